@@ -1,0 +1,176 @@
+-- The text of tostring(tensor) and tostring(storage), laid out as Torch7 does it.
+
+local ipairs, type = ipairs, type
+local abs, floor, huge, log, max, min =
+  math.abs, math.floor, math.huge, math.log, math.max, math.min
+local concat, format, rep = table.concat, string.format, string.rep
+local numberType = math.type
+
+local LINE_WIDTH = 80
+
+---How all the numbers of one tensor are written.
+---@class torch.format.Style
+---@field width integer
+---@field conversion string for string.format, without the width
+---@field scale? number common factor, printed once above the numbers
+
+---@class torch.format.Survey
+---@field smallest number magnitude, of the finite elements
+---@field largest number
+---@field whole boolean
+---@field special boolean whether there is a NaN or an infinity
+
+---@param values table numbers, nested to any depth
+---@param found torch.format.Survey updated in place
+local function survey(values, found)
+  for _, value in ipairs(values) do
+    if type(value) == "table" then
+      survey(value, found)
+    else
+      local magnitude = abs(value + 0.0)
+      if magnitude < huge then
+        found.smallest, found.largest =
+          min(found.smallest, magnitude), max(found.largest, magnitude)
+        found.whole = found.whole and magnitude % 1 == 0
+      else
+        found.special = true
+      end
+    end
+  end
+end
+
+---@param magnitude number
+---@return integer digits before the point; zero or less below 1
+local function digitsOf(magnitude)
+  return (magnitude == 0 or magnitude == huge) and 1 or floor(log(magnitude, 10)) + 1
+end
+
+---@param values table
+---@return torch.format.Style
+local function chooseStyle(values)
+  local found = { smallest = huge, largest = 0, whole = true, special = false }
+  survey(values, found)
+  local fewest, most = digitsOf(found.smallest), digitsOf(found.largest)
+  if found.whole and most <= 9 then
+    return { width = max(most + 1, found.special and #"-inf" or 0), conversion = ".0f" }
+  elseif found.whole or most - fewest > 4 or most < -300 then
+    return { width = max(abs(most), abs(fewest)) > 99 and 12 or 11, conversion = ".4e" }
+  elseif most > 5 or most < 0 then
+    return { width = 7, conversion = ".4f", scale = 10.0 ^ (most - 1) }
+  end
+  return { width = max(most, 1) + 6, conversion = ".4f" }
+end
+
+---@param style torch.format.Style
+---@return fun(value: number): string
+local function cellWriter(style)
+  local pattern = "%" .. style.width .. style.conversion
+  local scale, whole = style.scale or 1, style.conversion == ".0f"
+  return function(value)
+    if value ~= value then
+      return rep(" ", style.width - 3) .. "nan" -- C would show the sign bit
+    elseif whole and numberType(value) == "float" then
+      value = value + 0.0 -- turns -0 into 0
+    end
+    return format(pattern, value / scale)
+  end
+end
+
+---@param lines string[]
+---@param values number[]
+---@param style torch.format.Style
+local function addColumn(lines, values, style)
+  if style.scale then
+    lines[#lines + 1] = format("%g *", style.scale)
+  end
+  local cell = cellWriter(style)
+  for _, value in ipairs(values) do
+    lines[#lines + 1] = cell(value)
+  end
+end
+
+---Adds a matrix, in as many blocks of columns as the line width calls for.
+---@param lines string[]
+---@param rows number[][]
+---@param style torch.format.Style
+---@param indent string
+local function addMatrix(lines, rows, style, indent)
+  local cell, columns = cellWriter(style), #rows[1]
+  local perBlock = (LINE_WIDTH - #indent) // (style.width + 1)
+  for first = 1, columns, perBlock do
+    local last = min(first + perBlock - 1, columns)
+    if columns > perBlock then
+      -- Only the first heading is indented, as in Torch7.
+      lines[#lines + 1] = format("%sColumns %d to %d", first == 1 and indent or "\n", first, last)
+    end
+    if style.scale then
+      lines[#lines + 1] = format("%s%g *", indent, style.scale)
+    end
+    for _, row in ipairs(rows) do
+      local cells = {}
+      for column = first, last do
+        cells[#cells + 1] = cell(row[column])
+      end
+      lines[#lines + 1] = indent .. (style.scale and " " or "") .. concat(cells, " ")
+    end
+  end
+end
+
+---Adds every matrix of a tensor of three or more dimensions. The first index runs fastest.
+---@param lines string[]
+---@param values table
+---@param sizes integer[]
+---@param style torch.format.Style
+local function addSlices(lines, values, sizes, style)
+  local count = 1
+  for dim = 1, #sizes - 2 do
+    count = count * sizes[dim]
+  end
+  for slice = 0, count - 1 do
+    local index, rows, rest = {}, values, slice
+    for dim = 1, #sizes - 2 do
+      index[dim], rest = rest % sizes[dim] + 1, rest // sizes[dim]
+      rows = rows[index[dim]]
+    end
+    lines[#lines + 1] = format("%s(%s,.,.) = ", slice > 0 and "\n" or "", concat(index, ","))
+    addMatrix(lines, rows, style, " ")
+  end
+end
+
+local M = {}
+
+---@param tensor any
+---@return string
+function M.tensor(tensor)
+  if tensor:dim() == 0 then
+    return format("[%s with no dimension]\n", tensor.__typename)
+  end
+  local lines, sizes = {}, {}
+  for dim = 1, tensor:dim() do
+    sizes[dim] = tensor:size(dim)
+  end
+  if tensor:nElement() > 0 then
+    local values = tensor:totable()
+    local style = chooseStyle(values)
+    if #sizes == 1 then
+      addColumn(lines, values, style)
+    elseif #sizes == 2 then
+      addMatrix(lines, values, style, "")
+    else
+      addSlices(lines, values, sizes, style)
+    end
+  end
+  lines[#lines + 1] = format("[%s of size %s]\n", tensor.__typename, concat(sizes, "x"))
+  return concat(lines, "\n")
+end
+
+---@param storage any
+---@return string
+function M.storage(storage)
+  local lines, values = {}, storage:totable()
+  addColumn(lines, values, chooseStyle(values))
+  lines[#lines + 1] = format("[%s of size %d]\n", storage.__typename, #storage)
+  return concat(lines, "\n")
+end
+
+return M
