@@ -1,0 +1,62 @@
+-- The launcher's addition to `require`: it also looks beside the file that calls it.
+
+local error, ipairs, loadfile = error, ipairs, loadfile
+local find, format, gsub, match = string.find, string.format, string.gsub, string.match
+local concat, getinfo, open = table.concat, debug.getinfo, io.open
+
+local M = {}
+
+---The nearest Lua function on the stack decides, so `pcall(require, name)` works too.
+---@param level integer where to start, as for debug.getinfo in the caller
+---@return string? file nil for code that came from a string or the prompt
+function M.callingFile(level)
+  local frame
+  repeat
+    level = level + 1
+    frame = getinfo(level, "S")
+  until not frame or frame.what ~= "C"
+  return frame and match(frame.source, "^@(.*)")
+end
+
+---@param name string
+---@return string[] files relative to a directory that is searched
+local function candidates(name)
+  local prefix, rest = match(name, "^([./]*/)(.*)$")
+  prefix, rest = prefix or "", rest or name
+  local stem = prefix .. gsub(rest, "%.", "/")
+  local files = { stem .. ".lua", stem .. "/init.lua" }
+  files[#files + 1] = find(name, "%.lua$") and name or nil
+  return files
+end
+
+---An entry for package.searchers. It tries the working directory, then the caller's; a name that
+---starts with "./" or "../" tries the caller's first.
+---@param name string
+---@return function|string loader or the places tried
+---@return string? file
+function M.searcher(name)
+  local beside = match(M.callingFile(2) or "", "^(.*/)")
+  local folders = { "" }
+  if beside and not find(name, "^/") then
+    folders = find(name, "^%.%.?/") and { beside, "" } or { "", beside }
+  end
+  local tried = {}
+  for _, folder in ipairs(folders) do
+    for _, candidate in ipairs(candidates(name)) do
+      local file = folder .. candidate
+      local handle = open(file)
+      if handle then
+        handle:close()
+        local loader, problem = loadfile(file)
+        if not loader then
+          error(format("error loading module '%s' from file '%s':\n\t%s", name, file, problem), 0)
+        end
+        return loader, file
+      end
+      tried[#tried + 1] = format("no file '%s'", file)
+    end
+  end
+  return concat(tried, "\n\t")
+end
+
+return M

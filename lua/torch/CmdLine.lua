@@ -1,0 +1,260 @@
+-- torch.CmdLine: a script's options, its help text and its log file.
+
+local torch = require("torch")
+
+local error, ipairs, pairs, select, tonumber, type = error, ipairs, pairs, select, tonumber, type
+local concat, sort, format, gsub = table.concat, table.sort, string.format, string.gsub
+local find, rep, max, tointeger = string.find, string.rep, math.max, math.tointeger
+
+---@class torch.CmdLine.Entry
+---@field name string as typed, such as "-rate"
+---@field key string in the result, such as "rate"
+---@field kind string "number", "string" or "boolean"
+---@field help string
+---@field default any nil for a positional argument
+
+---@class torch.CmdLine
+---@field options table<string, torch.CmdLine.Entry> by name
+---@field arguments torch.CmdLine.Entry[]
+---@field helplines (string|torch.CmdLine.Entry)[]
+---@field quiet? boolean
+---@field stamp? fun(): string
+local CmdLine = torch.class("torch.CmdLine")
+
+local HELP = { ["-h"] = true, ["-help"] = true, ["--help"] = true }
+local INFINITIES = { inf = math.huge, ["-inf"] = -math.huge }
+local BOOLEANS = { ["true"] = true, ["false"] = false }
+
+---Whole numbers become integers, so that they join file names without a ".0".
+---@param value any
+---@return any
+local function narrowed(value)
+  return type(value) == "number" and tointeger(value) or value
+end
+
+---@param value any
+---@return string
+local function textOf(value)
+  return tostring(narrowed(value))
+end
+
+---@param name any
+---@param help? string
+---@param kind string
+---@return torch.CmdLine.Entry
+local function newEntry(name, help, kind)
+  if type(name) ~= "string" then
+    error("CmdLine: expected a name such as '-rate', got " .. type(name), 3)
+  end
+  return { name = name, key = gsub(name, "^%-+", ""), help = help or "", kind = kind }
+end
+
+function CmdLine:__init()
+  self.options, self.arguments, self.helplines = {}, {}, {}
+end
+
+---Declares an option. Its default sets its type; a boolean option takes no value and flips.
+---@param name string
+---@param default number|string|boolean
+---@param help? string
+---@param kind? string a type that the default must have
+function CmdLine:option(name, default, help, kind)
+  local entry = newEntry(name, help, type(default))
+  if default == nil or (kind and kind ~= entry.kind) then
+    error(format("CmdLine: %s needs a default %s, got %s", name, kind or "value", entry.kind), 2)
+  end
+  entry.default = narrowed(default)
+  self.options[name] = entry
+  self.helplines[#self.helplines + 1] = entry
+end
+
+---Declares a required positional argument.
+---@param name string
+---@param help? string
+---@param kind? "string"|"number"|"boolean"
+function CmdLine:argument(name, help, kind)
+  local entry = newEntry(name, help, kind or "string")
+  self.arguments[#self.arguments + 1] = entry
+  self.helplines[#self.helplines + 1] = entry
+end
+
+---Adds a line to the help.
+---@param line? string
+function CmdLine:text(line)
+  self.helplines[#self.helplines + 1] = line ~= nil and tostring(line) or ""
+end
+
+---@return table<string, any> defaults of all options
+function CmdLine:default()
+  local values = {}
+  for _, option in pairs(self.options) do
+    values[option.key] = option.default
+  end
+  return values
+end
+
+---@param entry torch.CmdLine.Entry
+---@return string
+local function labelOf(entry)
+  return entry.default == nil and "<" .. entry.key .. ">" or entry.name
+end
+
+---Prints the help.
+---@param args? string[] only its entry 0, the script's name, is used
+function CmdLine:help(args)
+  local usage = { "Usage:", args and args[0] }
+  usage[#usage + 1] = "[options]"
+  for _, argument in ipairs(self.arguments) do
+    usage[#usage + 1] = labelOf(argument)
+  end
+  local lines, width = { concat(usage, " ") }, 0
+  for _, entry in ipairs(self.helplines) do
+    width = max(width, type(entry) == "table" and #labelOf(entry) or 0)
+  end
+  for _, entry in ipairs(self.helplines) do
+    if type(entry) == "table" then
+      local label = labelOf(entry)
+      local default = entry.default ~= nil and " [" .. textOf(entry.default) .. "]" or ""
+      lines[#lines + 1] =
+        format("  %s%s %s%s", label, rep(" ", width - #label), entry.help, default)
+    else
+      lines[#lines + 1] = entry --[[@as string]]
+    end
+  end
+  io.write(concat(lines, "\n"), "\n")
+end
+
+---Prints the help and a message, and ends the process with status 1.
+---@param message string
+function CmdLine:error(message)
+  self:help(rawget(_G, "arg"))
+  io.flush()
+  io.stderr:write("\n", message, "\n")
+  os.exit(1, true)
+end
+
+---@param self torch.CmdLine
+---@param entry torch.CmdLine.Entry
+---@param text? string
+---@return any
+local function convert(self, entry, text)
+  local value
+  if entry.kind == "number" then
+    value = narrowed(tonumber(text) or INFINITIES[text])
+  elseif entry.kind == "boolean" then
+    value = BOOLEANS[text]
+  else
+    value = text
+  end
+  if value == nil then
+    local got = text and "'" .. tostring(text) .. "'" or "nothing"
+    self:error(format("%s expects a %s, got %s", labelOf(entry), entry.kind, got))
+  end
+  return value
+end
+
+---Reads a command line. `-help`, or a mistake, prints the help and ends the process.
+---@param args? string[] the script's arguments by default
+---@return table<string, any> values by name, without the leading dashes
+function CmdLine:parse(args)
+  args = args or rawget(_G, "arg") or {}
+  local values, given, i = self:default(), 0, 1
+  while args[i] ~= nil do
+    local word = args[i]
+    local option, argument = self.options[word], self.arguments[given + 1]
+    if option and option.kind == "boolean" then
+      values[option.key] = not option.default
+    elseif option then
+      i = i + 1
+      values[option.key] = convert(self, option, args[i])
+    elseif HELP[word] then
+      self:help(args)
+      os.exit(0, true)
+    elseif find(word, "^%-%-?%a") and not INFINITIES[word] then
+      self:error("unknown option " .. word)
+    elseif argument then
+      given = given + 1
+      values[argument.key] = convert(self, argument, word)
+    else
+      self:error(format("unexpected argument '%s'", word))
+    end
+    i = i + 1
+  end
+  if self.arguments[given + 1] then
+    self:error("missing argument " .. labelOf(self.arguments[given + 1]))
+  end
+  return values
+end
+
+---A name for a run: the prefix, the positional arguments and the options that were changed.
+---@param prefix string
+---@param values table<string, any>
+---@param ignore? table<string, boolean> true leaves a key out; false keeps it even at its default
+---@return string name such as "run,rate=0.1,verbose=t"
+function CmdLine:string(prefix, values, ignore)
+  ignore = ignore or {}
+  local parts = { prefix ~= "" and prefix or nil }
+  for _, entries in ipairs({ self.arguments, self.options }) do
+    local group = {}
+    for _, entry in pairs(entries) do
+      local value, ignored = values[entry.key], ignore[entry.key]
+      if value ~= nil and not ignored and (value ~= entry.default or ignored == false) then
+        local text = value == true and "t" or value == false and "f" or textOf(value)
+        group[#group + 1] = entry.key .. "=" .. text
+      end
+    end
+    sort(group)
+    parts[#parts + 1] = group[1] and concat(group, ",")
+  end
+  return concat(parts, ",")
+end
+
+---Keeps `print` off the screen once `log` has been called.
+function CmdLine:silent()
+  self.quiet = true
+end
+
+---Starts each line of the log file with the time.
+---@param name? string shown in brackets after the time
+---@param dateFormat? string for os.date, "%F %T" by default
+function CmdLine:addTime(name, dateFormat)
+  function self.stamp()
+    return os.date(dateFormat or "%F %T") .. (name and "[" .. name .. "]" or "") .. ": "
+  end
+end
+
+---Replaces the global `print` with one that also writes to a file, and logs the settings.
+---@param target string|file* a file name, or an open file
+---@param values? table<string, any>
+function CmdLine:log(target, values)
+  ---@type any, string?
+  local file, problem = target, nil
+  if type(target) == "string" then
+    file, problem = io.open(target, "w")
+  end
+  if io.type(file) ~= "file" then
+    error("CmdLine: cannot write the log: " .. (problem or "expected a name or an open file"), 2)
+  end
+  local screen = print
+  local function logged(...)
+    local texts = {}
+    for i = 1, select("#", ...) do
+      local value = select(i, ...)
+      texts[i] = type(value) == "table" and require("gt.pretty").text(value) or textOf(value)
+    end
+    if not self.quiet then
+      screen(...)
+    end
+    file:write(self.stamp and self.stamp() or "", concat(texts, "\t"), "\n")
+    file:flush()
+  end
+  _G.print = logged
+  logged("[program started on " .. os.date() .. "]")
+  logged("[command line arguments]")
+  for key, value in require("pl.tablex").sort(values or {}) do
+    logged(key, value)
+  end
+  logged("[----------------------]")
+end
+
+return torch.CmdLine
