@@ -34,17 +34,15 @@ end
 
 ---Prepares this Lua state for a script. A second call does nothing.
 return function()
-  local search = require("gt.search")
-  for _, searcher in ipairs(package.searchers) do
-    if searcher == search.searcher then
-      return
-    end
+  if rawget(_G, "include") then
+    return
   end
   -- torch comes first, so that it keeps the stock functions and not the slower, tolerant ones.
   _G.torch = require("torch")
   require("gt.compat")()
   require("gt.globals").defer(deferredModules())
-  package.searchers[#package.searchers + 1] = search.searcher
+  require("gt.globals").shieldLibraries()
+  require("gt.search").install()
   _G.print = expandingPrint(print)
   rawset(string, "split", require("xlua.split"))
 

@@ -29,16 +29,16 @@ local function candidates(name)
   return files
 end
 
----An entry for package.searchers. It tries the working directory, then the caller's; a name that
----starts with "./" or "../" tries the caller's first.
+---Tries the working directory and the caller's. Must be tail-called by a searcher.
 ---@param name string
+---@param callerFirst boolean
 ---@return function|string loader or the places tried
 ---@return string? file
-function M.searcher(name)
+local function searchNearby(name, callerFirst)
   local beside = match(M.callingFile(2) or "", "^(.*/)")
   local folders = { "" }
   if beside and not find(name, "^/") then
-    folders = find(name, "^%.%.?/") and { beside, "" } or { "", beside }
+    folders = callerFirst and { beside, "" } or { "", beside }
   end
   local tried = {}
   for _, folder in ipairs(folders) do
@@ -57,6 +57,22 @@ function M.searcher(name)
     end
   end
   return concat(tried, "\n\t")
+end
+
+---Adds two searchers. Names that start with "./" or "../" come first, since Lua's own searcher
+---would read their dots as slashes and find another file; all other names come last.
+function M.install()
+  local searchers = package.searchers
+  table.insert(searchers, 2, function(name)
+    if find(name, "^%.%.?/") then
+      return searchNearby(name, true)
+    end
+  end)
+  table.insert(searchers, function(name)
+    if not find(name, "^%.%.?/") then
+      return searchNearby(name, false)
+    end
+  end)
 end
 
 return M
