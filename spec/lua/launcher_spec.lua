@@ -1,0 +1,88 @@
+local paths = require("paths")
+local scratch = require("spec.lua.scratch")
+local sys = require("sys")
+
+local gtrun = require("lfs").symlinkattributes("/proc/self/exe", "target")
+
+-- Runs main.lua among the given files, from their directory, and returns all that it printed.
+local function launch(files, arguments)
+  local root = scratch.directory(files)
+  local text = sys.execute(("cd '%s' && '%s' %s"):format(root, gtrun, arguments or "main.lua"))
+  assert(paths.rmall(root, "yes"))
+  return text
+end
+
+describe("the launcher", function()
+  it("loads the global packages on first use", function()
+    local script = [[
+      print(torch.type(torch.Tensor()), package.loaded["pl.path"], package.loaded.paths, unknown)
+      print(path.join("a", "b"), paths.extname("a.t7"), tablex.size({ 1, 2 }), type(xlua.progress))
+      print(("a b"):split(" ")[2], lapp("Usage\n  --rate (default 2) speed\n").rate)
+      require("pl")
+      file = "mine"
+      print(file, type(sys.clock()), bit.bor(1, 2))
+    ]]
+    assert.equal(
+      "torch.DoubleTensor\tnil\tnil\tnil\na/b\tt7\t2\tfunction\nb\t5\nmine\tnumber\t3",
+      launch({ ["main.lua"] = script }, "main.lua --rate 5")
+    )
+  end)
+
+  it("works after a script has overwritten standard globals", function()
+    local script = [[
+      load, next, module, utf8, path, file = 1, 2, 3, 4, 5, 6
+      print(loadstring("return 10 / 2")(), paths.basename("a/b"), { 1 })
+      local cmd = torch.CmdLine()
+      cmd:option("-n", 1)
+      print(cmd:parse(arg).n, sys.execute("echo hi"), next)
+    ]]
+    assert.equal("5\tb\t{\n  1 : 1\n}\n1\thi\t2", launch({ ["main.lua"] = script }))
+  end)
+
+  it("prints what tables hold", function()
+    local script = [[
+      local Named = torch.class("Named")
+      function Named:__tostring__() return "by name" end
+      torch.class("Plain")
+      local t = { 2.0, z = { "s", {} }, w = torch.FloatTensor(2, 3), n = _G.Named(), p = Plain() }
+      t.p.t = t
+      print(t)
+    ]]
+    local expected = [[
+{
+  1 : 2
+  n : by name
+  p : Plain {
+    t : <cycle>
+  }
+  w : FloatTensor - size: 2x3
+  z : {
+    1 : "s"
+    2 : {}
+  }
+}]]
+    assert.equal(expected, launch({ ["main.lua"] = script }))
+  end)
+
+  it("looks for modules in the working directory, then beside the caller", function()
+    local files = {
+      ["main.lua"] = "require('models/init')",
+      ["both.lua"] = "return 'working'",
+      ["models/both.lua"] = "return 'beside'",
+      ["models/deep/only.lua"] = "return 'deep'",
+      ["models/init.lua"] = [[
+        print((require("both")), (require("./both")), (require("../both")))
+        print((select(2, pcall(require, "deep.only"))), (require("deep/only.lua")))
+        print(include("both.lua"), (pcall(require, "absent")))
+      ]],
+    }
+    assert.equal("working\tbeside\tworking\ndeep\tdeep\nbeside\tfalse", launch(files))
+  end)
+
+  it("deletes the files of paths.tmpname at exit", function()
+    local name =
+      launch({ ["main.lua"] = "local n = paths.tmpname() assert(paths.filep(n)) print(n)" })
+    assert.matches("^/%S+$", name)
+    assert.is_false(paths.filep(name))
+  end)
+end)
