@@ -1,0 +1,69 @@
+-- The gt package: all that gtrun adds to Torch7.
+
+local core = require("gt.core")
+local errors = require("gt.errors")
+require("torch")
+
+local rawset, require, setmetatable, tostring, type = rawset, require, setmetatable, tostring, type
+
+---@class gt
+---@field [string] any
+local gt = { version = core.version }
+
+---Chooses how float matrix products, convolutions and recurrent layers run on a GPU.
+---@param precision "float"|"tf32" exact, or with inputs rounded to 10 bits for the tensor cores
+function gt.setPrecision(precision)
+  if precision ~= "float" and precision ~= "tf32" then
+    errors.raise("setPrecision: expected 'float' or 'tf32', got %s", tostring(precision))
+  end
+  core.setting("tf32", precision == "tf32")
+end
+
+---@return "float"|"tf32"
+function gt.getPrecision()
+  return core.setting("tf32") and "tf32" or "float"
+end
+
+---@param op string
+---@param name string
+---@return fun(on: boolean): boolean switch returns the setting it replaces
+local function switch(op, name)
+  return function(on)
+    if type(on) ~= "boolean" then
+      errors.raise("%s: expected true or false, got %s", op, errors.describe(on))
+    end
+    return core.setting(name, on)
+  end
+end
+
+---Makes runs on one GPU repeat bit for bit, at some cost in speed.
+gt.setDeterministic = switch("setDeterministic", "deterministic")
+gt.setQueue = switch("setQueue", "queue")
+gt.setFusion = switch("setFusion", "fusion")
+gt.setReplay = switch("setReplay", "replay")
+gt.setLayout = switch("setLayout", "layout")
+
+---Launches the queued ops now, and does not wait for them.
+gt.flush = core.flush
+
+---@type fun(): table<string, integer> totals of ops, launches, fusions and replays on Cuda devices
+gt.counts = core.counts
+
+---Bytes that tensors and workspaces hold now, and the most they have held.
+---@param device? integer 0 for the CPU; by default the current Cuda device
+---@param restart? boolean start a new peak from here
+---@return integer bytes
+---@return integer peak
+function gt.memory(device, restart)
+  return core.cuda.held(device, restart)
+end
+
+---@type table<string, string> field -> the module that it is, loaded on first use
+local LAZY = {}
+
+_G.gt = gt
+return setmetatable(gt, {
+  __index = function(_, key)
+    return LAZY[key] and rawset(gt, key, (require(LAZY[key])))[key]
+  end,
+})

@@ -1,0 +1,59 @@
+-- torch.Timer, torch.tic and torch.toc. Like Torch7's, they do not wait for the GPU.
+
+local core = require("gt.core")
+local torch = require("torch")
+
+---@class torch.Timer
+---@field started? number[] the clocks at the last start; nil while stopped
+---@field banked number[] seconds from before that
+local Timer = torch.class("torch.Timer")
+
+function Timer:__init()
+  self.banked, self.started = { 0, 0, 0 }, { core.times() }
+end
+
+---@return { real: number, user: number, sys: number } seconds
+function Timer:time()
+  local now = { core.times() }
+  local started = self.started or now
+  for i, banked in ipairs(self.banked) do
+    now[i] = banked + (now[i] - started[i])
+  end
+  return { real = now[1], user = now[2], sys = now[3] }
+end
+
+---@return torch.Timer self
+function Timer:reset()
+  self.banked, self.started = { 0, 0, 0 }, self.started and { core.times() }
+  return self
+end
+
+---@return torch.Timer self
+function Timer:stop()
+  local time = self:time()
+  self.banked, self.started = { time.real, time.user, time.sys }, nil
+  return self
+end
+
+---@return torch.Timer self
+function Timer:resume()
+  self.started = self.started or { core.times() }
+  return self
+end
+
+---@return string
+function Timer:__tostring__()
+  return ("torch.Timer [status: %s]"):format(self.started and "running" or "stopped")
+end
+
+---@return number seconds since 1970
+function torch.tic()
+  core.flush()
+  return core.now()
+end
+
+---@param start number from `torch.tic`
+---@return number seconds
+function torch.toc(start)
+  return torch.tic() - start
+end

@@ -1,0 +1,64 @@
+-- The torch package: tensors, storages, maths and classes.
+
+local core = require("gt.core")
+local errors = require("gt.errors")
+
+local pairs, rawget, require, setmetatable, tostring =
+  pairs, rawget, require, setmetatable, tostring
+
+---@class torch
+---@field [string] any
+local torch = core.torch
+_G.torch = torch
+package.loaded.torch = torch
+
+core.set_error_locator(errors.locate)
+require("torch.class")(torch, core.classes)
+require("torch.tensor")
+
+---@type table<string, string> field of torch -> the module that defines it, loaded on first use
+local LAZY = {
+  CmdLine = "torch.CmdLine",
+  TestSuite = "torch.TestSuite",
+  Tester = "torch.Tester",
+  Timer = "torch.Timer",
+  tic = "torch.Timer",
+  toc = "torch.Timer",
+}
+
+setmetatable(torch, {
+  __index = function(_, key)
+    local module = LAZY[key]
+    if module then
+      for name, home in pairs(LAZY) do
+        LAZY[name] = home ~= module and home or nil
+      end
+      require(module)
+      return rawget(torch, key)
+    end
+  end,
+})
+
+---Chooses the class behind `torch.Tensor`, `torch.Storage`, `torch.zeros` and the like.
+---@param name string such as "torch.FloatTensor"
+function torch.setdefaulttensortype(name)
+  local class = core.classes[name]
+  if not (class and class.isContiguous) then
+    errors.raise(
+      "setdefaulttensortype: expected the name of a tensor class, got %s",
+      tostring(name)
+    )
+  end
+  core.set_default_type(class.new())
+  torch.Tensor = torch.getconstructortable(name)
+  torch.Storage = torch.getconstructortable((name:gsub("Tensor$", "Storage")))
+end
+
+---@return string name
+function torch.getdefaulttensortype()
+  return torch.Tensor.__typename
+end
+
+torch.setdefaulttensortype("torch.DoubleTensor")
+
+return torch

@@ -1,0 +1,210 @@
+-- Tensor methods that are composed of others: conversions, operators, printing and splitting.
+
+local core = require("gt.core")
+local errors = require("gt.errors")
+
+local ipairs, pairs, require, select, tonumber, tostring, type =
+  ipairs, pairs, require, select, tonumber, tostring, type
+
+local torch, classes = core.torch, core.classes
+local isTensor = torch.isTensor
+
+---@class torch.Tensor
+---@field [any] any
+---@operator add(torch.Tensor|number): torch.Tensor
+---@operator sub(torch.Tensor|number): torch.Tensor
+---@operator mul(torch.Tensor|number): any
+---@operator div(number): torch.Tensor
+---@operator mod(number): torch.Tensor
+---@operator unm: torch.Tensor
+local Tensor = {}
+
+---@class torch.Storage
+---@field [any] any
+
+---The tensor's class; or the tensor in another class, which is a copy unless it has it already.
+---@param name? string such as "torch.FloatTensor"
+---@return any
+function Tensor:type(name)
+  if name == nil then
+    return self.__typename
+  elseif name == self.__typename then
+    return self
+  end
+  local class = classes[name]
+  if not (class and class.isContiguous) then
+    errors.raise("type: expected the name of a tensor class, got %s", tostring(name))
+  end
+  return class.new():resizeAs(self):copy(self)
+end
+
+---@param other torch.Tensor
+---@return torch.Tensor
+function Tensor:typeAs(other)
+  if not isTensor(other) then
+    errors.raise("typeAs: expected a tensor, got %s", errors.describe(other))
+  end
+  return self:type(other.__typename)
+end
+
+---@return torch.Tensor copy of the default class
+function Tensor:real()
+  return self:type(torch.getdefaulttensortype())
+end
+
+for name, class in pairs(classes) do
+  local kind = class.isContiguous and name:match("^torch%.(.+)Tensor$")
+  if kind then
+    Tensor[kind:gsub("^BF", "bf"):gsub("^%u", string.lower)] = function(self)
+      return self:type(name)
+    end
+  end
+end
+
+---@param a torch.Tensor|number
+---@param b torch.Tensor|number
+---@return torch.Tensor
+function Tensor.__add(a, b)
+  return isTensor(a) and torch.add(a, b) or torch.add(b, a)
+end
+
+---@param a torch.Tensor|number
+---@param b torch.Tensor|number
+---@return torch.Tensor
+function Tensor.__sub(a, b)
+  return isTensor(a) and torch.csub(a, b) or torch.neg(b):add(a)
+end
+
+---Scales by a number; otherwise a dot, matrix-vector or matrix product.
+---@param a torch.Tensor|number
+---@param b torch.Tensor|number
+---@return torch.Tensor|number
+function Tensor.__mul(a, b)
+  if not (isTensor(a) and isTensor(b)) then
+    return isTensor(a) and torch.mul(a, b) or torch.mul(b, a)
+  end
+  ---@cast a torch.Tensor
+  ---@cast b torch.Tensor
+  if a:dim() == 1 and b:dim() == 1 then
+    return torch.dot(a, b)
+  end
+  return b:dim() == 1 and torch.mv(a, b) or torch.mm(a, b)
+end
+
+Tensor.__div = torch.div
+Tensor.__mod = torch.remainder
+
+---@return torch.Tensor
+function Tensor:__unm()
+  return torch.neg(self)
+end
+
+---@return string
+function Tensor:__tostring()
+  return require("torch.format").tensor(self)
+end
+
+---@param op string
+---@param first any
+---@param ... any
+---@return any result the first argument, or nil if the caller gave none
+---@return any ... the other arguments
+local function splitResult(op, first, ...)
+  if type(first) == "table" and op ~= "repeatTensor" or isTensor(first) and isTensor((...)) then
+    return first, ...
+  elseif not isTensor(first) then
+    errors.raise("%s: expected a tensor, got %s", op, errors.describe(first))
+  end
+  return nil, first, ...
+end
+
+---`([result,] tensor, counts...)`: a copy, tiled that many times along each dimension.
+---@param ... any
+---@return torch.Tensor
+function Tensor.repeatTensor(...)
+  local result, source, first = splitResult("repeatTensor", ...)
+  local counts = torch.isStorage(first) and first:totable() or { select(result and 3 or 2, ...) }
+  local missing = #counts - source:dim()
+  if missing < 0 or source:dim() == 0 then
+    errors.raise(
+      "repeatTensor: expected a count for each dimension of %s, got %d",
+      errors.describe(source),
+      #counts
+    )
+  end
+  -- Each dimension becomes two: the repeats, and the source's own.
+  local sizes, tiled, single = {}, {}, {}
+  for d, given in ipairs(counts) do
+    local count, size = (tonumber(given) or 0) // 1, d > missing and source:size(d - missing) or 1
+    if not (count >= 1) then
+      errors.raise("repeatTensor: expected positive counts, got %s", tostring(given))
+    end
+    sizes[d] = count * size
+    for _, part in ipairs({ { count, 1 }, { size, size } }) do
+      if part[1] > 1 or #tiled == 0 then
+        tiled[#tiled + 1], single[#single + 1] = part[1], part[2]
+      end
+    end
+  end
+  local tiles = source:contiguous():view(torch.LongStorage(single)):expand(torch.LongStorage(tiled))
+  if not result then
+    return tiles:clone():view(torch.LongStorage(sizes))
+  end
+  return result:resize(torch.LongStorage(sizes)):copy(tiles)
+end
+
+---@param op string
+---@param result table?
+---@param source torch.Tensor
+---@param size any
+---@param dim integer
+---@return torch.Tensor[]
+local function slices(op, result, source, size, dim)
+  if not ((tonumber(size) or 0) >= 1) then
+    errors.raise("%s: expected a positive size or count, got %s", op, tostring(size))
+  end
+  result, size = result or {}, size // 1
+  for key in pairs(result) do
+    result[key] = nil
+  end
+  local length = source:size(dim)
+  size = op == "chunk" and -(-length // size) or size
+  for first = 1, length, size do
+    result[#result + 1] = source:narrow(dim, first, math.min(size, length - first + 1))
+  end
+  return result
+end
+
+---`([list,] tensor, size [, dim])`: views of that size; the last may be shorter.
+---@param ... any
+---@return torch.Tensor[]
+function Tensor.split(...)
+  local result, source, size, dim = splitResult("split", ...)
+  return slices("split", result, source, size, dim or 1)
+end
+
+---`([list,] tensor, count [, dim])`: at most that many views of equal size, but for the last.
+---@param ... any
+---@return torch.Tensor[]
+function Tensor.chunk(...)
+  local result, source, count, dim = splitResult("chunk", ...)
+  return slices("chunk", result, source, count, dim or 1)
+end
+
+torch.repeatTensor, torch.split, torch.chunk = Tensor.repeatTensor, Tensor.split, Tensor.chunk
+
+---@param storage torch.Storage
+---@return string
+local function storageText(storage)
+  return require("torch.format").storage(storage)
+end
+
+for name, class in pairs(classes) do
+  if class.isContiguous then
+    for key, method in pairs(Tensor) do
+      class[key] = method
+    end
+  elseif name:find("Storage$") then
+    class.__tostring = storageText
+  end
+end

@@ -1,0 +1,101 @@
+/* core.nn: the ops behind layers, criteria and optimisers. lua/gt/kernels.lua describes them. */
+#include "bind/signature.h"
+#include "ops/blas.h"
+#include "ops/norm.h"
+#include "ops/softmax.h"
+#include "ops/update.h"
+#include "ops/window.h"
+
+static gt_status linear(gtl_call *c) {
+    return gt_linear(c->ctx, c->t[0], c->t[1], c->t[2], c->t[3]);
+}
+
+static gt_status linear_grad_input(gtl_call *c) {
+    return gt_linear_grad_input(c->ctx, c->t[0], c->t[1], c->t[2], c->t[3]);
+}
+
+static gt_status linear_grad_weight(gtl_call *c) {
+    return gt_linear_grad_weight(c->ctx, c->t[0], c->t[3], c->t[1], c->t[2], c->k[0]);
+}
+
+static gt_status conv(gtl_call *c) {
+    return gt_conv(c->ctx, c->n, c->t[0], c->t[1], c->t[2], c->t[3]);
+}
+
+static gt_status conv_grad_input(gtl_call *c) {
+    return gt_conv_grad_input(c->ctx, c->n, c->t[0], c->t[1], c->t[2], c->t[3]);
+}
+
+static gt_status conv_grad_weight(gtl_call *c) {
+    return gt_conv_grad_weight(c->ctx, c->n, c->t[0], c->t[3], c->t[1], c->t[2], c->k[0]);
+}
+
+static gt_status pool(gtl_call *c) {
+    return gt_pool(c->ctx, c->n, c->n[GT_POOL_MODE + 1], c->t[0], c->t[1], c->t[2]);
+}
+
+static gt_status pool_grad(gtl_call *c) {
+    return gt_pool_grad(c->ctx, c->n, c->n[GT_POOL_MODE + 1], c->t[0], c->t[3], c->t[1], c->t[2]);
+}
+
+static gt_status batch_norm(gtl_call *c) {
+    gt_batch_norm_layer layer = {c->t[1], c->t[3], c->t[4], c->t[5], c->t[6], .training = c->n[0]};
+    return gt_batch_norm(c->ctx, &layer, c->t[0], c->t[2], c->k[0].value, c->k[1].value);
+}
+
+static gt_status batch_norm_grad(gtl_call *c) {
+    gt_batch_norm_layer layer = {c->t[1], c->t[4], .dweight = c->t[5], .dbias = c->t[6],
+                                 .training = c->n[0]};
+    return gt_batch_norm_grad(c->ctx, &layer, c->t[0], c->t[2], c->t[3], c->k[0]);
+}
+
+static gt_status softmax(gtl_call *c) { return gt_softmax(c->ctx, c->t[0], c->t[1], c->n[0]); }
+
+static gt_status softmax_grad(gtl_call *c) {
+    return gt_softmax_grad(c->ctx, c->t[0], c->t[1], c->t[2], c->n[0]);
+}
+
+static gt_class_loss_args loss_args(const gtl_call *c, gt_tensor *const *t) {
+    return (gt_class_loss_args){t[1], t[2], t[3], t[0], c->n[0], c->n[1], c->n[2]};
+}
+
+static gt_status class_loss(gtl_call *c) {
+    gt_class_loss_args args = loss_args(c, c->t);
+    double loss;
+    GT_TRY(gt_class_loss(c->ctx, &args, &loss));
+    return gtl_answer(c, GT_F64, gt_real(loss));
+}
+
+static gt_status class_loss_grad(gtl_call *c) {
+    gt_class_loss_args args = loss_args(c, c->t + 1);
+    return gt_class_loss_grad(c->ctx, &args, c->t[0], c->k[0]);
+}
+
+static gt_status update(gtl_call *c) {
+    const gt_tensor *tensors[] = {c->t[0], c->t[2], c->t[1], c->t[3], c->t[4], c->t[5], c->t[6]};
+    return gt_update(c->ctx, c->n[0], c->n[1], tensors, c->k);
+}
+
+#define WINDOW "i i i i i i i i i"
+
+static const gtl_binding bindings[] = {
+    {"nn.linear", "W T T T?", linear, 0},
+    {"nn.linear_grad_input", "W T T T", linear_grad_input, 0},
+    {"nn.linear_grad_weight", "W T T T? n", linear_grad_weight, 0},
+    {"nn.conv", "W T T T? " WINDOW, conv, 0},
+    {"nn.conv_grad_input", "W T T T " WINDOW, conv_grad_input, 0},
+    {"nn.conv_grad_weight", "W T T T? n " WINDOW, conv_grad_weight, 0},
+    {"nn.pool", "W W? T " WINDOW " b?", pool, 0},
+    {"nn.pool_grad", "W T T T? " WINDOW " b?", pool_grad, 0},
+    {"nn.batch_norm", "W W T T? T? T? T? b n n", batch_norm, 0},
+    {"nn.batch_norm_grad", "W? W T T T? T? T? b n", batch_norm_grad, 0},
+    {"nn.softmax", "W T b", softmax, 0},
+    {"nn.softmax_grad", "W T T b", softmax_grad, 0},
+    {"nn.class_loss", "W T T T? b b i", class_loss, 0},
+    {"nn.class_loss_grad", "W W T T T? b b i n", class_loss_grad, 0},
+    {"nn.update", "W T T? T? T? T? T? i i n n n n n n n n", update, 0},
+};
+
+void gtl_open_layers(lua_State *L, const gtl_module *module) {
+    gtl_register(L, module, bindings, GT_COUNT(bindings));
+}

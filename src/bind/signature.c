@@ -1,0 +1,287 @@
+/* Matching a call's arguments against declared signatures. */
+#include "bind/signature.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    IS_TENSOR = 1 << 0,
+    IS_NUMBER = 1 << 1,
+    IS_BOOLEAN = 1 << 2,
+    IS_STRING = 1 << 3,
+    IS_TABLE = 1 << 4,
+    IS_SIZES = 1 << 5,
+    IS_GENERATOR = 1 << 6,
+    IS_NIL = 1 << 7,
+};
+
+enum { MAX_ARGUMENTS = 32 };
+
+typedef struct {
+    char letter;
+    bool optional, result;
+    uint8_t accepts;
+    float fallback;
+} token;
+
+typedef struct {
+    gtl_handler *handler;
+    int variant, count;
+    token tokens[GTL_MAX_TOKENS];
+} form;
+
+/* The upvalue of one Lua function. */
+typedef struct {
+    const char *name;
+    int count;
+    form forms[];
+} overloads;
+
+typedef struct {
+    int count;
+    uint8_t kinds[MAX_ARGUMENTS + 1]; /* by stack index */
+    gt_tensor *tensors[MAX_ARGUMENTS + 1];
+    int place[GTL_MAX_TOKENS]; /* each token's argument, or 0 */
+} arguments;
+
+static const struct {
+    char letter;
+    uint8_t accepts;
+    const char *word;
+} letters[] = {
+    {'R', IS_TENSOR, "result"},       {'r', IS_TENSOR, "result"},
+    {'B', IS_TENSOR, "result"},       {'I', IS_TENSOR, "indices"},
+    {'W', IS_TENSOR, "tensor"},       {'T', IS_TENSOR, "tensor"},
+    {'S', IS_TENSOR, "tensor"},       {'n', IS_NUMBER, "number"},
+    {'i', IS_NUMBER, "integer"},      {'d', IS_NUMBER, "dimension"},
+    {'b', IS_BOOLEAN, "boolean"},     {'s', IS_STRING, "string"},
+    {'t', IS_TABLE, "table"},         {'z', IS_NUMBER | IS_SIZES, "sizes..."},
+    {'G', IS_GENERATOR, "generator"},
+};
+
+static int letter_index(char letter) {
+    int i = 0;
+    while (i < GT_COUNT(letters) - 1 && letters[i].letter != letter)
+        i++;
+    return i;
+}
+
+static void parse(form *out, const gtl_binding *binding, bool method) {
+    *out = (form){binding->handler, binding->variant, 0, {{0}}};
+    for (const char *at = binding->signature; *at; at += *at == ' ') {
+        char letter = *at++;
+        token *next = &out->tokens[out->count++];
+        *next = (token){letter, strchr(method ? "rBIGS" : "rBIGR", letter) != NULL,
+                        strchr("RrBIW", letter) != NULL, letters[letter_index(letter)].accepts, 0};
+        next->optional |= *at == '?' || *at == '=';
+        if (*at == '=')
+            next->fallback = strtof(at + 1, NULL);
+        at += strcspn(at, " ");
+    }
+}
+
+static void classify(lua_State *L, arguments *args) {
+    args->count = lua_gettop(L);
+    while (args->count > 0 && lua_isnil(L, args->count))
+        args->count--;
+    for (int i = 1; i <= args->count && i <= MAX_ARGUMENTS; i++) {
+        args->tensors[i] = gtl_to_tensor(L, i);
+        if (args->tensors[i]) {
+            args->kinds[i] = IS_TENSOR;
+            continue;
+        }
+        int type = lua_type(L, i);
+        args->kinds[i] = type == LUA_TNUMBER      ? IS_NUMBER
+                         : type == LUA_TBOOLEAN   ? IS_BOOLEAN
+                         : type == LUA_TNIL       ? IS_NIL
+                         : type == LUA_TTABLE     ? IS_TABLE
+                         : type == LUA_TSTRING    ? IS_STRING | (lua_isnumber(L, i) ? IS_NUMBER : 0)
+                         : gtl_is_sizes(L, i)     ? IS_SIZES
+                         : gtl_to_generator(L, i) ? IS_GENERATOR
+                                                  : 0;
+    }
+}
+
+/* An optional token takes its argument if the rest then still matches. */
+static bool match(const form *f, int at, arguments *args, int index) {
+    for (; at < f->count; at++) {
+        const token *t = &f->tokens[at];
+        uint8_t kind = index <= args->count ? args->kinds[index] : 0;
+        args->place[at] = kind & t->accepts ? index : 0;
+        int next = index + 1;
+        while (t->letter == 'z' && kind & IS_NUMBER && next <= args->count &&
+               args->kinds[next] & IS_NUMBER)
+            next++;
+        if (!t->optional) {
+            if (!args->place[at])
+                return false;
+            index = next;
+        } else if (kind & (t->accepts | IS_NIL) && match(f, at + 1, args, next)) {
+            return true;
+        } else {
+            args->place[at] = 0;
+        }
+    }
+    return index > args->count;
+}
+
+static _Noreturn void fail_forms(lua_State *L, const overloads *all, int count) {
+    luaL_Buffer text;
+    luaL_buffinit(L, &text);
+    for (int i = 0; i < all->count; i++) {
+        luaL_addstring(&text, i ? " or (" : "(");
+        for (int j = 0; j < all->forms[i].count; j++) {
+            const token *t = &all->forms[i].tokens[j];
+            luaL_addstring(&text, j ? (t->optional ? ", [" : ", ") : t->optional ? "[" : "");
+            luaL_addstring(&text, letters[letter_index(t->letter)].word);
+            luaL_addstring(&text, t->optional ? "]" : "");
+        }
+        luaL_addchar(&text, ')');
+    }
+    luaL_addstring(&text, ", got (");
+    for (int i = 1; i <= GT_MIN(count, MAX_ARGUMENTS); i++) {
+        gt_text what = gtl_describe(L, i);
+        luaL_addstring(&text, i > 1 ? ", " : "");
+        luaL_addstring(&text, what.text + (strncmp(what.text, "a ", 2) == 0 ? 2 : 0));
+    }
+    luaL_pushresult(&text);
+    gtl_fail(L, "%s: invalid arguments: expected %s)", all->name, lua_tostring(L, -1));
+}
+
+/* Pushes the result that the caller left out. */
+static gt_tensor *push_result(gtl_call *call, const arguments *args, char letter) {
+    gt_dtype type = call->state->default_type;
+    bool cuda = call->state->default_cuda;
+    for (int i = args->count; i >= 1; i--) {
+        if (args->tensors[i]) {
+            type = args->tensors[i]->type;
+            cuda = args->tensors[i]->cuda;
+        }
+    }
+    return gtl_push_tensor(call->L, call->state,
+                           letter == 'B'   ? GT_U8
+                           : letter == 'I' ? GT_I64
+                                           : type,
+                           cuda);
+}
+
+static void take_plain(gtl_call *call, const token *t, int place, int *numbers, int *integers) {
+    lua_State *L = call->L;
+    if (t->letter == 'n') {
+        call->k[(*numbers)++] =
+            place ? gtl_check_scalar(L, place, call->name) : gt_real(t->fallback);
+    } else if (t->letter == 'i' || t->letter == 'd') {
+        int64_t value = place ? gtl_check_whole(L, place, call->name) : (int64_t)t->fallback;
+        if (t->letter == 'd' && place && value < 1)
+            gtl_fail(L, "%s: dimension %" PRId64 " is out of range: they count from 1", call->name,
+                     value);
+        call->n[(*integers)++] = value - (t->letter == 'd');
+    } else if (t->letter == 'b') {
+        call->n[(*integers)++] = place ? lua_toboolean(L, place) : t->fallback != 0;
+    } else if (t->letter == 'z') {
+        call->dim = place ? gtl_check_sizes(L, place, call->name, call->size) : 0;
+    } else if (t->letter == 'G') {
+        call->generator = place ? gtl_to_generator(L, place) : &call->ctx->generator;
+    } else {
+        call->n[(*integers)++] = place;
+    }
+}
+
+static int run_form(gtl_call *call, const form *f, const arguments *args) {
+    lua_State *L = call->L;
+    int results[GT_MAX_OPERANDS], result_count = 0, numbers = 0, integers = 0, count = 0;
+    gt_tensor before[GT_MAX_OPERANDS];
+    for (int i = 0; i < f->count; i++)
+        if (f->tokens[i].accepts != IS_TENSOR)
+            take_plain(call, &f->tokens[i], args->place[i], &numbers, &integers);
+    for (int i = 0; i < f->count; i++) {
+        const token *t = &f->tokens[i];
+        if (t->accepts != IS_TENSOR)
+            continue;
+        int place = args->place[i] ? args->place[i] : t->letter == 'S';
+        gt_tensor *tensor = place ? args->tensors[place] : NULL;
+        if (t->result && (tensor || t->letter != 'W')) {
+            call->result_given = result_count ? call->result_given : tensor != NULL;
+            tensor = tensor ? tensor : push_result(call, args, t->letter);
+            results[result_count++] = place ? place : lua_gettop(L);
+        } else if (tensor && (t->letter != 'S' || count != 1 || tensor != call->t[0])) {
+            for (int r = 0; r < result_count; r++)
+                if (results[r] <= args->count && args->tensors[results[r]] == tensor)
+                    tensor = memcpy(&before[count], tensor, sizeof *tensor);
+        }
+        call->t[count++] = tensor;
+    }
+    call->tensor_count = count;
+    gtl_check(L, call->state, f->handler(call));
+    if (call->answers)
+        return call->answers;
+    for (int i = 0; i < result_count; i++)
+        lua_pushvalue(L, results[i]);
+    return result_count;
+}
+
+static int l_overloaded(lua_State *L) {
+    const overloads *all = lua_touserdata(L, lua_upvalueindex(2));
+    arguments args;
+    classify(L, &args);
+    for (const form *f = all->forms; f < all->forms + all->count; f++) {
+        if (args.count > MAX_ARGUMENTS || !match(f, 0, &args, 1))
+            continue;
+        gtl_call call;
+        call.L = L;
+        call.state = gtl_get_state(L);
+        call.ctx = call.state->ctx;
+        call.name = all->name;
+        call.variant = f->variant;
+        call.answers = 0;
+        call.result_given = false;
+        memset(call.k, 0, sizeof call.k);
+        return run_form(&call, f, &args);
+    }
+    fail_forms(L, all, args.count);
+}
+
+typedef enum { FUNCTION, METHOD, LAYER } home;
+
+/* The name without its prefix, or NULL if the binding does not belong there. */
+static const char *name_in(const char *name, home where) {
+    static const char *const prefixes[] = {"torch.", ":", "nn."};
+    for (int i = 0; i < GT_COUNT(prefixes); i++)
+        if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
+            return i == (int)where ? name + strlen(prefixes[i]) : NULL;
+    return where == LAYER || !*name ? NULL : name;
+}
+
+static void register_in(lua_State *L, const gtl_module *module, const gtl_binding *bindings,
+                        int count, home where) {
+    int table = where == FUNCTION ? module->torch : where == METHOD ? module->methods : module->nn;
+    for (int i = 0; i < count; i++) {
+        const char *name = name_in(bindings[i].name, where);
+        if (!name)
+            continue;
+        /* Forms that this name has already, from its neighbours or from another file, go first. */
+        const overloads *old = NULL;
+        if (lua_getfield(L, table, name) == LUA_TFUNCTION &&
+            lua_tocfunction(L, -1) == l_overloaded) {
+            lua_getupvalue(L, -1, 2);
+            old = lua_touserdata(L, -1);
+            lua_pop(L, 1);
+        }
+        int known = old ? old->count : 0;
+        lua_pushlightuserdata(L, module->state);
+        overloads *all = lua_newuserdatauv(L, sizeof *all + (size_t)(known + 1) * sizeof(form), 0);
+        all->name = name;
+        all->count = known + 1;
+        if (old)
+            memcpy(all->forms, old->forms, (size_t)known * sizeof(form));
+        parse(&all->forms[known], &bindings[i], where == METHOD);
+        lua_pushcclosure(L, l_overloaded, 2);
+        lua_setfield(L, table, name);
+        lua_pop(L, 1);
+    }
+}
+
+void gtl_register(lua_State *L, const gtl_module *module, const gtl_binding *bindings, int count) {
+    for (home where = FUNCTION; where <= LAYER; where++)
+        register_in(L, module, bindings, count, where);
+}

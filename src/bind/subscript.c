@@ -1,0 +1,176 @@
+/* t[...] as a value and as a target: by number, by table of numbers and ranges, and by mask. */
+#include "bind/bind.h"
+#include "ops/pointwise.h"
+#include "queue/transfer.h"
+
+/* An index from 1, or from -1 at the end, as one from 0. */
+static int64_t place_of(lua_State *L, const gt_tensor *t, int dim, gt_scalar index, int shown) {
+    int64_t size = t->size[dim], place = index.whole < 0 ? index.whole + size : index.whole - 1;
+    if (place < 0 || place >= size)
+        gtl_fail(L, "index %.17g is out of range 1 to %" PRId64 " in dimension %d", index.value,
+                 size, shown + 1);
+    return place;
+}
+
+static gt_scalar range_end(lua_State *L, int position, gt_scalar otherwise) {
+    gt_scalar end = otherwise;
+    if (lua_rawgeti(L, -1, position) != LUA_TNIL && !gtl_to_scalar(L, -1, &end))
+        gtl_fail(L, "index: expected numbers in a range, got %s", gtl_describe(L, -1).text);
+    lua_pop(L, 1);
+    return end;
+}
+
+/* Narrows the view by the range on top of the stack: {}, {i} or {first, last}. */
+static void apply_range(lua_State *L, gt_tensor *view, int dim, int shown) {
+    if (lua_rawlen(L, -1) == 0)
+        return;
+    gt_scalar start = range_end(L, 1, gt_whole(1)), end = range_end(L, 2, start);
+    int64_t first = place_of(L, view, dim, start, shown), last = place_of(L, view, dim, end, shown);
+    if (last < first)
+        gtl_fail(L, "index: the range %.17g to %.17g in dimension %d runs backwards", start.value,
+                 end.value, shown + 1);
+    *view = gt_narrowed(view, dim, first, last - first + 1);
+}
+
+/* Applies the key at index 2, a table or a LongStorage. True if it names one element. */
+static bool apply_list(lua_State *L, gt_tensor *view) {
+    const gt_storage *list = gtl_to_storage(L, 2);
+    int64_t count = list ? list->size : (int64_t)lua_rawlen(L, 2);
+    if (count > view->dim)
+        gtl_fail(L, "index: too many indices: got %" PRId64 " for a %s tensor", count,
+                 gt_shape_text(view).text);
+    int dims = view->dim, kept = 0;
+    for (int i = 0; i < count; i++) {
+        gt_scalar index;
+        if (list)
+            lua_pushinteger(L, ((const int64_t *)list->block->data)[i]);
+        else
+            lua_rawgeti(L, 2, i + 1);
+        if (lua_istable(L, -1))
+            apply_range(L, view, kept++, i);
+        else if (gtl_to_scalar(L, -1, &index))
+            *view = gt_selected(view, kept, place_of(L, view, kept, index, i));
+        else
+            gtl_fail(L, "index: expected a number or a range for dimension %d, got %s", i + 1,
+                     gtl_describe(L, -1).text);
+        lua_pop(L, 1);
+    }
+    return dims > 0 && count == dims && kept == 0;
+}
+
+static int64_t vector_position(lua_State *L, const gt_tensor *t) {
+    gt_scalar index;
+    gtl_to_scalar(L, 2, &index);
+    if (t->dim == 0)
+        gtl_fail(L, "index %.17g is out of range: the tensor is empty", index.value);
+    return t->offset + place_of(L, t, 0, index, 0) * t->stride[0];
+}
+
+static void check_position(lua_State *L, const gt_tensor *t, int64_t position) {
+    if (position >= t->storage->size)
+        gtl_check(L, gtl_get_state(L), gt_tensor_check_bounds(gtl_context(L), "index", t));
+}
+
+static int get_element(lua_State *L, const gt_tensor *t, int64_t position) {
+    check_position(L, t, position);
+    gt_scalar value;
+    if (t->cuda)
+        gtl_check(L, gtl_get_state(L),
+                  gt_element_get(gtl_context(L), t->storage, position, &value));
+    else if (t->type == GT_F64)
+        value.value = ((const double *)t->storage->block->data)[position];
+    else if (t->type == GT_F32)
+        value.value = ((const float *)t->storage->block->data)[position];
+    else
+        value =
+            gt_element_load(t->type, t->storage->block->data + position * gt_dtype_size(t->type));
+    if (gt_dtype_is_floating(t->type))
+        lua_pushnumber(L, value.value);
+    else
+        lua_pushinteger(L, value.whole);
+    return 1;
+}
+
+static bool is_mask(lua_State *L, const gt_tensor *t) {
+    const gt_tensor *mask = gtl_to_tensor(L, 2);
+    return mask && (mask->type == GT_U8 || (mask->cuda && t->cuda && mask->type == t->type));
+}
+
+/* Calls a method of the class with the metamethod's arguments. */
+static int forward_to(lua_State *L, const char *method, int results) {
+    lua_getfield(L, lua_upvalueindex(2), method);
+    lua_insert(L, 1);
+    lua_call(L, lua_gettop(L) - 1, results);
+    return results;
+}
+
+int gtl_tensor_index(lua_State *L) {
+    int kind = lua_type(L, 2);
+    if (kind == LUA_TSTRING) {
+        lua_rawget(L, lua_upvalueindex(2));
+        return 1;
+    }
+    const gt_tensor *t = gtl_check_tensor(L, 1, "index");
+    gt_tensor view;
+    if (kind == LUA_TNUMBER) {
+        int64_t position = vector_position(L, t);
+        if (t->dim == 1)
+            return get_element(L, t, position);
+        view = gt_selected(t, 0, 0);
+        view.offset = position;
+    } else if (kind == LUA_TTABLE || gtl_is_sizes(L, 2)) {
+        view = *t;
+        if (apply_list(L, &view))
+            return get_element(L, t, view.offset);
+    } else {
+        return is_mask(L, t) ? forward_to(L, "maskedSelect", 1) : 0;
+    }
+    gtl_push_view(L, gtl_get_state(L), &view);
+    return 1;
+}
+
+static void set_element(lua_State *L, const gt_tensor *t, int64_t position, gt_scalar value) {
+    check_position(L, t, position);
+    if (t->cuda)
+        gtl_check(L, gtl_get_state(L), gt_element_set(gtl_context(L), t->storage, position, value));
+    else
+        gt_element_store(t->type, t->storage->block->data + position * gt_dtype_size(t->type),
+                         value);
+}
+
+int gtl_tensor_newindex(lua_State *L) {
+    const gt_tensor *t = gtl_check_tensor(L, 1, "index");
+    gt_scalar value;
+    bool number = gtl_to_scalar(L, 3, &value);
+    int kind = lua_type(L, 2);
+    gt_tensor view;
+    if (kind == LUA_TNUMBER) {
+        int64_t position = vector_position(L, t);
+        if (number && t->dim == 1) {
+            set_element(L, t, position, value);
+            return 0;
+        }
+        view = gt_selected(t, 0, 0);
+        view.offset = position;
+    } else if (kind == LUA_TTABLE || gtl_is_sizes(L, 2)) {
+        view = *t;
+        if (apply_list(L, &view) && number) {
+            set_element(L, t, view.offset, value);
+            return 0;
+        }
+    } else if (is_mask(L, t)) {
+        return forward_to(L, number ? "maskedFill" : "maskedCopy", 0);
+    } else {
+        gtl_fail(L, "index: expected a number, a table or a mask to assign through, got %s",
+                 gtl_describe(L, 2).text);
+    }
+    const gt_tensor *source = gtl_to_tensor(L, 3);
+    if (!number && !source)
+        gtl_fail(L, "index: expected a number or a tensor to assign, got %s",
+                 gtl_describe(L, 3).text);
+    gtl_state *state = gtl_get_state(L);
+    gtl_check(L, state,
+              source ? gt_copy(state->ctx, &view, source, false)
+                     : gt_fill(state->ctx, &view, value));
+    return 0;
+}

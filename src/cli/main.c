@@ -1,0 +1,103 @@
+/* gtrun: opens Lua, tells it where the packages are, and hands the command line to lua/gt/cli.lua.
+ */
+#include <limits.h>
+#include <lualib.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "bind/bind.h"
+#include "cli/readline.h"
+
+typedef struct {
+    int count;
+    char **words;
+} command_line;
+
+static lua_State *interrupted_state;
+
+static void raise_interruption(lua_State *L, lua_Debug *where) {
+    (void)where;
+    lua_sethook(L, NULL, 0, 0);
+    luaL_error(L, "interrupted");
+}
+
+/* The first Ctrl-C becomes a Lua error. A second one, before Lua has seen the first, kills. */
+static void on_interrupt(int number) {
+    if (lua_gethook(interrupted_state) == raise_interruption) {
+        signal(number, SIG_DFL);
+        raise(number);
+    }
+    /* lua_sethook is made to be called from a signal handler. */
+    lua_sethook(interrupted_state, raise_interruption, LUA_MASKCALL | LUA_MASKRET | LUA_MASKCOUNT,
+                1);
+}
+
+/* Puts a pattern in front of package.path or package.cpath. */
+static void search_first(lua_State *L, const char *field, const char *folder, const char *pattern) {
+    lua_getglobal(L, "package");
+    lua_getfield(L, -1, field);
+    lua_pushfstring(L, "%s/%s;%s", folder, pattern, lua_tostring(L, -1));
+    lua_setfield(L, -3, field);
+    lua_pop(L, 2);
+}
+
+static int open_readline(lua_State *L) {
+    gt_push_readline(L);
+    if (lua_isnil(L, -1))
+        lua_pushboolean(L, false);
+    return 1;
+}
+
+static int run(lua_State *L) {
+    const command_line *line = lua_touserdata(L, 1);
+    char program[PATH_MAX], packages[PATH_MAX];
+    if (!realpath("/proc/self/exe", program))
+        return luaL_error(L, "cannot tell where gtrun is installed");
+    const char *folder = lua_pushlstring(L, program, (size_t)(strrchr(program, '/') - program));
+    const char *beside = lua_pushfstring(L, "%s/lua", folder);
+    if (!realpath(beside, packages))
+        return luaL_error(L, "gtrun's Lua packages are missing: expected them in %s", beside);
+    luaL_openlibs(L);
+    search_first(L, "path", packages, "?/init.lua");
+    search_first(L, "path", packages, "?.lua");
+    search_first(L, "cpath", folder, "modules/?.so");
+    luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
+    lua_pushcfunction(L, luaopen_gt_core);
+    lua_setfield(L, -2, "gt.core");
+    lua_pushcfunction(L, open_readline);
+    lua_setfield(L, -2, "gt.readline");
+
+    lua_getglobal(L, "require");
+    lua_pushliteral(L, "gt.cli");
+    lua_call(L, 1, 1);
+    lua_createtable(L, line->count, 1);
+    for (int i = 0; i < line->count; i++) {
+        lua_pushstring(L, i ? line->words[i] : program);
+        lua_rawseti(L, -2, i);
+    }
+    lua_call(L, 1, 1);
+    return 1;
+}
+
+int main(int argc, char **argv) {
+    lua_State *L = luaL_newstate();
+    if (!L) {
+        fputs("gtrun: out of memory\n", stderr);
+        return EXIT_FAILURE;
+    }
+    interrupted_state = L;
+    sigaction(SIGINT, &(struct sigaction){.sa_handler = on_interrupt}, NULL);
+    lua_pushcfunction(L, run);
+    lua_pushlightuserdata(L, &(command_line){argc, argv});
+    int status = EXIT_FAILURE;
+    if (lua_pcall(L, 1, 1, 0) == LUA_OK)
+        status = (int)lua_tointeger(L, -1);
+    else
+        fprintf(stderr, "gtrun: %s\n", lua_isstring(L, -1) ? lua_tostring(L, -1) : "failed");
+    signal(SIGINT, SIG_DFL);
+    lua_close(L);
+    return status;
+}

@@ -1,0 +1,89 @@
+/* What a back end implements. The CPU, host-backed devices and CUDA each fill in one table. */
+#ifndef GT_CORE_BACKEND_H
+#define GT_CORE_BACKEND_H
+
+#include "core/step.h"
+
+typedef struct gt_backend gt_backend;
+typedef struct gt_graph gt_graph; /* a recorded list of steps */
+typedef struct gt_queue gt_queue;
+
+enum { GT_MAX_DEVICES = 64, GT_MAX_STREAMS = 1024, GT_MAX_STEPS = 256 };
+
+/* Shared by all the contexts of a process, and alive until it ends. */
+struct gt_device {
+    const gt_backend *backend;
+    int index;                         /* 0 is the CPU; Cuda devices count from 1 */
+    _Atomic int64_t bytes, peak_bytes; /* in live blocks */
+    void *state;
+};
+
+/* One context's use of one device. A back end makes it the first member of its own state. */
+typedef struct {
+    gt_context *ctx;
+    gt_device *device;
+    gt_queue *queue;     /* NULL on the CPU, where ops run at once */
+    gt_block *mailbox;   /* a few bytes that kernels write and the host reads after `wait` */
+    int stream;          /* as Lua numbers it; 0 is the default one */
+    uint64_t stream_key; /* tells the current stream from all others in the process */
+    bool many_streams;   /* a stream other than the default one has been used */
+} gt_lane;
+
+/* Receives a device's properties one by one: text if `text` is set, otherwise a number. */
+typedef void gt_property_sink(void *data, const char *key, const char *text, int64_t number);
+
+typedef enum { GT_UPLOAD, GT_UPLOAD_ASYNC, GT_DOWNLOAD, GT_DOWNLOAD_ASYNC } gt_direction;
+
+/* In gt_backend.frozen: the task's scalars. */
+#define GT_FROZEN_SCALARS (1U << 31)
+
+struct gt_backend {
+    const char *name;
+    /* Creates no context on the device. */
+    gt_status (*describe)(gt_context *ctx, gt_device *device, gt_property_sink *sink, void *data);
+    gt_status (*open)(gt_context *ctx, gt_device *device, gt_lane **out);
+    void (*close)(gt_lane *lane);
+
+    /* Sets data, bytes (at least those asked for), release and owner. GT_ENOMEM needs no message.
+     */
+    gt_status (*allocate)(gt_lane *lane, int64_t bytes, bool pinned_host, gt_block *block);
+    void (*trim)(gt_lane *lane); /* gives cached memory back */
+    gt_status (*memory)(gt_lane *lane, int64_t *free_bytes, int64_t *total, int64_t *cached);
+
+    /* In stream order. Host memory may be reused on return, except in the ASYNC directions. */
+    gt_status (*transfer)(gt_lane *lane, gt_direction direction, void *to, const void *from,
+                          int64_t bytes);
+    /* Ordered after, and before, the work of both lanes. */
+    gt_status (*copy_across)(gt_lane *to_lane, void *to, gt_lane *from_lane, const void *from,
+                             int64_t bytes);
+
+    /* A task that is not supported runs on the CPU, with its operands copied there and back. */
+    bool (*supports)(gt_op_kind kind);
+    gt_status (*launch)(gt_lane *lane, const gt_step *step);
+    /* Waits for a stream, or for all with -1, and reports what kernels have found wrong. */
+    gt_status (*wait)(gt_lane *lane, int stream);
+
+    /* The operands, as bits, whose addresses a graph cannot change once it is recorded. */
+    unsigned (*frozen)(const gt_task *task);
+    /* These three return false when they cannot; nothing has run then. */
+    bool (*record)(gt_lane *lane, const gt_step *steps, int count, gt_graph **out);
+    bool (*patch)(gt_lane *lane, gt_graph *graph, int index, const gt_step *step);
+    bool (*replay)(gt_lane *lane, gt_graph *graph, const gt_step *steps, int count);
+    void (*forget)(gt_lane *lane, gt_graph *graph);
+
+    /* For the profiler: `mark` notes the time before step `index`, as `record` does for each step
+     * while profiling, and `elapsed` waits and gives the seconds from that mark to the next. */
+    void (*mark)(gt_lane *lane, int index);
+    double (*elapsed)(gt_lane *lane, int index);
+
+    gt_status (*use_stream)(gt_lane *lane, int stream);
+    void *(*native_stream)(gt_lane *lane);
+    /* An event is the point that `stream` has reached. Any lane's stream may wait for it. */
+    gt_status (*event_record)(gt_lane *lane, int stream, void **event);
+    gt_status (*event_wait)(gt_lane *lane, int stream, void *event);
+    void (*event_free)(void *event);
+    /* Sets access from `lane` to the memory of `peer` if change is 0 or 1; reports the state. */
+    gt_status (*peer_access)(gt_lane *lane, gt_lane *peer, int change, bool *enabled);
+};
+
+#endif

@@ -1,0 +1,40 @@
+/* The table of ops.def, and work on views that every back end needs. */
+#include "core/op.h"
+
+const gt_op_info gt_op_infos[GT_OP_COUNT] = {
+#define GT_OP(kind, name, operands, flags) {name, operands, (int)sizeof(operands) / 3, flags},
+#include "core/ops.def"
+};
+
+void gt_view_collapse(gt_view *view) {
+    int kept = 0;
+    for (int d = 0; d < view->dim; d++) {
+        int64_t size = view->size[d], stride = view->stride[d];
+        if (size == 1)
+            continue;
+        if (kept > 0 && view->stride[kept - 1] == size * stride)
+            size *= view->size[--kept];
+        view->size[kept] = size;
+        view->stride[kept++] = stride;
+    }
+    if (kept == 0)
+        view->size[0] = view->stride[0] = kept = 1;
+    view->dim = kept;
+}
+
+gt_geometry gt_task_geometry(const gt_task *task) {
+    const gt_view *in = &task->arg[2], *out = &task->arg[1];
+    if (task->kind == GT_OP_CONV || task->kind == GT_OP_POOL) {
+        in = &task->arg[task->kind == GT_OP_CONV ? 1 : 2];
+        out = &task->arg[0];
+    } else if (task->kind != GT_OP_CONV_GRAD_WEIGHT) {
+        in = &task->arg[0];
+        out = &task->arg[task->kind == GT_OP_POOL_GRAD ? 2 : 1];
+    }
+    const int64_t *n = task->n;
+    return (gt_geometry){
+        in->size[0],         (int)in->size[1],      (int)in->size[2],      (int)in->size[3],
+        (int)out->size[1],   (int)out->size[2],     (int)out->size[3],     (int)n[GT_KERNEL_H],
+        (int)n[GT_KERNEL_W], (int)n[GT_STRIDE_H],   (int)n[GT_STRIDE_W],   (int)n[GT_PAD_H],
+        (int)n[GT_PAD_W],    (int)n[GT_DILATION_H], (int)n[GT_DILATION_W], (int)n[GT_GROUPS]};
+}

@@ -1,0 +1,96 @@
+/* The op record that callers submit, and the forms in which back ends receive it. */
+#ifndef GT_CORE_OP_H
+#define GT_CORE_OP_H
+
+#include "core/formula.h"
+#include "core/tensor.h"
+#include "kernels/window.h"
+
+enum { GT_MAX_OPERANDS = 10, GT_MAX_INTEGERS = 10, GT_MAX_SCALARS = 8 };
+
+/* Long enough that the queue may be cut before it: nothing fuses across its start. */
+enum { GT_OP_HEAVY = 1 << 0 };
+
+typedef enum {
+#define GT_OP(kind, ...) GT_OP_##kind,
+#include "core/ops.def"
+    GT_OP_COUNT
+} gt_op_kind;
+
+typedef struct {
+    const char *name, *operands;
+    int operand_count, flags;
+} gt_op_info;
+
+extern const gt_op_info gt_op_infos[GT_OP_COUNT];
+
+/* One operation on tensors whose shapes and types have been checked. */
+typedef struct {
+    gt_op_kind kind;
+    const char *name; /* for messages, as the script knows it; must outlive the queue */
+    const gt_tensor *arg[GT_MAX_OPERANDS];
+    int64_t n[GT_MAX_INTEGERS];  /* part of what makes two segments the same */
+    gt_scalar k[GT_MAX_SCALARS]; /* free to change between replays */
+    unsigned strided;            /* operands to pass with any strides, whatever ops.def says */
+    bool overwrite;              /* `a` operands start from zero */
+    bool align;                  /* M operands are worth copying to align them */
+    void *host;                  /* CPU-only state, such as a generator */
+} gt_op;
+
+/* An operand as it lies in memory. An absent one has no data. */
+typedef struct {
+    char *data;
+    gt_block *block;
+    int64_t count, bytes; /* bytes: from the first element to the end of the last */
+    gt_dtype type;
+    int dim;
+    int64_t size[GT_MAX_DIMS], stride[GT_MAX_DIMS];
+} gt_view;
+
+/* An op that has passed the door: one device, no harmful overlap, layouts as ops.def promises. */
+typedef struct {
+    gt_op_kind kind;
+    const char *name;
+    gt_view *arg;
+    int64_t n[GT_MAX_INTEGERS];
+    gt_scalar k[GT_MAX_SCALARS];
+    unsigned fresh; /* `a` operands that hold garbage standing for zero: overwrite them */
+    int scope;      /* the module that the profiler charges */
+    void *host;
+} gt_task;
+
+static inline char gt_operand_access(gt_op_kind kind, int i) {
+    return gt_op_infos[kind].operands[3 * (int64_t)i];
+}
+
+static inline char gt_operand_layout(gt_op_kind kind, int i) {
+    return gt_op_infos[kind].operands[3 * (int64_t)i + 1];
+}
+
+static inline bool gt_view_is_flat(const gt_view *view) {
+    return view->dim == 1 && view->stride[0] == 1;
+}
+
+/* Merges the dimensions that continue one another, keeping the order of the elements. */
+void gt_view_collapse(gt_view *view);
+
+/* ---- The integers and tables of particular ops ---- */
+
+/* Indices into n for convolutions and pooling. */
+typedef enum {
+    GT_KERNEL_H,
+    GT_KERNEL_W,
+    GT_STRIDE_H,
+    GT_STRIDE_W,
+    GT_PAD_H,
+    GT_PAD_W,
+    GT_DILATION_H,
+    GT_DILATION_W,
+    GT_GROUPS,                /* convolution */
+    GT_POOL_MODE = GT_GROUPS, /* pooling: a gt_pool_mode */
+} gt_window;
+
+/* Of any convolution or pooling task. */
+gt_geometry gt_task_geometry(const gt_task *task);
+
+#endif

@@ -1,0 +1,58 @@
+/* Memory blocks, and the storages that give them a type and a device. */
+#ifndef GT_CORE_STORAGE_H
+#define GT_CORE_STORAGE_H
+
+#include <stdatomic.h>
+
+#include "core/dtype.h"
+#include "core/status.h"
+
+typedef struct gt_device gt_device;
+typedef struct gt_tags gt_tags;
+
+/* One allocation. Queued ops hold their blocks, so a storage may drop or outgrow one any time. */
+typedef struct gt_block {
+    atomic_int references;
+    char *data;
+    int64_t bytes;
+    gt_device *device;
+    void (*release)(struct gt_block *block); /* frees the data and the block; never waits */
+    void *owner;                             /* for `release` */
+    /* The stream that used the block, so that its memory is handed out again in stream order. */
+    uint64_t stream;
+    bool many_streams;
+} gt_block;
+
+static inline void gt_block_retain(gt_block *block) {
+    atomic_fetch_add_explicit(&block->references, 1, memory_order_relaxed);
+}
+
+void gt_block_release(gt_block *block); /* takes NULL */
+
+typedef struct gt_storage {
+    atomic_int references;
+    gt_dtype type;
+    int64_t size;      /* in elements */
+    gt_block *block;   /* NULL while empty */
+    gt_device *device; /* fixed while it has a block */
+    gt_device *pinned; /* host memory that is page-locked for this device, or NULL */
+    gt_tags *tags;     /* ranges not held in plain form (queue/tags.h), or NULL */
+    bool escaped;      /* foreign code has the pointer: never tag it, nor defer ops on it */
+    bool fixed;        /* the memory is borrowed, so the storage cannot be resized */
+} gt_storage;
+
+/* Empty, with one reference. */
+gt_status gt_storage_create(gt_context *ctx, gt_dtype type, gt_device *device, gt_storage **out);
+
+/* Makes an empty storage a window on `size` elements at `data`, inside the memory of `base`.
+ * Neither can be resized afterwards, or each would lose sight of the other's writes. */
+gt_status gt_storage_borrow(gt_context *ctx, gt_storage *storage, gt_storage *base, char *data,
+                            int64_t size);
+
+static inline void gt_storage_retain(gt_storage *storage) {
+    atomic_fetch_add_explicit(&storage->references, 1, memory_order_relaxed);
+}
+
+void gt_storage_release(gt_storage *storage); /* takes NULL */
+
+#endif

@@ -1,0 +1,17 @@
+/* One matrix product for both floating types, on OpenBLAS. */
+#ifndef GT_CPU_BLAS_H
+#define GT_CPU_BLAS_H
+
+#include "core/dtype.h"
+
+/* A matrix with one unit stride; the other is in elements. */
+typedef struct {
+    void *data;
+    int64_t row_stride, column_stride;
+} gt_matrix;
+
+/* c (m x n) = alpha a (m x k) b (k x n), plus c if `add`. The type is GT_F32, GT_F64 or GT_I64. */
+void gt_cpu_multiply(gt_dtype type, int64_t m, int64_t n, int64_t k, gt_scalar alpha, gt_matrix a,
+                     gt_matrix b, bool add, gt_matrix c);
+
+#endif

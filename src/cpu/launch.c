@@ -1,0 +1,49 @@
+/* Running steps on the CPU: the kernel of each kind of op. */
+#include "cpu/launch.h"
+
+#include "cpu/kernels.h"
+
+static const struct {
+    gt_cpu_kernel *kernel;
+    bool staged; /* see gt_cpu_run_staged */
+} kernels[GT_OP_COUNT] = {
+    [GT_OP_REDUCE_ALL] = {gt_cpu_reduce_all, false},
+    [GT_OP_REDUCE_DIM] = {gt_cpu_reduce_dim, false},
+    [GT_OP_ARG_EXTREME] = {gt_cpu_arg_extreme, false},
+    [GT_OP_DRAW] = {gt_cpu_draw, false},
+    [GT_OP_GATHER] = {gt_cpu_gather, false},
+    [GT_OP_SCATTER] = {gt_cpu_scatter, false},
+    [GT_OP_GEMM] = {gt_cpu_gemm, true},
+    [GT_OP_CONV] = {gt_cpu_conv, true},
+    [GT_OP_CONV_GRAD_INPUT] = {gt_cpu_conv, true},
+    [GT_OP_CONV_GRAD_WEIGHT] = {gt_cpu_conv, true},
+    [GT_OP_POOL] = {gt_cpu_pool, true},
+    [GT_OP_POOL_GRAD] = {gt_cpu_pool_grad, true},
+    [GT_OP_CHANNEL_SUM] = {gt_cpu_channel_sum, true},
+    [GT_OP_NORM_STATS] = {gt_cpu_norm_stats, true},
+    [GT_OP_NORM_GRADS] = {gt_cpu_norm_grads, true},
+    [GT_OP_SOFTMAX] = {gt_cpu_softmax, true},
+    [GT_OP_SOFTMAX_GRAD] = {gt_cpu_softmax_grad, true},
+    [GT_OP_CLASS_LOSS] = {gt_cpu_class_loss, true},
+    [GT_OP_CLASS_LOSS_GRAD] = {gt_cpu_class_loss, true},
+    [GT_OP_UPDATE] = {gt_cpu_update, false},
+};
+
+bool gt_cpu_supports(gt_op_kind kind) { return kind == GT_OP_POINTWISE || kernels[kind].kernel; }
+
+gt_status gt_cpu_launch(gt_lane *lane, const gt_step *step) {
+    for (int i = 0; i < step->count;) {
+        const gt_task *task = &step->tasks[i];
+        int run = 0;
+        while (i + run < step->count && task[run].kind == GT_OP_POINTWISE)
+            run++;
+        if (run > 0)
+            gt_cpu_pointwise(task, run);
+        else if (kernels[task->kind].staged)
+            GT_TRY(gt_cpu_run_staged(lane->ctx, kernels[task->kind].kernel, task));
+        else
+            GT_TRY(kernels[task->kind].kernel(lane->ctx, task));
+        i += GT_MAX(run, 1);
+    }
+    return GT_OK;
+}

@@ -1,0 +1,83 @@
+/* Per-channel sums on the CPU: bias gradients, and the two halves of batch normalisation. */
+#include "cpu/kernels.h"
+
+#define GT_TEMPLATE "kernels/cpu/channel_sums.h"
+#include "cpu/both_reals.h"
+#include "kernels/norm.h"
+
+static double get(const gt_view *vector, int64_t i, double absent) {
+    if (!vector->data)
+        return absent;
+    return gt_element_load(vector->type, vector->data + i * gt_dtype_size(vector->type)).value;
+}
+
+static void put(const gt_view *vector, int64_t i, double value) {
+    if (vector->data)
+        gt_element_store(vector->type, vector->data + i * gt_dtype_size(vector->type),
+                         gt_real(value));
+}
+
+static void accumulate(const gt_task *task, int operand, int64_t i, double value) {
+    const gt_view *vector = &task->arg[operand];
+    put(vector, i,
+        (task->fresh & 1U << operand ? 0 : get(vector, i, 0)) + task->k[0].value * value);
+}
+
+gt_status gt_cpu_channel_sum(gt_context *ctx, const gt_task *task) {
+    (void)ctx;
+    const gt_view *x = &task->arg[1];
+#pragma omp parallel for schedule(static) if (x->count >= GT_PARALLEL)
+    for (int64_t c = 0; c < x->size[1]; c++) {
+        double sums[2];
+        GT_BY_TYPE(x->type, sum_channel)(x, 0, 0, 0, c, sums);
+        accumulate(task, 0, c, sums[0]);
+    }
+    return GT_OK;
+}
+
+gt_status gt_cpu_norm_stats(gt_context *ctx, const gt_task *task) {
+    (void)ctx;
+    const gt_view *table = &task->arg[0], *x = &task->arg[1];
+    const gt_view *mean = &task->arg[4], *variance = &task->arg[5];
+    int64_t channels = table->size[1];
+#pragma omp parallel for schedule(static) if (x->data && x->count >= GT_PARALLEL)
+    for (int64_t c = 0; c < channels; c++) {
+        gt_moments moments = {get(mean, c, 0), get(variance, c, 1)}, running = moments;
+        if (x->data) {
+            double origin = get(x, c * x->size[2] * x->size[3], 0), sums[2];
+            double count = (double)x->count / (double)channels, momentum = task->k[1].value;
+            GT_BY_TYPE(x->type, sum_channel)(x, origin, x, origin, c, sums);
+            moments = gt_norm_moments(origin, sums[0], sums[1], count);
+            put(mean, c, gt_norm_blend(running.mean, moments.mean, momentum));
+            put(variance, c,
+                gt_norm_blend(running.variance, gt_norm_unbiased(moments.variance, count),
+                              momentum));
+        }
+        double rows[GT_NORM_ROWS] = {0};
+        gt_norm_forward_rows(rows, moments, task->k[0].value, get(&task->arg[2], c, 1),
+                             get(&task->arg[3], c, 0));
+        for (int row = 0; row < GT_NORM_ROWS; row++)
+            put(table, row * channels + c, rows[row]);
+    }
+    return GT_OK;
+}
+
+gt_status gt_cpu_norm_grads(gt_context *ctx, const gt_task *task) {
+    (void)ctx;
+    const gt_view *table = &task->arg[0], *dy = &task->arg[1], *x = &task->arg[2];
+    int64_t channels = table->size[1];
+#pragma omp parallel for schedule(static) if (x->count >= GT_PARALLEL)
+    for (int64_t c = 0; c < channels; c++) {
+        double inverse_std = get(table, GT_NORM_INVERSE_STD * channels + c, 0);
+        double sums[2], rows[GT_NORM_ROWS];
+        GT_BY_TYPE(x->type, sum_channel)
+        (dy, 0, x, get(table, GT_NORM_MEAN * channels + c, 0), c, sums);
+        gt_norm_backward_rows(rows, inverse_std, get(&task->arg[3], c, 1), sums[0], sums[1],
+                              task->n[0] ? (double)x->count / (double)channels : 0);
+        for (int row = GT_NORM_DY_SCALE; row < GT_NORM_ROWS; row++)
+            put(table, row * channels + c, rows[row]);
+        accumulate(task, 4, c, sums[1] * inverse_std);
+        accumulate(task, 5, c, sums[0]);
+    }
+    return GT_OK;
+}

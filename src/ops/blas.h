@@ -1,0 +1,33 @@
+/* Matrix products, and the fully connected layer. */
+#ifndef GT_OPS_BLAS_H
+#define GT_OPS_BLAS_H
+
+#include "ops/check.h"
+
+typedef enum {
+    GT_PRODUCT_MM,        /* matrix by matrix */
+    GT_PRODUCT_MV,        /* matrix by vector */
+    GT_PRODUCT_OUTER,     /* vector by vector */
+    GT_PRODUCT_BATCH,     /* a batch of matrices by another */
+    GT_PRODUCT_BATCH_SUM, /* the sum of those products */
+} gt_product;
+
+/* out = beta addend + alpha a b. The addend may be NULL, and is not read if beta is 0. */
+gt_status gt_add_product(gt_context *ctx, const char *name, gt_product product, gt_tensor *out,
+                         gt_scalar beta, const gt_tensor *addend, gt_scalar alpha,
+                         const gt_tensor *a, const gt_tensor *b);
+
+/* For ops that have made their own checks: c += alpha a b + bias, or c = that if `overwrite`. The
+ * operands are all matrices or all batches of them, and the bias, a row, may be NULL. */
+gt_status gt_gemm(gt_context *ctx, const char *name, const gt_tensor *c, bool overwrite,
+                  gt_scalar alpha, const gt_tensor *a, const gt_tensor *b, const gt_tensor *bias);
+
+/* x is a vector or a matrix with a row for each sample; weight is outputs x inputs. */
+gt_status gt_linear(gt_context *ctx, gt_tensor *y, const gt_tensor *x, const gt_tensor *weight,
+                    const gt_tensor *bias);
+gt_status gt_linear_grad_input(gt_context *ctx, gt_tensor *dx, const gt_tensor *x,
+                               const gt_tensor *dy, const gt_tensor *weight);
+gt_status gt_linear_grad_weight(gt_context *ctx, const gt_tensor *dweight, const gt_tensor *dbias,
+                                const gt_tensor *x, const gt_tensor *dy, gt_scalar scale);
+
+#endif

@@ -1,0 +1,32 @@
+/* An op on its way through the door. Private to submit.c and arrange.c. */
+#ifndef GT_QUEUE_PASSAGE_H
+#define GT_QUEUE_PASSAGE_H
+
+#include "queue/tags.h"
+
+typedef struct {
+    gt_context *ctx;
+    gt_lane *lane;
+    const gt_op *op;
+    int count;
+    const gt_tensor *arg[GT_MAX_OPERANDS]; /* the op's own, or stand-ins in `copy` */
+    /* Sets of operands, as bits. */
+    unsigned copied;        /* replaced by a copy that the passage owns */
+    unsigned fresh;         /* see gt_task */
+    unsigned overwritten;   /* contiguous and written whole, so their tags go */
+    unsigned channels_last; /* held so, or about to be */
+    gt_frame frame;         /* of the E operands among those */
+    gt_tensor copy[GT_MAX_OPERANDS];
+} gt_passage;
+
+/* Replaces operand i by a new tensor with these strides (NULL for contiguous), filled if the op
+ * reads it. */
+gt_status gt_passage_copy(gt_passage *passage, int i, const int64_t *stride);
+
+/* Settles tags and makes copies until every operand lies as the op needs. Changes no value. */
+gt_status gt_passage_arrange(gt_passage *passage);
+
+/* Fills in the views, and tags the results as the op will leave them. */
+void gt_passage_commit(const gt_passage *passage, gt_view *views);
+
+#endif

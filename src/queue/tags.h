@@ -1,0 +1,39 @@
+/* Tags: ranges of a Cuda storage whose bytes are not what scripts see. A range is either images
+ * held channels-last, or zeros that have not been written yet. Positions count elements. */
+#ifndef GT_QUEUE_TAGS_H
+#define GT_QUEUE_TAGS_H
+
+#include "core/context.h"
+
+/* The shape of one image. No channels stands for a range of zeros. */
+typedef struct {
+    int64_t channels, pixels;
+} gt_frame;
+
+typedef enum {
+    GT_HELD_PLAIN,
+    GT_HELD_IMAGES, /* contiguous, and whole images of one tag */
+    GT_HELD_ZEROS,  /* contiguous, and inside one range of zeros */
+    GT_HELD_MIXED,
+} gt_holding;
+
+/* Sets the frame for GT_HELD_IMAGES. */
+gt_holding gt_tags_holding(const gt_tensor *t, gt_frame *frame);
+
+/* Makes room for the tags that one op may add. Returns through *can whether t may be tagged. */
+gt_status gt_tags_prepare(gt_context *ctx, const gt_tensor *t, bool *can);
+
+/* Queues the ops that bring a range, or a tensor's extent, to plain form. */
+gt_status gt_tags_settle(gt_context *ctx, gt_storage *storage, int64_t begin, int64_t end);
+gt_status gt_tags_settle_tensor(gt_context *ctx, const gt_tensor *t);
+
+/* Before a range is overwritten: settles the images that its ends cut through. */
+gt_status gt_tags_cut(gt_context *ctx, gt_storage *storage, int64_t begin, int64_t end);
+
+/* After gt_tags_cut: forgets the tags on a range. */
+void gt_tags_drop(gt_storage *storage, int64_t begin, int64_t end);
+
+/* After gt_tags_prepare and gt_tags_drop: tags a contiguous tensor. */
+void gt_tags_add(const gt_tensor *t, gt_frame frame);
+
+#endif
