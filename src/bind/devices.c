@@ -209,6 +209,26 @@ static int l_pin(lua_State *L) {
     return 0;
 }
 
+/* (storage) -> whether both the host and a device can address its memory */
+static int l_is_pinned(lua_State *L) {
+    lua_pushboolean(L, gtl_check_storage(L, 1, "isManaged")->pinned != NULL);
+    return 1;
+}
+
+/* (a pinned storage) -> the same memory as a Cuda storage, or the reverse */
+static int l_other_side(lua_State *L) {
+    gtl_state *state = gtl_get_state(L);
+    gt_storage *base = gtl_check_storage(L, 1, "UVA");
+    if (!base->pinned || !base->block)
+        gtl_fail_argument(L, 1, "UVA", "a pinned storage that is not empty");
+    bool cuda = base->device->index == 0;
+    gt_storage *twin = gtl_push_new_storage(L, state, base->type, cuda, 0);
+    done(L, gt_storage_borrow(state->ctx, twin, base, base->block->data, base->size));
+    twin->pinned = base->pinned;
+    twin->device = twin->block->device = cuda ? base->pinned : state->ctx->devices[0];
+    return 1;
+}
+
 void gtl_open_devices(lua_State *L, const gtl_module *module) {
     static const luaL_Reg functions[] = {
         {"use_host", l_use_host},
@@ -230,6 +250,8 @@ void gtl_open_devices(lua_State *L, const gtl_module *module) {
         {"await", l_await},
         {"peer_access", l_peer_access},
         {"pin", l_pin},
+        {"is_pinned", l_is_pinned},
+        {"other_side", l_other_side},
         {0},
     };
     luaL_newmetatable(L, event_class);

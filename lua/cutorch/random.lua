@@ -1,0 +1,75 @@
+-- Seeds and saved state of each device's generator, which is a seed and a count of calls.
+
+local cuda = require("gt.core").cuda
+local errors = require("gt.errors")
+local torch = require("torch")
+
+local tonumber = tonumber
+local pack, unpack = string.pack, string.unpack
+
+local STATE_FORMAT, STATE_BYTES = "<i8i8", 16
+
+---@return integer seed from the operating system
+local function freshSeed()
+  return torch.initialSeed(torch.Generator())
+end
+
+---@param cutorch cutorch
+return function(cutorch)
+  ---@param seed integer
+  ---@param device? integer
+  function cutorch.manualSeed(seed, device)
+    if not tonumber(seed) then
+      errors.raise("manualSeed: expected a number as the seed, got %s", errors.describe(seed))
+    end
+    cuda.counter(device, seed, 0)
+  end
+
+  ---@param seed integer
+  function cutorch.manualSeedAll(seed)
+    for device = 1, cuda.count() do
+      cutorch.manualSeed(seed, device)
+    end
+  end
+
+  ---@param device? integer
+  ---@return integer seed
+  function cutorch.initialSeed(device)
+    return (cuda.counter(device))
+  end
+
+  ---@param device? integer
+  ---@return integer seed the new, unpredictable one
+  function cutorch.seed(device)
+    local seed = freshSeed()
+    cuda.counter(device, seed, 0)
+    return seed
+  end
+
+  ---@return integer seed the new one of every device
+  function cutorch.seedAll()
+    local seed = freshSeed()
+    cutorch.manualSeedAll(seed)
+    return seed
+  end
+
+  ---@param device? integer
+  ---@return torch.Tensor state a ByteTensor
+  function cutorch.getRNGState(device)
+    return torch.ByteTensor(torch.ByteStorage():string(pack(STATE_FORMAT, cuda.counter(device))))
+  end
+
+  ---@param state torch.Tensor from `getRNGState`, of any device
+  ---@param device? integer
+  function cutorch.setRNGState(state, device)
+    if torch.type(state) ~= "torch.ByteTensor" or state:nElement() ~= STATE_BYTES then
+      errors.raise(
+        "setRNGState: expected the ByteTensor of %d elements that cutorch.getRNGState gives, got %s",
+        STATE_BYTES,
+        errors.describe(state)
+      )
+    end
+    local seed, calls = unpack(STATE_FORMAT, state:clone():storage():string())
+    cuda.counter(device, seed, calls)
+  end
+end
