@@ -1,0 +1,1 @@
+require("spec.cases").describe("layers", 2, 2)

@@ -1,0 +1,1 @@
+require("spec.cases").describe("pointwise", 2, 4)

@@ -1,0 +1,1 @@
+require("spec.cases").describe("reduce", 2, 3)
