@@ -59,7 +59,10 @@ function gt.memory(device, restart)
 end
 
 ---@type table<string, string> field -> the module that it is, loaded on first use
-local LAZY = {}
+local LAZY = {
+  io = "gt.io",
+  profile = "gt.profile",
+}
 
 _G.gt = gt
 return setmetatable(gt, {
