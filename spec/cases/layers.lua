@@ -240,7 +240,8 @@ local function checkUpdate(c, row, size)
   end
   local k = SCALARS[row.rule]
   -- stylua: ignore
-  core.nn.update(parameters, gradient, master, (row.rule ~= SGD or row.flags & MOMENTUM ~= 0) and first or nil,
+  core.nn.update(parameters, gradient, master,
+    (row.rule ~= SGD or row.flags & MOMENTUM ~= 0) and first or nil,
     row.rule == ADAM and second or nil, rates, decays, row.rule, row.flags,
     rate, decay, k[1], k[2], k[3], k[4], k[5], lossScale)
   local tight = math.min(c.target.tolerance, 2e-6)

@@ -1,0 +1,235 @@
+local core = require("gt.core")
+local gt = require("gt")
+local support = require("spec.support")
+
+local ops = core.nn
+
+-- What `body` adds to each of gt.counts(), once it has been launched.
+local function counted(body)
+  gt.flush()
+  local before = gt.counts()
+  body()
+  gt.flush()
+  local added = gt.counts()
+  for key, count in pairs(before) do
+    added[key] = added[key] - count
+  end
+  return added
+end
+
+-- Runs body(turn) until it has settled, and counts 18 more turns, each a segment or several.
+local function steady(body)
+  local function turns(first, last)
+    for turn = first, last do
+      body(turn)
+      gt.flush()
+    end
+  end
+  turns(1, 6)
+  return counted(function()
+    turns(7, 24)
+  end)
+end
+
+local function ones(...)
+  return torch.CudaTensor(...):fill(1)
+end
+
+local function convolve(y, x, weight)
+  return ops.conv(y, x, weight, nil, 3, 3, 1, 1, 1, 1, 1, 1, 1)
+end
+
+describe("the queue", function()
+  if not support.onGpu then
+    pending("on a GPU")
+  end
+
+  it("fuses a chain, and the reduction after it, into one launch", function()
+    local a, b, sum = ones(1000), ones(1000), nil
+    local counts = counted(function()
+      sum = a:add(1):mul(3):add(b):cmul(b):sqrt():pow(2):sum()
+    end)
+    assert.near(7000, sum, 0.1)
+    assert.same({ 7, 7, 1 }, { counts.ops, counts.fusedOps, counts.launches })
+  end)
+
+  it("does not fuse ops whose operands overlap at a shift", function()
+    local a, b = torch.range(1, 5001):cuda(), ones(5000)
+    local counts = counted(function()
+      a:narrow(1, 1, 5000):mul(2)
+      b:copy(a:narrow(1, 2, 5000))
+    end)
+    assert.equal(2, counts.launches)
+    assert.all_close(torch.range(4, 10000, 2), b:narrow(1, 1, 4999))
+  end)
+
+  it("obeys its switches", function()
+    local a, b = ones(10), ones(20)
+    local function body()
+      a:add(1):mul(0.5)
+      b:neg()
+    end
+    for switch, expected in pairs({
+      setQueue = { 54, 54, 0 },
+      setFusion = { 18, 54, 18 },
+      setReplay = { 18, 36, 0 },
+    }) do
+      gt[switch](false)
+      local counts = steady(body)
+      gt[switch](true)
+      assert.same(expected, { counts.segments, counts.launches, counts.replayedSegments })
+    end
+  end)
+
+  it("keeps images channels-last from one convolution to the next", function()
+    local x, weight, y, z = ones(2, 8, 4, 4), ones(8, 8, 3, 3), ones(1), ones(1)
+    local counts = counted(function()
+      convolve(z, ops.relu(y, convolve(y, x, weight)):mul(0.5), weight)
+    end)
+    assert.equal(0, counts.conversions)
+    assert.near(8 * 4 * (4 + 6 + 6 + 9), z:float()[{ 1, 1, 1, 1 }], 0.1)
+    assert.equal(
+      1,
+      counted(function()
+        y:select(2, 1):neg()
+      end).conversions
+    )
+  end)
+
+  it("folds zero() into the accumulation that follows, across a launch", function()
+    local sum, a = ones(16, 16), ones(16, 16)
+    local counts = counted(function()
+      sum:zero()
+      gt.flush()
+      sum:addmm(a, a)
+    end)
+    assert.equal(1, counts.ops)
+    assert.equal(16 * 256, sum:sum())
+  end)
+end)
+
+describe("a repeated segment", function()
+  local function assertReplayed(counts, segments)
+    assert.same(
+      { segments, segments, 0 },
+      { counts.segments, counts.replayedSegments, counts.graphs }
+    )
+  end
+
+  it("replays with scalars that change", function()
+    local a, b = ones(10), ones(20)
+    assertReplayed(
+      steady(function(turn)
+        a:add(turn)
+        b:fill(1 / turn)
+      end),
+      18
+    )
+    assert.all_close({ 301, 1 / 24 }, { a[1], b[1] }, 1e-7)
+  end)
+
+  it("replays on both sides of a host read", function()
+    local a, b, sums = ones(10), ones(20), {}
+    assertReplayed(
+      steady(function(turn)
+        b:add(1)
+        sums[turn] = a:add(1):sum()
+        a:mul(1)
+        b:mul(1)
+      end),
+      36
+    )
+    assert.same({ 240, 250 }, { sums[23], sums[24] })
+  end)
+
+  it("replays with new random draws", function()
+    local mask, total = ones(1000), ones(1000, 2)
+    torch.manualSeed(1)
+    assertReplayed(
+      steady(function()
+        total:add(mask:bernoulli(0.5):view(-1, 1):expandAs(total))
+      end),
+      18
+    )
+    assert.near(6, total:var(), 1.5) -- one mask, drawn 24 times, would give 144
+  end)
+
+  it("replays with temporaries, whether or not they are collected", function()
+    local a, b, kept = ones(10), ones(20), {}
+    assertReplayed(
+      steady(function(turn)
+        kept[turn % 7] = (a * turn + 1):clone()
+        b:add(b * 0 + 1)
+        collectgarbage(turn % 5 == 0 and "collect" or "count")
+      end),
+      18
+    )
+    assert.all_close({ 25, 24, 25 }, { kept[3][1], kept[2][1], b[1] })
+  end)
+
+  it("replays with a batch that slides along a data set", function()
+    local data = torch.range(1, 24):view(24, 1):expand(24, 64):cuda()
+    local batch, weight, y, total = ones(8, 8), ones(8, 8), ones(8, 8), ones(8, 8)
+    assertReplayed(
+      steady(function(turn)
+        total:add(ops.linear(y, batch:copy(data[turn]), weight))
+      end),
+      18
+    )
+    assert.equal(1 + 8 * 300, total[8][8])
+  end)
+
+  it("replays again after a smaller batch", function()
+    local a, b = ones(32), ones(7)
+    assertReplayed(
+      steady(function(turn)
+        a:resize(turn % 2 == 0 and 12 or 32):add(1)
+        b:neg()
+      end),
+      18
+    )
+    assert.same({ 25, 13 }, { a:storage()[1], a:storage()[32] })
+  end)
+end)
+
+describe("what the queue holds", function()
+  local a, b = ones(4000), ones(3)
+  local function visit(first, last)
+    return counted(function()
+      for size = first, last do
+        a:narrow(1, 1, 4 * size):neg()
+        b:neg()
+        gt.flush()
+      end
+    end)
+  end
+
+  it("is enough for 200 different segments, and no more than a bounded number", function()
+    visit(1, 200)
+    visit(1, 200)
+    assert.same({ 200, 0 }, { visit(1, 200).replayedSegments, visit(1, 200).graphs })
+    visit(201, 1000)
+    assert.equal(0, visit(1, 100).replayedSegments)
+  end)
+
+  it("is launched after a bounded number of ops", function()
+    gt.flush()
+    local before = gt.counts().ops
+    for _ = 1, 1000 do
+      b:neg()
+    end
+    assert.is_true(gt.counts().ops - before >= 1000 - 256)
+  end)
+
+  it("takes no more memory as batch sizes keep changing", function()
+    local x, y, weight = ones(1), ones(1), ones(16, 16)
+    local function held()
+      for turn = 1, 200 do
+        ops.linear(y, x:resize(turn % 20 + 1, 16):fill(1), weight):add(y * 2):sum()
+      end
+      collectgarbage()
+      return (gt.memory())
+    end
+    assert.equal(held(), held())
+  end)
+end)

@@ -1,0 +1,1 @@
+require("spec.queue.programs").describe("Double", 40, 20)

@@ -1,0 +1,1 @@
+require("spec.queue.programs").describe("Float", 3, 50)

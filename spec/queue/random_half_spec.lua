@@ -1,0 +1,1 @@
+require("spec.queue.programs").describe("Half", 2, 50)
