@@ -22,6 +22,8 @@ local LAZY = {
   TestSuite = "torch.TestSuite",
   Tester = "torch.Tester",
   Timer = "torch.Timer",
+  multinomialAlias = "torch.alias",
+  multinomialAliasSetup = "torch.alias",
   tic = "torch.Timer",
   toc = "torch.Timer",
 }

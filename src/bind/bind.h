@@ -132,6 +132,7 @@ gtl_opener gtl_open_views, gtl_open_elements, gtl_open_pointwise, gtl_open_reduc
 gtl_opener gtl_open_index, gtl_open_random, gtl_open_layers, gtl_open_devices, gtl_open_system;
 gtl_opener gtl_open_settings, gtl_open_storages, gtl_open_tensors;
 gtl_opener gtl_open_gzip;
+gtl_opener gtl_open_maths, gtl_open_linalg;
 
 /* __index and __newindex of tensors (subscript.c). The second upvalue is the class. */
 int gtl_tensor_index(lua_State *L);

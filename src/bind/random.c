@@ -1,7 +1,6 @@
 /* Generators, seeds, and the distributions as numbers and as tensors. */
 #include "ops/random.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "bind/signature.h"
@@ -101,19 +100,6 @@ static gt_status draw_integer(gtl_call *c) {
     return draw_from(c, GT_DRAW_INTEGER);
 }
 
-/* Torch7 takes the mean and deviation of the values themselves, not of their logarithm. */
-static gt_status draw_log_normal(gtl_call *c) {
-    double mean = c->k[0].value, deviation = c->k[1].value;
-    if (!(mean > 0 && deviation > 0))
-        return gt_fail(c->ctx, GT_EINVAL,
-                       "logNormal: expected a positive mean and deviation, got %g and %g", mean,
-                       deviation);
-    double variance = log1p(deviation * deviation / (mean * mean));
-    c->k[0] = gt_real(log(mean) - variance / 2);
-    c->k[1] = gt_real(sqrt(variance));
-    return draw_from(c, GT_DRAW_LOG_NORMAL);
-}
-
 static gt_status randperm(gtl_call *c) {
     return gt_randperm(c->ctx, c->generator, c->t[0], c->n[0]);
 }
@@ -133,7 +119,7 @@ static const gtl_binding bindings[] = {
     BOTH("exponential", " n=1", draw, GT_DRAW_EXPONENTIAL),
     BOTH("cauchy", " n=0 n=1", draw, GT_DRAW_CAUCHY),
     BOTH("geometric", " n", draw, GT_DRAW_GEOMETRIC),
-    BOTH("logNormal", " n=1 n=2", draw_log_normal, 0),
+    BOTH("logNormal", " n=1 n=2", draw, GT_DRAW_LOG_NORMAL),
     BOTH("random", "", draw_integer, 0),
     BOTH("random", " i", draw_integer, 1),
     BOTH("random", " i i", draw_integer, 2),

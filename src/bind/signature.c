@@ -56,7 +56,7 @@ static const struct {
     {'i', IS_NUMBER, "integer"},      {'d', IS_NUMBER, "dimension"},
     {'b', IS_BOOLEAN, "boolean"},     {'s', IS_STRING, "string"},
     {'t', IS_TABLE, "table"},         {'z', IS_NUMBER | IS_SIZES, "sizes..."},
-    {'G', IS_GENERATOR, "generator"},
+    {'G', IS_GENERATOR, "generator"}, {'P', IS_TENSOR, "pivots"},
 };
 
 static int letter_index(char letter) {
@@ -71,8 +71,8 @@ static void parse(form *out, const gtl_binding *binding, bool method) {
     for (const char *at = binding->signature; *at; at += *at == ' ') {
         char letter = *at++;
         token *next = &out->tokens[out->count++];
-        *next = (token){letter, strchr(method ? "rBIGS" : "rBIGR", letter) != NULL,
-                        strchr("RrBIW", letter) != NULL, letters[letter_index(letter)].accepts, 0};
+        *next = (token){letter, strchr(method ? "rBIPGS" : "rBIPGR", letter) != NULL,
+                        strchr("RrBIPW", letter) != NULL, letters[letter_index(letter)].accepts, 0};
         next->optional |= *at == '?' || *at == '=';
         if (*at == '=')
             next->fallback = strtof(at + 1, NULL);
@@ -161,6 +161,7 @@ static gt_tensor *push_result(gtl_call *call, const arguments *args, char letter
     return gtl_push_tensor(call->L, call->state,
                            letter == 'B'   ? GT_U8
                            : letter == 'I' ? GT_I64
+                           : letter == 'P' ? GT_I32
                                            : type,
                            cuda);
 }
@@ -185,6 +186,14 @@ static void take_plain(gtl_call *call, const token *t, int place, int *numbers, 
     } else {
         call->n[(*integers)++] = place;
     }
+}
+
+char gtl_check_option(const gtl_call *call, int i, const char *pair) {
+    const char *text = call->n[i] ? lua_tostring(call->L, (int)call->n[i]) : NULL;
+    if (text && (strlen(text) != 1 || !strchr(pair, *text)))
+        gtl_fail(call->L, "%s: expected '%c' or '%c' as an option, got '%.40s'", call->name,
+                 pair[0], pair[1], text);
+    return *(text ? text : pair);
 }
 
 static int run_form(gtl_call *call, const form *f, const arguments *args) {

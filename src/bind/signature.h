@@ -7,7 +7,7 @@
  *     R  new if it is left out; in a method, always the object itself
  *     r  new if it is left out, in a method too
  *     B  like r, but a new one is a ByteTensor     I  like r, but a new one is a LongTensor
- *     W  must be given
+ *     P  like r, but a new one is an IntTensor     W  must be given
  *   A new result has the class of the first tensor that is given, or else the default class.
  *
  *   Inputs:
@@ -58,6 +58,10 @@ typedef struct {
 
 /* The strings must outlive the Lua state. */
 void gtl_register(lua_State *L, const gtl_module *module, const gtl_binding *bindings, int count);
+
+/* The string that is the call's integer `i`, which must be one of two letters; by default the
+ * first. */
+char gtl_check_option(const gtl_call *call, int i, const char *pair);
 
 static inline gt_status gtl_answer(gtl_call *call, gt_dtype type, gt_scalar value) {
     gtl_push_scalar(call->L, type, value);

@@ -66,6 +66,15 @@ gt_status gt_check_exact(gt_context *ctx, const char *op, const char *what, cons
                    gt_class_text(GT_I64, t->cuda, "Tensor").text);
 }
 
+gt_status gt_check_index_result(gt_context *ctx, const char *op, const gt_tensor *indices,
+                                const gt_tensor *t, int64_t limit) {
+    GT_TRY(gt_check_beside(ctx, op, t, indices));
+    if (indices->type == GT_I64 || (indices->cuda && indices->type == GT_F32 && limit <= 1 << 24))
+        return GT_OK;
+    return gt_fail(ctx, GT_EINVAL, "%s: expected a %s for the indices, got a %s", op,
+                   gt_class_text(GT_I64, t->cuda, "Tensor").text, gt_type_text(indices).text);
+}
+
 gt_status gt_as_dense(gt_context *ctx, gt_tensor *t, gt_tensor *holder, const gt_tensor *source,
                       gt_dtype type, gt_device *device) {
     if (source->dim == 0 || (source->type == type && source->storage->device == device &&

@@ -22,6 +22,9 @@ gt_status gt_check_shape(gt_context *ctx, const char *op, const char *what, cons
 /* Refuses 16-bit floats as `what` ("labels") if they cannot hold each number up to `limit`. */
 gt_status gt_check_exact(gt_context *ctx, const char *op, const char *what, const gt_tensor *t,
                          int64_t limit);
+/* A result that is to hold indices up to `limit` into t: Long, or for old scripts a CudaTensor. */
+gt_status gt_check_index_result(gt_context *ctx, const char *op, const gt_tensor *indices,
+                                const gt_tensor *t, int64_t limit);
 
 /* Sets *t to a borrowed view of `source`, if that is contiguous, of this type and on this device;
  * otherwise to a copy that `holder` (a GT_TEMPORARY) owns. */

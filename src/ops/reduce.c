@@ -64,10 +64,7 @@ gt_status gt_reduce_dim(gt_context *ctx, const char *name, gt_reduction reductio
 gt_status gt_extreme_dim(gt_context *ctx, const char *name, bool largest, gt_tensor *values,
                          gt_tensor *indices, const gt_tensor *in, int64_t dim) {
     GT_TRY(check_along(ctx, name, values, in, dim));
-    GT_TRY(gt_check_beside(ctx, name, in, indices));
-    if (indices->type != GT_I64 && !(indices->cuda && indices->type == GT_F32))
-        return gt_fail(ctx, GT_EINVAL, "%s: expected a %s for the indices, got a %s", name,
-                       gt_class_text(GT_I64, in->cuda, "Tensor").text, gt_type_text(indices).text);
+    GT_TRY(gt_check_index_result(ctx, name, indices, in, in->size[dim]));
     GT_TRY(resize_reduced(ctx, values, in, dim));
     GT_TRY(resize_reduced(ctx, indices, in, dim));
     gt_op op = {GT_OP_ARG_EXTREME, name, {values, indices, in}, .n = {largest}};

@@ -1,0 +1,97 @@
+/* Running sums and products, and selection by mask. */
+#include "ops/scan.h"
+
+#include "ops/pointwise.h"
+#include "ops/reduce.h"
+
+gt_status gt_scan(gt_context *ctx, const char *name, bool product, gt_tensor *out,
+                  const gt_tensor *in, int64_t dim) {
+    GT_TRY(gt_check_alike(ctx, name, out, in));
+    GT_TRY(gt_tensor_check_dim(ctx, name, in, dim));
+    GT_TRY(gt_result_resize_as(ctx, out, in));
+    gt_op op = {GT_OP_SCAN, name, {out, in}, .n = {product}};
+    gt_split_at(in, dim, &op.n[1]);
+    return gt_submit(ctx, &op);
+}
+
+/* Makes `places` (a GT_TEMPORARY) the row-major positions, from 1, of the elements that are not
+ * zero, on the device of `beside`. */
+static gt_status find(gt_context *ctx, const char *name, gt_tensor *places, const gt_tensor *flags,
+                      const gt_tensor *beside) {
+    gt_scalar count;
+    GT_TRY(gt_reduce(ctx, name, GT_RED_COUNT_OTHER, flags, NULL, gt_whole(0), &count));
+    if (count.whole == 0)
+        return GT_OK;
+    GT_TEMPORARY(holder);
+    gt_tensor dense;
+    GT_TRY(gt_as_dense(ctx, &dense, &holder, flags, flags->type, beside->storage->device));
+    GT_TRY(gt_tensor_create(ctx, places, GT_I64, beside->storage->device, 1, &count.whole));
+    return gt_submit(ctx, &(gt_op){GT_OP_FIND, name, {places, &dense}});
+}
+
+static gt_status flatten(gt_context *ctx, gt_tensor *flat, gt_tensor *holder, const gt_tensor *t) {
+    GT_TRY(gt_as_dense(ctx, flat, holder, t, t->type, t->storage->device));
+    *flat = gt_reshaped(flat, 1, &(int64_t){gt_tensor_count(t)});
+    return GT_OK;
+}
+
+gt_status gt_nonzero(gt_context *ctx, gt_tensor *out, const gt_tensor *in) {
+    const char *name = "nonzero";
+    int64_t longest = 0;
+    for (int d = 0; d < in->dim; d++)
+        longest = GT_MAX(longest, in->size[d]);
+    GT_TRY(gt_check_index_result(ctx, name, out, in, longest));
+    GT_TEMPORARY(places);
+    GT_TRY(find(ctx, name, &places, in, in));
+    GT_TRY(gt_result_resize(ctx, out, in, 2, (int64_t[]){gt_tensor_count(&places), in->dim}));
+    int64_t stride = 1;
+    for (int d = in->dim - 1; d >= 0 && places.dim > 0; stride *= in->size[d--]) {
+        gt_tensor column = gt_selected(out, 1, d);
+        gt_op op = gt_pointwise_op(name, GT_PW_SUBSCRIPT, GT_I64, &column);
+        op.arg[1] = &places;
+        op.k[0] = gt_whole(stride);
+        op.k[1] = gt_whole(in->size[d]);
+        GT_TRY(gt_submit(ctx, &op));
+    }
+    return GT_OK;
+}
+
+gt_status gt_masked_select(gt_context *ctx, gt_tensor *out, const gt_tensor *in,
+                           const gt_tensor *mask) {
+    const char *name = "maskedSelect";
+    GT_TRY(gt_check_alike(ctx, name, out, in));
+    GT_TRY(gt_check_mask(ctx, name, in, mask));
+    GT_TEMPORARY(places);
+    GT_TRY(find(ctx, name, &places, mask, in));
+    if (places.dim == 0)
+        return gt_result_resize(ctx, out, in, 0, NULL);
+    GT_TEMPORARY(holder);
+    gt_tensor flat;
+    GT_TRY(flatten(ctx, &flat, &holder, in));
+    GT_TRY(gt_result_resize_as(ctx, out, &places));
+    return gt_submit(ctx, &(gt_op){GT_OP_GATHER, name, {out, &flat, &places}});
+}
+
+gt_status gt_masked_copy(gt_context *ctx, const gt_tensor *t, const gt_tensor *mask,
+                         const gt_tensor *source) {
+    const char *name = "maskedCopy";
+    GT_TRY(gt_check_alike(ctx, name, t, source));
+    GT_TRY(gt_check_mask(ctx, name, t, mask));
+    GT_TEMPORARY(places);
+    GT_TRY(find(ctx, name, &places, mask, t));
+    if (places.dim == 0)
+        return GT_OK;
+    if (gt_tensor_count(source) < places.size[0])
+        return gt_fail(ctx, GT_EINVAL,
+                       "maskedCopy: the mask selects %" PRId64
+                       " elements, but the source has only %" PRId64,
+                       places.size[0], gt_tensor_count(source));
+    GT_TEMPORARY(holder);
+    GT_TEMPORARY(source_holder);
+    gt_tensor flat, from;
+    GT_TRY(flatten(ctx, &flat, &holder, t));
+    GT_TRY(flatten(ctx, &from, &source_holder, source));
+    from.size[0] = places.size[0];
+    GT_TRY(gt_submit(ctx, &(gt_op){GT_OP_SCATTER, name, {&flat, &from, &places}}));
+    return holder.dim ? gt_apply(ctx, name, GT_PW_COPY, t, &flat, NULL, gt_whole(0)) : GT_OK;
+}
