@@ -199,12 +199,18 @@ local function storageText(storage)
   return require("torch.format").storage(storage)
 end
 
+for _, name in ipairs({ "retain", "free" }) do
+  Tensor[name] = function(self)
+    require("torch.host")[name](self)
+  end
+end
+
 for name, class in pairs(classes) do
   if class.isContiguous then
     for key, method in pairs(Tensor) do
       class[key] = method
     end
   elseif name:find("Storage$") then
-    class.__tostring = storageText
+    class.__tostring, class.retain, class.free = storageText, Tensor.retain, Tensor.free
   end
 end

@@ -43,14 +43,12 @@ local function cauchyRank(x)
   return math.atan((x - 1) / 2) / math.pi
 end
 
-local SPREAD = math.log(1 + 1 / 9) -- the variance of the logarithm of logNormal(3, 1)
-
 -- stylua: ignore
 for _, row in ipairs({
   { "UNIFORM", call = { "uniform", -1, 3 }, mean = 1, variance = 16 / 12, low = -1, high = 3 },
   { "NORMAL", call = { "normal", 1, 2 }, mean = 1, variance = 4, large = true },
-  { "LOG_NORMAL", call = { "logNormal", 3, 1 }, statistic = math.log,
-    mean = math.log(3) - SPREAD / 2, variance = SPREAD, low = 0 },
+  { "LOG_NORMAL", call = { "logNormal", -1, 0.5 }, statistic = math.log,
+    mean = -1, variance = 0.25, low = 0 },
   { "EXPONENTIAL", call = { "exponential", 2 }, mean = 0.5, variance = 0.25, low = 0 },
   { "CAUCHY", call = { "cauchy", 1, 2 }, statistic = cauchyRank, mean = 0, variance = 1 / 12 },
   { "GEOMETRIC", "all", call = { "geometric", 0.6 }, mean = 2.5, variance = 3.75, low = 1 },

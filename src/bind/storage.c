@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "bind/bind.h"
+#include "io/mapped.h"
 #include "ops/pointwise.h"
 #include "queue/transfer.h"
 
@@ -48,6 +49,14 @@ static int l_new(lua_State *L) {
             gtl_push_storage(L, state, t->storage);
         else
             gtl_push_new_storage(L, state, type, cuda, 0);
+    } else if (!cuda && lua_type(L, 1) == LUA_TSTRING && !lua_isnumber(L, 1)) {
+        /* Storage(file name [, shared [, size [, in shared memory]]]) */
+        int64_t size = lua_isnoneornil(L, 3) ? 0 : gtl_check_whole(L, 3, "Storage");
+        lua_settop(L, 4);
+        gt_storage *storage = gtl_push_new_storage(L, state, type, cuda, 0);
+        gtl_check(L, state,
+                  gt_storage_map(state->ctx, storage, lua_tostring(L, 1), lua_toboolean(L, 2), size,
+                                 lua_toboolean(L, 4)));
     } else if (!lua_isnoneornil(L, 2)) {
         gtl_fail(L, "%s: expected one size, got %d arguments; a list of values goes in a table",
                  gt_class_text(type, cuda, "Storage").text, lua_gettop(L));

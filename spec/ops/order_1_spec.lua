@@ -1,0 +1,1 @@
+require("spec.cases").describe("order", 1, 2)

@@ -1,0 +1,1 @@
+require("spec.cases").describe("order", 2, 2)
