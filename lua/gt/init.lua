@@ -60,8 +60,10 @@ end
 
 ---@type table<string, string> field -> the module that it is, loaded on first use
 local LAZY = {
+  LossScaler = "gt.LossScaler",
   io = "gt.io",
   profile = "gt.profile",
+  shareBuffers = "gt.shareBuffers",
 }
 
 _G.gt = gt

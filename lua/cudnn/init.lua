@@ -1,0 +1,79 @@
+-- The cudnn package. Its layers are twins of nn's and run the same code, so they differ only in
+-- name and in a few defaults. Each is defined when it is first named.
+
+require("cunn")
+local core = require("gt.core")
+local errors = require("gt.errors")
+local nn, torch = require("nn"), require("torch")
+
+local pcall, rawget, rawset, require, setmetatable = pcall, rawget, rawset, require, setmetatable
+
+---@class cudnn
+---@field benchmark boolean whether each convolution's candidate plans are timed; true by default
+---@field version integer the library's, as in 91900
+---@field [string] any
+local cudnn = { fastest = false, verbose = false }
+
+local twins = require("cudnn.twins")
+
+local RECURRENT = {}
+for name in ("RNN LSTM GRU BLSTM BGRU RNNTanh RNNReLU"):gmatch("%S+") do
+  RECURRENT[name] = true
+end
+
+---Changes the class of each layer that has a twin, in place. It changes no result and no timing.
+---@param model nn.Module
+---@param package? table cudnn, the default, or nn
+---@param exclude? fun(module: nn.Module): boolean? true leaves that layer alone
+---@return nn.Module model
+function cudnn.convert(model, package, exclude)
+  package = package or cudnn
+  if not torch.isTypeOf(model, "nn.Module") then
+    errors.raise("convert: expected a module, got %s", errors.describe(model))
+  elseif package ~= cudnn and package ~= nn then
+    errors.raise("convert: expected the package cudnn or nn, got %s", errors.describe(package))
+  end
+  model:apply(function(module)
+    local name = torch.type(module):match(package == nn and "^cudnn%.(.*)" or "^nn%.(.*)")
+    if name == "SpatialConvolutionMM" and not (exclude and exclude(module)) then
+      for _, field in ipairs({ "weight", "gradWeight" }) do
+        local matrix = module[field]
+        module[field] = matrix and matrix:view(module.nOutputPlane, -1, module.kH, module.kW)
+      end
+      torch.setmetatable(module, "cudnn.SpatialConvolution")
+    elseif twins.PARENTS[name] and not (exclude and exclude(module)) then
+      torch.setmetatable(module, package == nn and twins.PARENTS[name] or "cudnn." .. name)
+    end
+  end)
+  return model
+end
+
+---@return integer version 9.0 for host-backed devices on a machine without the library
+local function libraryVersion()
+  local found, libraries = pcall(core.cuda.libraries)
+  local major, minor, patch = (found and libraries.cudnn or ""):match("^(%d+)%.(%d+)%.?(%d*)")
+  return math.tointeger((major or 9) * 10000 + (minor or 0) * 100 + (tonumber(patch) or 0)) or 0
+end
+
+_G.cudnn = cudnn
+return setmetatable(cudnn, {
+  __index = function(_, name)
+    if name == "benchmark" then
+      return core.setting("tune")
+    elseif name == "version" then
+      rawset(cudnn, name, libraryVersion())
+    elseif RECURRENT[name] then
+      require("cudnn.RNN")
+    elseif twins.PARENTS[name] then
+      twins.define(cudnn, name)
+    end
+    return rawget(cudnn, name)
+  end,
+  __newindex = function(_, name, value)
+    if name == "benchmark" then
+      core.setting("tune", value and true or false)
+    else
+      rawset(cudnn, name, value)
+    end
+  end,
+})

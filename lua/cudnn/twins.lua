@@ -1,0 +1,71 @@
+-- The cudnn layers that have a namesake in nn.
+
+local check = require("nn.check")
+local errors = require("gt.errors")
+local torch = require("torch")
+
+local twins = {}
+
+---@type table<string, string> a twin's name -> the class whose code it runs
+twins.PARENTS = { SpatialSoftMax = "nn.SoftMax", SpatialLogSoftMax = "nn.LogSoftMax" }
+for name in
+  ([[
+    SpatialConvolution SpatialMaxPooling SpatialAveragePooling
+    ReLU Tanh Sigmoid SoftMax LogSoftMax BatchNormalization SpatialBatchNormalization
+  ]]):gmatch("%S+")
+do
+  twins.PARENTS[name] = "nn." .. name
+end
+
+---@type table<string, fun(init: function, self: table, ...: any)> constructors that differ from nn's
+local CONSTRUCTORS = {}
+
+function CONSTRUCTORS.SpatialConvolution(init, self, inputs, outputs, kW, kH, dW, dH, ...)
+  local padW, padH, groups = ...
+  self.groups = check.size("groups", groups or 1)
+  if
+    check.size("nInputPlane", inputs) % self.groups ~= 0
+    or check.size("nOutputPlane", outputs) % self.groups ~= 0
+  then
+    errors.raise(
+      "%d input and %d output planes do not split into %d groups",
+      inputs,
+      outputs,
+      groups
+    )
+  end
+  init(self, inputs, outputs, kW, kH, dW, dH, padW, padH or 0)
+end
+
+function CONSTRUCTORS.SpatialAveragePooling(init, self, kW, kH, dW, dH, padW, padH)
+  init(self, kW, kH, dW or kW, dH or kH, padW, padH)
+end
+
+---These chose among cuDNN's algorithms, or dropped its descriptors. Plans are now kept by shape,
+---outside the layer, so there is nothing for them to do.
+local ACCEPTED = { "setMode", "resetMode", "fastest", "clearDesc", "resetWeightDescriptors" }
+
+---@generic T
+---@param self T
+---@return T
+local function accept(self)
+  return self
+end
+
+---@param cudnn table
+---@param name string
+function twins.define(cudnn, name)
+  local class, parent = torch.class("cudnn." .. name, twins.PARENTS[name], cudnn)
+  class.__version = parent.__version
+  local construct = CONSTRUCTORS[name]
+  if construct then
+    function class:__init(...)
+      construct(parent.__init, self, ...)
+    end
+  end
+  for _, method in ipairs(ACCEPTED) do
+    class[method] = accept
+  end
+end
+
+return twins

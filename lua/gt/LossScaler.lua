@@ -1,0 +1,133 @@
+-- gt.LossScaler: multiplies the loss so that half gradients stay in range, and finds the factor.
+
+local errors = require("gt.errors")
+local kernels = require("gt.kernels")
+local nn, torch = require("nn"), require("torch")
+local precision = require("gt.precision")
+local step = require("optim.step")
+
+local max, min, pairs, tostring, type = math.max, math.min, pairs, tostring, type
+
+local DEFAULTS = { scale = 2 ^ 16, growthInterval = 2000 }
+-- Past these the factor is no longer what keeps gradients out of range.
+local SMALLEST, LARGEST = 2 ^ -14, 2 ^ 40
+
+---@class gt.LossScaler
+---@field scale number the present factor
+---@field growthInterval integer it doubles after this many steps in a row without overflow
+---@field skipped integer steps that overflowed so far
+---@field streak integer steps since the factor last changed
+---@field scaled boolean whether backward has run since the last step
+local LossScaler = torch.class("gt.LossScaler", nil, require("gt"))
+
+---@param options? { scale: number?, growthInterval: integer? }
+function LossScaler:__init(options)
+  if options ~= nil and type(options) ~= "table" then
+    errors.raise("LossScaler: expected a table of options, got %s", errors.describe(options))
+  end
+  self.scale, self.growthInterval = DEFAULTS.scale, DEFAULTS.growthInterval
+  for name, value in pairs(options or {}) do
+    if not DEFAULTS[name] then
+      errors.raise("LossScaler: the options are scale and growthInterval, got %s", tostring(name))
+    elseif not (type(value) == "number" and value > 0 and value <= LARGEST) then
+      errors.raise(
+        "LossScaler: expected a %s above 0 and up to 2^40, got %s",
+        name,
+        tostring(value)
+      )
+    end
+    self[name] = value
+  end
+  self.skipped, self.streak, self.scaled = 0, 0, false
+end
+
+---@param gradient any a tensor or a table of them
+---@param factor number
+local function multiply(gradient, factor)
+  if torch.isTensor(gradient) then
+    gradient:mul(factor)
+  elseif type(gradient) == "table" then
+    for _, part in pairs(gradient) do
+      multiply(part, factor)
+    end
+  end
+end
+
+---`criterion:backward(output, target)` times the scale. nn's own criteria apply it before they
+---round; the result of any other is multiplied afterwards.
+---@param criterion nn.Criterion
+---@param output any
+---@param target any
+---@return any gradOutput
+function LossScaler:backward(criterion, output, target)
+  if type(criterion) ~= "table" or not criterion.backward then
+    errors.raise("LossScaler: expected a criterion, got %s", errors.describe(criterion))
+  end
+  self.scaled = true
+  local update = criterion.updateGradInput --[[@as function]]
+  if criterion.backward == nn.Criterion.backward and precision.takesScale[update] then
+    return update(criterion, output, target, self.scale)
+  end
+  local gradient = criterion:backward(output, target)
+  multiply(gradient, self.scale)
+  return gradient
+end
+
+---@param self gt.LossScaler
+local function backOff(self)
+  self.skipped, self.streak, self.scale = self.skipped + 1, 0, max(self.scale / 2, SMALLEST)
+  if self.scale == SMALLEST then
+    errors.warnOnce(
+      "loss scale",
+      "gt.LossScaler has skipped %d steps and its scale is at its lowest; the gradients are "
+        .. "infinite or NaN for another reason, such as too high a learning rate",
+      self.skipped
+    )
+  end
+end
+
+---`method(objective, x, config, state)` with the scale taken out of the gradient. If that has
+---overflowed, x and the state stay as they are and the scale is halved. Waits for the device.
+---@param method function an optimiser that evaluates once for each step, such as optim.sgd
+---@param objective optim.Objective must call this scaler's backward
+---@param x torch.Tensor
+---@param config? table
+---@param state? table
+---@return torch.Tensor x
+---@return number[] losses
+---@return boolean taken false if the step was skipped
+function LossScaler:step(method, objective, x, config, state)
+  if type(method) ~= "function" then
+    errors.raise("LossScaler: expected a method such as optim.sgd, got %s", errors.describe(method))
+  end
+  self.scaled = false
+  local loss, gradient = step.evaluate("LossScaler", objective, x)
+  if not self.scaled then
+    errors.raise(
+      "LossScaler: the function must call scaler:backward in place of criterion:backward"
+    )
+  elseif kernels.count_not_finite(gradient) > 0 then
+    backOff(self)
+    return x, { loss }, false
+  end
+  local calls = 0
+  local function evaluated()
+    calls = calls + 1
+    if calls > 1 then
+      errors.raise("LossScaler: expected a method that evaluates once for each step")
+    end
+    return loss, gradient
+  end
+  if precision.takesScale[method] then
+    method(evaluated, x, config, state, self.scale)
+  else
+    require("optim.inFloat")("LossScaler", method, evaluated, x, config, state, self.scale)
+  end
+  self.streak = self.streak + 1
+  if self.streak >= self.growthInterval then
+    self.streak, self.scale = 0, min(2 * self.scale, LARGEST)
+  end
+  return x, { loss }, true
+end
+
+return torch.getconstructortable("gt.LossScaler")

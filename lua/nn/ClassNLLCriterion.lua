@@ -1,0 +1,52 @@
+-- Minus the log-probability of the right class. Labels count from 1 and may have any type.
+
+local errors = require("gt.errors")
+local nn, torch = require("nn"), require("torch")
+local precision = require("gt.precision")
+
+local classLoss = require("nn.classLoss")
+
+---@class nn.ClassNLLCriterion : nn.Criterion
+---@field weights? torch.Tensor one for each class
+---@field sizeAverage boolean
+---@field ignoreIndex integer a label whose samples do not count
+local ClassNLLCriterion, parent = torch.class("nn.ClassNLLCriterion", "nn.Criterion", nn)
+
+---@param weights? torch.Tensor
+---@param sizeAverage? boolean true by default
+---@param ignoreIndex? integer
+function ClassNLLCriterion:__init(weights, sizeAverage, ignoreIndex)
+  parent.__init(self)
+  if weights and not (torch.isTensor(weights) and weights:dim() == 1) then
+    errors.raise("expected a vector of class weights, got %s", errors.describe(weights))
+  end
+  self.weights = weights or nil
+  self.sizeAverage, self.ignoreIndex = sizeAverage ~= false, ignoreIndex or -100
+end
+
+---@param input torch.Tensor
+---@param target torch.Tensor|integer
+---@return number loss
+function ClassNLLCriterion:updateOutput(input, target)
+  return (classLoss.forward(self, input, target, false))
+end
+
+---@param input torch.Tensor
+---@param target torch.Tensor|integer
+---@param scale? number from a gt.LossScaler
+---@return torch.Tensor gradInput
+function ClassNLLCriterion:updateGradInput(input, target, scale)
+  classLoss.backward(self, self.gradInput, input, target, false, scale)
+  return self.gradInput
+end
+precision.takesScale[ClassNLLCriterion.updateGradInput] = true
+
+---@param name string
+---@param cache? table
+---@return self
+function ClassNLLCriterion:type(name, cache)
+  self.target, self.total_weight_tensor = nil, nil
+  return parent.type(self, name, cache)
+end
+
+return ClassNLLCriterion

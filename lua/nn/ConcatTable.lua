@@ -1,0 +1,109 @@
+-- Gives one input to each of its modules, and returns the table of their outputs.
+
+local enter = require("nn.depth")
+local errors = require("gt.errors")
+local nn, torch = require("nn"), require("torch")
+local utils = require("nn.utils")
+
+local concat, ipairs, tostring, type = table.concat, ipairs, tostring, type
+
+---@class nn.ConcatTable : nn.Container
+local ConcatTable, parent = torch.class("nn.ConcatTable", "nn.Container", nn)
+
+function ConcatTable:__init()
+  parent.__init(self)
+  self.output = {}
+end
+
+---@param input any
+---@return any[] output
+function ConcatTable:updateOutput(input)
+  local modules, output = self.modules, self.output
+  for i = 1, #modules do
+    output[i] = modules[i]:updateOutput(input)
+  end
+  for i = #output, #modules + 1, -1 do
+    output[i] = nil
+  end
+  return output
+end
+
+---@param self nn.ConcatTable
+---@param gradOutput any
+local function checkGradOutput(self, gradOutput)
+  if type(gradOutput) ~= "table" or #gradOutput < #self.modules then
+    local got = type(gradOutput) == "table" and #gradOutput or errors.describe(gradOutput)
+    errors.raise("expected a table of %d gradients, one for each module, got %s", #self.modules, got)
+  end
+end
+
+---Adds up the branches' gradients, each as soon as it is there, since branches may share buffers.
+---@param self nn.ConcatTable
+---@param method string
+---@param input any
+---@param gradOutput any[]
+---@param scale? number
+---@return any gradInput
+local function gather(self, method, input, gradOutput, scale)
+  checkGradOutput(self, gradOutput)
+  local modules, total, started = self.modules, self.gradInput, false
+  for i = 1, #modules do
+    local module = modules[i]
+    local part = module[method](module, input, gradOutput[i], scale)
+    if total and part then
+      total = started and utils.recursiveAdd(total, part) or utils.recursiveCopy(total, part)
+      started = true
+    end
+  end
+  self.gradInput = total
+  return total
+end
+
+---@param input any
+---@param gradOutput any[]
+---@return any gradInput
+function ConcatTable:updateGradInput(input, gradOutput)
+  return gather(self, "updateGradInput", input, gradOutput)
+end
+
+---@param input any
+---@param gradOutput any[]
+---@param scale? number
+---@return any gradInput
+function ConcatTable:backward(input, gradOutput, scale)
+  local _ <close> = enter()
+  return gather(self, "backward", input, gradOutput, scale or 1)
+end
+
+---@param input any
+---@param gradOutput any[]
+---@param scale? number
+function ConcatTable:accGradParameters(input, gradOutput, scale)
+  checkGradOutput(self, gradOutput)
+  for i, module in ipairs(self.modules) do
+    module:accGradParameters(input, gradOutput[i], scale or 1)
+  end
+end
+
+---@param input any
+---@param gradOutput any[]
+---@param rate number
+function ConcatTable:accUpdateGradParameters(input, gradOutput, rate)
+  checkGradOutput(self, gradOutput)
+  for i, module in ipairs(self.modules) do
+    module:accUpdateGradParameters(input, gradOutput[i], rate)
+  end
+end
+
+---@return string
+function ConcatTable:__tostring__()
+  local lines = { torch.type(self) .. " {", "input" }
+  for i, module in ipairs(self.modules) do
+    local rail = i < #self.modules and "  |" or "   "
+    local text = tostring(module):gsub("\n", "\n  " .. rail .. "    ")
+    lines[i + 2] = rail .. "`-> (" .. i .. "): " .. text
+  end
+  return concat(lines, "\n  ") .. "\n     ... -> output\n}"
+end
+
+return ConcatTable

@@ -1,0 +1,141 @@
+-- The base class of modules that hold others.
+
+local enter = require("nn.depth")
+local errors = require("gt.errors")
+local nn, torch = require("nn"), require("torch")
+
+local ipairs, move, type = ipairs, table.move, type
+
+---@class nn.Container : nn.Module
+---@field modules nn.Module[]
+---@field sharesBuffers? "root"|"inside" set by gt.shareBuffers
+local Container, parent = torch.class("nn.Container", "nn.Module", nn)
+
+function Container:__init()
+  parent.__init(self)
+  self.modules = {}
+end
+
+---Raises if the list of modules must stay as it is, or if a newcomer is not a module.
+---@param ... any the newcomer, if there is one
+function Container:checkChange(...)
+  local module = ...
+  if self.sharesBuffers then
+    errors.raise("cannot change while it shares buffers; call gt.shareBuffers(model, false) first")
+  elseif select("#", ...) > 0 and not (type(module) == "table" and module.updateOutput) then
+    errors.raise("expected a module to add, got %s", errors.describe(module))
+  end
+end
+
+---@param module nn.Module
+---@return self
+function Container:add(module)
+  self:checkChange(module)
+  self.modules[#self.modules + 1] = module
+  return self
+end
+
+---@param index integer
+---@return nn.Module?
+function Container:get(index)
+  return self.modules[index]
+end
+
+---@return integer
+function Container:size()
+  return #self.modules
+end
+
+Container.__len__ = Container.size
+
+---Calls a child's method. Errors name the child's place without any help from here.
+---@param module nn.Module
+---@param _index integer
+---@param method string
+---@param ... any
+---@return any
+function Container:rethrowErrors(module, _index, method, ...)
+  return (module[method](module, ...))
+end
+
+---@param input any
+---@param gradOutput any
+---@param scale? number
+---@return any gradInput
+function Container:backward(input, gradOutput, scale)
+  local _ <close> = enter()
+  return parent.backward(self, input, gradOutput, scale)
+end
+
+---@param visit fun(module: nn.Module) called on each direct child
+function Container:applyToModules(visit)
+  for _, module in ipairs(self.modules) do
+    visit(module)
+  end
+end
+
+---@param method string
+---@return fun(self: nn.Container, argument: any) forwarder calls that method of each child
+local function forEachChild(method)
+  return function(self, argument)
+    self:applyToModules(function(module)
+      module[method](module, argument)
+    end)
+  end
+end
+
+Container.zeroGradParameters = forEachChild("zeroGradParameters")
+Container.updateParameters = forEachChild("updateParameters")
+Container.reset = forEachChild("reset")
+
+local trainChildren, evaluateChildren = forEachChild("training"), forEachChild("evaluate")
+
+function Container:training()
+  trainChildren(self)
+  parent.training(self)
+end
+
+function Container:evaluate()
+  evaluateChildren(self)
+  parent.evaluate(self)
+end
+
+---@param other nn.Container
+---@param ... string
+---@return self
+function Container:share(other, ...)
+  for i, module in ipairs(self.modules) do
+    module:share(other.modules[i], ...)
+  end
+  return self
+end
+
+---@return torch.Tensor[] parameters
+---@return torch.Tensor[] gradParameters
+function Container:parameters()
+  local parameters, gradients = {}, {}
+  for _, module in ipairs(self.modules) do
+    local own, ownGradients = module:parameters()
+    if own then
+      move(own, 1, #own, #parameters + 1, parameters)
+    end
+    if ownGradients then
+      move(ownGradients, 1, #ownGradients, #gradients + 1, gradients)
+    end
+  end
+  return parameters, gradients
+end
+
+---@return self
+function Container:clearState()
+  parent.clearState(self)
+  for _, module in ipairs(self.modules) do
+    module:clearState()
+  end
+  if self.sharesBuffers == "root" then
+    require("gt").shareBuffers(self)
+  end
+  return self
+end
+
+return Container

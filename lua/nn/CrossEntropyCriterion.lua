@@ -1,0 +1,54 @@
+-- nn.LogSoftMax and nn.ClassNLLCriterion in one pass.
+
+local check = require("nn.check")
+local nn, torch = require("nn"), require("torch")
+local precision = require("gt.precision")
+
+local classLoss = require("nn.classLoss")
+
+---@class nn.CrossEntropyCriterion : nn.Criterion
+---@field nll nn.ClassNLLCriterion its weights, sizeAverage and ignoreIndex apply
+---@field lsm nn.LogSoftMax never run
+---@field sizeAverage boolean
+local CrossEntropyCriterion, parent = torch.class("nn.CrossEntropyCriterion", "nn.Criterion", nn)
+
+---@param weights? torch.Tensor one for each class
+---@param sizeAverage? boolean true by default
+function CrossEntropyCriterion:__init(weights, sizeAverage)
+  parent.__init(self)
+  self.lsm, self.nll = nn.LogSoftMax(), nn.ClassNLLCriterion(weights, sizeAverage)
+  self.sizeAverage, self.oldSizeAverage = self.nll.sizeAverage, self.nll.sizeAverage
+end
+
+---Scripts set sizeAverage either here or on nll.
+---@param self nn.CrossEntropyCriterion
+---@param input torch.Tensor
+---@return torch.Tensor logits without the 1x1 that a convolution leaves
+local function prepare(self, input)
+  if self.sizeAverage ~= self.oldSizeAverage then
+    self.nll.sizeAverage, self.oldSizeAverage = self.sizeAverage, self.sizeAverage
+  end
+  check.tensor("input", input)
+  return input:dim() > 2 and input:nElement() > 1 and input:squeeze() or input
+end
+
+---@param input torch.Tensor
+---@param target torch.Tensor|integer
+---@return number loss
+function CrossEntropyCriterion:updateOutput(input, target)
+  self.output = classLoss.forward(self.nll, prepare(self, input), target, true)
+  return self.output
+end
+
+---@param input torch.Tensor
+---@param target torch.Tensor|integer
+---@param scale? number from a gt.LossScaler
+---@return torch.Tensor gradInput
+function CrossEntropyCriterion:updateGradInput(input, target, scale)
+  local logits = prepare(self, input)
+  classLoss.backward(self.nll, self.gradInput, logits, target, true, scale)
+  return logits == input and self.gradInput or self.gradInput:resizeAs(input)
+end
+precision.takesScale[CrossEntropyCriterion.updateGradInput] = true
+
+return CrossEntropyCriterion

@@ -1,0 +1,85 @@
+-- A fully connected layer: output = weight * input + bias, for a vector or each row of a matrix.
+
+local check = require("nn.check")
+local kernels = require("gt.kernels")
+local nn, torch = require("nn"), require("torch")
+
+local format, sqrt = string.format, math.sqrt
+
+---@class nn.Linear : nn.Module
+---@field weight torch.Tensor outputs x inputs
+---@field bias? torch.Tensor
+local Linear, parent = torch.class("nn.Linear", "nn.Module", nn)
+
+---@param inputSize integer
+---@param outputSize integer
+---@param bias? boolean true by default
+function Linear:__init(inputSize, outputSize, bias)
+  parent.__init(self)
+  inputSize, outputSize = check.size("inputSize", inputSize), check.size("outputSize", outputSize)
+  self.weight = torch.Tensor(outputSize, inputSize)
+  self.gradWeight = torch.zeros(outputSize, inputSize)
+  if bias ~= false then
+    self.bias, self.gradBias = torch.Tensor(outputSize), torch.zeros(outputSize)
+  end
+  self:reset()
+end
+
+---@return self
+function Linear:noBias()
+  self.bias, self.gradBias = nil, nil
+  return self
+end
+
+---@param deviation? number
+---@return self
+function Linear:reset(deviation)
+  local bound = deviation and deviation * sqrt(3) or 1 / sqrt(self.weight:size(2))
+  self.weight:uniform(-bound, bound)
+  if self.bias then
+    self.bias:uniform(-bound, bound)
+  end
+  return self
+end
+
+---@param input torch.Tensor
+---@return torch.Tensor output
+function Linear:updateOutput(input)
+  check.tensor("input", input)
+  kernels.linear(self.output, input, self.weight, self.bias)
+  return self.output
+end
+
+---@param input torch.Tensor
+---@param gradOutput torch.Tensor
+---@return torch.Tensor? gradInput
+function Linear:updateGradInput(input, gradOutput)
+  if self.gradInput then
+    kernels.linear_grad_input(self.gradInput, input, gradOutput, self.weight)
+  end
+  return self.gradInput
+end
+
+---@param input torch.Tensor
+---@param gradOutput torch.Tensor
+---@param scale? number
+function Linear:accGradParameters(input, gradOutput, scale)
+  if self.gradWeight then
+    local gradBias = self.bias and self.gradBias
+    kernels.linear_grad_weight(self.gradWeight, input, gradOutput, gradBias, scale or 1)
+  end
+end
+
+---@return self
+function Linear:clearState()
+  self.addBuffer = nil -- Torch7's scratch, in a loaded model
+  return parent.clearState(self)
+end
+
+---@return string
+function Linear:__tostring__()
+  local weight, note = self.weight, self.bias and "" or " without bias"
+  return format("%s(%d -> %d)%s", torch.type(self), weight:size(2), weight:size(1), note)
+end
+
+return Linear

@@ -1,0 +1,45 @@
+-- The mean, or the sum, of the squared differences.
+
+local check = require("nn.check")
+local kernels = require("gt.kernels")
+local nn, torch = require("nn"), require("torch")
+local precision = require("gt.precision")
+
+---@class nn.MSECriterion : nn.Criterion
+---@field sizeAverage boolean
+local MSECriterion, parent = torch.class("nn.MSECriterion", "nn.Criterion", nn)
+
+---@param sizeAverage? boolean true by default
+function MSECriterion:__init(sizeAverage)
+  parent.__init(self)
+  self.sizeAverage = sizeAverage ~= false
+end
+
+---@param input torch.Tensor
+---@param target torch.Tensor
+---@return number loss
+function MSECriterion:updateOutput(input, target)
+  check.tensor("input", input)
+  check.tensor("target", target)
+  local sum = kernels.squared_distance(input, target)
+  self.output = self.sizeAverage and sum / input:nElement() or sum
+  return self.output
+end
+
+---@param input torch.Tensor
+---@param target torch.Tensor
+---@param scale? number from a gt.LossScaler
+---@return torch.Tensor gradInput
+function MSECriterion:updateGradInput(input, target, scale)
+  check.tensor("input", input)
+  check.tensor("target", target)
+  local factor = self.sizeAverage and 2 / input:nElement() or 2
+  kernels.scaled_difference(self.gradInput, input, target, factor * (scale or 1))
+  if not scale then
+    precision.warnOfUnderflow(input, factor)
+  end
+  return self.gradInput
+end
+precision.takesScale[MSECriterion.updateGradInput] = true
+
+return MSECriterion

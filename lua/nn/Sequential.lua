@@ -1,0 +1,142 @@
+-- A chain of modules, each feeding the next.
+
+local enter = require("nn.depth")
+local errors = require("gt.errors")
+local nn, torch = require("nn"), require("torch")
+
+local concat, insert, remove = table.concat, table.insert, table.remove
+local ipairs, tostring = ipairs, tostring
+
+---@class nn.Sequential : nn.Container
+local Sequential = torch.class("nn.Sequential", "nn.Container", nn)
+
+---@param self nn.Sequential
+local function adoptEnds(self)
+  local modules = self.modules
+  if modules[1] then
+    self.gradInput, self.output = modules[1].gradInput, modules[#modules].output
+  else
+    self.gradInput, self.output = torch.Tensor(), torch.Tensor()
+  end
+end
+
+---@param module nn.Module
+---@return self
+function Sequential:add(module)
+  Sequential.insert(self, module)
+  return self
+end
+
+---@param module nn.Module
+---@param index? integer at the end by default
+function Sequential:insert(module, index)
+  self:checkChange(module)
+  local last = #self.modules + 1
+  if index and (index < 1 or index > last) then
+    errors.raise("expected a position from 1 to %d, got %s", last, index)
+  end
+  insert(self.modules, index or last, module)
+  adoptEnds(self)
+end
+
+---@param index? integer the last by default
+function Sequential:remove(index)
+  self:checkChange()
+  index = index or #self.modules
+  if not self.modules[index] then
+    errors.raise("expected a position from 1 to %d, got %s", #self.modules, index)
+  end
+  remove(self.modules, index)
+  adoptEnds(self)
+end
+
+---@param input any
+---@return any output
+function Sequential:updateOutput(input)
+  local modules = self.modules
+  for i = 1, #modules do
+    input = modules[i]:updateOutput(input)
+  end
+  self.output = input
+  return input
+end
+
+---@param input any
+---@param gradOutput any
+---@return any gradInput
+function Sequential:updateGradInput(input, gradOutput)
+  local modules = self.modules
+  for i = #modules, 1, -1 do
+    gradOutput = modules[i]:updateGradInput(i == 1 and input or modules[i - 1].output, gradOutput)
+  end
+  self.gradInput = gradOutput
+  return gradOutput
+end
+
+---@param input any
+---@param gradOutput any
+---@param scale? number
+---@return any gradInput
+function Sequential:backward(input, gradOutput, scale)
+  local _ <close> = enter()
+  local modules = self.modules
+  scale = scale or 1
+  for i = #modules, 2, -1 do
+    local module = modules[i]
+    gradOutput = module:backward(modules[i - 1].output, gradOutput, scale)
+    module.gradInput = gradOutput
+  end
+  if modules[1] then
+    gradOutput = modules[1]:backward(input, gradOutput, scale)
+  end
+  self.gradInput = gradOutput
+  return gradOutput
+end
+
+---A second pass, which reads the gradients that updateGradInput left in the modules.
+---@param self nn.Sequential
+---@param method string
+---@param input any
+---@param gradOutput any
+---@param factor number
+local function accumulate(self, method, input, gradOutput, factor)
+  if self.sharesBuffers then
+    errors.raise(
+      "%s needs each layer's gradInput, which gt.shareBuffers lets others overwrite; call backward",
+      method
+    )
+  end
+  local modules = self.modules
+  for i = #modules, 1, -1 do
+    local module = modules[i]
+    module[method](module, i == 1 and input or modules[i - 1].output, gradOutput, factor)
+    gradOutput = module.gradInput
+  end
+end
+
+---@param input any
+---@param gradOutput any
+---@param scale? number
+function Sequential:accGradParameters(input, gradOutput, scale)
+  accumulate(self, "accGradParameters", input, gradOutput, scale or 1)
+end
+
+---@param input any
+---@param gradOutput any
+---@param rate number
+function Sequential:accUpdateGradParameters(input, gradOutput, rate)
+  accumulate(self, "accUpdateGradParameters", input, gradOutput, rate)
+end
+
+---@return string
+function Sequential:__tostring__()
+  local route, lines = { "[input" }, { "nn.Sequential {", "" }
+  for i, module in ipairs(self.modules) do
+    route[i + 1] = "(" .. i .. ")"
+    lines[i + 2] = "(" .. i .. "): " .. tostring(module):gsub("\n", "\n  ")
+  end
+  lines[2] = concat(route, " -> ") .. " -> output]"
+  return concat(lines, "\n  ") .. "\n}"
+end
+
+return Sequential

@@ -1,0 +1,105 @@
+-- 2-D convolution (strictly, correlation) over an image or a batch of them.
+
+local check = require("nn.check")
+local kernels = require("gt.kernels")
+local nn, torch = require("nn"), require("torch")
+local window = require("nn.window")
+
+local format, sqrt = string.format, math.sqrt
+
+---@class nn.SpatialConvolution : nn.Module
+---@field weight torch.Tensor nOutputPlane x nInputPlane / groups x kH x kW
+---@field bias? torch.Tensor
+---@field groups? integer as cudnn.SpatialConvolution sets it
+local SpatialConvolution, parent = torch.class("nn.SpatialConvolution", "nn.Module", nn)
+
+---@param nInputPlane integer
+---@param nOutputPlane integer
+---@param kW integer
+---@param kH integer
+---@param dW? integer 1 by default, as is dH
+---@param dH? integer
+---@param padW? integer 0 by default
+---@param padH? integer padW by default
+function SpatialConvolution:__init(nInputPlane, nOutputPlane, kW, kH, dW, dH, padW, padH)
+  parent.__init(self)
+  self.nInputPlane = check.size("nInputPlane", nInputPlane)
+  self.nOutputPlane = check.size("nOutputPlane", nOutputPlane)
+  window.set(self, kW, kH, dW or 1, dH or 1, padW or 0, padH or padW or 0)
+  local planes = self.nInputPlane // (self.groups or 1)
+  self.weight = torch.Tensor(self.nOutputPlane, planes, self.kH, self.kW)
+  self.gradWeight = torch.zeros(self.weight:size())
+  self.bias, self.gradBias = torch.Tensor(self.nOutputPlane), torch.zeros(self.nOutputPlane)
+  self:reset()
+end
+
+---@return self
+function SpatialConvolution:noBias()
+  self.bias, self.gradBias = nil, nil
+  return self
+end
+
+---@param deviation? number
+function SpatialConvolution:reset(deviation)
+  local bound = deviation and deviation * sqrt(3) or 1 / sqrt(self.kW * self.kH * self.nInputPlane)
+  self.weight:uniform(-bound, bound)
+  if self.bias then
+    self.bias:uniform(-bound, bound)
+  end
+end
+
+---@param input torch.Tensor
+---@return torch.Tensor output
+function SpatialConvolution:updateOutput(input)
+  check.tensor("input", input)
+  kernels.conv(self.output, input, self.weight, self.bias, window.of(self, self.groups or 1))
+  return self.output
+end
+
+---@param input torch.Tensor
+---@param gradOutput torch.Tensor
+---@return torch.Tensor? gradInput
+function SpatialConvolution:updateGradInput(input, gradOutput)
+  local gradInput, groups = self.gradInput, self.groups or 1
+  if gradInput then
+    kernels.conv_grad_input(gradInput, input, gradOutput, self.weight, window.of(self, groups))
+  end
+  return gradInput
+end
+
+---@param input torch.Tensor
+---@param gradOutput torch.Tensor
+---@param scale? number
+function SpatialConvolution:accGradParameters(input, gradOutput, scale)
+  if self.gradWeight then
+    kernels.conv_grad_weight(
+      self.gradWeight,
+      input,
+      gradOutput,
+      self.bias and self.gradBias,
+      scale or 1,
+      window.of(self, self.groups or 1)
+    )
+  end
+end
+
+---@return self
+function SpatialConvolution:clearState()
+  -- Torch7's scratch, in a loaded model.
+  self.finput, self.fgradInput, self._input, self._gradOutput = nil, nil, nil, nil
+  return parent.clearState(self)
+end
+
+---@return string
+function SpatialConvolution:__tostring__()
+  return format(
+    "%s(%d -> %d, %s)%s",
+    torch.type(self),
+    self.nInputPlane,
+    self.nOutputPlane,
+    window.text(self, true),
+    self.bias and "" or " without bias"
+  )
+end
+
+return SpatialConvolution

@@ -1,0 +1,42 @@
+-- The nn package. Each class has a file of its own, which is loaded when the class is first named.
+
+require("torch")
+
+local next, rawget, require, setmetatable = next, rawget, require, setmetatable
+
+---@class nn
+---@field [string] any
+local nn = {}
+
+---@type table<string, boolean> fields that the module "nn.FIELD" defines
+local LAZY = {}
+for name in
+  ([[
+    utils Module Criterion
+    Container Sequential ConcatTable
+    CAddTable Identity View Reshape
+    Linear LookupTable
+    SpatialConvolution SpatialConvolutionMM SpatialMaxPooling SpatialAveragePooling
+    Threshold ReLU Tanh Sigmoid SoftMax LogSoftMax Dropout
+    BatchNormalization SpatialBatchNormalization
+    ClassNLLCriterion CrossEntropyCriterion MSECriterion
+  ]]):gmatch("%S+")
+do
+  LAZY[name] = true
+end
+
+_G.nn = nn
+return setmetatable(nn, {
+  __index = function(_, name)
+    if LAZY[name] then
+      require("nn." .. name)
+      return rawget(nn, name)
+    end
+  end,
+  __pairs = function()
+    for name in next, LAZY do
+      local _ = nn[name]
+    end
+    return next, nn, nil
+  end,
+})

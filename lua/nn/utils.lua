@@ -1,0 +1,153 @@
+-- nn.utils: helpers for modules whose inputs are tensors or nested tables of them.
+
+local errors = require("gt.errors")
+local nn, torch = require("nn"), require("torch")
+
+local ipairs, pairs, type = ipairs, pairs, type
+local insert, isTensor = table.insert, torch.isTensor
+
+---@alias nn.Value any a tensor, or a table of such values
+
+local utils = { recursiveType = require("nn.copy").convert }
+nn.utils = utils
+
+---@param value any
+local function refuse(value)
+  errors.raise("expected a tensor or a table of tensors, got %s", errors.describe(value))
+end
+
+---Applies `leaf` to matching tensors, making the parts of `target` that it lacks.
+---@param target nn.Value
+---@param source nn.Value
+---@param leaf fun(target: torch.Tensor, source: torch.Tensor)
+---@return nn.Value target
+local function mirror(target, source, leaf)
+  if isTensor(source) then
+    target = isTensor(target) and target or source.new()
+    leaf(target, source)
+  elseif type(source) == "table" then
+    target = type(target) == "table" and target or { target }
+    for key, part in pairs(source) do
+      target[key] = mirror(target[key], part, leaf)
+    end
+    for key in pairs(target) do
+      target[key] = source[key] and target[key]
+    end
+  else
+    refuse(source)
+  end
+  return target
+end
+
+---@param target torch.Tensor
+---@param source torch.Tensor
+local function resize(target, source)
+  target:resizeAs(source)
+end
+
+---@param target torch.Tensor
+---@param source torch.Tensor
+local function assign(target, source)
+  target:resizeAs(source):copy(source)
+end
+
+---@param target nn.Value
+---@param source nn.Value
+---@return nn.Value target
+---@return nn.Value source
+function utils.recursiveResizeAs(target, source)
+  return mirror(target, source, resize), source
+end
+
+---@param target nn.Value
+---@param source nn.Value
+---@return nn.Value target
+---@return nn.Value source
+function utils.recursiveCopy(target, source)
+  return mirror(target, source, assign), source
+end
+
+---@param target nn.Value
+---@param value number
+---@return nn.Value target
+function utils.recursiveFill(target, value)
+  if isTensor(target) then
+    return target:fill(value)
+  elseif type(target) ~= "table" then
+    refuse(target)
+  end
+  for _, part in pairs(target) do
+    utils.recursiveFill(part, value)
+  end
+  return target
+end
+
+---`(target, [factor,] source)`
+---@param target nn.Value
+---@param factor nn.Value
+---@param source? nn.Value
+---@return nn.Value target
+---@return nn.Value source
+function utils.recursiveAdd(target, factor, source)
+  if source == nil then
+    factor, source = 1, factor
+  end
+  if type(source) == "table" then
+    target = type(target) == "table" and target or { target }
+    for key, part in pairs(source) do
+      target[key] = utils.recursiveAdd(target[key], factor, part)
+    end
+  elseif not (isTensor(target) and isTensor(source)) then
+    errors.raise("cannot add %s to %s", errors.describe(source), errors.describe(target))
+  elseif factor == 1 then
+    target:add(source)
+  else
+    target:add(factor, source)
+  end
+  return target, source
+end
+
+---`([view,] tensor [, dim])`: a view with a new dimension of size 1, by default the first.
+---@param view torch.Tensor
+---@param tensor any
+---@param dim? integer
+---@return torch.Tensor
+function utils.addSingletonDimension(view, tensor, dim)
+  if not isTensor(tensor) then
+    require("nn.check").tensor("input", view)
+    view, tensor, dim = view.new(), view, tensor
+  end
+  dim = dim or 1
+  if dim < 1 or dim > tensor:dim() + 1 then
+    errors.raise("expected a dimension from 1 to %d, got %s", tensor:dim() + 1, dim)
+  end
+  local size, stride = tensor:size():totable(), tensor:stride():totable()
+  insert(stride, dim, size[dim] and size[dim] * stride[dim] or 1)
+  insert(size, dim, 1)
+  local longs = torch.LongStorage
+  return view:set(tensor:storage(), tensor:storageOffset(), longs(size), longs(stride))
+end
+
+---Views `input` with the given sizes, or a copy of it if it is not contiguous.
+---@param output torch.Tensor?
+---@param input torch.Tensor
+---@param ... any sizes
+---@return torch.Tensor output
+function utils.contiguousView(output, input, ...)
+  return (output or input.new()):view(input:contiguous(), ...)
+end
+
+---Empties the named fields: tensors in place, tables by replacing them, anything else to nil.
+---@generic T: table
+---@param object T
+---@param ... string|string[]
+---@return T object
+function utils.clear(object, ...)
+  for _, name in ipairs(type((...)) == "table" and (...) or { ... }) do
+    local value = object[name]
+    object[name] = isTensor(value) and value:set() or type(value) == "table" and {} or nil
+  end
+  return object
+end
+
+return utils

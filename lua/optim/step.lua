@@ -1,0 +1,83 @@
+-- What the optimisers share: calling the objective, and state that is float for 16-bit parameters.
+
+local errors = require("gt.errors")
+local flat = require("gt.flat")
+local precision = require("gt.precision")
+
+local classOf, type = debug.getmetatable, type
+local doubtful, wide = flat.doubtful, precision.wide
+
+local step = {}
+
+-- The rules and flags of kernels/update.h.
+step.SGD, step.ADAM, step.RMSPROP = 0, 1, 2
+step.DECAY, step.MOMENTUM, step.NESTEROV = 1, 2, 4
+
+---@param op string
+---@param x any
+function step.checkParameters(op, x)
+  if not wide[classOf(x)] then
+    errors.raise("%s: expected a tensor of parameters, got %s", op, errors.describe(x))
+  elseif doubtful[x] then
+    flat.checkAttached(op, x)
+  end
+end
+
+---@param op string
+---@param objective optim.Objective
+---@param x torch.Tensor
+---@return number loss
+---@return torch.Tensor gradient
+function step.evaluate(op, objective, x)
+  step.checkParameters(op, x)
+  if type(objective) ~= "function" and not (classOf(objective) or step).__call then
+    errors.raise("%s: expected a function to minimise, got %s", op, errors.describe(objective))
+  end
+  local loss, gradient = objective(x)
+  if classOf(gradient) ~= classOf(x) or gradient:nElement() ~= x:nElement() then
+    errors.raise(
+      "%s: expected the function to return the loss and a gradient like the parameters (%s), got %s",
+      op,
+      errors.describe(x),
+      errors.describe(gradient)
+    )
+  end
+  return loss, gradient
+end
+
+---@param tensor torch.Tensor
+---@param x torch.Tensor
+---@return torch.Tensor tensor itself, or a copy beside x, in the class of x's state
+function step.widened(tensor, x)
+  local class = wide[classOf(x)]
+  if classOf(tensor) == class then
+    return tensor
+  end
+  return class.new():resizeAs(x):copy(tensor)
+end
+
+---A tensor of the state, made on first use. One that was saved in another type is converted.
+---@param state table
+---@param name string
+---@param x torch.Tensor
+---@param initial? number 0 by default
+---@return torch.Tensor
+function step.buffer(state, name, x, initial)
+  local class, tensor = wide[classOf(x)], state[name]
+  if classOf(tensor) ~= class then
+    state[name] = tensor and step.widened(tensor, x) or class.new():resizeAs(x):fill(initial or 0)
+  end
+  return state[name]
+end
+
+---@param state table
+---@param x torch.Tensor
+---@return torch.Tensor? master the float copy, if x has 16 bits
+function step.master(state, x)
+  if precision.exactUpTo[classOf(x)] then
+    state.master = step.widened(state.master or x, x)
+    return state.master
+  end
+end
+
+return step
