@@ -16,6 +16,7 @@ usage: gtrun [options] [script.lua [arguments]]
   --seed N         seed every random generator
   --device gpu     keep Cuda tensors on GPUs (the default)
   --device host:N  keep them on N devices in host memory; "host" is one
+  --load-functions let torch.load load the functions in files, which can run any code
   --profile        print where the time went, and write gtrun-trace.json
   --profile=FILE   the same, with the trace in FILE
   --no-queue, --no-fusion, --no-replay, --no-layout
@@ -81,6 +82,8 @@ local function applyFlag(plan, word)
     plan.finished = true
   elseif word == "-i" then
     plan.interactive = true
+  elseif word == "--load-functions" then
+    require("torch.serial.sessions").loadFunctions = true
   elseif word == "--profile" or word:find("^%-%-profile=.") then
     plan.trace = word:match("=(.*)") or "gtrun-trace.json"
   elseif switch == "queue" or switch == "fusion" or switch == "replay" or switch == "layout" then

@@ -19,6 +19,10 @@ require("torch.tensor")
 ---@type table<string, string> field of torch -> the module that defines it, loaded on first use
 local LAZY = {
   CmdLine = "torch.CmdLine",
+  DiskFile = "torch.File",
+  File = "torch.File",
+  MemoryFile = "torch.File",
+  PipeFile = "torch.File",
   TestSuite = "torch.TestSuite",
   Tester = "torch.Tester",
   Timer = "torch.Timer",
@@ -33,6 +37,14 @@ local LAZY = {
   updatethreadlocals = "torch.host",
   multinomialAlias = "torch.alias",
   multinomialAliasSetup = "torch.alias",
+  deserialize = "torch.serial",
+  deserializeFromStorage = "torch.serial",
+  load = "torch.serial",
+  loadobj = "torch.serial",
+  save = "torch.serial",
+  saveobj = "torch.serial",
+  serialize = "torch.serial",
+  serializeToStorage = "torch.serial",
   tic = "torch.Timer",
   toc = "torch.Timer",
 }

@@ -133,6 +133,7 @@ gtl_opener gtl_open_index, gtl_open_random, gtl_open_layers, gtl_open_devices, g
 gtl_opener gtl_open_settings, gtl_open_storages, gtl_open_tensors;
 gtl_opener gtl_open_gzip;
 gtl_opener gtl_open_maths, gtl_open_linalg;
+gtl_opener gtl_open_files;
 
 /* __index and __newindex of tensors (subscript.c). The second upvalue is the class. */
 int gtl_tensor_index(lua_State *L);

@@ -1,0 +1,183 @@
+-- torch.save and torch.load, and their counterparts for strings and storages.
+
+local errors = require("gt.errors")
+local files = require("gt.core").files
+local open = require("torch.serial.open")
+local sessions = require("torch.serial.sessions")
+local torch = require("torch")
+
+local error, next, pcall, tostring, type = error, next, pcall, tostring, type
+
+---@alias torch.Format "binary"|"ascii"|"b32"|"b64" the last two fix the width of longs
+
+---@class torch.FileOptions
+---@field format? torch.Format
+---@field referenced? boolean
+---@field functions? boolean whether to load saved functions, which can run any code
+
+local FORMATS = { binary = true, ascii = true, b32 = true, b64 = true }
+local OPTIONS = { format = "string", referenced = "boolean", functions = "boolean" }
+
+---@param op string
+---@param format? torch.Format|torch.FileOptions
+---@param referenced? boolean
+---@return torch.FileOptions
+local function checkOptions(op, format, referenced)
+  local options = { referenced = referenced }
+  for key, value in next, type(format) == "table" and format or { format = format or nil } do
+    options[key] = value
+  end
+  for key, value in next, options do
+    if not OPTIONS[key] then
+      errors.raise("%s: expected the options format, referenced or functions, got %s", op, key)
+    elseif type(value) ~= OPTIONS[key] then
+      errors.raise(
+        "%s: expected a %s as '%s', got %s",
+        op,
+        OPTIONS[key],
+        key,
+        errors.describe(value)
+      )
+    end
+  end
+  if options.format and not FORMATS[options.format] then
+    errors.raise(
+      "%s: expected the format binary, ascii, b32 or b64, got %s",
+      op,
+      tostring(options.format)
+    )
+  end
+  return options
+end
+
+---@param file torch.File
+---@param object any
+---@param options torch.FileOptions
+local function writeWhole(file, object, options)
+  if options.format == "ascii" then
+    file:ascii()
+  end
+  file:longSize(options.format == "b32" and 4 or 8):referenced(options.referenced ~= false)
+  file:writeObject(object)
+end
+
+---Sets the file to the form that its first bytes show.
+---@param op string
+---@param file torch.File
+local function detectForm(op, file)
+  local first = files.peek(file)
+  local seekable = files.remaining(file) ~= nil
+  if not seekable and first and first <= 57 then -- a pipe shows one byte only
+    return first >= 48 and file:ascii()
+  end
+  local head = open.upTo(file, 16)
+  local start, lineEnd = head:gsub("^\239\187\191", "   "):match("^%s*()%d(\r?\n)")
+  if start and seekable then
+    files.flag(file:seek(start):ascii(), op, "crlf", lineEnd == "\r\n")
+  elseif head:find("^[\1-\9]\0\0\0") or head:find("^\0\0\0[\1-\9]") or head == "\0\0\0\0" then
+    files.flag(file:seek(1), op, "swapped", string.unpack("=I4", head) > 9)
+  else
+    local name = sessions.source(sessions.of(file, op))
+    local cut = #head > 0 and #head < 4 and head:find("^[%d\0-\9]")
+    errors.raise(
+      "%s: %s is %s",
+      op,
+      name,
+      cut and "truncated" or "not a .t7 file: " .. open.guess(head)
+    )
+  end
+end
+
+---Nothing in a binary file says how wide its longs are, but a wrong width cannot get past many
+---tensors. So after a failure 4 bytes are tried, and count if they lead exactly to the file's end.
+---@param op string
+---@param file torch.File
+---@param options torch.FileOptions
+---@return any
+local function readWhole(op, file, options)
+  detectForm(op, file)
+  local function attempt(longSize)
+    debug.setuservalue(file, nil, 1)
+    sessions.of(file, op).functions = options.functions
+    return file:longSize(longSize):readObject()
+  end
+  local fixed = options.format == "b32" or options.format == "b64"
+  if fixed or file:isAscii() or not files.remaining(file) then
+    return attempt(options.format == "b32" and 4 or 8)
+  end
+  local ok, result = pcall(attempt, 8)
+  if not ok and sessions.of(file, op).readLongs then
+    local reached = file:position()
+    file:seek(1)
+    local fits, second = pcall(attempt, 4)
+    if fits and files.remaining(file) == 0 or not fits and file:position() > reached + 64 then
+      ok, result = fits, second
+    end
+  end
+  if not ok then
+    error(result, 0)
+  end
+  return result
+end
+
+---Saves an object. Until that is complete and on disk, the file keeps what it held before.
+---@param name string
+---@param object any
+---@param format? torch.Format|torch.FileOptions "binary" by default
+---@param referenced? boolean false writes an object again each time that it appears
+function torch.save(name, object, format, referenced)
+  local options = checkOptions("torch.save", format, referenced)
+  open.toReplace("torch.save", name, function(file)
+    writeWhole(file, object, options)
+  end)
+end
+
+---Loads a .t7 file in whichever form it has.
+---@param name string
+---@param format? torch.Format|torch.FileOptions
+---@param referenced? boolean not needed: files load however they were saved
+---@return any
+function torch.load(name, format, referenced)
+  local options = checkOptions("torch.load", format, referenced)
+  local file <close> = open.toRead("torch.load", name)
+  return readWhole("torch.load", file, options)
+end
+
+torch.saveobj, torch.loadobj = torch.save, torch.load
+
+---@param object any
+---@param format? torch.Format|torch.FileOptions
+---@return torch.Storage bytes a torch.CharStorage
+function torch.serializeToStorage(object, format)
+  local options, bytes = checkOptions("torch.serialize", format), torch.CharStorage()
+  local file <close> = open.inMemory("torch.serialize", bytes, "w")
+  writeWhole(file, object, options)
+  return bytes
+end
+
+---@param object any
+---@param format? torch.Format|torch.FileOptions
+---@return string
+function torch.serialize(object, format)
+  return torch.serializeToStorage(object, format):string()
+end
+
+---Functions are loaded unless the options say otherwise.
+---@param bytes torch.Storage a torch.CharStorage or torch.ByteStorage
+---@param format? torch.Format|torch.FileOptions
+---@return any
+function torch.deserializeFromStorage(bytes, format)
+  local options = checkOptions("torch.deserialize", format)
+  local file <close> = open.inMemory("torch.deserialize", bytes, "r")
+  return readWhole("torch.deserialize", file, options)
+end
+
+---@param text string
+---@param format? torch.Format|torch.FileOptions
+---@return any
+function torch.deserialize(text, format)
+  if type(text) ~= "string" then
+    errors.raise("torch.deserialize: expected a string, got %s", errors.describe(text))
+  end
+  return torch.deserializeFromStorage(torch.CharStorage():string(text), format)
+end
