@@ -41,6 +41,10 @@
 ---@field scaled_product fun(out: gt.T, a: gt.T, b: gt.T, factor: number)
 ---@field squared_distance fun(a: gt.T, b: gt.T): number
 ---@field count_not_finite fun(x: gt.T): integer
+---src/bind/rnn.c lists the arguments of the recurrent layers' three.
+---@field rnn function
+---@field rnn_grad_input function
+---@field rnn_grad_weight function
 ---@field [string] function
 local kernels = require("gt.core").nn
 

@@ -59,6 +59,8 @@ struct gt_backend {
 
     /* A task that is not supported runs on the CPU, with its operands copied there and back. */
     bool (*supports)(gt_op_kind kind);
+    /* Whether a recurrence is best run as one op for all its steps. NULL means always. */
+    bool (*takes_sequence)(gt_lane *lane, gt_dtype type, int64_t batch, int64_t units, int gates);
     gt_status (*launch)(gt_lane *lane, const gt_step *step);
     /* Waits for a stream, or for all with -1, and reports what kernels have found wrong. */
     gt_status (*wait)(gt_lane *lane, int stream);

@@ -177,6 +177,12 @@ static gt_status peer_access(gt_lane *lane, gt_lane *peer, int change, bool *ena
     return GT_OK;
 }
 
+/* Like a GPU, a host-backed device takes large recurrences step by step. */
+static bool takes_sequence(gt_lane *lane, gt_dtype type, int64_t batch, int64_t units, int gates) {
+    (void)lane, (void)batch;
+    return units * units * gates * gt_dtype_size(gt_dtype_math(type)) <= 256 << 10;
+}
+
 static const gt_backend cpu_backend = {
     .name = "cpu",
     .open = open_lane,
@@ -199,6 +205,7 @@ static const gt_backend host_backend = {
     .transfer = transfer,
     .copy_across = copy_across,
     .supports = gt_cpu_supports,
+    .takes_sequence = takes_sequence,
     .launch = launch_deferred,
     .wait = wait_for,
     .frozen = gt_host_frozen,

@@ -33,6 +33,8 @@ static const struct {
     [GT_OP_SOFTMAX_GRAD] = {gt_cpu_softmax_grad, true},
     [GT_OP_CLASS_LOSS] = {gt_cpu_class_loss, true},
     [GT_OP_CLASS_LOSS_GRAD] = {gt_cpu_class_loss, true},
+    [GT_OP_RECUR] = {gt_cpu_recur, true},
+    [GT_OP_RECUR_GRAD] = {gt_cpu_recur, true},
     [GT_OP_UPDATE] = {gt_cpu_update, false},
 };
 
