@@ -1,0 +1,169 @@
+-- Trains a small convnet on Fashion-MNIST, or on any data set in the same four IDX files.
+--
+--   gtrun examples/mnist.lua [--epochs 5] [--precision half] [--cpu] [--data DIR]
+
+require("nn")
+require("optim")
+local gt = require("gt")
+local lapp = require("pl.lapp")
+
+local opt = lapp([[
+Trains a convnet on an MNIST-style data set, on the GPU where there is one.
+  --data (default '/usr/share/datasets/fashion-mnist')  folder of IDX files, gzipped or not
+  --epochs (default 5)                                  passes over the training images
+  --precision (default float)                           float, half or bfloat16
+  --limit (default 0)                                   use only so many images of each set
+  --cpu                                                 stay on the CPU
+]])
+lapp.assert(opt.epochs >= 1 and opt.epochs % 1 == 0, "--epochs takes a whole number from 1")
+lapp.assert(opt.limit >= 0 and opt.limit % 1 == 0, "--limit takes a whole number, or 0 for all")
+
+local KINDS = { float = "Float", half = "Half", bfloat16 = "BFloat16" }
+local kind = KINDS[opt.precision]
+lapp.assert(kind, "--precision takes float, half or bfloat16")
+
+local BATCH_SIZE, TEST_BATCH_SIZE, LEARNING_RATE = 128, 500, 3e-3
+
+---@return boolean onGpu
+local function chooseDevice()
+  local usable, problem = false, "--cpu was given"
+  if not opt.cpu then
+    usable, problem = pcall(require, "cunn")
+  end
+  if usable then
+    local device = cutorch.getDevice()
+    print(("Using device %d, %s"):format(device, cutorch.getDeviceProperties(device).name))
+  else
+    print(("Using the CPU, %d threads (%s)"):format(torch.getnumthreads(), problem))
+  end
+  return usable
+end
+
+local onGpu = chooseDevice()
+local cudaType = kind == "Float" and "torch.CudaTensor" or "torch.Cuda" .. kind .. "Tensor"
+local tensorType = onGpu and cudaType or "torch." .. kind .. "Tensor"
+local indexType = onGpu and "torch.CudaLongTensor" or "torch.LongTensor"
+
+---@param name string
+---@return string file
+local function find(name)
+  local file = paths.concat(opt.data, name)
+  for _, candidate in ipairs({ file, file .. ".gz" }) do
+    if paths.filep(candidate) then
+      return candidate
+    end
+  end
+  local remedy = "install Debian's dataset-fashion-mnist, or pass --data DIR"
+  error(("expected %s or %s.gz in %s; %s"):format(name, name, opt.data, remedy), 0)
+end
+
+---@param prefix string
+---@param height integer -1 for any
+---@param width integer
+---@return { images: torch.Tensor, labels: torch.Tensor } set with labels counted from 1
+local function readSet(prefix, height, width)
+  local imageFile, labelFile =
+    find(prefix .. "-images-idx3-ubyte"), find(prefix .. "-labels-idx1-ubyte")
+  local images = gt.io.readIdx(imageFile, { -1, height, width })
+  if images:dim() == 0 or math.min(images:size(2), images:size(3)) < 4 then
+    error(imageFile .. ": expected images of at least 4x4 pixels, got none of that size", 0)
+  end
+  local labels = gt.io.readIdx(labelFile, { images:size(1) })
+  local count = opt.limit > 0 and math.min(opt.limit, images:size(1)) or images:size(1)
+  return {
+    images = images:narrow(1, 1, count):float():view(count, 1, images:size(2), images:size(3)),
+    labels = labels:narrow(1, 1, count):long():add(1),
+  }
+end
+
+local trainSet = readSet("train", -1, -1)
+local height, width = trainSet.images:size(3), trainSet.images:size(4)
+local testSet = readSet("t10k", height, width)
+local classes = math.max(trainSet.labels:max(), testSet.labels:max())
+
+-- Both sets are normalised once and then stay on the device.
+local mean, deviation = trainSet.images:mean(), trainSet.images:std()
+for _, set in ipairs({ trainSet, testSet }) do
+  set.images = set.images:add(-mean):div(deviation > 0 and deviation or 1):type(tensorType)
+  set.labels = set.labels:type(indexType)
+end
+
+local features = 64 * (height // 4) * (width // 4)
+local model = nn.Sequential()
+model:add(nn.SpatialConvolution(1, 32, 3, 3, 1, 1, 1, 1))
+model:add(nn.ReLU(true))
+model:add(nn.SpatialMaxPooling(2, 2, 2, 2))
+model:add(nn.SpatialConvolution(32, 64, 3, 3, 1, 1, 1, 1))
+model:add(nn.ReLU(true))
+model:add(nn.SpatialMaxPooling(2, 2, 2, 2))
+model:add(nn.View(features):setNumInputDims(3))
+model:add(nn.Dropout(0.2))
+model:add(nn.Linear(features, 128))
+model:add(nn.ReLU(true))
+model:add(nn.Linear(128, classes))
+model:type(tensorType)
+model:get(1).gradInput = nil -- nothing needs the gradient of the images
+
+local criterion = nn.CrossEntropyCriterion():type(tensorType)
+local parameters, gradients = model:getParameters()
+local optimState = {}
+local inputs, targets = trainSet.images.new(), trainSet.labels.new()
+
+---@return number loss
+---@return torch.Tensor gradients
+local function evaluateBatch()
+  gradients:zero()
+  local outputs = model:forward(inputs)
+  local loss = criterion:forward(outputs, targets)
+  model:backward(inputs, criterion:backward(outputs, targets))
+  return loss, gradients
+end
+
+---@param epoch integer
+---@return number loss averaged over the images
+local function train(epoch)
+  model:training()
+  local count = trainSet.labels:size(1)
+  local batches = torch.LongTensor():randperm(count):type(indexType):split(BATCH_SIZE)
+  local total = 0
+  for step, indices in ipairs(batches) do
+    inputs:index(trainSet.images, 1, indices)
+    targets:index(trainSet.labels, 1, indices)
+    local progress = (epoch - 1 + (step - 1) / #batches) / opt.epochs
+    optimState.learningRate = LEARNING_RATE * (1 - progress)
+    local _, losses = optim.adam(evaluateBatch, parameters, optimState)
+    total = total + losses[1] * indices:size(1)
+    xlua.progress(step, #batches)
+  end
+  return total / count
+end
+
+---@return number percent of the test images that the model gets right
+local function test()
+  model:evaluate()
+  local labels, correct = testSet.labels:split(TEST_BATCH_SIZE), 0
+  for batch, images in ipairs(testSet.images:split(TEST_BATCH_SIZE)) do
+    local _, guesses = model:forward(images):max(2)
+    correct = correct + guesses:eq(labels[batch]):sum()
+  end
+  return 100 * correct / testSet.labels:size(1)
+end
+
+print(
+  ("%d training and %d test images of %dx%d in %d classes; %d weights in a %s"):format(
+    trainSet.labels:size(1),
+    testSet.labels:size(1),
+    height,
+    width,
+    classes,
+    parameters:nElement(),
+    tensorType
+  )
+)
+for epoch = 1, opt.epochs do
+  local timer = torch.Timer()
+  local loss = train(epoch)
+  local accuracy = test()
+  local line = "epoch %d: loss %.4f, test accuracy %.2f%%, %.1f s"
+  print(line:format(epoch, loss, accuracy, timer:time().real))
+end
