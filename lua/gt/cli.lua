@@ -8,7 +8,7 @@ local unpack = table.unpack
 
 local USAGE = [=[
 usage: gtrun [options] [script.lua [arguments]]
-       gtrun doctor [--json]     report on this machine's GPUs and libraries
+       gtrun doctor [--json] [--test N]   report on this machine's GPUs and libraries
 
   -e CODE          run CODE
   -l NAME          require NAME
