@@ -45,7 +45,18 @@ local files = {}
 for _, name in ipairs(#arg > 0 and arg or { root .. "spec" }) do
   collect(name, files)
 end
-table.sort(files)
+
+-- A file that fills the GPU's memory would fail the others, so it runs after them, alone.
+local function runsAlone(file)
+  return file:find("full_card_spec%.lua$") ~= nil
+end
+
+table.sort(files, function(a, b)
+  if runsAlone(a) ~= runsAlone(b) then
+    return runsAlone(b)
+  end
+  return a < b
+end)
 
 local device = os.getenv("GT_SPEC_DEVICE")
   or pcall(require("gt.core").cuda.count) and "gpu"
@@ -57,7 +68,8 @@ print(
 local totals = { 0, 0, 0 }
 
 local function start(file)
-  local command = ("GTRUN_SPLIT_GPU=2 OMP_NUM_THREADS=2 OMP_WAIT_POLICY=passive %s %q --device %s %q --one %q 2>&1"):format(
+  local environment = "GTRUN_SPLIT_GPU=2 OMP_NUM_THREADS=2 OMP_WAIT_POLICY=passive"
+  local command = (environment .. " %s %q --device %s %q --one %q 2>&1"):format(
     os.getenv("GT_SPEC_WRAPPER") or "",
     program,
     device == "gpu" and "gpu" or "host:2",
@@ -92,7 +104,7 @@ end
 local running, jobs =
   {}, tonumber(os.getenv("GT_SPEC_JOBS")) or math.min(8, torch.getnumcores()) + 1
 for _, file in ipairs(files) do
-  if #running == jobs then
+  while #running >= (runsAlone(file) and 1 or jobs) do
     finish(table.remove(running, 1))
   end
   running[#running + 1] = start(file)

@@ -1,0 +1,111 @@
+-- Cases that fill the GPU's memory. spec/run.lua runs this file last, and alone.
+
+local support = require("spec.support")
+
+if not support.onGpu then
+  pending("recovery from a real out-of-memory error on a GPU")
+  pending("a half convolution on a nearly full GPU")
+  return
+end
+
+require("cunn")
+require("cudnn")
+
+local MIB = 1 << 20
+
+-- Takes the device's memory until about `spare` bytes are free. Dropping the result frees it.
+local function fill(spare)
+  cutorch.deviceReset()
+  local ballast, part = {}, 4096 * MIB
+  while part >= 2 * MIB do
+    local taken, tensor = false, nil
+    if cutorch.getMemoryUsage() - part >= spare then
+      taken, tensor = pcall(torch.CudaByteTensor, part)
+    end
+    ballast[#ballast + 1] = taken and tensor or nil
+    part = taken and part or part // 2
+  end
+  assert.is_true(cutorch.getMemoryUsage() < spare + 32 * MIB)
+  return ballast
+end
+
+describe("a nearly full GPU", function()
+  local ballast
+  after_each(function()
+    assert.is_true(#ballast > 0)
+    ballast = nil
+    cutorch.deviceReset()
+  end)
+
+  it("raises for a batch that does not fit, and goes on with one that does", function()
+    local model = nn.Sequential():add(nn.Linear(16, 4096)):add(nn.ReLU()):cuda()
+    local row = torch.randn(1, 16):cuda()
+    local expected = model:forward(row):double()
+    ballast = fill(400 * MIB)
+    local batch, problems = 1 << 16, {} -- its output alone takes 1 GiB
+    while batch > 1 do
+      local fits, problem = pcall(function()
+        model:forward(row:repeatTensor(batch, 1))
+        cutorch.synchronize()
+      end)
+      if fits then
+        break
+      end
+      problems[#problems + 1], batch = problem, batch // 2
+      model:clearState()
+    end
+    assert.matches("out of memory on device 1: asked for 1[.0]* GiB; tensors hold %d", problems[1])
+    assert.is_true(batch >= 1 << 12)
+    assert.all_close(expected[1], model.output[batch], 1e-4)
+  end)
+
+  it("gets room from garbage and from cached blocks of other sizes", function()
+    ballast = fill(400 * MIB)
+    for _, size in ipairs({ 100, 100, 100, 300, 50, 250, 340 }) do
+      local value = size % 256
+      assert.equal(value, torch.CudaByteTensor(size * MIB):fill(value)[size * MIB])
+    end
+  end)
+
+  it("runs a half convolution of 8x3x368x1224, forward and backward, in 100 MiB", function()
+    local function build(convolution)
+      torch.manualSeed(1)
+      local pooling = nn.SpatialMaxPooling(2, 2, 2, 2)
+      return nn.ConcatTable():add(convolution(3, 13, 3, 3, 2, 2, 1, 1)):add(pooling)
+    end
+    local function run(model, input, gradOutputs)
+      model:zeroGradParameters()
+      model:forward(input)
+      model:backward(input, gradOutputs)
+      cutorch.synchronize()
+    end
+    local function results(model)
+      local layer = model:get(1)
+      return { layer.output:float(), model.gradInput:float(), layer.gradWeight:float() }
+    end
+    local input = torch.CudaHalfTensor(8, 3, 368, 1224):uniform(-1, 1)
+    local gradOutputs = {
+      torch.CudaHalfTensor(8, 13, 184, 612):uniform(-1, 1),
+      torch.CudaHalfTensor(8, 3, 184, 612):uniform(-1, 1),
+    }
+    local model = build(cudnn.SpatialConvolution):type("torch.CudaHalfTensor")
+    local reference = build(nn.SpatialConvolution):float()
+    reference:get(1).weight:copy(model:get(1).weight)
+    reference:get(1).bias:copy(model:get(1).bias)
+    run(reference, input:float(), { gradOutputs[1]:float(), gradOutputs[2]:float() })
+
+    -- The layers' own results take 95 MiB, and must exist for the case to be about workspace.
+    model:get(1).output:resizeAs(gradOutputs[1])
+    model:get(2).output:resizeAs(gradOutputs[2])
+    for _, layer in ipairs({ model, model:get(1), model:get(2) }) do
+      layer.gradInput = input.new():resizeAs(input)
+    end
+    ballast = fill(100 * MIB)
+    run(model, input, gradOutputs)
+
+    local expected = results(reference)
+    for i, got in ipairs(results(model)) do
+      assert.is_true((got - expected[i]):norm() <= 5e-3 * expected[i]:norm(), "result " .. i)
+    end
+  end)
+end)
