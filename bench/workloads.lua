@@ -102,7 +102,8 @@ end
 function BUILDERS.charlstm(options)
   local steps, batch = 50, options.batch or 50
   local model = nn.Sequential()
-  model:add(require("cudnn").LSTM(65, 128, 2)):add(nn.View(-1, 128)):add(nn.Linear(128, 65))
+  local lstm = require("cudnn").LSTM(65, 128, 2):type(torch.getdefaulttensortype())
+  model:add(lstm):add(nn.View(-1, 128)):add(nn.Linear(128, 65))
   model:get(1).gradInput = nil
   local tokens, oneHot = randomLabels(steps * batch, 65, options), torch.Tensor()
   local identity = torch.zeros(65, 65)
