@@ -18,3 +18,14 @@ GT_VECTORISED static void GT_REAL_NAME(sum_channel)(const gt_view *a, double a_o
     sums[0] = sum;
     sums[1] = product;
 }
+
+/* With one pixel an image, neighbouring channels are summed together, row by row. */
+GT_VECTORISED static void GT_REAL_NAME(sum_columns)(const gt_view *a, int64_t first, int count,
+                                                    double *sums) {
+    for (int64_t row = 0; row < a->size[0]; row++) {
+        const real *x = (const real *)a->data + row * a->size[1] + first;
+#pragma omp simd
+        for (int i = 0; i < count; i++)
+            sums[i] += x[i];
+    }
+}

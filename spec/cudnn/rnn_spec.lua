@@ -107,6 +107,14 @@ describe("a recurrent layer", function()
     assertMatchesReference(example("LSTM", 65, 128, 2, 6, 2))
   end)
 
+  it("gives wide biases the gradient that the weights of a constant input get", function()
+    local rnn, input, gradOutput = example("RNNTanh", 1, 300, 1, 3, 2)
+    train(rnn, input:fill(1), gradOutput)
+    for _, bias in ipairs(rnn.gradWeight:sub(-600, -1):split(300)) do
+      assert.all_close(rnn.gradWeight:sub(1, 300), bias, 1e-12)
+    end
+  end)
+
   it("takes its cell and directions from its fields", function()
     local rnn, input = example("BGRU", 3, 4, 2, 3, 2)
     rnn.mode = "CUDNN_RNN_TANH"

@@ -23,9 +23,26 @@ static void accumulate(const gt_task *task, int operand, int64_t i, double value
         (task->fresh & 1U << operand ? 0 : get(vector, i, 0)) + task->k[0].value * value);
 }
 
+static void column_sums(const gt_task *task) {
+    enum { BAND = 128 };
+    const gt_view *x = &task->arg[1];
+#pragma omp parallel for schedule(static) if (x->count >= GT_PARALLEL)
+    for (int64_t first = 0; first < x->size[1]; first += BAND) {
+        double sums[BAND] = {0};
+        int count = (int)GT_MIN(BAND, x->size[1] - first);
+        GT_BY_TYPE(x->type, sum_columns)(x, first, count, sums);
+        for (int i = 0; i < count; i++)
+            accumulate(task, 0, first + i, sums[i]);
+    }
+}
+
 gt_status gt_cpu_channel_sum(gt_context *ctx, const gt_task *task) {
     (void)ctx;
     const gt_view *x = &task->arg[1];
+    if (x->size[2] * x->size[3] == 1) {
+        column_sums(task);
+        return GT_OK;
+    }
 #pragma omp parallel for schedule(static) if (x->count >= GT_PARALLEL)
     for (int64_t c = 0; c < x->size[1]; c++) {
         double sums[2];
