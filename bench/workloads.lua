@@ -106,8 +106,7 @@ function BUILDERS.charlstm(options)
   model:add(lstm):add(nn.View(-1, 128)):add(nn.Linear(128, 65))
   model:get(1).gradInput = nil
   local tokens, oneHot = randomLabels(steps * batch, 65, options), torch.Tensor()
-  local identity = torch.zeros(65, 65)
-  identity:view(-1):unfold(1, 1, 66):fill(1)
+  local identity = torch.eye(65)
   return {
     model = model,
     inputs = function()

@@ -33,7 +33,11 @@ end
 local function checkGradOutput(self, gradOutput)
   if type(gradOutput) ~= "table" or #gradOutput < #self.modules then
     local got = type(gradOutput) == "table" and #gradOutput or errors.describe(gradOutput)
-    errors.raise("expected a table of %d gradients, one for each module, got %s", #self.modules, got)
+    errors.raise(
+      "expected a table of %d gradients, one for each module, got %s",
+      #self.modules,
+      got
+    )
   end
 end
 

@@ -4,7 +4,7 @@ local enter = require("nn.depth")
 local errors = require("gt.errors")
 local nn, torch = require("nn"), require("torch")
 
-local ipairs, move, type = ipairs, table.move, type
+local ipairs, move, select, type = ipairs, table.move, select, type
 
 ---@class nn.Container : nn.Module
 ---@field modules nn.Module[]
@@ -24,6 +24,8 @@ function Container:checkChange(...)
     errors.raise("cannot change while it shares buffers; call gt.shareBuffers(model, false) first")
   elseif select("#", ...) > 0 and not (type(module) == "table" and module.updateOutput) then
     errors.raise("expected a module to add, got %s", errors.describe(module))
+  elseif module and module == torch.getconstructortable(module.__typename or "") then
+    errors.raise("expected a module to add, got the class %s; call it", module.__typename)
   end
 end
 

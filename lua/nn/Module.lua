@@ -162,7 +162,11 @@ function Module:share(other, ...)
   for _, name in ipairs({ ... }) do
     if self[name] ~= nil then
       if not torch.isTensor(other[name]) then
-        errors.raise("cannot share %s, which in the other is %s", name, errors.describe(other[name]))
+        errors.raise(
+          "cannot share %s, which in the other is %s",
+          name,
+          errors.describe(other[name])
+        )
       end
       self[name]:set(other[name])
       self.shared, other.shared = true, true
@@ -237,7 +241,11 @@ end
 function Module:replace(substitute)
   local result = substitute(self)
   for i, child in ipairs(self.modules or {}) do
-    self.modules[i] = child:replace(substitute)
+    local replacement = child:replace(substitute)
+    if replacement ~= child and self.checkChange then
+      self:checkChange(replacement)
+    end
+    self.modules[i] = replacement
   end
   return result
 end

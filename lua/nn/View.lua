@@ -25,7 +25,10 @@ function View:resetSize(...)
   local count, free = 1, false
   for _, length in ipairs(size:totable()) do
     if length < 1 and (free or length ~= -1) then
-      errors.raise("expected positive sizes and at most one -1, got %s", concat(size:totable(), ", "))
+      errors.raise(
+        "expected positive sizes and at most one -1, got %s",
+        concat(size:totable(), ", ")
+      )
     end
     count, free = length > 0 and count * length or count, free or length == -1
   end

@@ -38,8 +38,8 @@ local function sgd(objective, x, config, state, lossScale)
   local rate = (config.learningRate or 1e-3) / (1 + steps * (config.learningRateDecay or 0))
   local decays = decay == 0 and config.weightDecays or nil
   local flags = ((decay ~= 0 or decays) and step.DECAY or 0)
-    | (momentum ~= 0 and step.MOMENTUM or 0)
-    | (config.nesterov and step.NESTEROV or 0)
+    + (momentum ~= 0 and step.MOMENTUM or 0)
+    + (config.nesterov and step.NESTEROV or 0)
 
   local loss, gradient = step.evaluate("sgd", objective, x)
   local share = state.dfdx and 1 - dampening or 1 -- the first gradient is taken whole

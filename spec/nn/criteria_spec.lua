@@ -1,0 +1,101 @@
+local harness = require("spec.nn.harness")
+local support = require("spec.support")
+
+local input, wanted = harness.values(3, 4), harness.values(3, 4)
+local labels, weights = torch.Tensor({ 2, 4, 1 }), torch.Tensor({ 1, 2, 3, 0.5 })
+
+local function classLoss(settings)
+  return function()
+    local total, share = 0, 0
+    for n, row in ipairs(input:totable()) do
+      local label, sum = labels[n], 0
+      for _, value in ipairs(row) do
+        sum = sum + math.exp(value)
+      end
+      local weight = label == settings.ignored and 0 or settings.weights and weights[label] or 1
+      total = total - weight * (row[label] - (settings.logits and math.log(sum) or 0))
+      share = share + weight
+    end
+    return settings.summed and total or total / share
+  end
+end
+
+local function squares(divisor)
+  return function()
+    local total = 0
+    input:map(wanted, function(a, b)
+      total = total + (a - b) ^ 2
+    end)
+    return total / divisor
+  end
+end
+
+local summedOutside, changedInside = nn.CrossEntropyCriterion(), nn.CrossEntropyCriterion()
+summedOutside.sizeAverage = false
+changedInside.nll.sizeAverage, changedInside.nll.ignoreIndex = false, 4
+
+local NLL, Entropy = nn.ClassNLLCriterion, nn.CrossEntropyCriterion
+for _, case in ipairs({
+  { "ClassNLLCriterion", NLL(), labels, classLoss({}) },
+  { "ClassNLLCriterion, weighted", NLL(weights), labels, classLoss({ weights = true }) },
+  { "ClassNLLCriterion, ignoring", NLL(nil, true, 2), labels, classLoss({ ignored = 2 }) },
+  { "CrossEntropyCriterion", Entropy(), labels, classLoss({ logits = true }) },
+  {
+    "CrossEntropyCriterion, weighted",
+    Entropy(weights),
+    labels,
+    classLoss({ logits = true, weights = true }),
+  },
+  {
+    "CrossEntropyCriterion, summed",
+    summedOutside,
+    labels,
+    classLoss({ logits = true, summed = true }),
+  },
+  {
+    "CrossEntropyCriterion, set through nll",
+    changedInside,
+    labels,
+    classLoss({ logits = true, summed = true, ignored = 4 }),
+  },
+  { "MSECriterion", nn.MSECriterion(), wanted, squares(12) },
+  { "MSECriterion, summed", nn.MSECriterion(false), wanted, squares(1) },
+}) do
+  local name, prototype, goal, reference = table.unpack(case)
+  describe("nn." .. name, function()
+    for _, target in ipairs(support.targets()) do
+      it("gives the loss and its slopes on " .. target.name, function()
+        local criterion = prototype:clone():type(target.type)
+        local loss, gradInput = criterion(target.tensor(input), target.tensor(goal))
+        assert.all_close(reference(), loss, math.min(target.tolerance, 2e-5))
+        local slopes = harness.slopes(input, reference)
+        assert.all_close(slopes, gradInput, math.max(target.tolerance, 1e-8))
+      end)
+    end
+  end)
+end
+
+describe("labels", function()
+  local expected = classLoss({ logits = true })()
+
+  it("may have any type, and stay on the host", function()
+    for _, kind in ipairs({ "Byte", "Long", "Float", "CudaLong", "Cuda", "CudaHalf" }) do
+      local converted = labels:type("torch." .. kind .. "Tensor")
+      local loss = Entropy():cuda():forward(input:type("torch.CudaTensor"), converted)
+      assert.all_close(expected, loss, 2e-5)
+    end
+  end)
+
+  it("may be a number for one sample, and beyond what half holds", function()
+    local scores = torch.range(1, 3000):eq(2999):type("torch.CudaHalfTensor")
+    local loss, gradInput = NLL():cudaHalf()(scores, 2999)
+    assert.equal(-1, loss)
+    assert.all_close(-scores, gradInput)
+  end)
+
+  it("go with the Nx4x1x1 scores of a convolution", function()
+    local loss, gradInput = Entropy()(input:view(3, 4, 1, 1), labels:view(3, 1))
+    assert.all_close(expected, loss, 1e-12)
+    assert.all_close(Entropy():backward(input, labels):view(3, 4, 1, 1), gradInput)
+  end)
+end)

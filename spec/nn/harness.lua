@@ -1,0 +1,140 @@
+-- Holds a layer, on every floating target, against a reference in plain Lua and against numerical
+-- gradients.
+
+local assert = require("luassert")
+local busted = require("busted")
+local support = require("spec.support")
+
+local harness = {}
+
+local phase = 0
+
+-- Doubles within (-2, 2) that bfloat16 holds exactly. None is 0, and neighbours are far apart.
+function harness.values(...)
+  return torch.DoubleTensor(...):zero():apply(function()
+    phase = (phase + 97) % 251
+    return (2 * phase - 251) / 128
+  end)
+end
+
+function harness.map(value, convert)
+  if torch.isTensor(value) then
+    return convert(value)
+  end
+  local result = {}
+  for i, part in ipairs(value) do
+    result[i] = harness.map(part, convert)
+  end
+  return result
+end
+
+local function leaves(value)
+  local list = {}
+  harness.map(value or {}, function(tensor)
+    list[#list + 1] = tensor
+  end)
+  return list
+end
+
+-- A tensor whose element at (i, j, ...) is formula(i, j, ...).
+function harness.tabulate(size, formula)
+  local index = {}
+  local function level(d)
+    if d > #size then
+      return formula(table.unpack(index))
+    end
+    local row = {}
+    for i = 1, size[d] do
+      index[d] = i
+      row[i] = level(d + 1)
+    end
+    return row
+  end
+  return torch.DoubleTensor(level(1))
+end
+
+function harness.allClose(expected, actual, tolerance)
+  expected, actual = leaves(expected), leaves(actual)
+  assert.equal(#expected, #actual)
+  for i, tensor in ipairs(expected) do
+    assert.all_close(tensor, actual[i], tolerance)
+  end
+end
+
+-- Central differences of loss() with respect to each element of a contiguous tensor.
+function harness.slopes(tensor, loss)
+  local flat, slopes, step = tensor:view(-1), tensor:clone(), 2 ^ -17
+  for i = 1, flat:size(1) do
+    local value = flat[i]
+    flat[i] = value + step
+    local above = loss()
+    flat[i] = value - step
+    slopes:view(-1)[i] = (above - loss()) / (2 * step)
+    flat[i] = value
+  end
+  return slopes
+end
+
+local function prepare(case)
+  local layer = case.layer
+  local parameters = layer:parameters() or {}
+  for _, parameter in ipairs(parameters) do
+    parameter:copy(harness.values(parameter:size()))
+  end
+  local fresh = layer:clone()
+  local function forward()
+    return layer:forward(harness.map(case.input, torch.DoubleTensor.clone))
+  end
+  local gradOutput = harness.map(forward(), function(tensor)
+    return harness.values(tensor:size())
+  end)
+  local function slopes(tensor)
+    return harness.slopes(tensor, function()
+      local total, weights = 0, leaves(gradOutput)
+      for i, output in ipairs(leaves(forward())) do
+        total = total + output:dot(weights[i])
+      end
+      return total
+    end)
+  end
+  return {
+    layer = fresh,
+    output = case.reference(harness.map(case.input, torch.totable), fresh),
+    gradOutput = gradOutput,
+    gradInput = not case.ids and harness.map(case.input, slopes),
+    gradParameters = harness.map(parameters, slopes),
+  }
+end
+
+-- A case has a double layer, input, and reference(the input as tables, layer) -> output.
+-- `ids` says that the input has no gradient. The parameters are flattened behind an odd number of
+-- others, so that they are misaligned.
+function harness.layer(name, case)
+  local expected
+  busted.describe(name, function()
+    for _, target in ipairs(support.targets()) do
+      busted.it("matches its reference and numerical gradients on " .. target.name, function()
+        expected = expected or prepare(case)
+        local tolerance = math.max(target.tolerance, 1e-7)
+        local layer = expected.layer:clone():type(target.type)
+        nn.Sequential():add(nn.Linear(2, 1):type(target.type)):add(layer):getParameters()
+        layer:zeroGradParameters()
+        for _, scale in ipairs({ 1, -0.5 }) do
+          local input = harness.map(case.input, target.tensor)
+          harness.allClose(expected.output, layer:forward(input), target.tolerance)
+          local gradOutput = harness.map(expected.gradOutput, target.tensor)
+          local gradInput = layer:backward(input, gradOutput, scale)
+          if expected.gradInput then
+            harness.allClose(expected.gradInput, gradInput, tolerance)
+          end
+        end
+        local halves = harness.map(expected.gradParameters, function(slopes)
+          return slopes / 2
+        end)
+        harness.allClose(halves, select(2, layer:parameters()) or {}, 2 * tolerance)
+      end)
+    end
+  end)
+end
+
+return harness

@@ -1,0 +1,10 @@
+local curves = require("spec.nn.curves")
+local support = require("spec.support")
+
+curves("convnet", { batch = 2 }, 1e-3)
+curves("vgg16", { batch = 2, side = 32, narrow = 16 }, 2e-3)
+
+it("bench/steps.lua lists the workloads when given another", function()
+  local output, status = support.gtrun("bench/steps.lua alexnet")
+  assert.same({ 2, "convnet|charlstm|vgg16|resnet50" }, { status, output:match("%w+|%S+") })
+end)
