@@ -91,6 +91,7 @@ function Tensor.__mul(a, b)
   return b:dim() == 1 and torch.mv(a, b) or torch.mm(a, b)
 end
 
+Tensor.isTensor = isTensor
 Tensor.__div = torch.div
 Tensor.__mod = torch.remainder
 

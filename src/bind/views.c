@@ -133,6 +133,8 @@ static gt_status answer_element(gtl_call *c, const gt_tensor *t) {
 
 static gt_status select_slice(gtl_call *c) {
     const gt_tensor *t = c->t[0];
+    if (t->dim == 1) /* Torch7 does not look at the dimension then, and scripts rely on it */
+        c->n[0] = 0;
     GT_TRY(gt_tensor_check_dim(c->ctx, c->name, t, c->n[0]));
     if (c->n[1] < 1 || c->n[1] > t->size[c->n[0]])
         return gt_fail_index(c->ctx, c->name, "index", (double)c->n[1], t->size[c->n[0]]);

@@ -69,8 +69,15 @@ static void combine(const reducer *r, gt_chunk *totals, const gt_chunk *terms, i
         combine_reals(r->by, totals->f64, terms->f64 + from, count);
 }
 
-/* Folds the chunk in halves until its first element is the total. */
+/* Folds the chunk in halves until its first element is the total. A few terms go from left to
+ * right, so that they round as the same sum written out in a script does. */
 static void fold(const reducer *r, gt_chunk *totals, int count) {
+    enum { FEW = 8 };
+    if (count <= FEW) {
+        for (int i = 1; i < count; i++)
+            combine(r, totals, totals, i, 1);
+        return;
+    }
     for (; count > 1; count -= count / 2)
         combine(r, totals, totals, count - count / 2, count / 2);
 }
