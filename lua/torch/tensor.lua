@@ -27,7 +27,7 @@ local Tensor = {}
 ---@return any
 function Tensor:type(name)
   if name == nil then
-    return self.__typename
+    return torch.typename(self) -- scripts call this on other values too
   elseif name == self.__typename then
     return self
   end

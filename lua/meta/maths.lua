@@ -1,0 +1,185 @@
+---@meta
+-- Editor definitions of the maths that is written in C. Each name is both a function of `torch` and
+-- a tensor method, and may take its results as leading arguments: see docs/reference/maths.md.
+
+---@alias torch.Operand torch.Tensor|number
+---@alias torch.Sizes number|torch.Storage
+---@alias torch.Option torch.Tensor|number|boolean|nil
+
+---@alias torch.Unary fun(x: torch.Operand, source?: torch.Tensor): any
+---@alias torch.Arithmetic fun(x: torch.Operand, ...: torch.Operand): torch.Tensor
+---@alias torch.Reduction fun(x: torch.Tensor, ...: torch.Option): any
+---@alias torch.Extreme fun(x: torch.Tensor, ...: torch.Option): any, torch.Tensor
+---@alias torch.Ranking fun(x: torch.Tensor, ...: torch.Option): torch.Tensor, torch.Tensor
+---@alias torch.Shaping fun(x: torch.Tensor, ...: torch.Tensor|torch.Sizes): torch.Tensor
+---@alias torch.Maker fun(...: torch.Tensor|torch.Generator|torch.Sizes): torch.Tensor
+---@alias torch.Draw fun(...: torch.Tensor|torch.Generator|number): any
+---@alias torch.Routine fun(x: torch.Tensor, ...: torch.Tensor|string): torch.Tensor, ...: torch.Tensor
+
+---@class torch.Generator
+
+---@class torch.Maths
+---@field abs torch.Unary absolute value
+---@field sign torch.Unary gives -1, 0 or 1
+---@field neg torch.Unary negation
+---@field cinv torch.Unary reciprocal
+---@field floor torch.Unary rounds down
+---@field ceil torch.Unary rounds up
+---@field round torch.Unary to the nearest whole number, halves away from zero
+---@field trunc torch.Unary rounds towards zero
+---@field frac torch.Unary what `trunc` drops
+---@field sqrt torch.Unary square root
+---@field rsqrt torch.Unary reciprocal of the square root
+---@field exp torch.Unary exponential
+---@field log torch.Unary natural logarithm
+---@field log1p torch.Unary logarithm of 1 + x
+---@field sin torch.Unary sine
+---@field cos torch.Unary cosine
+---@field tan torch.Unary tangent
+---@field asin torch.Unary arcsine
+---@field acos torch.Unary arccosine
+---@field atan torch.Unary arctangent
+---@field sinh torch.Unary hyperbolic sine
+---@field cosh torch.Unary hyperbolic cosine
+---@field tanh torch.Unary hyperbolic tangent
+---@field sigmoid torch.Unary logistic function
+---@field add torch.Arithmetic x + k, x + y or x + k * y
+---@field csub torch.Arithmetic x - k, x - y or x - k * y
+---@field mul torch.Arithmetic x * k
+---@field div torch.Arithmetic x / k
+---@field cmul torch.Arithmetic x * y
+---@field cdiv torch.Arithmetic x / y
+---@field addcmul torch.Arithmetic x + [k *] y * z
+---@field addcdiv torch.Arithmetic x + [k *] y / z
+---@field pow torch.Arithmetic x ^ k or k ^ x
+---@field cpow torch.Arithmetic x ^ y
+---@field fmod torch.Arithmetic rest of x / k, with the sign of x
+---@field cfmod torch.Arithmetic rest of x / y, with the sign of x
+---@field mod torch.Arithmetic as `fmod`
+---@field cmod torch.Arithmetic as `cfmod`
+---@field remainder torch.Arithmetic x % k
+---@field cremainder torch.Arithmetic x % y
+---@field clamp torch.Arithmetic takes (x, low, high)
+---@field cmax torch.Arithmetic the larger of x and k or y
+---@field cmin torch.Arithmetic the smaller of x and k or y
+---@field atan2 torch.Arithmetic takes (y, x)
+---@field lerp torch.Arithmetic takes (x, y, k) and gives x + k * (y - x)
+---@field bitand torch.Arithmetic x & k
+---@field bitor torch.Arithmetic x | k
+---@field bitxor torch.Arithmetic x ~ k
+---@field cbitand torch.Arithmetic x & y
+---@field cbitor torch.Arithmetic x | y
+---@field cbitxor torch.Arithmetic x ~ y
+---@field lshift torch.Arithmetic x * 2 ^ k
+---@field rshift torch.Arithmetic x / 2 ^ k
+---@field clshift torch.Arithmetic x * 2 ^ y
+---@field crshift torch.Arithmetic x / 2 ^ y
+---@field eq torch.Arithmetic a mask of x == k or y
+---@field ne torch.Arithmetic a mask of x ~= k or y
+---@field lt torch.Arithmetic a mask of x < k or y
+---@field le torch.Arithmetic a mask of x <= k or y
+---@field gt torch.Arithmetic a mask of x > k or y
+---@field ge torch.Arithmetic a mask of x >= k or y
+---@field fill fun(x: torch.Tensor, value: number): torch.Tensor
+---@field zero fun(x: torch.Tensor): torch.Tensor
+---@field all fun(x: torch.Tensor): boolean
+---@field any fun(x: torch.Tensor): boolean
+---@field equal fun(x: torch.Tensor, y: torch.Tensor): boolean
+---@field dot fun(x: torch.Tensor, y: torch.Tensor): number
+---@field dist fun(x: torch.Tensor, y: torch.Tensor, p?: number): number
+---@field trace fun(x: torch.Tensor): number
+---@field numel fun(x: torch.Tensor): integer
+---@field sum torch.Reduction takes (x [, dim])
+---@field prod torch.Reduction takes (x [, dim])
+---@field mean torch.Reduction takes (x [, dim])
+---@field var torch.Reduction takes (x [, dim] [, biased])
+---@field std torch.Reduction takes (x [, dim] [, biased])
+---@field norm torch.Reduction takes (x [, p [, dim]])
+---@field max torch.Extreme takes (x [, dim]); with a dimension, gives indices too
+---@field min torch.Extreme takes (x [, dim]); with a dimension, gives indices too
+---@field sort torch.Ranking takes (x [, dim] [, descending])
+---@field topk torch.Ranking takes (x [, k [, dim]] [, largest [, sorted]])
+---@field kthvalue torch.Ranking takes (x, k [, dim])
+---@field median torch.Ranking takes (x [, dim])
+---@field mode torch.Ranking takes (x [, dim])
+---@field cumsum torch.Arithmetic takes (x [, dim = 1])
+---@field cumprod torch.Arithmetic takes (x [, dim = 1])
+---@field diag torch.Arithmetic takes (x [, diagonal])
+---@field tril torch.Arithmetic takes (x [, diagonal])
+---@field triu torch.Arithmetic takes (x [, diagonal])
+---@field cross torch.Arithmetic takes (x, y [, dim])
+---@field renorm torch.Arithmetic takes (x, p, dim, limit)
+---@field histc torch.Arithmetic takes (x [, bins = 100, low, high])
+---@field bhistc torch.Arithmetic as `histc`, for each row
+---@field mm torch.Arithmetic matrix by matrix
+---@field mv torch.Arithmetic matrix by vector
+---@field ger torch.Arithmetic outer product
+---@field bmm torch.Arithmetic a batch of matrix products
+---@field addmm torch.Arithmetic takes ([beta,] c, [alpha,] a, b)
+---@field addmv torch.Arithmetic takes ([beta,] c, [alpha,] matrix, vector)
+---@field addr torch.Arithmetic takes ([beta,] c, [alpha,] vector, vector)
+---@field baddbmm torch.Arithmetic as `addmm`, for each matrix of a batch
+---@field addbmm torch.Arithmetic as `addmm`, with the sum of a batch's products
+---@field conv2 torch.Routine takes (x, kernel [, "V"|"F"])
+---@field xcorr2 torch.Routine takes (x, kernel [, "V"|"F"])
+---@field conv3 torch.Routine takes (x, kernel [, "V"|"F"])
+---@field xcorr3 torch.Routine takes (x, kernel [, "V"|"F"])
+---@field gesv torch.Routine takes (b, a); gives x and the LU factors
+---@field trtrs torch.Routine takes (b, a [, "U"|"L", "N"|"T", "N"|"U"]); gives x
+---@field gels torch.Routine takes (b, a); gives the least-squares x
+---@field inverse torch.Routine takes (a)
+---@field potrf torch.Routine takes (a [, "U"|"L"]); gives the Cholesky factor
+---@field pstrf torch.Routine as `potrf` with pivoting; gives the pivots too
+---@field potrs torch.Routine takes (b, factor [, "U"|"L"]); gives x
+---@field potri torch.Routine takes (factor [, "U"|"L"]); gives the inverse
+---@field symeig torch.Routine takes (a [, "N"|"V", "U"|"L"]); gives values and vectors
+---@field eig torch.Routine takes (a [, "N"|"V"]); gives values and vectors
+---@field svd torch.Routine takes (a [, "S"|"A"]); gives u, s and v
+---@field qr torch.Routine takes (a); gives q and r
+---@field geqrf torch.Routine takes (a); gives reflectors and tau
+---@field orgqr torch.Routine takes (reflectors, tau); gives q
+---@field ormqr torch.Routine takes (reflectors, tau, c [, "L"|"R", "N"|"T"])
+---@field view torch.Shaping takes (x, sizes...); one size may be -1
+---@field viewAs torch.Shaping takes (x, other)
+---@field expand torch.Shaping takes (x, sizes...)
+---@field expandAs torch.Shaping takes (x, other)
+---@field permute torch.Shaping takes (x, dims...)
+---@field reshape torch.Shaping takes (x, sizes...) and copies
+---@field squeeze torch.Reduction takes (x [, dim]); a single element becomes a number
+---@field index torch.Shaping takes (x, dim, indices)
+---@field gather torch.Shaping takes (x, dim, indices)
+---@field scatter torch.Shaping takes (x, dim, indices, source or number)
+---@field nonzero torch.Shaping a row of subscripts for each non-zero element
+---@field cat fun(x: torch.Tensor|torch.Tensor[], ...: torch.Operand|torch.Tensor[]): torch.Tensor
+---@field totable fun(x: torch.Tensor|torch.Storage): any[]
+---@field zeros torch.Maker takes (sizes...)
+---@field ones torch.Maker takes (sizes...)
+---@field eye torch.Maker takes (rows [, columns])
+---@field range torch.Maker takes (first, last [, step])
+---@field linspace torch.Maker takes (first, last [, count = 100])
+---@field logspace torch.Maker as `linspace`, in powers of 10
+---@field rand torch.Maker takes ([generator,] sizes...)
+---@field randn torch.Maker takes ([generator,] sizes...)
+---@field randperm torch.Maker takes ([generator,] n)
+---@field uniform torch.Draw takes ([low = 0, high = 1])
+---@field normal torch.Draw takes ([mean = 0, deviation = 1])
+---@field logNormal torch.Draw takes the ([mean = 1, deviation = 2]) of the logarithm
+---@field exponential torch.Draw takes ([rate = 1])
+---@field cauchy torch.Draw takes ([median = 0, scale = 1])
+---@field geometric torch.Draw takes (p)
+---@field bernoulli torch.Draw takes ([p = 0.5]), or a tensor of probabilities
+---@field random torch.Draw takes ([[low = 1,] high])
+---@field multinomial fun(...: torch.Option|torch.Generator): torch.Tensor
+
+---@class torch: torch.Maths
+---@field manualSeed fun(seed: number|torch.Generator, ofGenerator?: number)
+---@field seed fun(generator?: torch.Generator): integer
+---@field initialSeed fun(generator?: torch.Generator): integer
+---@field getRNGState fun(generator?: torch.Generator): torch.Tensor
+---@field setRNGState fun(state: torch.Tensor|torch.Generator, ofGenerator?: torch.Tensor)
+---@field isTensor fun(value: any): boolean
+---@field isStorage fun(value: any): boolean
+---@field pointer fun(object: any): integer
+---@field getnumthreads fun(): integer
+---@field setnumthreads fun(count: number)
+---@field getnumcores fun(): integer
