@@ -54,6 +54,9 @@ function M.elements(a, b, tolerance)
   if torch.type(a) ~= torch.type(b) then
     return format("the types differ: %s and %s", torch.type(a), torch.type(b))
   end
+  if M.isTensor(a) and tolerance >= 0 and a:getDevice() == b:getDevice() and a:equal(b) then
+    return nil -- without making lists of large tensors
+  end
   local left, right = flatten(a:totable(), {}), flatten(b:totable(), {})
   if #left ~= #right then
     return format("the element counts differ: %d and %d", #left, #right)

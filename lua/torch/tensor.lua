@@ -137,7 +137,7 @@ function Tensor.repeatTensor(...)
   local sizes, tiled, single = {}, {}, {}
   for d, given in ipairs(counts) do
     local count, size = (tonumber(given) or 0) // 1, d > missing and source:size(d - missing) or 1
-    if not (count >= 1) then
+    if count < 1 or count ~= count then
       errors.raise("repeatTensor: expected positive counts, got %s", tostring(given))
     end
     sizes[d] = count * size
@@ -161,7 +161,7 @@ end
 ---@param dim integer
 ---@return torch.Tensor[]
 local function slices(op, result, source, size, dim)
-  if not ((tonumber(size) or 0) >= 1) then
+  if (tonumber(size) or 0) < 1 or size ~= size then
     errors.raise("%s: expected a positive size or count, got %s", op, tostring(size))
   end
   result, size = result or {}, size // 1
