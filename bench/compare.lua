@@ -4,8 +4,8 @@
 
 local json = require("dkjson")
 local lapp = require("pl.lapp")
-local quote = require("pl.utils").quote_arg
 local tablex = require("pl.tablex")
+local utils = require("pl.utils")
 local workloads = require("./workloads")
 
 local opt = lapp([[
@@ -18,7 +18,7 @@ Times training steps in gtrun and in PyTorch.
 ]])
 
 local MODES = { "eager", "nchw", "graph", "compile", "best" }
-local HERE = paths.dirname(paths.thisfile())
+local HERE = paths.dirname(arg[0])
 
 ---@param names string[]
 ---@param known string[]
@@ -33,7 +33,7 @@ end
 
 local chosen = checked(opt.workloads[1] and opt.workloads or workloads.names, workloads.names)
 local defaultModes = opt.cpu and "nchw" or "eager,best"
-local modes = checked((opt.modes ~= "" and opt.modes or defaultModes):split(","), MODES)
+local modes = checked(utils.split(opt.modes ~= "" and opt.modes or defaultModes, ","), MODES)
 
 local failures = 0
 
@@ -42,11 +42,11 @@ local failures = 0
 ---@return table? result nil if it failed
 local function measure(command)
   command[#command + 1] = opt.cpu and "cpu" or nil
-  local pipe = assert(io.popen(quote(command)))
+  local pipe = assert(io.popen(utils.quote_arg(command)))
   local line = pipe:read("a"):match("({[^\n]*})%s*$")
   -- Python writes a loss that has diverged as NaN, which JSON lacks.
   local result = pipe:close() and line and json.decode((line:gsub("NaN", "null")))
-  io.stderr:write(result and line or "failed: " .. quote(command), "\n")
+  io.stderr:write(result and line or "failed: " .. utils.quote_arg(command), "\n")
   failures = failures + (result and 0 or 1)
   return result --[[@as table?]] or nil
 end

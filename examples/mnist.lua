@@ -26,7 +26,7 @@ local BATCH_SIZE, TEST_BATCH_SIZE, LEARNING_RATE = 128, 500, 3e-3
 
 ---@return boolean onGpu
 local function chooseDevice()
-  local usable, problem = false, "--cpu was given"
+  local usable, problem = false, nil
   if not opt.cpu then
     usable, problem = pcall(require, "cunn")
   end
@@ -34,7 +34,7 @@ local function chooseDevice()
     local device = cutorch.getDevice()
     print(("Using device %d, %s"):format(device, cutorch.getDeviceProperties(device).name))
   else
-    print(("Using the CPU, %d threads (%s)"):format(torch.getnumthreads(), problem))
+    print(("Using the CPU (%s)"):format(problem or "--cpu was given"))
   end
   return usable
 end

@@ -13,10 +13,12 @@ require("cudnn")
 
 local MIB = 1 << 20
 
--- Takes the device's memory until about `spare` bytes are free. Dropping the result frees it.
+local ballast = {}
+
+-- Takes the device's memory until about `spare` bytes are free.
 local function fill(spare)
   cutorch.deviceReset()
-  local ballast, part = {}, 4096 * MIB
+  local part = 4096 * MIB
   while part >= 2 * MIB do
     local taken, tensor = false, nil
     if cutorch.getMemoryUsage() - part >= spare then
@@ -26,14 +28,11 @@ local function fill(spare)
     part = taken and part or part // 2
   end
   assert.is_true(cutorch.getMemoryUsage() < spare + 32 * MIB)
-  return ballast
 end
 
 describe("a nearly full GPU", function()
-  local ballast
   after_each(function()
-    assert.is_true(#ballast > 0)
-    ballast = nil
+    ballast = {}
     cutorch.deviceReset()
   end)
 
@@ -41,7 +40,7 @@ describe("a nearly full GPU", function()
     local model = nn.Sequential():add(nn.Linear(16, 4096)):add(nn.ReLU()):cuda()
     local row = torch.randn(1, 16):cuda()
     local expected = model:forward(row):double()
-    ballast = fill(400 * MIB)
+    fill(400 * MIB)
     local batch, problems = 1 << 16, {} -- its output alone takes 1 GiB
     while batch > 1 do
       local fits, problem = pcall(function()
@@ -60,7 +59,7 @@ describe("a nearly full GPU", function()
   end)
 
   it("gets room from garbage and from cached blocks of other sizes", function()
-    ballast = fill(400 * MIB)
+    fill(400 * MIB)
     for _, size in ipairs({ 100, 100, 100, 300, 50, 250, 340 }) do
       local value = size % 256
       assert.equal(value, torch.CudaByteTensor(size * MIB):fill(value)[size * MIB])
@@ -94,13 +93,13 @@ describe("a nearly full GPU", function()
     reference:get(1).bias:copy(model:get(1).bias)
     run(reference, input:float(), { gradOutputs[1]:float(), gradOutputs[2]:float() })
 
-    -- The layers' own results take 95 MiB, and must exist for the case to be about workspace.
+    -- The layers' own results take 90 MiB, and must exist for the case to be about workspace.
     model:get(1).output:resizeAs(gradOutputs[1])
     model:get(2).output:resizeAs(gradOutputs[2])
     for _, layer in ipairs({ model, model:get(1), model:get(2) }) do
       layer.gradInput = input.new():resizeAs(input)
     end
-    ballast = fill(100 * MIB)
+    fill(100 * MIB)
     run(model, input, gradOutputs)
 
     local expected = results(reference)

@@ -45,7 +45,7 @@ describe("CUDA_VISIBLE_DEVICES", function()
   end)
 
   it("takes the UUID that getDeviceProperties gives", function()
-    local uuid = require("cutorch").getDeviceProperties(1).uuid
+    local uuid = run("io.write(require('cutorch').getDeviceProperties(1).uuid)")
     assert.matches("^%u+%-%x+%-%x+%-%x+%-%x+%-%x+$", uuid)
     local output = run(USE .. "print(cutorch.getDeviceProperties(1).uuid)", uuid)
     assert.equal("1\t1\t3\n" .. uuid .. "\n", output)

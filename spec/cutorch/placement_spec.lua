@@ -8,6 +8,14 @@ local function onSecond(make)
   return cutorch.withDevice(2, make)
 end
 
+local function assertNamesBoth(pattern, call, ...)
+  local ok, problem = pcall(call, ...)
+  assert.is_false(ok)
+  for _, part in ipairs({ pattern, "device 1", "device 2" }) do
+    assert.matches(part, problem)
+  end
+end
+
 -- Every tensor with elements that can be reached from a value.
 local function tensorsIn(value, found, seen)
   found, seen = found or {}, seen or {}
@@ -81,13 +89,9 @@ describe("tensors on device 2, while device 1 is current,", function()
   it("cannot be mixed with those of device 1, and nothing is changed", function()
     local b = torch.CudaTensor(2, 2):fill(1)
     for _, op in ipairs({ "add", "cmul", "dot", "eq" }) do
-      assert.error_matches(function()
-        a[op](a, b)
-      end, op .. ": .*on device [12] .*on device [12]; copy%(%)")
+      assertNamesBoth(op .. ": .*; copy%(%) moves", a[op], a, b)
     end
-    assert.error_matches(function()
-      b:addmm(b, a)
-    end, "on device 1 .*on device 2")
+    assertNamesBoth("addmm: ", b.addmm, b, b, a)
     assert.all_close({ { 1, 2 }, { 3, 4 } }, a)
     assert.all_close({ { 1, 1 }, { 1, 1 } }, b)
   end)
@@ -133,18 +137,18 @@ describe("a model on device 2", function()
   end)
 
   it("names the layer and both devices when given an input on device 1", function()
-    assert.error_matches(function()
-      build():forward(torch.randn(4, 2, 6, 6):cuda())
-    end, "SpatialConvolution.*on device [12] .*on device [12].*layer 1 of nn.Sequential")
+    local model, input = build(), torch.randn(4, 2, 6, 6):cuda()
+    assertNamesBoth("SpatialConvolution.*layer 1 of nn.Sequential", model.forward, model, input)
   end)
 
   it("cannot be flattened together with one on device 1", function()
     local near = nn.Linear(3, 2):cuda()
     local weights = near.weight:double()
-    local ok, problem = pcall(nn.Module.getParameters, nn.Sequential():add(build()):add(near))
-    assert.is_false(ok)
-    assert.matches("device 1", problem)
-    assert.matches("device 2", problem)
+    assertNamesBoth(
+      "getParameters",
+      nn.Module.getParameters,
+      nn.Sequential():add(build()):add(near)
+    )
     assert.equal(1, near.weight:getDevice())
     assert.all_close(weights, near.weight)
   end)

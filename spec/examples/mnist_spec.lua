@@ -20,8 +20,8 @@ end
 describe("examples/mnist.lua", function()
   local files = {}
   torch.manualSeed(1)
-  generate(files, "train", 300)
-  generate(files, "t10k", 40)
+  generate(files, "train", 384) -- whole batches, so that a GPU plans each convolution once
+  generate(files, "t10k", 128)
 
   local function run(options, changes, environment)
     local present = require("pl.tablex").merge(files, changes or {}, true)
@@ -48,7 +48,7 @@ describe("examples/mnist.lua", function()
       local output, status = run(options .. " --epochs 3")
       assert.matches(class:find("Cuda") and "^Using device 1, " or "^Using the CPU", output)
       assert.matches(
-        "300 training and 40 test images of 8x8 in 4 classes.* torch%." .. class,
+        "384 training and 128 test images of 8x8 in 4 classes.* torch%." .. class,
         output
       )
       assert.matches("epoch 3: loss 0%.%d+, test accuracy 100.00%%[^\n]*\n$", output)
@@ -66,8 +66,10 @@ describe("examples/mnist.lua", function()
     local labels, images = "train-labels-idx1-ubyte", "t10k-images-idx3-ubyte.gz"
     for message, changes in pairs({
       ["expected " .. labels .. " or "] = { [labels] = false },
-      [labels .. ": expected the size 300, got 40"] = { [labels] = files["t10k-labels-idx1-ubyte"] },
-      [images .. ": expected 2560 bytes"] = { [images] = files[images]:sub(1, 900) },
+      [labels .. ": expected the size 384, got 128"] = {
+        [labels] = files["t10k-labels-idx1-ubyte"],
+      },
+      [images .. ": expected 8192 bytes"] = { [images] = files[images]:sub(1, 900) },
       [images .. ": expected the size Nx8x8, got 1x1x1"] = {
         [images] = idx.encode("Byte", { 1, 1, 1 }, { 0 }),
       },
