@@ -22,10 +22,19 @@ local Tensor = {}
 ---@class torch.Storage
 ---@field [any] any
 
+---@param op string
+---@param value any
+local function checkTensor(op, value)
+  if not isTensor(value) then
+    errors.raise("%s: expected a tensor, got %s", op, errors.describe(value))
+  end
+end
+
 ---The tensor's class; or the tensor in another class, which is a copy unless it has it already.
 ---@param name? string such as "torch.FloatTensor"
 ---@return any
 function Tensor:type(name)
+  checkTensor("type", self)
   if name == nil then
     return torch.typename(self) -- scripts call this on other values too
   elseif name == self.__typename then
@@ -41,21 +50,23 @@ end
 ---@param other torch.Tensor
 ---@return torch.Tensor
 function Tensor:typeAs(other)
-  if not isTensor(other) then
-    errors.raise("typeAs: expected a tensor, got %s", errors.describe(other))
-  end
+  checkTensor("typeAs", self)
+  checkTensor("typeAs", other)
   return self:type(other.__typename)
 end
 
 ---@return torch.Tensor copy of the default class
 function Tensor:real()
+  checkTensor("real", self)
   return self:type(torch.getdefaulttensortype())
 end
 
 for name, class in pairs(classes) do
   local kind = class.isContiguous and name:match("^torch%.(.+)Tensor$")
   if kind then
-    Tensor[kind:gsub("^BF", "bf"):gsub("^%u", string.lower)] = function(self)
+    local method = kind:gsub("^BF", "bf"):gsub("^%u", string.lower)
+    Tensor[method] = function(self)
+      checkTensor(method, self)
       return self:type(name)
     end
   end
@@ -111,11 +122,14 @@ end
 ---@return any result the first argument, or nil if the caller gave none
 ---@return any ... the other arguments
 local function splitResult(op, first, ...)
-  if type(first) == "table" and op ~= "repeatTensor" or isTensor(first) and isTensor((...)) then
+  if op == "repeatTensor" and isTensor((...)) then
+    checkTensor(op, first)
     return first, ...
-  elseif not isTensor(first) then
-    errors.raise("%s: expected a tensor, got %s", op, errors.describe(first))
+  elseif op ~= "repeatTensor" and type(first) == "table" then
+    checkTensor(op, (...))
+    return first, ...
   end
+  checkTensor(op, first)
   return nil, first, ...
 end
 
@@ -164,11 +178,11 @@ local function slices(op, result, source, size, dim)
   if (tonumber(size) or 0) < 1 or size ~= size then
     errors.raise("%s: expected a positive size or count, got %s", op, tostring(size))
   end
-  result, size = result or {}, size // 1
+  local length = source:size(dim)
+  result, size = result or {}, math.floor(math.min(tonumber(size) or 1, length))
   for key in pairs(result) do
     result[key] = nil
   end
-  local length = source:size(dim)
   size = op == "chunk" and -(-length // size) or size
   for first = 1, length, size do
     result[#result + 1] = source:narrow(dim, first, math.min(size, length - first + 1))

@@ -36,21 +36,24 @@ static void read_level(lua_State *L, const gt_tensor *t, int dim, int64_t positi
 }
 
 void gtl_fill_from_table(lua_State *L, gtl_state *state, gt_tensor *t, int index) {
-    int top = lua_gettop(L), dim = 0;
-    int64_t size[GT_MAX_DIMS];
+    int top = lua_gettop(L);
+    gt_tensor shape = {0};
     luaL_checkstack(L, 2 * GT_MAX_DIMS + 8, NULL);
     for (lua_pushvalue(L, index); lua_istable(L, -1); lua_rawgeti(L, -1, 1)) {
-        if (dim == GT_MAX_DIMS)
+        if (shape.dim == GT_MAX_DIMS)
             gtl_fail(L, "Tensor: the table nests deeper than %d dimensions", GT_MAX_DIMS);
-        size[dim++] = (int64_t)lua_rawlen(L, -1);
+        shape.size[shape.dim++] = (int64_t)lua_rawlen(L, -1);
     }
-    gtl_check(L, state,
-              gt_tensor_resize_on(state->ctx, t, NULL, size[dim - 1] ? dim : 0, size, NULL));
+    int dim = shape.size[shape.dim - 1] ? shape.dim : 0;
+    gtl_check(L, state, gt_tensor_resize_on(state->ctx, t, NULL, dim, shape.size, NULL));
     if (t->dim > 0) {
         const gt_tensor *host = t->cuda ? push_host_twin(L, state, t) : t;
         lua_pushvalue(L, index);
         read_level(L, host, 0, host->offset);
         gtl_check(L, state, gt_copy(state->ctx, t, host, false));
+    } else { /* the first row is empty, and so must the others be */
+        lua_pushvalue(L, index);
+        read_level(L, &shape, 0, 0);
     }
     lua_settop(L, top);
 }
