@@ -1,7 +1,7 @@
 std = "lua54"
 max_line_length = 110 -- StyLua wraps code at 100 columns, but leaves strings and comments alone
 self = false
-exclude_files = { "build", "build-*", ".tools", ".deps" }
+exclude_files = { "build", "build-*", ".tools", ".deps", "spec/conformance/scripts" }
 
 -- Packages set these globals when they are loaded; scripts and specs read them.
 local packages = { "torch", "nn", "optim", "cutorch", "cudnn", "nngraph", "image", "paths", "sys", "xlua" }

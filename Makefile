@@ -32,7 +32,7 @@ export PATH := $(PATH):$(CURDIR)/.tools/bin
 
 SOURCE_DIRS := $(wildcard src kernels lua spec examples bench)
 C_FILES = $(shell find $(SOURCE_DIRS) -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
-LUA_FILES = $(shell find $(SOURCE_DIRS) -name '*.lua')
+LUA_FILES = $(shell find $(SOURCE_DIRS) -name '*.lua' -not -path '*/conformance/scripts/*')
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
