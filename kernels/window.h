@@ -2,9 +2,7 @@
 #ifndef GT_KERNELS_WINDOW_H
 #define GT_KERNELS_WINDOW_H
 
-#ifndef __CUDACC_RTC__
 #include "kernels/numeric.h"
-#endif
 
 typedef struct {
     gt_long images;

@@ -1,0 +1,110 @@
+/* The structs that launchers pass to kernels. Compiled as C and as CUDA C. */
+#ifndef GT_KERNELS_CUDA_ARGUMENTS_H
+#define GT_KERNELS_CUDA_ARGUMENTS_H
+
+#include "kernels/numeric.h"
+#include "kernels/window.h"
+
+enum { GT_BLOCK = 256, GT_KERNEL_DIMS = 12 };
+
+/* The first index that a kernel found out of range. The texts are the host's to read. */
+typedef struct {
+    int raised;
+    const char *op, *what;
+    double value;
+    gt_long limit;
+} gt_fault;
+
+/* Where a kernel reports one, and what it is to say. */
+typedef struct {
+    gt_fault *fault;
+    const char *op, *what;
+} gt_reporter;
+
+/* A small dense operand whose type (a gt_dtype) the kernel looks at as it runs. May be absent. */
+typedef struct {
+    void *data;
+    int type;
+} gt_vector;
+
+typedef struct {
+    void *data;
+    gt_long stride[4];
+} gt_image;
+
+typedef struct {
+    gt_geometry g;
+    gt_image x, w, y; /* named as in the forward pass */
+    const void *bias;
+    int relu, add;
+} gt_conv_arguments;
+
+typedef struct {
+    void *data;
+    gt_long batch, row, column; /* strides */
+} gt_matrices;
+
+typedef struct {
+    gt_matrices c, a, b;
+    const void *bias;
+    gt_long count, m, n, k;
+    double alpha;
+    gt_long whole_alpha;
+    int add;
+} gt_gemm_arguments;
+
+/* `near` is walked element by element; the index picks each one's partner in `far`. */
+typedef struct {
+    void *near, *far;
+    gt_vector index;
+    gt_long size[GT_KERNEL_DIMS], near_stride[GT_KERNEL_DIMS], far_stride[GT_KERNEL_DIMS],
+        index_stride[GT_KERNEL_DIMS];
+    gt_long count, limit, picked_stride;
+    gt_long turns, near_turn, index_turn; /* a dimension that each thread walks in order */
+    double factor;
+    gt_long whole_factor;
+    gt_reporter reporter;
+} gt_index_arguments;
+
+typedef struct {
+    gt_long results, length, inner, blocks;
+    unsigned across;
+    double k, divisor;
+    gt_long whole_k;
+} gt_reduce_arguments;
+
+/* How gt_rows (program.cu) shares out its work. `strips` blocks lie side by side. */
+typedef struct {
+    gt_long rows, columns;
+    unsigned across, strips, run;
+    const void *means;
+    void *partials; /* two doubles for each column of each part */
+} gt_rows_arguments;
+
+/* What follows a sum by channel. `operand` follows the op's (core/ops.def). */
+typedef struct {
+    const void *partials;
+    gt_vector operand[6];
+    gt_long channels;
+    int parts, from_batch;
+    unsigned fresh;
+    double rows, k[2];
+} gt_channel_arguments;
+
+typedef struct {
+    void *out; /* the loss, a double; or the gradient */
+    const void *x;
+    gt_vector total, labels, weights;
+    gt_long rows, classes, ignored;
+    int logits, average;
+    double factor;
+    double *partials;
+    gt_reporter reporter;
+} gt_loss_arguments;
+
+typedef struct {
+    void *operand[7]; /* those of GT_OP_UPDATE */
+    gt_long count;
+} gt_update_arguments;
+
+#endif

@@ -1,0 +1,99 @@
+/* Pooling over channels-last images. A thread takes N neighbouring channels of one pixel. */
+#pragma once
+
+#include "kernels/cuda/common.cuh"
+
+/* The window is known when the kernel is compiled. MODE is a gt_pool_mode, and Choice the type
+ * that holds a winner's place in its window. */
+template <class Choice, int MODE, int KH, int KW, int SH, int SW, int PH, int PW, int DH, int DW>
+struct gt_pooling {
+    GT_INLINE float divisor(int in_h, int in_w, int row, int column) {
+        return gt_pool_divisor({0, 0, in_h, in_w, 0, 0, 0, KH, KW, SH, SW, PH, PW, DH, DW, MODE},
+                               row, column);
+    }
+
+    template <class T, int N, class Index>
+    GT_INLINE void forward(const gt_geometry &g, T *y, Choice *choice, const T *x, Index i) {
+        using real = gt_math<T>;
+        Index pixel = i / (g.in_c / N), line = pixel / g.out_w, n = line / g.out_h;
+        int row = line - n * g.out_h, column = pixel - line * g.out_w;
+        x += n * g.in_h * g.in_w * g.in_c + (i - pixel * (g.in_c / N)) * N;
+        real best[N] = {};
+        int winner[N] = {};
+        bool started = false;
+#pragma unroll(KH *KW <= 16 ? KH * KW : 4)
+        for (int tap = 0; tap < KH * KW; tap++) {
+            int h = row * SH - PH + tap / KW * DH, w = column * SW - PW + tap % KW * DW;
+            bool inside = (unsigned)h < (unsigned)g.in_h && (unsigned)w < (unsigned)g.in_w;
+            /* Loading whatever the answer lets all the window's loads be in flight together. */
+            gt_pack<T, N> in = gt_load<N>(x + (inside ? ((Index)h * g.in_w + w) * g.in_c : 0));
+            GT_UNROLL for (int j = 0; j < N; j++) {
+                real value = gt_open(in.at[j]);
+                if (MODE != GT_POOL_MAX) {
+                    best[j] += inside ? value : 0;
+                } else if (inside && (!started || (!(value <= best[j]) && best[j] == best[j]))) {
+                    best[j] = value;
+                    winner[j] = tap;
+                }
+            }
+            started |= inside;
+        }
+        gt_pack<T, N> out;
+        gt_pack<Choice, N> places;
+        GT_UNROLL for (int j = 0; j < N; j++) {
+            out.at[j] = gt_as<T>(
+                MODE == GT_POOL_MAX ? best[j] : best[j] / divisor(g.in_h, g.in_w, row, column));
+            places.at[j] = winner[j];
+        }
+        gt_store(y + i * N, out);
+        if (MODE == GT_POOL_MAX)
+            gt_store(choice + i * N, places);
+    }
+
+    /* The gradient of an input pixel: what the windows that cover it hand back. `sides` holds the
+     * input's height and width, then the output's. */
+    template <class T, int N, class Index>
+    GT_INLINE gt_pack<T, N> backward(int4 sides, const T *dy, const Choice *choice, Index pixel,
+                                     Index channels, Index channel) {
+        using real = gt_math<T>;
+        constexpr int DOWN = ((KH - 1) * DH + SH) / SH, ACROSS = ((KW - 1) * DW + SW) / SW;
+        Index line = pixel / sides.y, n = line / sides.x;
+        int h = line - n * sides.x + PH, w = pixel - line * sides.y + PW;
+        real sum[N] = {};
+#pragma unroll(DOWN *ACROSS <= 9 ? DOWN * ACROSS : 1)
+        for (int window = 0; window < DOWN * ACROSS; window++) {
+            int row = (unsigned)h / SH - window / ACROSS,
+                column = (unsigned)w / SW - window % ACROSS;
+            int r = h - row * SH, s = w - column * SW;
+            bool covers = (unsigned)row < (unsigned)sides.z &&
+                          (unsigned)column < (unsigned)sides.w && r % DH == 0 && s % DW == 0 &&
+                          r / DH < KH && s / DW < KW;
+            if (DOWN * ACROSS > 9 && !covers)
+                continue;
+            Index at =
+                covers ? ((n * sides.z + row) * sides.w + column) * channels + channel : channel;
+            gt_pack<T, N> given = gt_load<N>(dy + at);
+            if constexpr (MODE == GT_POOL_MAX) {
+                gt_pack<Choice, N> places = gt_load<N>(choice + at);
+                int tap = covers ? r / DH * KW + s / DW : -1;
+                GT_UNROLL for (int j = 0; j < N; j++) sum[j] +=
+                    places.at[j] == tap ? gt_open(given.at[j]) : 0;
+            } else if (covers) {
+                real share = 1 / (real)divisor(sides.x, sides.y, row, column);
+                GT_UNROLL for (int j = 0; j < N; j++) sum[j] += gt_open(given.at[j]) * share;
+            }
+        }
+        gt_pack<T, N> out;
+        GT_UNROLL for (int j = 0; j < N; j++) out.at[j] = gt_as<T>(sum[j]);
+        return out;
+    }
+
+    using choice_type = Choice;
+};
+
+template <class Pooling, class T, int N, class Index>
+__global__ void gt_pool(gt_geometry g, T *y, typename Pooling::choice_type *choice, const T *x) {
+    GT_KERNEL_START
+    GT_FOR_EACH(i, g.images * g.out_h * g.out_w * (g.in_c / N))
+    Pooling::template forward<T, N>(g, y, choice, x, (Index)i);
+}

@@ -1,0 +1,67 @@
+/* Reductions along the middle of an outer x length x inner array. */
+#include "kernels/cuda/common.cuh"
+
+/* Term gives By, and `of`, an element's contribution. A block is `across` results wide, and its
+ * other threads share their length. The length is also cut into gridDim.x / `blocks` parts; with
+ * more than one, the results are partial and laid out parts x results. */
+template <class Term, class T>
+__global__ void __launch_bounds__(GT_BLOCK)
+    gt_reduce_dim(gt_vector out, const T *in, gt_reduce_arguments p) {
+    GT_KERNEL_START
+    using By = typename Term::By;
+    using Total = gt_wide<T>;
+    __shared__ Total shared[GT_BLOCK];
+    /* Neighbouring threads read neighbouring elements, which run along the length if inner is 1. */
+    unsigned down = GT_BLOCK / p.across, step = p.inner == 1 ? 1 : p.across;
+    unsigned x = p.inner == 1 ? threadIdx.x / down : threadIdx.x % p.across;
+    unsigned y = p.inner == 1 ? threadIdx.x % down : threadIdx.x / p.across;
+    gt_long part = blockIdx.x / p.blocks, parts = gridDim.x / p.blocks;
+    gt_long result = blockIdx.x % p.blocks * p.across + x;
+    Total total = By::template none<Total>();
+    if (result < p.results) {
+        const T *line = in + result / p.inner * p.length * p.inner + result % p.inner;
+#pragma unroll 4
+        for (gt_long i = part * down + y; i < p.length; i += parts * down)
+            total = By::of(total, Term::of(gt_as<Total>(line[i * p.inner]), p));
+    }
+    for (unsigned half = down / 2; half > 0; half /= 2) {
+        shared[threadIdx.x] = total;
+        __syncthreads();
+        if (y < half)
+            total = By::of(total, shared[threadIdx.x + half * step]);
+        __syncthreads();
+    }
+    if constexpr (gt_traits<T>::floating)
+        total /= p.divisor;
+    if (y == 0 && result < p.results)
+        gt_put(out, part * p.results + result, total);
+}
+
+template <class Combiner> struct gt_itself {
+    using By = Combiner;
+    template <class Total> GT_INLINE Total of(Total a, const gt_reduce_arguments &) { return a; }
+};
+
+/* GROUP threads for each result. The first extreme wins, and so does the first NaN. */
+template <class T, bool LARGEST, int GROUP>
+__global__ void gt_arg_extreme(T *values, gt_vector indices, const T *in, gt_reduce_arguments p) {
+    GT_KERNEL_START
+    using real = gt_math<T>;
+    gt_long result = ((gt_long)blockIdx.x * GT_BLOCK + threadIdx.x) / GROUP, place = -1;
+    bool live = result < p.results;
+    const T *line = in + (live ? result / p.inner * p.length * p.inner + result % p.inner : 0);
+    real best = 0;
+    for (gt_long i = threadIdx.x % GROUP; live && i < p.length; i += GROUP) {
+        real x = gt_as<real>(line[i * p.inner]);
+        if (place < 0 || (best == best && !(LARGEST ? x <= best : x >= best)))
+            best = x, place = i;
+    }
+    real top = LARGEST ? gt_across<gt_by_max, GROUP>(place < 0 ? gt_by_max::none<real>() : best)
+                       : gt_across<gt_by_min, GROUP>(place < 0 ? gt_by_min::none<real>() : best);
+    bool ties = place >= 0 && (best == top || best != best);
+    place = gt_across<gt_by_min, GROUP>(ties ? place : gt_by_min::none<gt_long>());
+    if (live && threadIdx.x % GROUP == 0) {
+        values[result] = line[place * p.inner];
+        gt_put(indices, result, place + 1);
+    }
+}

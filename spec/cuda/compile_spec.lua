@@ -1,0 +1,140 @@
+-- NVRTC needs no GPU: ops run on a host-backed device, and the kernels that a GPU would launch for
+-- them are compiled on the side.
+local cards = require("spec.cards")
+local core = require("gt.core")
+local support = require("spec.support")
+
+local K = core.nn
+local built, libraries = pcall(core.cuda.libraries)
+
+local function image(class, ...)
+  return torch.rand(...):type(class)
+end
+
+local function convolve(class, channels)
+  local x, w = image(class, 2, channels, 6, 6), image(class, 8, channels, 3, 3)
+  local y, window = x.new(), { 3, 3, 1, 1, 1, 1, 1, 1, 1 }
+  K.conv(y, x, w, image(class, 8), table.unpack(window))
+  K.relu(y, y)
+  K.conv_grad_input(x.new(), x, y, w, table.unpack(window))
+  K.conv_grad_weight(w:clone(), x, y, image(class, 8), 1, table.unpack(window))
+  return y
+end
+
+-- Between them, these reach every kernel.
+local WORK = {
+  convolution = function(class)
+    convolve(class, 1)
+    convolve(class, 4):view(2, -1):sum(2)
+  end,
+  ["pooling and batch norm"] = function(class)
+    local x, table32 = image(class, 2, 8, 6, 6), torch.CudaTensor()
+    local y, z, dz, choice = x.new(), x.new(), x.new(), torch.CudaByteTensor()
+    K.pool(y, choice, x, 3, 3, 2, 2, 1, 1, 1, 1, 0)
+    K.batch_norm(z, table32, y, nil, nil, nil, nil, true, 1e-5, 0.1)
+    K.relu(z, z:add(y))
+    K.pool(y, nil, z, 2, 2, 1, 1, 0, 0, 1, 1, 1)
+    K.pool_grad(dz, z, y, nil, 2, 2, 1, 1, 0, 0, 1, 1, 1)
+    K.threshold_grad(dz, dz, z, 0)
+    K.batch_norm_grad(y, table32, z, dz, nil, nil, nil, true, 1)
+    K.pool_grad(dz, x, y, choice, 3, 3, 2, 2, 1, 1, 1, 1, 0)
+  end,
+  ["losses and optimisers"] = function(class)
+    local x, labels, total =
+      image(class, 3, 1000), torch.CudaLongTensor({ 1, 2, 3 }), torch.CudaTensor()
+    K.softmax(x.new(), x, true)
+    K.class_loss(total, x, labels, nil, true, true, -100)
+    K.class_loss_grad(x.new(), total, x, labels, nil, true, true, -100, 1)
+    local wide = x:cuda()
+    local master = wide ~= x and wide or nil
+    K.update(
+      x,
+      x:clone(),
+      master,
+      wide:clone(),
+      wide:clone(),
+      nil,
+      nil,
+      1,
+      1,
+      1,
+      1,
+      1,
+      1,
+      1,
+      1,
+      1,
+      1
+    )
+  end,
+  ["tensor maths"] = function(class)
+    local x, picks = image(class, 40, 300), torch.LongTensor({ 2, 1 })
+    x:indexAdd(1, picks, x:index(1, picks)):max(2)
+    x:view(-1, 2):sum(1)
+    x:t():clone():normal():mul(2):tanh():norm()
+    torch.mm(x, x:t())
+    x:narrow(2, 2, 7):gt(0):sum()
+  end,
+}
+
+describe("kernels compile", function()
+  if not built or support.onGpu then
+    pending(built and "on a GPU the other specs run them" or "built without CUDA")
+    return
+  end
+  gt.setReplay(false)
+  local oldest = tonumber((libraries.minCapability:gsub("%.", "")))
+  local newest = tonumber((libraries.maxCapability:gsub("%.", "")))
+
+  local function compiled(capability, work, ...)
+    cards.compile_for(capability)
+    work(...)
+    core.flush()
+    return cards.compile_for(0)
+  end
+
+  local CARDS = {
+    { oldest, "torch.CudaBFloat16Tensor" },
+    { 90, "torch.CudaHalfTensor" },
+    { newest, "torch.CudaTensor" },
+  }
+  for name, work in pairs(WORK) do
+    for _, card in ipairs(CARDS) do
+      it(("for %s, in %s on sm_%d"):format(name, card[2], card[1]), function()
+        assert.is_true(compiled(card[1], work, card[2]) >= 4)
+      end)
+    end
+  end
+
+  it("as PTX for a card newer than NVRTC", function()
+    assert.equal(1, compiled(newest + 30, torch.exp, torch.ones(3):cuda()))
+  end)
+
+  it("for every element-wise formula, fused in long chains", function()
+    local UNARY =
+      [[abs sign neg floor ceil round trunc frac cinv sqrt rsqrt exp log log1p sin cos tan
+      asin acos atan sinh cosh tanh sigmoid normal uniform logNormal exponential cauchy bernoulli random]]
+    local SCALAR = "add csub mul div fmod remainder pow cmax cmin lshift rshift"
+    local BINARY = "add csub cmul cdiv cfmod cremainder cpow cmax cmin clshift crshift"
+    for _, class in ipairs({
+      "torch.CudaHalfTensor",
+      "torch.CudaDoubleTensor",
+      "torch.CudaIntTensor",
+    }) do
+      local x, y = torch.ones(5):type(class), torch.ones(5):type(class)
+      local whole = class:find("Int")
+      assert.is_true(3 <= compiled(90, function()
+        for name in (whole and "abs sign neg floor random" or UNARY):gmatch("%w+") do
+          x[name](x)
+        end
+        for name in (SCALAR .. (whole and " bitand bitor bitxor" or "")):gmatch("%w+") do
+          x[name](x, 2)
+        end
+        for name in (BINARY .. (whole and " cbitand cbitor cbitxor" or " atan2")):gmatch("%w+") do
+          x[name](x, y)
+        end
+        x:addcmul(y, y):addcdiv(y, y):clamp(0, 1):range(1, 5):maskedFill(y:eq(x), 3)
+      end))
+    end
+  end)
+end)

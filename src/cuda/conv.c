@@ -1,0 +1,167 @@
+/* Convolution on a GPU. In order of preference: our kernels for a first layer's few channels;
+ * cuDNN, with bias and ReLU fused where it can; cuDNN with no workspace; a plain kernel that takes
+ * anything. So a convolution fails only if its own tensors do not fit. */
+#include "cuda/kernel.h"
+#include "cuda/libraries.h"
+
+enum { PADDED_CHANNELS = 4, THIN_TAPS = 27, WORKSPACE_LIMIT = 512 << 20 };
+
+typedef struct {
+    gt_cuda_lane *lane;
+    gt_conv_problem problem;
+    const gt_view *x, *w, *y, *bias; /* named as in the forward pass; no bias is NULL */
+    bool add;                        /* into the weights' gradient */
+} convolution;
+
+static convolution describe(gt_cuda_lane *lane, const gt_task *task, bool relu) {
+    bool forward = task->kind == GT_OP_CONV, learns = task->kind == GT_OP_CONV_GRAD_WEIGHT;
+    const gt_view *bias = forward && task->arg[3].data ? &task->arg[3] : NULL;
+    return (convolution){
+        lane,
+        {task->kind, task->arg[0].type, gt_task_geometry(task), bias != NULL, relu},
+        &task->arg[forward  ? 1
+                   : learns ? 2
+                            : 0],
+        &task->arg[learns ? 0 : 2],
+        &task->arg[forward ? 0 : 1],
+        bias,
+        learns && !task->fresh};
+}
+
+/* Then x and w come with any strides (ops/window.c). */
+static bool is_first_layer(const convolution *c) {
+    return c->problem.kind != GT_OP_CONV_GRAD_INPUT && c->problem.geometry.in_c < PADDED_CHANNELS &&
+           c->problem.geometry.groups == 1;
+}
+
+static bool is_thin(const convolution *c) {
+    const gt_geometry *g = &c->problem.geometry;
+    return is_first_layer(c) && g->in_c * g->kernel_h * g->kernel_w <= THIN_TAPS &&
+           g->out_c % 4 == 0 && g->out_c <= GT_BLOCK && c->y->count <= INT32_MAX &&
+           c->x->bytes <= INT32_MAX &&
+           (c->problem.type == GT_F32 || (gt_dtype_is_half(c->problem.type) && g->in_c == 1));
+}
+
+unsigned gt_cuda_conv_frozen(const gt_task *task) {
+    convolution c = describe(NULL, task, false);
+    if (!is_first_layer(&c))
+        return ~GT_FROZEN_SCALARS;
+    return is_thin(&c) ? 0 : task->kind == GT_OP_CONV ? 1U << 0 | 1U << 3 : 1U << 1;
+}
+
+static gt_image image_of(const gt_view *view) {
+    return (gt_image){view->data,
+                      {view->stride[0], view->stride[1], view->stride[2], view->stride[3]}};
+}
+
+static gt_conv_arguments arguments_of(const convolution *c) {
+    return (gt_conv_arguments){
+        c->problem.geometry,         image_of(c->x),  image_of(c->w), image_of(c->y),
+        c->bias ? c->bias->data : 0, c->problem.relu, c->add};
+}
+
+static gt_status run_thin(const convolution *c) {
+    const gt_geometry *g = &c->problem.geometry;
+    bool forward = c->problem.kind == GT_OP_CONV;
+    gt_conv_arguments arguments = arguments_of(c);
+    const gt_kernel *kernel;
+    GT_TRY(gt_cuda_kernel(c->lane, &kernel, "conv_thin.cu", "gt_thin_conv%s<%s, %d, %d, %d>",
+                          forward ? "" : "_grad", gt_c_type(c->x), g->in_c, g->kernel_h,
+                          g->kernel_w));
+    int64_t pixels_at_once = GT_BLOCK / (g->out_c / 4), pixels = c->y->count / g->out_c;
+    gt_grid grid = {GT_MIN(kernel->resident, GT_CEIL_DIV(pixels, pixels_at_once * 4)), GT_BLOCK, 0};
+    if (forward)
+        return GT_CUDA_RUN(c->lane, kernel, grid, &arguments);
+    char *partials;
+    int parts = (int)grid.blocks;
+    GT_TRY(gt_cuda_workspace(c->lane, parts * c->w->count * 4, &partials));
+    GT_TRY(GT_CUDA_RUN(c->lane, kernel, grid, &arguments, &partials));
+    GT_TRY(
+        gt_cuda_kernel(c->lane, &kernel, "conv_thin.cu", "gt_thin_conv_sum<%s>", gt_c_type(c->x)));
+    return GT_CUDA_RUN(c->lane, kernel, gt_grid_for(c->w->count * 32), &arguments, &partials,
+                       &parts);
+}
+
+static gt_status run_plain(const convolution *c) {
+    static const char *const names[] = {"gt_conv", "gt_conv_grad_input", "gt_conv_grad_weight"};
+    gt_op_kind kind = c->problem.kind;
+    gt_conv_arguments arguments = arguments_of(c);
+    const gt_kernel *kernel;
+    GT_TRY(gt_cuda_kernel(c->lane, &kernel, "conv.cu", "%s<%s>", names[kind - GT_OP_CONV],
+                          gt_c_type(c->x)));
+    int64_t threads = kind == GT_OP_CONV              ? c->y->count
+                      : kind == GT_OP_CONV_GRAD_INPUT ? c->x->count
+                                                      : c->w->count * GT_BLOCK;
+    return GT_CUDA_RUN(c->lane, kernel, gt_grid_for(threads), &arguments);
+}
+
+/* Between a strided view and dense channels-last memory with `channels`, padded with zeros. */
+static gt_status repack(const convolution *c, const gt_view *view, char *dense, int channels,
+                        bool back) {
+    gt_image image = image_of(view);
+    gt_long size[] = {view->size[0], view->size[1], view->size[2], view->size[3]};
+    int add = c->add;
+    const gt_kernel *kernel;
+    GT_TRY(gt_cuda_kernel(c->lane, &kernel, "conv.cu", "%s<%s>",
+                          back ? "gt_unpack" : "gt_pad_channels", gt_c_type(view)));
+    gt_grid grid = gt_grid_for(back ? view->count : view->count / size[1]);
+    return GT_CUDA_RUN(c->lane, kernel, grid, &image, size, &dense, &channels, &add);
+}
+
+static int64_t aligned(int64_t bytes) { return GT_CEIL_DIV(bytes, 256) * 256; }
+
+/* Leaves *done false, with nothing lost, if cuDNN cannot do it this way. */
+static gt_status run_library(const convolution *c, bool fused, int64_t limit, bool *done) {
+    gt_cuda_lane *lane = c->lane;
+    gt_conv_problem problem = c->problem;
+    bool pads = is_first_layer(c), learns = problem.kind == GT_OP_CONV_GRAD_WEIGHT;
+    problem.bias &= fused;
+    problem.relu &= fused;
+    int channels = pads ? problem.geometry.in_c = PADDED_CHANNELS : (int)c->w->size[1];
+    gt_conv_plan *plan;
+    GT_TRY(gt_dnn_plan(lane, &problem, limit, &plan));
+    if (!plan->handle)
+        return GT_OK;
+    int64_t size = gt_dtype_size(problem.type);
+    int64_t x_bytes = pads ? aligned(c->x->count / c->x->size[1] * channels * size) : 0;
+    int64_t w_bytes = pads || c->add ? aligned(c->w->count / c->w->size[1] * channels * size) : 0;
+    char *scratch;
+    gt_status status = gt_cuda_workspace(lane, x_bytes + w_bytes + plan->workspace_bytes, &scratch);
+    if (status !=
+        GT_OK) /* short of memory, or in a graph for which this way was not taken before */
+        return status == GT_ENOMEM ? GT_OK : status;
+    gt_conv_pointers pointers = {x_bytes ? scratch : c->x->data,
+                                 w_bytes ? scratch + x_bytes : c->w->data, c->y->data,
+                                 problem.bias ? c->bias->data : NULL};
+    if (pads)
+        GT_TRY(repack(c, c->x, pointers.x, channels, false));
+    if (pads && !learns)
+        GT_TRY(repack(c, c->w, pointers.w, channels, false));
+    *done = gt_dnn_run(lane, &problem, limit, plan, &pointers,
+                       scratch ? scratch + x_bytes + w_bytes : NULL);
+    if (!*done) /* a graph must not hold a way that patching would not retrace */
+        return lane->mode == GT_DIRECT
+                   ? GT_OK
+                   : gt_fail(lane->base.ctx, GT_EDEVICE, "cuDNN refused a plan");
+    if (learns && w_bytes)
+        return repack(c, c->w, pointers.w, channels, true);
+    return fused ? GT_OK : gt_cuda_finish_rows(lane, c->y, c->bias, c->problem.relu);
+}
+
+gt_status gt_cuda_conv(gt_cuda_lane *lane, const gt_step *step) {
+    convolution c = describe(lane, step->tasks, step->count > 1);
+    if (is_thin(&c))
+        return run_thin(&c);
+    if (lane->mode == GT_COMPILING) {
+        GT_TRY(repack(&c, c.w, NULL, PADDED_CHANNELS, c.problem.kind != GT_OP_CONV));
+        return run_plain(&c);
+    }
+    bool done = false;
+    if (c.bias || c.problem.relu)
+        GT_TRY(run_library(&c, true, WORKSPACE_LIMIT, &done));
+    if (!done)
+        GT_TRY(run_library(&c, false, WORKSPACE_LIMIT, &done));
+    if (!done)
+        GT_TRY(run_library(&c, false, 0, &done));
+    return done ? GT_OK : run_plain(&c);
+}

@@ -1,0 +1,16 @@
+/* Compiled kernels and tuned plans on disk. A missing, damaged or read-only cache only costs time.
+ */
+#ifndef GT_CUDA_DISK_CACHE_H
+#define GT_CUDA_DISK_CACHE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* $XDG_CACHE_HOME/gtrun, or ~/.cache/gtrun. False if neither variable is set. */
+bool gt_cache_folder(char *path, size_t room);
+
+/* The bytes stored under a key, followed by a zero, for the caller to free; or NULL. */
+char *gt_cache_read(const char *key, size_t *size);
+void gt_cache_write(const char *key, const void *data, size_t size);
+
+#endif

@@ -1,0 +1,284 @@
+/* Matrix products on a GPU: cuBLASLt, or a plain kernel for integers and what it refuses. */
+#include <cublasLt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cuda/disk_cache.h"
+#include "cuda/kernel.h"
+#include "cuda/libraries.h"
+
+#define WORTH_TUNING 0x1p17 /* multiplications */
+enum { CANDIDATES = 8, WORKSPACE_LIMIT = 32 << 20 };
+
+/* A matrix as cuBLAS sees it: column-major, and perhaps to be transposed. */
+typedef struct {
+    char *data;
+    int64_t rows, columns, leading, batch_stride; /* as it lies in memory */
+    bool transposed;
+    uint32_t alignment;
+} operand;
+
+typedef struct {
+    gt_cuda_lane *lane;
+    const gt_task *task;
+    operand a, b, c;
+    int32_t batches;
+    const char *bias;
+    bool tf32;
+} product;
+
+typedef struct {
+    bool usable;
+    cublasLtMatmulDesc_t operation;
+    cublasLtMatrixLayout_t layouts[3];
+    cublasLtMatmulHeuristicResult_t choice;
+} product_plan;
+
+static gt_matrices matrices_of(const gt_view *view) {
+    return (gt_matrices){view->data, view->dim == 3 ? view->stride[0] : 0,
+                         view->stride[view->dim - 2], view->stride[view->dim - 1]};
+}
+
+static bool by_rows(const gt_view *view) {
+    int64_t rows = view->size[view->dim - 2], columns = view->size[view->dim - 1];
+    return (view->stride[view->dim - 1] == 1 || columns == 1) &&
+           (rows == 1 || view->stride[view->dim - 2] >= columns);
+}
+
+/* A row-major matrix is its own transpose to cuBLAS, which is what is wanted if `flipped`. */
+static operand operand_of(const gt_view *view, bool flipped) {
+    int inner = view->dim - (by_rows(view) ? 1 : 2), outer = 2 * view->dim - 3 - inner;
+    int64_t size = gt_dtype_size(view->type), unit = 16 / size;
+    operand out = {view->data,
+                   view->size[inner],
+                   view->size[outer],
+                   view->stride[outer],
+                   view->dim == 3 && view->size[0] > 1 ? view->stride[0] : 0,
+                   by_rows(view) != flipped};
+    if (out.columns == 1)
+        out.leading = GT_CEIL_DIV(out.rows, unit) * unit;
+    uint64_t bits = (uintptr_t)out.data | (uint64_t)((out.leading | out.batch_stride) * size) | 16;
+    out.alignment = (uint32_t)(bits & -bits);
+    return out;
+}
+
+static void destroy_plan(void *value) {
+    product_plan *plan = value;
+    if (plan->operation)
+        cublasLtMatmulDescDestroy(plan->operation);
+    for (int i = 0; i < 3 && plan->layouts[i]; i++)
+        cublasLtMatrixLayoutDestroy(plan->layouts[i]);
+}
+
+void gt_cuda_close_blas(gt_cuda_lane *lane) {
+    gt_table_clear(&lane->products, destroy_plan);
+    if (lane->blas)
+        cublasLtDestroy(lane->blas);
+}
+
+#define SET(kind, target, name, value)                                                             \
+    (cublasLt##kind##SetAttribute(target, CUBLASLT_##name, &(value), sizeof(value)) ==             \
+     CUBLAS_STATUS_SUCCESS)
+
+static bool describe(const product *p, product_plan *plan) {
+    static const cudaDataType_t types[GT_DTYPE_COUNT] = {[GT_F16] = CUDA_R_16F,
+                                                         [GT_BF16] = CUDA_R_16BF,
+                                                         [GT_F32] = CUDA_R_32F,
+                                                         [GT_F64] = CUDA_R_64F};
+    gt_dtype type = p->task->arg[0].type;
+    cublasComputeType_t compute = type == GT_F64 ? CUBLAS_COMPUTE_64F
+                                  : p->tf32      ? CUBLAS_COMPUTE_32F_FAST_TF32
+                                                 : CUBLAS_COMPUTE_32F;
+    int32_t first = p->a.transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
+    int32_t second = p->b.transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
+    uint32_t epilogue = CUBLASLT_EPILOGUE_BIAS;
+    bool good = !cublasLtMatmulDescCreate(&plan->operation, compute, types[gt_dtype_math(type)]) &&
+                SET(MatmulDesc, plan->operation, MATMUL_DESC_TRANSA, first) &&
+                SET(MatmulDesc, plan->operation, MATMUL_DESC_TRANSB, second) &&
+                (!p->bias || (SET(MatmulDesc, plan->operation, MATMUL_DESC_EPILOGUE, epilogue) &&
+                              SET(MatmulDesc, plan->operation, MATMUL_DESC_BIAS_POINTER, p->bias)));
+    const operand *operands[] = {&p->a, &p->b, &p->c};
+    for (int i = 0; good && i < 3; i++) {
+        const operand *m = operands[i];
+        good = !cublasLtMatrixLayoutCreate(&plan->layouts[i], types[type], (uint64_t)m->rows,
+                                           (uint64_t)m->columns, m->leading) &&
+               SET(MatrixLayout, plan->layouts[i], MATRIX_LAYOUT_BATCH_COUNT, p->batches) &&
+               SET(MatrixLayout, plan->layouts[i], MATRIX_LAYOUT_STRIDED_BATCH_OFFSET,
+                   m->batch_stride);
+    }
+    return good;
+}
+
+static int suggest(const product *p, const product_plan *plan, int wanted,
+                   cublasLtMatmulHeuristicResult_t *results) {
+    cublasLtMatmulPreference_t wishes;
+    if (cublasLtMatmulPreferenceCreate(&wishes))
+        return 0;
+    uint64_t limit = WORKSPACE_LIMIT;
+    uint32_t schemes = CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE; /* no partial sums in 16 bits */
+    int count = 0;
+    bool good = SET(MatmulPreference, wishes, MATMUL_PREF_MAX_WORKSPACE_BYTES, limit) &&
+                SET(MatmulPreference, wishes, MATMUL_PREF_REDUCTION_SCHEME_MASK, schemes) &&
+                SET(MatmulPreference, wishes, MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, p->a.alignment) &&
+                SET(MatmulPreference, wishes, MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, p->b.alignment) &&
+                SET(MatmulPreference, wishes, MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, p->c.alignment) &&
+                SET(MatmulPreference, wishes, MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, p->c.alignment) &&
+                !cublasLtMatmulAlgoGetHeuristic(p->lane->blas, plan->operation, plan->layouts[0],
+                                                plan->layouts[1], plan->layouts[2],
+                                                plan->layouts[2], wishes, wanted, results, &count);
+    cublasLtMatmulPreferenceDestroy(wishes);
+    return good ? count : 0;
+}
+
+typedef struct {
+    const product *product;
+    const product_plan *plan;
+    const cublasLtMatmulHeuristicResult_t *choice;
+    char *result, *workspace;
+} trial;
+
+static bool execute(void *data) {
+    const trial *t = data;
+    const product *p = t->product;
+    const cublasLtMatrixLayout_t *layouts = t->plan->layouts;
+    double wide[] = {p->task->k[0].value, !p->task->fresh};
+    float narrow[] = {(float)wide[0], (float)wide[1]};
+    bool doubles = p->task->arg[0].type == GT_F64;
+    return (!p->bias || SET(MatmulDesc, t->plan->operation, MATMUL_DESC_BIAS_POINTER, p->bias)) &&
+           !cublasLtMatmul(p->lane->blas, t->plan->operation, doubles ? (void *)wide : narrow,
+                           p->a.data, layouts[0], p->b.data, layouts[1],
+                           doubles ? (void *)&wide[1] : &narrow[1], t->result, layouts[2],
+                           t->result, layouts[2], &t->choice->algo, t->workspace,
+                           t->choice->workspaceSize, p->lane->stream);
+}
+
+/* Times the candidates, on a stand-in for the result if that is being added to. */
+static bool time_candidates(const product *p, product_plan *plan,
+                            const cublasLtMatmulHeuristicResult_t *results, int count) {
+    int64_t scratch = 0, stand_in = p->task->fresh ? 0 : p->task->arg[0].bytes + 256;
+    for (int i = 0; i < count; i++)
+        scratch = GT_MAX(scratch, GT_CEIL_DIV((int64_t)results[i].workspaceSize, 256) * 256);
+    trial t = {p, plan, NULL, p->c.data, NULL};
+    if (stand_in > INT64_C(4) * WORKSPACE_LIMIT ||
+        gt_cuda_workspace(p->lane, scratch + stand_in, &t.workspace) != GT_OK)
+        return false;
+    if (stand_in)
+        t.result = t.workspace + scratch + (uintptr_t)p->c.data % 256;
+    double best = 1e9;
+    for (t.choice = results; t.choice < results + count; t.choice++) {
+        double seconds = gt_cuda_time(p->lane, execute, &t);
+        if (seconds < best) {
+            best = seconds;
+            plan->choice = *t.choice;
+        }
+    }
+    return best < 1e9;
+}
+
+static void make_plan(const product *p, product_plan *plan, const char *key, bool tuned) {
+    if (!describe(p, plan))
+        return;
+    size_t size = 0;
+    char *saved = tuned ? gt_cache_read(key, &size) : NULL;
+    if ((plan->usable = saved && size == sizeof plan->choice))
+        memcpy(&plan->choice, saved, size);
+    free(saved);
+    cublasLtMatmulHeuristicResult_t results[CANDIDATES];
+    int count = plan->usable ? 0 : suggest(p, plan, tuned ? CANDIDATES : 1, results);
+    if (count == 0)
+        return;
+    plan->usable = true;
+    plan->choice = results[0];
+    if (count > 1 && time_candidates(p, plan, results, count))
+        gt_cache_write(key, &plan->choice, sizeof plan->choice);
+}
+
+/* Leaves *done false, with nothing lost, if cuBLASLt cannot do it. */
+static gt_status run_library(const product *p, bool *done) {
+    gt_cuda_lane *lane = p->lane;
+    const gt_settings *settings = &lane->base.ctx->settings;
+    const gt_view *c = &p->task->arg[0], *a = &p->task->arg[1];
+    bool tuned = settings->tune && !settings->deterministic &&
+                 (double)c->count * (double)a->size[a->dim - 1] >= WORTH_TUNING;
+    char key[512];
+    int used = snprintf(key, sizeof key, "cublasLt %zu %.100s %s %d%d%d%d %d", cublasLtGetVersion(),
+                        lane->gpu->card.name, gt_dtypes[c->type].name, p->tf32, tuned,
+                        p->bias != NULL, p->task->fresh != 0, p->batches);
+    const operand *operands[] = {&p->a, &p->b, &p->c};
+    for (int i = 0; i < 3; i++)
+        used += snprintf(key + used, sizeof key - (size_t)used, " %lld,%lld,%lld,%lld,%d,%u",
+                         (long long)operands[i]->rows, (long long)operands[i]->columns,
+                         (long long)operands[i]->leading, (long long)operands[i]->batch_stride,
+                         operands[i]->transposed, operands[i]->alignment);
+    product_plan *plan = gt_table_get(&lane->products, key);
+    if (!plan) {
+        if (lane->mode != GT_DIRECT)
+            return gt_fail(lane->base.ctx, GT_EDEVICE,
+                           "a product cannot be planned inside a graph");
+        if (!lane->blas && cublasLtCreate((cublasLtHandle_t *)&lane->blas)) {
+            lane->blas = NULL;
+            return GT_OK;
+        }
+        if (gt_table_is_full(&lane->products))
+            gt_table_clear(&lane->products, destroy_plan); /* graphs do not point into these */
+        if (!(plan = gt_table_add(&lane->products, key, sizeof *plan)))
+            return gt_fail(lane->base.ctx, GT_ENOMEM, "out of host memory");
+        make_plan(p, plan, key, tuned);
+    }
+    trial t = {p, plan, &plan->choice, p->c.data, NULL};
+    gt_status status = gt_cuda_workspace(
+        lane, plan->usable ? (int64_t)plan->choice.workspaceSize : 0, &t.workspace);
+    if (!plan->usable || status != GT_OK)
+        return status == GT_ENOMEM ? GT_OK : status;
+    *done = lane->mode == GT_PATCHING || execute(&t);
+    plan->usable = *done || lane->mode != GT_DIRECT;
+    return *done || lane->mode == GT_DIRECT
+               ? GT_OK
+               : gt_fail(lane->base.ctx, GT_EDEVICE, "cuBLASLt refused a plan");
+}
+
+static gt_status run_plain(gt_cuda_lane *lane, const gt_task *task) {
+    const gt_view *c = &task->arg[0], *a = &task->arg[1];
+    gt_gemm_arguments arguments = {matrices_of(c),
+                                   matrices_of(a),
+                                   matrices_of(&task->arg[2]),
+                                   task->arg[3].data,
+                                   c->count,
+                                   c->size[c->dim - 2],
+                                   c->size[c->dim - 1],
+                                   a->size[a->dim - 1],
+                                   task->k[0].value,
+                                   task->k[0].whole,
+                                   !task->fresh};
+    const gt_kernel *kernel;
+    GT_TRY(gt_cuda_kernel(lane, &kernel, "gemm.cu", "gt_gemm<%s>", gt_c_type(c)));
+    return GT_CUDA_RUN(lane, kernel, gt_grid_for(c->count), &arguments);
+}
+
+gt_status gt_cuda_gemm(gt_cuda_lane *lane, const gt_step *step) {
+    const gt_task *task = step->tasks;
+    const gt_view *c = &task->arg[0], *bias = &task->arg[3];
+    int64_t batches = c->dim == 3 ? c->size[0] : 1;
+    if (!gt_dtype_is_floating(c->type) || lane->mode == GT_COMPILING || batches > INT32_MAX)
+        return run_plain(lane, task);
+    bool flipped = by_rows(c), done = false; /* then cuBLAS computes c' = b' a' */
+    product p = {lane,
+                 task,
+                 operand_of(&task->arg[flipped ? 2 : 1], flipped),
+                 operand_of(&task->arg[flipped ? 1 : 2], flipped),
+                 operand_of(c, flipped),
+                 (int32_t)batches,
+                 bias->data,
+                 c->type == GT_F32 && lane->base.ctx->settings.tf32};
+    if (!p.bias || flipped)
+        GT_TRY(run_library(&p, &done));
+    if (!done && p.bias && flipped && c->bytes == c->count * gt_dtype_size(c->type) &&
+        c->dim == 2) {
+        p.bias = NULL;
+        GT_TRY(run_library(&p, &done));
+        if (done)
+            return gt_cuda_finish_rows(lane, c, bias, false);
+    }
+    return done ? GT_OK : run_plain(lane, task);
+}

@@ -1,0 +1,218 @@
+/* Recording steps as a CUDA graph. A step waits only for the earlier ones that touch its memory, so
+ * that a layer's weight gradient runs beside the rest of the backward pass. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "cuda/kernel.h"
+
+enum { MAX_EXITS = 8, WORDS = GT_MAX_STEPS / 64 };
+
+typedef struct {
+    CUgraphNode node;
+    CUfunction function;
+} kernel_node;
+
+struct gt_graph {
+    cudaGraph_t graph;
+    cudaGraphExec_t executable;
+    uint64_t generation;
+    kernel_node *kernels; /* our own, in the order they were launched */
+    int kernel_count, kernel_room;
+    int next, end; /* those that the step being patched has left */
+    struct {
+        int first_kernel, workspace;
+    } steps[GT_MAX_STEPS + 1];
+};
+
+typedef struct {
+    uint64_t ancestors[WORDS];
+    CUgraphNode exits[MAX_EXITS]; /* the nodes that end the step */
+    size_t exit_count;
+} recorded_step;
+
+typedef struct {
+    recorded_step steps[GT_MAX_STEPS];
+    int last_user[GT_WORKSPACES];
+    CUgraphNode waits[GT_MAX_STEPS * MAX_EXITS];
+    size_t wait_count;
+} recorder;
+
+static bool last_nodes(gt_cuda_lane *lane, const CUgraphNode **nodes, size_t *count) {
+    CUstreamCaptureStatus status;
+    return gt_driver.capture_info(lane->stream, &status, NULL, NULL, nodes, count) ==
+               CUDA_SUCCESS &&
+           status == CU_STREAM_CAPTURE_STATUS_ACTIVE;
+}
+
+gt_status gt_graph_note_kernel(gt_cuda_lane *lane, CUfunction function) {
+    gt_graph *graph = lane->graph;
+    const CUgraphNode *nodes;
+    size_t count;
+    if (graph->kernel_count == graph->kernel_room) {
+        kernel_node *more =
+            realloc(graph->kernels, (size_t)(graph->kernel_room + 128) * sizeof *more);
+        if (!more)
+            return gt_fail(lane->base.ctx, GT_ENOMEM, "out of host memory");
+        graph->kernels = more;
+        graph->kernel_room += 128;
+    }
+    if (!last_nodes(lane, &nodes, &count) || count != 1)
+        return gt_fail(lane->base.ctx, GT_EDEVICE, "a kernel's node could not be found");
+    graph->kernels[graph->kernel_count++] = (kernel_node){nodes[0], function};
+    return GT_OK;
+}
+
+gt_status gt_graph_patch_kernel(gt_cuda_lane *lane, const CUDA_KERNEL_NODE_PARAMS *launch) {
+    gt_graph *graph = lane->graph;
+    if (graph->next == graph->end || graph->kernels[graph->next].function != launch->func)
+        return gt_fail(lane->base.ctx, GT_EDEVICE, "a step no longer launches what was recorded");
+    GT_CUDA_TRY(
+        lane, gt_driver.patch_kernel(graph->executable, graph->kernels[graph->next++].node, launch),
+        "patching a graph");
+    return GT_OK;
+}
+
+static bool precedes(const recorder *r, int earlier, int step) {
+    return earlier < 0 || r->steps[step].ancestors[earlier / 64] >> earlier % 64 & 1;
+}
+
+static void wait_for_step(recorder *r, int step, int earlier) {
+    if (precedes(r, earlier, step))
+        return;
+    const recorded_step *other = &r->steps[earlier];
+    for (int w = 0; w < WORDS; w++)
+        r->steps[step].ancestors[w] |= other->ancestors[w];
+    r->steps[step].ancestors[earlier / 64] |= UINT64_C(1) << earlier % 64;
+    memcpy(r->waits + r->wait_count, other->exits, other->exit_count * sizeof(CUgraphNode));
+    r->wait_count += other->exit_count;
+}
+
+/* Prefers the workspace last used by a step that this one follows anyway, else the idlest. */
+static int choose_workspace(recorder *r, int step, int available) {
+    int best = 0;
+    for (int i = 1; i < available; i++) {
+        bool free_now = precedes(r, r->last_user[i], step),
+             best_free = precedes(r, r->last_user[best], step);
+        bool later = r->last_user[i] > r->last_user[best];
+        if (free_now != best_free ? free_now : free_now == later)
+            best = i;
+    }
+    wait_for_step(r, step, r->last_user[best]);
+    r->last_user[best] = step;
+    return best;
+}
+
+static bool capture_steps(gt_cuda_lane *lane, recorder *r, const gt_step *steps, int count,
+                          int workspaces) {
+    gt_graph *graph = lane->graph;
+    bool timed = lane->base.ctx->profile != NULL; /* then one after another, between marks */
+    for (int i = 0; i < GT_WORKSPACES; i++)
+        r->last_user[i] = -1;
+    for (int i = 0; i < count; i++) {
+        r->wait_count = 0;
+        for (int j = i - 1; j >= 0 && !timed; j--)
+            if (!precedes(r, j, i) && gt_steps_conflict(&steps[j], &steps[i]))
+                wait_for_step(r, i, j);
+        lane->workspace =
+            !timed && gt_cuda_uses_workspace(&steps[i]) ? choose_workspace(r, i, workspaces) : 0;
+        graph->steps[i].workspace = lane->workspace;
+        if (timed)
+            gt_cuda_mark(&lane->base, i);
+        else if (gt_driver.set_dependencies(lane->stream, r->waits, r->wait_count,
+                                            CU_STREAM_SET_CAPTURE_DEPENDENCIES) != CUDA_SUCCESS)
+            return false;
+        const CUgraphNode *exits;
+        recorded_step *step = &r->steps[i];
+        if (gt_cuda_launch(&lane->base, &steps[i]) != GT_OK ||
+            !last_nodes(lane, &exits, &step->exit_count) || step->exit_count > MAX_EXITS)
+            return false;
+        for (size_t e = 0; e < step->exit_count; e++)
+            step->exits[e] = exits[e];
+        graph->steps[i + 1].first_kernel = graph->kernel_count;
+    }
+    if (timed)
+        gt_cuda_mark(&lane->base, count);
+    return true;
+}
+
+static void leave(gt_cuda_lane *lane) {
+    lane->mode = GT_DIRECT;
+    lane->graph = NULL;
+    lane->workspace = 0;
+}
+
+bool gt_cuda_record(gt_lane *base, const gt_step *steps, int count, gt_graph **out) {
+    gt_cuda_lane *lane = (gt_cuda_lane *)base;
+    if (gt_cuda_enter(lane) != GT_OK)
+        return false;
+    int workspaces = gt_cuda_even_workspaces(lane) == GT_OK ? GT_WORKSPACES : 1;
+    gt_graph *graph = calloc(1, sizeof *graph);
+    recorder *r = calloc(1, sizeof *r);
+    bool good = graph && r && gt_cuda_enter(lane) == GT_OK &&
+                cudaStreamBeginCapture(lane->stream, cudaStreamCaptureModeRelaxed) == cudaSuccess;
+    if (good) {
+        lane->mode = GT_RECORDING;
+        lane->graph = graph;
+        graph->generation = lane->generation;
+        good = capture_steps(lane, r, steps, count, workspaces);
+        good &= cudaStreamEndCapture(lane->stream, &graph->graph) == cudaSuccess;
+        leave(lane);
+    }
+    free(r);
+    if (good && cudaGraphInstantiateWithFlags(&graph->executable, graph->graph, 0) == cudaSuccess) {
+        *out = graph;
+        return true;
+    }
+    if (graph)
+        gt_cuda_forget(base, graph);
+    (void)cudaGetLastError();
+    return false;
+}
+
+bool gt_cuda_patch(gt_lane *base, gt_graph *graph, int index, const gt_step *step) {
+    gt_cuda_lane *lane = (gt_cuda_lane *)base;
+    if (graph->generation != lane->generation)
+        return false;
+    lane->mode = GT_PATCHING;
+    lane->graph = graph;
+    lane->workspace = graph->steps[index].workspace;
+    graph->next = graph->steps[index].first_kernel;
+    graph->end = graph->steps[index + 1].first_kernel;
+    bool good = gt_cuda_launch(base, step) == GT_OK && graph->next == graph->end;
+    leave(lane);
+    return good;
+}
+
+bool gt_cuda_replay(gt_lane *base, gt_graph *graph, const gt_step *steps, int count) {
+    (void)steps, (void)count;
+    gt_cuda_lane *lane = (gt_cuda_lane *)base;
+    return graph->generation == lane->generation && gt_cuda_enter(lane) == GT_OK &&
+           cudaGraphLaunch(graph->executable, lane->stream) == cudaSuccess;
+}
+
+void gt_cuda_forget(gt_lane *base, gt_graph *graph) {
+    gt_driver.set_context(((gt_cuda_lane *)base)->gpu->context);
+    if (graph->executable)
+        (void)cudaGraphExecDestroy(graph->executable); /* one that is running finishes first */
+    if (graph->graph)
+        (void)cudaGraphDestroy(graph->graph);
+    free(graph->kernels);
+    free(graph);
+}
+
+void gt_cuda_mark(gt_lane *base, int index) {
+    gt_cuda_lane *lane = (gt_cuda_lane *)base;
+    if (gt_cuda_enter(lane) != GT_OK ||
+        (!lane->marks[index] && cudaEventCreate(&lane->marks[index]) != cudaSuccess))
+        return;
+    (void)cudaEventRecordWithFlags(lane->marks[index], lane->stream,
+                                   lane->mode == GT_RECORDING ? cudaEventRecordExternal : 0);
+}
+
+double gt_cuda_elapsed(gt_lane *base, int index) {
+    gt_cuda_lane *lane = (gt_cuda_lane *)base;
+    float milliseconds = 0;
+    if (gt_cuda_enter(lane) == GT_OK && cudaStreamSynchronize(lane->stream) == cudaSuccess)
+        (void)cudaEventElapsedTime(&milliseconds, lane->marks[index], lane->marks[index + 1]);
+    return milliseconds * 1e-3;
+}

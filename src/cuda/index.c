@@ -1,0 +1,53 @@
+/* The launcher of gather and scatter. */
+#include "cuda/kernel.h"
+
+_Static_assert((int)GT_KERNEL_DIMS == (int)GT_MAX_DIMS, "kernels must take every tensor");
+
+/* Adds a dimension, or extends the last one if this continues it in all three operands. */
+static int add_dimension(gt_index_arguments *p, int dims, int64_t size, int64_t near, int64_t far,
+                         int64_t index) {
+    bool continues = dims > 0 && p->near_stride[dims - 1] == size * near &&
+                     p->far_stride[dims - 1] == size * far &&
+                     p->index_stride[dims - 1] == size * index;
+    dims -= continues;
+    p->size[dims] = continues ? p->size[dims] * size : size;
+    p->near_stride[dims] = near;
+    p->far_stride[dims] = far;
+    p->index_stride[dims] = index;
+    p->count *= size;
+    return dims + 1;
+}
+
+gt_status gt_cuda_index(gt_cuda_lane *lane, const gt_step *step) {
+    const gt_task *task = step->tasks;
+    bool gathers = task->kind == GT_OP_GATHER, adds = !gathers && task->n[1];
+    const gt_view *near = &task->arg[!gathers], *far = &task->arg[gathers], *index = &task->arg[2];
+    int dim = (int)task->n[0], dims = 0;
+    /* Repeated indices collide. Floats add atomically; otherwise one thread takes them in order. */
+    bool repeatable = lane->base.ctx->settings.deterministic;
+    bool atomic =
+        adds && !repeatable &&
+        (near->type == GT_F32 || (near->type == GT_F64 && lane->gpu->card.capability >= 60));
+    bool in_order = !gathers && !atomic && (adds || repeatable);
+    gt_index_arguments p = {.near = near->data,
+                            .far = far->data,
+                            .index = gt_vector_of(index),
+                            .count = 1,
+                            .limit = far->size[dim],
+                            .picked_stride = far->stride[dim],
+                            .turns = in_order ? near->size[dim] : 1,
+                            .near_turn = near->stride[dim],
+                            .index_turn = index->stride[dim],
+                            .factor = task->k[0].value,
+                            .whole_factor = task->k[0].whole,
+                            .reporter = {lane->fault, task->name, "index"}};
+    for (int d = 0; d < near->dim; d++)
+        if (near->size[d] > 1 && !(in_order && d == dim))
+            dims = add_dimension(&p, dims, near->size[d], near->stride[d],
+                                 d == dim ? 0 : far->stride[d], index->stride[d]);
+    const gt_kernel *kernel;
+    GT_TRY(gt_cuda_kernel(lane, &kernel, "index.cu", "gt_index<%s, %d, %d, %s>", gt_c_type(near),
+                          !gathers + adds + atomic, dims,
+                          p.count <= INT32_MAX ? "unsigned" : "gt_long"));
+    return GT_CUDA_RUN(lane, kernel, gt_grid_for(p.count), &p);
+}

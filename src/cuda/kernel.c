@@ -1,0 +1,159 @@
+/* Finding and launching our own kernels. */
+#include "cuda/kernel.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "cuda/compile.h"
+#include "queue/memory.h"
+
+enum { DEFAULT_SHARED_BYTES = 48 << 10 };
+
+static void unload(void *value) {
+    const gt_kernel *kernel = value;
+    if (kernel->module)
+        gt_driver.unload_module(kernel->module);
+}
+
+void gt_cuda_close_kernels(gt_cuda_lane *lane) { gt_table_clear(&lane->kernels, unload); }
+
+const gt_kernel *gt_cuda_known_kernel(gt_cuda_lane *lane, const char *key) {
+    return gt_table_get(&lane->kernels, key);
+}
+
+static gt_status load(gt_cuda_lane *lane, gt_kernel *kernel, const char *compiled) {
+    CUresult result = gt_driver.load_module(&kernel->module, gt_compiled_image(compiled));
+    if (result == CUDA_ERROR_OUT_OF_MEMORY && lane->mode == GT_DIRECT) {
+        gt_cuda_trim(&lane->base);
+        result = gt_driver.load_module(&kernel->module, gt_compiled_image(compiled));
+    }
+    if (result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION)
+        return gt_fail(lane->base.ctx, GT_EDEVICE,
+                       "%s is newer than this NVRTC, and the driver is too old to compile its PTX: "
+                       "update the driver or the CUDA toolkit",
+                       lane->gpu->card.name);
+    GT_CUDA_TRY(lane, result, "loading a kernel");
+    GT_CUDA_TRY(lane, gt_driver.get_function(&kernel->function, kernel->module, compiled),
+                "loading a kernel");
+    int each = 0;
+    gt_driver.occupancy(&each, kernel->function, GT_BLOCK, 0);
+    kernel->resident = GT_MAX(each, 1) * lane->gpu->card.multiprocessors;
+    return GT_OK;
+}
+
+gt_status gt_cuda_add_kernel(gt_cuda_lane *lane, const gt_kernel **out, const char *key,
+                             const char *source, const char *expression) {
+    if (gt_table_is_full(&lane->kernels)) {
+        GT_TRY(gt_cuda_retire(lane));
+        gt_cuda_close_kernels(lane);
+    }
+    char *compiled;
+    GT_TRY(gt_compile(lane->base.ctx, lane->gpu->card.capability, source, expression, &compiled));
+    gt_kernel kernel = {.resident = 1}, *kept = NULL;
+    gt_status status = lane->mode == GT_COMPILING ? GT_OK : load(lane, &kernel, compiled);
+    free(compiled);
+    if (status == GT_OK && (kept = gt_table_add(&lane->kernels, key, sizeof kernel))) {
+        *kept = kernel;
+        *out = kept;
+        return GT_OK;
+    }
+    unload(&kernel);
+    return status == GT_OK ? gt_fail(lane->base.ctx, GT_ENOMEM, "out of host memory") : status;
+}
+
+gt_status gt_cuda_kernel(gt_cuda_lane *lane, const gt_kernel **out, const char *file,
+                         const char *format, ...) {
+    char expression[512], source[128];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(expression, sizeof expression, format, arguments);
+    va_end(arguments);
+    if ((*out = gt_cuda_known_kernel(lane, expression)))
+        return GT_OK;
+    snprintf(source, sizeof source, "#include \"kernels/cuda/%s\"\n", file);
+    return gt_cuda_add_kernel(lane, out, expression, source, expression);
+}
+
+gt_status gt_cuda_run(gt_cuda_lane *lane, const gt_kernel *kernel, gt_grid grid,
+                      void **parameters) {
+    if (lane->mode == GT_COMPILING)
+        return GT_OK;
+    if (grid.blocks > INT32_MAX)
+        return gt_fail(lane->base.ctx, GT_EINVAL, "the tensor is too large for one GPU launch");
+    unsigned blocks = (unsigned)grid.blocks, threads = (unsigned)grid.threads;
+    unsigned shared = (unsigned)grid.shared_bytes;
+    if (lane->mode == GT_PATCHING)
+        return gt_graph_patch_kernel(lane,
+                                     &(CUDA_KERNEL_NODE_PARAMS){kernel->function, blocks, 1, 1,
+                                                                threads, 1, 1, shared, parameters});
+    if (shared > DEFAULT_SHARED_BYTES / 2)
+        GT_CUDA_TRY(lane,
+                    gt_driver.set_attribute(kernel->function,
+                                            CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                            (int)shared),
+                    "reserving shared memory");
+    CUlaunchConfig config = {blocks, 1, 1, threads, 1, 1, shared, lane->stream};
+    GT_CUDA_TRY(lane, gt_driver.launch(&config, kernel->function, parameters, NULL),
+                "launching a kernel");
+    return lane->mode == GT_RECORDING ? gt_graph_note_kernel(lane, kernel->function) : GT_OK;
+}
+
+static gt_status grow(gt_cuda_lane *lane, gt_block **workspace, int64_t bytes) {
+    if (*workspace && (*workspace)->bytes >= bytes)
+        return GT_OK;
+    if (lane->mode != GT_DIRECT)
+        return gt_fail(lane->base.ctx, GT_EDEVICE, "a workspace cannot grow inside a graph");
+    gt_block *larger;
+    GT_TRY(gt_block_allocate(lane->base.ctx, lane->base.device, NULL, GT_MAX(bytes, 1 << 20),
+                             &larger));
+    gt_block_release(*workspace);
+    *workspace = larger;
+    lane->generation++;
+    return gt_cuda_enter(lane); /* making room may have launched work on other devices */
+}
+
+gt_status gt_cuda_workspace(gt_cuda_lane *lane, int64_t bytes, char **out) {
+    *out = NULL;
+    if (lane->mode == GT_COMPILING || bytes == 0)
+        return GT_OK;
+    gt_block **workspace = &lane->streams[lane->base.stream].workspaces[lane->workspace];
+    GT_TRY(grow(lane, workspace, bytes));
+    *out = (*workspace)->data;
+    return GT_OK;
+}
+
+gt_status gt_cuda_even_workspaces(gt_cuda_lane *lane) {
+    gt_block **workspaces = lane->streams[lane->base.stream].workspaces;
+    for (int i = 1; workspaces[0] && i < GT_WORKSPACES; i++)
+        GT_TRY(grow(lane, &workspaces[i], workspaces[0]->bytes));
+    return GT_OK;
+}
+
+/* Behind a kernel that idles, so that the host has queued all the runs before the first starts. */
+static bool time_runs(gt_cuda_lane *lane, const cudaEvent_t *events, int runs, bool (*work)(void *),
+                      void *data, float *milliseconds) {
+    const gt_kernel *idle;
+    gt_long cycles = 60000 * (gt_long)runs;
+    bool good = gt_cuda_kernel(lane, &idle, "idle.cu", "gt_idle") == GT_OK &&
+                GT_CUDA_RUN(lane, idle, ((gt_grid){1, 1, 0}), &cycles) == GT_OK &&
+                cudaEventRecord(events[0], lane->stream) == cudaSuccess;
+    for (int i = 0; good && i < runs; i++)
+        good = work(data);
+    return good && cudaEventRecord(events[1], lane->stream) == cudaSuccess &&
+           cudaEventSynchronize(events[1]) == cudaSuccess &&
+           cudaEventElapsedTime(milliseconds, events[0], events[1]) == cudaSuccess;
+}
+
+double gt_cuda_time(gt_cuda_lane *lane, bool (*work)(void *data), void *data) {
+    cudaEvent_t events[2] = {0};
+    float milliseconds = 0;
+    bool good = cudaEventCreate(&events[0]) == cudaSuccess &&
+                cudaEventCreate(&events[1]) == cudaSuccess && work(data) &&
+                time_runs(lane, events, 1, work, data, &milliseconds);
+    int runs = milliseconds < 0.05F ? 8 : milliseconds < 2 ? 3 : 1;
+    good = good && (runs == 1 || time_runs(lane, events, runs, work, data, &milliseconds));
+    for (int i = 0; i < 2 && events[i]; i++)
+        (void)cudaEventDestroy(events[i]);
+    return good ? milliseconds * 1e-3 / runs : 1e30;
+}

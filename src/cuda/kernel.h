@@ -1,0 +1,76 @@
+/* Finding and launching our own kernels, and the launchers of each kind of op.
+ *
+ * A launcher turns one step into launches. It is called to run the step, to record it in a graph,
+ * and again to patch that graph when only addresses or scalars have changed; so for equal shapes,
+ * types and alignments it must launch the same kernels in the same order. It never waits, and puts
+ * work on the device only through gt_cuda_run. For example:
+ *
+ *     const gt_kernel *kernel;
+ *     GT_TRY(gt_cuda_kernel(lane, &kernel, "scan.cu", "gt_scan<%s>", gt_c_type(in)));
+ *     return GT_CUDA_RUN(lane, kernel, gt_grid_for(count), &out->data, &in->data, &count);
+ *
+ * Kernel files include "kernels/cuda/common.cuh", and every kernel starts with GT_KERNEL_START. */
+#ifndef GT_CUDA_KERNEL_H
+#define GT_CUDA_KERNEL_H
+
+#include "cuda/lane.h"
+
+typedef struct {
+    CUmodule module;
+    CUfunction function;
+    int resident; /* blocks of GT_BLOCK threads that the whole card holds at once */
+} gt_kernel;
+
+typedef struct {
+    int64_t blocks;
+    int threads, shared_bytes;
+} gt_grid;
+
+/* A thread for each item, up to a limit: kernels step through the rest with GT_FOR_EACH. */
+static inline gt_grid gt_grid_for(int64_t items) {
+    return (gt_grid){GT_MIN(GT_CEIL_DIV(items, GT_BLOCK), 1 << 22), GT_BLOCK, 0};
+}
+
+static inline const char *gt_c_type(const gt_view *view) { return gt_dtypes[view->type].c_name; }
+
+static inline gt_vector gt_vector_of(const gt_view *view) {
+    return (gt_vector){view->data, view->data ? (int)view->type : 0};
+}
+
+/* The instance of a template in kernels/cuda/<file> that the format spells, compiled on first use.
+ * The pointer is good until the next kernel is looked up. */
+gt_status gt_cuda_kernel(gt_cuda_lane *lane, const gt_kernel **out, const char *file,
+                         const char *format, ...) __attribute__((format(printf, 4, 5)));
+
+/* For generated source, which need only be written if the key is not yet known. */
+const gt_kernel *gt_cuda_known_kernel(gt_cuda_lane *lane, const char *key);
+gt_status gt_cuda_add_kernel(gt_cuda_lane *lane, const gt_kernel **out, const char *key,
+                             const char *source, const char *expression);
+void gt_cuda_close_kernels(gt_cuda_lane *lane);
+
+gt_status gt_cuda_run(gt_cuda_lane *lane, const gt_kernel *kernel, gt_grid grid, void **parameters);
+
+/* The arguments after the grid point at the kernel's parameters. */
+#define GT_CUDA_RUN(lane, kernel, grid, ...)                                                       \
+    gt_cuda_run(lane, kernel, grid, (void **)(const void *[]){__VA_ARGS__})
+
+/* Scratch memory for the step in hand, aligned to 256 bytes. A second call may move it. */
+gt_status gt_cuda_workspace(gt_cuda_lane *lane, int64_t bytes, char **out);
+/* Makes every workspace of the stream as large as the first. */
+gt_status gt_cuda_even_workspaces(gt_cuda_lane *lane);
+
+/* Seconds that `work` takes on the device, or a huge number if it fails. Waits. */
+double gt_cuda_time(gt_cuda_lane *lane, bool (*work)(void *data), void *data);
+
+typedef gt_status gt_launcher(gt_cuda_lane *lane, const gt_step *step);
+
+gt_launcher gt_cuda_program, gt_cuda_reduce_dim, gt_cuda_index, gt_cuda_gemm, gt_cuda_conv;
+gt_launcher gt_cuda_pool, gt_cuda_softmax, gt_cuda_class_loss, gt_cuda_update;
+
+unsigned gt_cuda_conv_frozen(const gt_task *task);
+
+/* out += a row that repeats along it (or NULL), then ReLU if asked. `out` must be dense. */
+gt_status gt_cuda_finish_rows(gt_cuda_lane *lane, const gt_view *out, const gt_view *row,
+                              bool relu);
+
+#endif

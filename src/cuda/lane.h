@@ -1,0 +1,118 @@
+/* The CUDA back end's state: one gt_gpu for each device, and one lane for each context using it. */
+#ifndef GT_CUDA_LANE_H
+#define GT_CUDA_LANE_H
+
+#include <cuda_runtime_api.h>
+#include <pthread.h>
+
+#include "core/context.h"
+#include "cuda/driver.h"
+#include "cuda/probe.h"
+#include "cuda/table.h"
+#include "kernels/cuda/arguments.h"
+
+typedef struct {
+    int64_t bytes;
+    uint64_t stream; /* a gt_lane.stream_key, or a value of allocator.c's own */
+    char *data;
+} gt_spare;
+
+typedef struct {
+    gt_device base;
+    int ordinal; /* CUDA's number */
+    bool extra;  /* a second context on a card, standing in for another card */
+    gt_card card;
+    char problem[640];    /* why it cannot be used, or empty */
+    pthread_mutex_t lock; /* guards the rest */
+    CUcontext context;
+    char broken[512]; /* the first error that the context did not survive */
+    uint64_t peers;   /* devices whose memory it may reach, as bits */
+    gt_spare *spares; /* cached memory, by size and then address */
+    int spare_count, spare_room;
+} gt_gpu;
+
+/* Steps of a graph that run side by side need separate workspaces. */
+enum { GT_WORKSPACES = 3 };
+
+typedef struct {
+    cudaStream_t handle;
+    uint64_t key;
+    gt_block *workspaces[GT_WORKSPACES];
+} gt_stream;
+
+typedef enum {
+    GT_DIRECT,
+    GT_RECORDING, /* launches become nodes of a graph; nothing may wait or allocate */
+    GT_PATCHING,  /* own kernels update their nodes; library calls must be skipped */
+    GT_COMPILING, /* with no card: own kernels are compiled and not launched */
+} gt_launch_mode;
+
+typedef struct {
+    gt_lane base;
+    gt_gpu *gpu;
+    cudaStream_t stream; /* the current one */
+    gt_launch_mode mode;
+    gt_graph *graph;     /* being recorded or patched */
+    int workspace;       /* which of the stream's the step in hand uses */
+    uint64_t generation; /* rises when something that graphs point at goes away */
+    gt_block mailbox;
+    gt_fault *fault; /* in host memory that kernels can write */
+    gt_table kernels, products, convolutions;
+    void *blas, *dnn; /* the libraries' handles, made on first use */
+    cudaEvent_t marks[GT_MAX_STEPS + 1];
+    gt_stream streams[GT_MAX_STREAMS];
+} gt_cuda_lane;
+
+extern const gt_backend gt_cuda_backend;
+
+/* Makes the lane's context current, which every entry into the back end does first. */
+gt_status gt_cuda_enter(gt_cuda_lane *lane);
+
+/* For a cudaError_t or CUresult. `doing` completes "while ...". */
+gt_status gt_cuda_fail(gt_cuda_lane *lane, int error, const char *doing);
+
+#define GT_CUDA_TRY(lane, call, doing)                                                             \
+    do {                                                                                           \
+        int gt_error = (int)(call);                                                                \
+        if (gt_error != 0)                                                                         \
+            return gt_cuda_fail(lane, gt_error, doing);                                            \
+    } while (0)
+
+/* Before a table of kernels or plans is emptied: waits, and outdates the graphs. */
+gt_status gt_cuda_retire(gt_cuda_lane *lane);
+
+/* ---- discover.c ---- */
+
+gt_status gt_cuda_discover(gt_context *ctx);
+void gt_cuda_report(gt_property_sink *sink, void *data);
+gt_status gt_cuda_describe(gt_context *ctx, gt_device *device, gt_property_sink *sink, void *data);
+/* Creates the device's context if it has none, or says why that cannot be done. */
+gt_status gt_gpu_open(gt_context *ctx, gt_gpu *gpu);
+
+/* ---- allocator.c ---- */
+
+gt_status gt_cuda_allocate(gt_lane *lane, int64_t bytes, bool pinned_host, gt_block *block);
+void gt_cuda_trim(gt_lane *lane);
+gt_status gt_cuda_memory(gt_lane *lane, int64_t *free_bytes, int64_t *total, int64_t *cached);
+/* After a stream has finished for good: any other may take the memory cached for it. */
+void gt_cuda_disown(gt_gpu *gpu, uint64_t stream);
+
+/* ---- graph.c ---- */
+
+bool gt_cuda_record(gt_lane *lane, const gt_step *steps, int count, gt_graph **out);
+bool gt_cuda_patch(gt_lane *lane, gt_graph *graph, int index, const gt_step *step);
+bool gt_cuda_replay(gt_lane *lane, gt_graph *graph, const gt_step *steps, int count);
+void gt_cuda_forget(gt_lane *lane, gt_graph *graph);
+void gt_cuda_mark(gt_lane *lane, int index);
+double gt_cuda_elapsed(gt_lane *lane, int index);
+gt_status gt_graph_note_kernel(gt_cuda_lane *lane, CUfunction function);
+gt_status gt_graph_patch_kernel(gt_cuda_lane *lane, const CUDA_KERNEL_NODE_PARAMS *launch);
+
+/* ---- launch.c ---- */
+
+bool gt_cuda_supports(gt_op_kind kind);
+gt_status gt_cuda_launch(gt_lane *lane, const gt_step *step);
+unsigned gt_cuda_frozen(const gt_task *task);
+bool gt_cuda_uses_workspace(const gt_step *step);
+
+#endif

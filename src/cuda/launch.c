@@ -1,0 +1,74 @@
+/* Running steps on a GPU: the launcher of each kind of op. */
+#include <stdlib.h>
+
+#include "cuda/kernel.h"
+#include "queue/runtime.h"
+
+static const struct {
+    gt_launcher *launcher;
+    bool workspace; /* it may call gt_cuda_workspace */
+} launchers[GT_OP_COUNT] = {
+    [GT_OP_POINTWISE] = {gt_cuda_program, false},
+    [GT_OP_REDUCE_ALL] = {gt_cuda_program, true},
+    [GT_OP_REDUCE_DIM] = {gt_cuda_reduce_dim, true},
+    [GT_OP_ARG_EXTREME] = {gt_cuda_reduce_dim, false},
+    [GT_OP_GATHER] = {gt_cuda_index, false},
+    [GT_OP_SCATTER] = {gt_cuda_index, false},
+    [GT_OP_GEMM] = {gt_cuda_gemm, true},
+    [GT_OP_CONV] = {gt_cuda_conv, true},
+    [GT_OP_CONV_GRAD_INPUT] = {gt_cuda_conv, true},
+    [GT_OP_CONV_GRAD_WEIGHT] = {gt_cuda_conv, true},
+    [GT_OP_POOL] = {gt_cuda_pool, false},
+    [GT_OP_POOL_GRAD] = {gt_cuda_program, false},
+    [GT_OP_CHANNEL_SUM] = {gt_cuda_program, true},
+    [GT_OP_NORM_STATS] = {gt_cuda_program, true},
+    [GT_OP_NORM_GRADS] = {gt_cuda_program, true},
+    [GT_OP_SOFTMAX] = {gt_cuda_softmax, false},
+    [GT_OP_SOFTMAX_GRAD] = {gt_cuda_softmax, false},
+    [GT_OP_CLASS_LOSS] = {gt_cuda_class_loss, true},
+    [GT_OP_CLASS_LOSS_GRAD] = {gt_cuda_class_loss, false},
+    [GT_OP_UPDATE] = {gt_cuda_update, false},
+};
+
+bool gt_cuda_supports(gt_op_kind kind) { return launchers[kind].launcher != NULL; }
+
+bool gt_cuda_uses_workspace(const gt_step *step) {
+    bool uses = false;
+    for (int i = 0; i < step->count; i++)
+        uses |= launchers[step->tasks[i].kind].workspace;
+    return uses;
+}
+
+unsigned gt_cuda_frozen(const gt_task *task) {
+    if (launchers[task->kind].launcher == gt_cuda_conv)
+        return gt_cuda_conv_frozen(task);
+    return task->kind == GT_OP_GEMM ? ~0U : 0;
+}
+
+gt_status gt_cuda_launch(gt_lane *base, const gt_step *step) {
+    gt_cuda_lane *lane = (gt_cuda_lane *)base;
+    GT_TRY(gt_cuda_enter(lane));
+    return launchers[step->tasks->kind].launcher(lane, step);
+}
+
+/* Compiles the kernels that the step would launch on a card of this compute capability. It needs
+ * no card, and lets specs check every kernel anywhere. Adds their number to *kernels. */
+gt_status gt_cuda_compile_step(gt_context *ctx, int capability, const gt_step *step, int *kernels);
+
+gt_status gt_cuda_compile_step(gt_context *ctx, int capability, const gt_step *step, int *kernels) {
+    if (!gt_cuda_supports(step->tasks->kind))
+        return GT_OK;
+    int shared = capability == 90 ? 227 << 10 : 48 << 10;
+    gt_gpu gpu = {.card = {.capability = capability, .multiprocessors = 1, .shared_bytes = shared}};
+    gt_cuda_lane *lane = calloc(1, sizeof *lane);
+    if (!lane)
+        return gt_fail(ctx, GT_ENOMEM, "out of host memory");
+    lane->base.ctx = ctx;
+    lane->gpu = &gpu;
+    lane->mode = GT_COMPILING;
+    gt_status status = gt_cuda_launch(&lane->base, step);
+    *kernels += lane->kernels.count;
+    gt_cuda_close_kernels(lane);
+    free(lane);
+    return status;
+}

@@ -1,0 +1,91 @@
+/* Launchers of pooling, softmax, the losses over classes and the optimisers' step. */
+#include "cuda/program.h"
+
+gt_status gt_cuda_pool(gt_cuda_lane *lane, const gt_step *step) {
+    const gt_task *task = step->tasks;
+    const gt_view *y = &task->arg[0], *x = &task->arg[2];
+    gt_geometry g = gt_task_geometry(task);
+    int width = 16 / gt_dtype_size(x->type);
+    while (g.in_c % width)
+        width /= 2;
+    const gt_kernel *kernel;
+    GT_TRY(gt_cuda_kernel(lane, &kernel, "pool.cu", "gt_pool<%s, %s, %d, %s>",
+                          gt_pooling_type(task).text, gt_c_type(x), width,
+                          (x->count | y->count) <= INT32_MAX ? "unsigned" : "gt_ulong"));
+    return GT_CUDA_RUN(lane, kernel, gt_grid_for(y->count / width), &g, &y->data,
+                       &task->arg[1].data, &x->data);
+}
+
+/* Threads that share a line of classes. */
+static int group_for(int64_t classes) {
+    return classes > 512 ? GT_BLOCK : classes > 32 ? 32 : classes > 4 ? 8 : 1;
+}
+
+gt_status gt_cuda_softmax(gt_cuda_lane *lane, const gt_step *step) {
+    const gt_task *task = step->tasks;
+    bool forward = task->kind == GT_OP_SOFTMAX;
+    int64_t lines = task->n[1] * task->n[3];
+    int group = task->n[3] > 1 ? 1 : group_for(task->n[2]);
+    const void *dy = forward ? NULL : task->arg[1].data;
+    const gt_kernel *kernel;
+    GT_TRY(gt_cuda_kernel(lane, &kernel, "softmax.cu", "gt_softmax<%s, %d, %s>",
+                          gt_c_type(&task->arg[0]), group, task->n[0] ? "true" : "false"));
+    return GT_CUDA_RUN(lane, kernel, ((gt_grid){GT_CEIL_DIV(lines * group, GT_BLOCK), GT_BLOCK, 0}),
+                       &task->arg[0].data, &task->arg[forward ? 1 : 2].data, &dy, &lines,
+                       &task->n[2], &task->n[3]);
+}
+
+gt_status gt_cuda_class_loss(gt_cuda_lane *lane, const gt_step *step) {
+    const gt_task *task = step->tasks;
+    const gt_view *x = &task->arg[2];
+    gt_loss_arguments p = {.out = task->arg[0].data,
+                           .x = x->data,
+                           .total = gt_vector_of(&task->arg[1]),
+                           .labels = gt_vector_of(&task->arg[3]),
+                           .weights = gt_vector_of(&task->arg[4]),
+                           .rows = x->size[0],
+                           .classes = x->size[1],
+                           .ignored = task->n[1],
+                           .logits = (int)task->n[0],
+                           .average = (int)task->n[2],
+                           .factor = task->k[0].value,
+                           .reporter = {lane->fault, task->name, "label"}};
+    bool forward = task->kind == GT_OP_CLASS_LOSS;
+    int group = forward && !p.logits ? 1 : group_for(p.classes);
+    int threads =
+        forward && group <= 32 ? 1024 : GT_BLOCK; /* so that a small batch is one launch */
+    gt_grid grid = {GT_CEIL_DIV(p.rows * group, threads), threads, 0};
+    const gt_kernel *kernel;
+    if (!forward) {
+        GT_TRY(gt_cuda_kernel(lane, &kernel, "softmax.cu", "gt_class_loss_grad<%s, %d>",
+                              gt_c_type(x), group));
+        return GT_CUDA_RUN(lane, kernel, grid, &p);
+    }
+    GT_TRY(gt_cuda_workspace(lane, grid.blocks > 1 ? grid.blocks * 16 : 0, (char **)&p.partials));
+    GT_TRY(gt_cuda_kernel(lane, &kernel, "softmax.cu", "gt_class_loss<%s, %d, %d>", gt_c_type(x),
+                          group, threads));
+    GT_TRY(GT_CUDA_RUN(lane, kernel, grid, &p));
+    if (grid.blocks == 1)
+        return GT_OK;
+    GT_TRY(gt_cuda_kernel(lane, &kernel, "softmax.cu", "gt_class_loss_total"));
+    return GT_CUDA_RUN(lane, kernel, gt_grid_for(1), &p, &grid.blocks);
+}
+
+gt_status gt_cuda_update(gt_cuda_lane *lane, const gt_step *step) {
+    const gt_task *task = step->tasks;
+    gt_update_arguments p = {.count = task->arg[0].count};
+    uintptr_t addresses = 0;
+    for (int i = 0; i < GT_COUNT(p.operand); i++)
+        addresses |= (uintptr_t)(p.operand[i] = task->arg[i].data);
+    double wide[GT_MAX_SCALARS];
+    float narrow[GT_MAX_SCALARS];
+    for (int i = 0; i < GT_MAX_SCALARS; i++)
+        narrow[i] = (float)(wide[i] = task->k[i].value);
+    bool doubles = task->arg[0].type == GT_F64;
+    int width = addresses % 16 ? 1 : doubles ? 2 : 4;
+    const gt_kernel *kernel;
+    GT_TRY(gt_cuda_kernel(lane, &kernel, "update.cu", "gt_update_all<%s, %d, %d, %d>",
+                          gt_c_type(&task->arg[0]), (int)task->n[0], (int)task->n[1], width));
+    return GT_CUDA_RUN(lane, kernel, gt_grid_for(GT_CEIL_DIV(p.count, width)), &p,
+                       doubles ? (void *)wide : narrow);
+}

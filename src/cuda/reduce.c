@@ -1,0 +1,83 @@
+/* Launchers of the reductions along a dimension. */
+#include <stdio.h>
+
+#include "cuda/program.h"
+
+static gt_status run_extreme(gt_cuda_lane *lane, const gt_task *task,
+                             gt_reduce_arguments arguments) {
+    bool few = arguments.results < 8192;
+    int group = arguments.length < 16 || (arguments.inner > 1 && !few) ? 1
+                : arguments.length > 2048 && few                       ? GT_BLOCK
+                                                                       : 32;
+    const gt_kernel *kernel;
+    gt_vector indices = gt_vector_of(&task->arg[1]);
+    GT_TRY(gt_cuda_kernel(lane, &kernel, "reduce.cu", "gt_arg_extreme<%s, %s, %d>",
+                          gt_c_type(&task->arg[2]), task->n[0] ? "true" : "false", group));
+    gt_grid grid = {GT_CEIL_DIV(arguments.results * group, GT_BLOCK), GT_BLOCK, 0};
+    return GT_CUDA_RUN(lane, kernel, grid, &task->arg[0].data, &indices, &task->arg[2].data,
+                       &arguments);
+}
+
+/* Sets how many results a block takes. */
+static void share_out(gt_reduce_arguments *arguments) {
+    unsigned across = GT_BLOCK;
+    while (across > 1 && (arguments->inner == 1 ? GT_BLOCK / across * 4 < arguments->length
+                                                : across / 2 >= arguments->results ||
+                                                      (across > 32 && arguments->length > 16)))
+        across /= 2;
+    arguments->across = across;
+    arguments->blocks = GT_CEIL_DIV(arguments->results, across);
+}
+
+static gt_status find_kernel(gt_cuda_lane *lane, gt_reduction reduction, const gt_view *in,
+                             const gt_kernel **out) {
+    const gt_reduction_info *info = &gt_reductions[reduction];
+    bool floating = gt_dtype_is_floating(in->type);
+    char expression[96], source[512];
+    snprintf(expression, sizeof expression, "gt_reduce_dim<Term_%s, %s>", info->id, gt_c_type(in));
+    if ((*out = gt_cuda_known_kernel(lane, expression)))
+        return GT_OK;
+    snprintf(source, sizeof source,
+             "#include \"kernels/cuda/reduce.cu\"\nstruct Term_%s {\n  using By = %s;\n"
+             "  template <class real> GT_INLINE real of(real a, const gt_reduce_arguments &p) {\n"
+             "    const real k0 = p.%s;\n    return %s;\n  }\n};\n",
+             info->id, gt_combiner_type(reduction), floating ? "k" : "whole_k",
+             floating ? info->real_source : info->whole_source);
+    return gt_cuda_add_kernel(lane, out, expression, source, expression);
+}
+
+gt_status gt_cuda_reduce_dim(gt_cuda_lane *lane, const gt_step *step) {
+    const gt_task *task = step->tasks;
+    gt_reduce_arguments arguments = {.results = task->n[1] * task->n[3],
+                                     .length = task->n[2],
+                                     .inner = task->n[3],
+                                     .k = task->k[0].value,
+                                     .divisor = task->k[1].value,
+                                     .whole_k = task->k[0].whole};
+    if (task->kind == GT_OP_ARG_EXTREME)
+        return run_extreme(lane, task, arguments);
+    const gt_view *in = &task->arg[1];
+    const gt_kernel *kernel;
+    GT_TRY(find_kernel(lane, (gt_reduction)task->n[0], in, &kernel));
+    share_out(&arguments);
+    /* Few results of great length are summed in parts first, to occupy the card. */
+    int64_t parts =
+        GT_MIN(1024 / arguments.blocks, arguments.length / (GT_BLOCK / arguments.across) / 32);
+    gt_vector out = gt_vector_of(&task->arg[0]);
+    if (parts < 2)
+        return GT_CUDA_RUN(lane, kernel, ((gt_grid){arguments.blocks, GT_BLOCK, 0}), &out,
+                           &in->data, &arguments);
+    gt_vector partials = {NULL, gt_dtype_is_floating(in->type) ? GT_F64 : GT_I64};
+    GT_TRY(gt_cuda_workspace(lane, parts * arguments.results * 8, (char **)&partials.data));
+    arguments.divisor = 1;
+    GT_TRY(GT_CUDA_RUN(lane, kernel, ((gt_grid){arguments.blocks * parts, GT_BLOCK, 0}), &partials,
+                       &in->data, &arguments));
+    arguments = (gt_reduce_arguments){arguments.results, parts, arguments.results,
+                                      .divisor = task->k[1].value};
+    share_out(&arguments);
+    GT_TRY(gt_cuda_kernel(lane, &kernel, "reduce.cu", "gt_reduce_dim<gt_itself<%s>, %s>",
+                          gt_combiner_type((gt_reduction)task->n[0]),
+                          gt_dtypes[partials.type].c_name));
+    return GT_CUDA_RUN(lane, kernel, ((gt_grid){arguments.blocks, GT_BLOCK, 0}), &out,
+                       &partials.data, &arguments);
+}
