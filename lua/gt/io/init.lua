@@ -5,6 +5,10 @@ local rawset, require, setmetatable = rawset, require, setmetatable
 ---@type table<string, string> function -> the module that has it
 local LAZY = {
   readIdx = "gt.io.idx",
+  readNpy = "gt.io.npy",
+  readSafetensors = "gt.io.safetensors",
+  writeNpy = "gt.io.npy",
+  writeSafetensors = "gt.io.safetensors",
 }
 
 return setmetatable({}, {

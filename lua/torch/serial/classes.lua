@@ -120,7 +120,7 @@ function classes.find(session, name)
       sessions.place(session),
       sessions.source(session),
       (name:sub(1, 80):gsub("[^%g]", "?")),
-      standIn and "it needs a GPU, or gtrun --device host"
+      standIn and "nor has nn a layer of that name to stand in for it"
         or "require the file or package that defines it first"
     )
   elseif standIn then

@@ -88,6 +88,24 @@ local function detectForm(op, file)
   end
 end
 
+---An error from a class's hook gains the name of the file.
+---@param op string
+---@param file torch.File
+---@param options torch.FileOptions
+---@param longSize 4|8
+---@return boolean ok
+---@return any objectOrError
+local function attempt(op, file, options, longSize)
+  local session = sessions.restart(file, op)
+  session.functions = options.functions
+  local ok, result = pcall(file.readObject, file:longSize(longSize))
+  local source = sessions.source(session)
+  if not ok and type(result) == "string" and not result:find(source, 1, true) then
+    result = ("%s (while reading %s, before offset %d)"):format(result, source, file:position() - 1)
+  end
+  return ok, result
+end
+
 ---Nothing in a binary file says how wide its longs are, but a wrong width cannot get past many
 ---tensors. So after a failure 4 bytes are tried, and count if they lead exactly to the file's end.
 ---@param op string
@@ -96,20 +114,11 @@ end
 ---@return any
 local function readWhole(op, file, options)
   detectForm(op, file)
-  local function attempt(longSize)
-    debug.setuservalue(file, nil, 1)
-    sessions.of(file, op).functions = options.functions
-    return file:longSize(longSize):readObject()
-  end
-  local fixed = options.format == "b32" or options.format == "b64"
-  if fixed or file:isAscii() or not files.remaining(file) then
-    return attempt(options.format == "b32" and 4 or 8)
-  end
-  local ok, result = pcall(attempt, 8)
-  if not ok and sessions.of(file, op).readLongs then
+  local ok, result = attempt(op, file, options, options.format == "b32" and 4 or 8)
+  local undecided = file:isBinary() and options.format ~= "b32" and options.format ~= "b64"
+  if not ok and undecided and sessions.of(file, op).hooked and files.remaining(file) then
     local reached = file:position()
-    file:seek(1)
-    local fits, second = pcall(attempt, 4)
+    local fits, second = attempt(op, file:seek(1), options, 4)
     if fits and files.remaining(file) == 0 or not fits and file:position() > reached + 64 then
       ok, result = fits, second
     end

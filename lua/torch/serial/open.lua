@@ -3,7 +3,7 @@
 local files = require("gt.core").files
 local torch = require("torch")
 
-local ipairs = ipairs
+local ipairs, require = ipairs, require
 
 require("torch.File")
 local DiskFile, MemoryFile =
@@ -45,11 +45,21 @@ function open.upTo(file, count)
   return bytes
 end
 
+---@param op string
+---@param file torch.File
+---@param count integer
+---@return string bytes
+function open.exactly(op, file, count)
+  local bytes = torch.ByteStorage()
+  files.read_elements(file, op, bytes, count)
+  return bytes:string()
+end
+
 local SIGNATURES = {
   { "^PK\3\4", "a zip archive, such as PyTorch and numpy.savez write" },
   { "^\128[\2-\5]", "a Python pickle" },
-  { "^\147NUMPY", "a NumPy array, which gt.io.loadNpy reads" },
-  { "^....\0\0\0\0{", "a safetensors file, which gt.io.loadSafetensors reads" },
+  { "^\147NUMPY", "a NumPy array, which gt.io.readNpy reads" },
+  { "^....\0\0\0\0{", "a safetensors file, which gt.io.readSafetensors reads" },
   { "^\137HDF", "an HDF5 file" },
   { "^\31\139", "a gzip file; unpack it first" },
   { "^version https", "a Git LFS pointer; fetch the file that it stands for" },

@@ -105,7 +105,7 @@ local function readObject(session, index)
   session.objects[index] = object
   if class.read then
     local depth = descend(session, "readObject")
-    session.readLongs = true
+    session.hooked = true
     class.read(object, file, version)
     session.depth = depth - 1
   elseif type(object) == "table" then

@@ -34,7 +34,7 @@ sessions.TAGS = { table = 3, object = 4, unsharedFunction = 6, listFunction = 7,
 ---@field classes table<string, torch.SavedClass> by the name in the file
 ---@field leftOut string[] notes on functions that the current call did not load
 ---@field replace? function
----@field readLongs? boolean a tensor or a storage has been met
+---@field hooked? boolean a class's hook has run, and so may have read longs
 local Session = {}
 
 ---@param session torch.Session
@@ -66,6 +66,15 @@ function sessions.of(file, op)
     setuservalue(file, setmetatable(session, Session), 1)
   end
   return session
+end
+
+---@param file torch.File
+---@param op string
+---@return torch.Session session that remembers nothing
+function sessions.restart(file, op)
+  sessions.of(file, op)
+  setuservalue(file, nil, 1)
+  return sessions.of(file, op)
 end
 
 ---@param key any

@@ -120,7 +120,9 @@ end
 
 function writeValue(session, value)
   local file, indices = session.file, session.indices
-  value = session.replace and session.replace(value) or value
+  if session.replace then
+    value = session.replace(value) or value
+  end
   if writePlain(file, value) then
     return
   end
@@ -154,6 +156,20 @@ function writeValue(session, value)
   end
 end
 
+---The hook is asked once about each object, so that what was shared stays shared.
+---@param replace function
+---@return function
+local function remembering(replace)
+  local answers = {}
+  return function(value)
+    if value == nil or PLAIN[type(value)] then
+      return replace(value)
+    end
+    answers[value] = answers[value] or replace(value) or value
+    return answers[value]
+  end
+end
+
 ---@param session torch.Session
 ---@param value any
 ---@param replace? function
@@ -163,7 +179,8 @@ function writer.write(session, value, replace)
   elseif session.calls == 0 and not session.referenced then
     session.indices = {}
   end
-  session.calls, session.replace = session.calls + 1, replace or session.replace
+  session.calls = session.calls + 1
+  session.replace = session.replace or replace and remembering(replace)
   local _ <close> = session
   writeValue(session, value)
 end

@@ -1,0 +1,204 @@
+-- The safetensors format: the length of a JSON header, the header, which gives each tensor's type,
+-- shape and range of bytes, and then those ranges with no gap between them.
+
+local array = require("gt.io.array")
+local errors = require("gt.errors")
+local files = require("gt.core").files
+local json = require("dkjson")
+local open = require("torch.serial.open")
+local torch = require("torch")
+
+local getmetatable, ipairs, next, pcall, setmetatable, tostring, type =
+  getmetatable, ipairs, next, pcall, setmetatable, tostring, type
+local mathType, sort, utf8Length = math.type, table.sort, utf8.len
+
+local safetensors = {}
+
+local READ, WRITE = "readSafetensors", "writeSafetensors"
+local METADATA, LONGEST_HEADER = "__metadata__", 100000000
+local OBJECT, ARRAY = { __jsontype = "object" }, { __jsontype = "array" }
+
+---@class gt.io.Entry
+---@field key string
+---@field element gt.io.Element
+---@field shape integer[]
+---@field first? integer the offset of its bytes
+---@field bytes integer
+
+---@param name string
+---@param message string a format
+---@param ... any
+local function fail(name, message, ...)
+  array.fail(READ, name, message, ...)
+end
+
+---@param file torch.File
+---@param name string
+---@return table
+local function readHeader(file, name)
+  local head = open.upTo(file, 9)
+  local length = #head == 9 and string.unpack("<i8", head)
+  if not (length and length >= 2 and length <= LONGEST_HEADER and head:find("^[{%s]", 9)) then
+    fail(name, "is not a safetensors file: %s", open.guess(head .. open.upTo(file, 7)))
+  end
+  local text = head:sub(9) .. open.exactly(READ, file, length - 1)
+  local ok, header, stop, problem = pcall(json.decode, text, 1, json.null, OBJECT, ARRAY)
+  if not ok or problem or getmetatable(header) ~= OBJECT or text:find("%S", stop) then
+    fail(
+      name,
+      "has a header that is not one JSON object%s",
+      ok and problem and ": " .. problem or ""
+    )
+  end
+  return header --[[@as table]]
+end
+
+---@param name string
+---@param key any
+---@param fields any
+---@return gt.io.Entry
+local function checkEntry(name, key, fields)
+  fields = type(key) == "string" and getmetatable(fields) == OBJECT and fields or {}
+  local shape, range = fields.shape, fields.data_offsets
+  if
+    getmetatable(shape) ~= ARRAY
+    or getmetatable(range) ~= ARRAY
+    or #range ~= 2
+    or mathType(range[1]) ~= "integer"
+    or mathType(range[2]) ~= "integer"
+    or type(fields.dtype) ~= "string"
+  then
+    fail(name, "has no valid dtype, shape and data_offsets for '%s'", tostring(key))
+  end
+  local element, count, problem = array.element("safetensors", fields.dtype), array.count(shape)
+  if not element then
+    fail(name, "has '%s' of type %s, which no tensor class holds", key, fields.dtype)
+  elseif not count then
+    fail(name, "gives '%s' %s", key, problem)
+  elseif range[2] - range[1] ~= count * element.size then
+    fail(
+      name,
+      "gives '%s' %d bytes; its shape needs %d",
+      key,
+      range[2] - range[1],
+      count * element.size
+    )
+  end
+  return {
+    key = key,
+    element = element,
+    shape = shape,
+    first = range[1],
+    bytes = range[2] - range[1],
+  }
+end
+
+---@param value any
+---@return boolean
+local function isText(value)
+  return type(value) == "string" and utf8Length(value) ~= nil
+end
+
+---@param metadata any
+---@return table<string, string>? copy nil unless it maps text to text
+local function copyMetadata(metadata)
+  local copy = {}
+  for key, value in next, type(metadata) == "table" and metadata or { false } do
+    if not (isText(key) and isText(value)) then
+      return nil
+    end
+    copy[key] = value
+  end
+  return copy
+end
+
+---Reads a safetensors file into CPU tensors.
+---@param name string
+---@return table<string, torch.Tensor> tensors
+---@return table<string, string> metadata empty if the file has none
+function safetensors.readSafetensors(name)
+  local file <close> = open.toRead(READ, name):littleEndianEncoding()
+  local header, entries, tensors = readHeader(file, name), {}, {}
+  local metadata = copyMetadata(header[METADATA] or {})
+    or fail(name, "has metadata that does not map strings to strings")
+  header[METADATA] = nil
+  for key, fields in next, header do
+    entries[#entries + 1] = checkEntry(name, key, fields)
+  end
+  sort(entries, function(a, b)
+    return a.first < b.first or a.first == b.first and a.bytes < b.bytes
+  end)
+  local offset = 0
+  for _, entry in ipairs(entries) do
+    if entry.first ~= offset then
+      fail(name, "has '%s' at offset %d of its data; expected %d", entry.key, entry.first, offset)
+    end
+    tensors[entry.key] = array.read(READ, file, entry.element, entry.shape)
+    offset = offset + entry.bytes
+  end
+  if files.peek(file) then
+    fail(name, "has more than the %d bytes of data that its header describes", offset)
+  end
+  return tensors, metadata --[[@as table]]
+end
+
+---The widest types come first, so that each tensor is aligned.
+---@param tensors any
+---@return gt.io.Entry[]
+local function planEntries(tensors)
+  if torch.type(tensors) ~= "table" then
+    errors.raise("%s: expected a table of tensors by name, got %s", WRITE, errors.describe(tensors))
+  end
+  local entries = {}
+  for key, tensor in next, tensors do
+    if not isText(key) or key == METADATA then
+      errors.raise(
+        "%s: expected names in UTF-8 other than %s, got %s",
+        WRITE,
+        METADATA,
+        tostring(key)
+      )
+    elseif not torch.isTensor(tensor) then
+      errors.raise("%s: expected a tensor as '%s', got %s", WRITE, key, errors.describe(tensor))
+    end
+    local element, shape = array.describe(tensor)
+    entries[#entries + 1] =
+      { key = key, element = element, shape = shape, bytes = tensor:nElement() * element.size }
+  end
+  sort(entries, function(a, b)
+    return a.element.size > b.element.size or a.element.size == b.element.size and a.key < b.key
+  end)
+  return entries
+end
+
+---Writes tensors on any devices as a safetensors file, which is replaced only once that is complete.
+---@param name string
+---@param tensors table<string, torch.Tensor>
+---@param metadata? table<string, string>
+function safetensors.writeSafetensors(name, tensors, metadata)
+  local entries, header, order, offset = planEntries(tensors), {}, { METADATA }, 0
+  if metadata ~= nil then
+    local copy = copyMetadata(metadata)
+      or errors.raise("%s: expected metadata that maps strings to strings, in UTF-8", WRITE)
+    header[METADATA] = setmetatable(copy --[[@as table]], OBJECT)
+  end
+  local fieldOrder = { __jsonorder = { "dtype", "shape", "data_offsets" } }
+  for _, entry in ipairs(entries) do
+    order[#order + 1] = entry.key
+    header[entry.key] = setmetatable({
+      dtype = entry.element.safetensors,
+      shape = entry.shape,
+      data_offsets = { offset, offset + entry.bytes },
+    }, fieldOrder)
+    offset = offset + entry.bytes
+  end
+  local text = json.encode(setmetatable(header, { __jsontype = "object", __jsonorder = order }))
+  open.toReplace(WRITE, name, function(file)
+    file:littleEndianEncoding():writeString(string.pack("<s8", text .. (" "):rep(-#text % 8)))
+    for _, entry in ipairs(entries) do
+      files.write_elements(file, WRITE, tensors[entry.key])
+    end
+  end)
+end
+
+return safetensors
