@@ -133,7 +133,6 @@ for _, class in ipairs({ "FloatTensor", "LongTensor", "CudaTensor" }) do
         "1",
         1
       )
-      refuses("as mask, got a torch.ShortTensor", get, t, torch.ShortTensor(2, 3))
       assert.same(matrix():totable(), t:totable())
     end)
 

@@ -93,10 +93,7 @@ static int get_element(lua_State *L, const gt_tensor *t, int64_t position) {
 
 static bool is_mask(lua_State *L, const gt_tensor *t) {
     const gt_tensor *mask = gtl_to_tensor(L, 2);
-    if (mask && mask->type != GT_U8 && !(mask->cuda && t->cuda && mask->type == t->type))
-        gtl_fail(L, "index: expected a %s as mask, got a %s; index() selects by position",
-                 gt_class_text(GT_U8, t->cuda, "Tensor").text, gt_type_text(mask).text);
-    return mask != NULL;
+    return mask && (mask->type == GT_U8 || (mask->cuda && t->cuda && mask->type == t->type));
 }
 
 /* Calls a method of the class with the metamethod's arguments. */
