@@ -2,9 +2,7 @@
 #ifndef GT_KERNELS_ORDER_H
 #define GT_KERNELS_ORDER_H
 
-#ifndef __CUDACC_RTC__
 #include "kernels/numeric.h"
-#endif
 
 GT_INLINE gt_ulong gt_whole_key(gt_long x) { return (gt_ulong)x ^ 1ULL << 63; }
 

@@ -6,9 +6,7 @@
 #ifndef GT_KERNELS_SUM_TREE_H
 #define GT_KERNELS_SUM_TREE_H
 
-#ifndef __CUDACC_RTC__
 #include "kernels/numeric.h"
-#endif
 
 /* The weight, counted from 0, whose share of the interval [0, 1) holds `unit`. */
 GT_INLINE gt_long gt_tree_find(const double *tree, gt_long leaves, double unit) {

@@ -1,7 +1,7 @@
 ---@meta
 -- Editor definitions of the tensor and storage methods that are written in C and are not also
 -- functions of `torch`: see docs/reference/tensors.md.
--- luacheck: no unused args
+-- luacheck: no unused
 
 ---@class torch.Tensor: torch.Maths
 local Tensor = {}

@@ -67,6 +67,14 @@ local WORK = {
       1
     )
   end,
+  ["scans, sorts and sampling"] = function(class)
+    local x = image(class, 3, 3000)
+    x:cumsum(2):cumprod(1):sort()
+    x:gt(0.5):nonzero():sort(1)
+    x:cudaDouble():topk(2)
+    x:cudaInt():median(1)
+    x:tril():renorm(2, 1, 1):multinomial(1)
+  end,
   ["tensor maths"] = function(class)
     local x, picks = image(class, 40, 300), torch.LongTensor({ 2, 1 })
     x:indexAdd(1, picks, x:index(1, picks)):max(2)
