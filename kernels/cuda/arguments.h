@@ -107,4 +107,11 @@ typedef struct {
     gt_long count;
 } gt_update_arguments;
 
+/* A sample's row of step s is first_row + s * row_step + the sample. */
+typedef struct {
+    void *operand[9]; /* see gt_recur_operand */
+    gt_long batch, units, first_row, row_step;
+    int steps;
+} gt_recur_arguments;
+
 #endif

@@ -75,6 +75,14 @@ local WORK = {
     x:cudaInt():median(1)
     x:tril():renorm(2, 1, 1):multinomial(1)
   end,
+  ["recurrent layers"] = function(class)
+    local name = class:find("Half") and "LSTM" or class:find("BFloat") and "GRU" or "RNNTanh"
+    local rnn = require("cudnn")[name](3, name == "LSTM" and 128 or 9):type(class)
+    for steps = 1, 2 do
+      local x = image(class, steps, 2, 3)
+      rnn:updateGradInput(x, rnn:forward(x))
+    end
+  end,
   ["tensor maths"] = function(class)
     local x, picks = image(class, 40, 300), torch.LongTensor({ 2, 1 })
     x:indexAdd(1, picks, x:index(1, picks)):max(2)

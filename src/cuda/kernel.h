@@ -65,7 +65,7 @@ double gt_cuda_time(gt_cuda_lane *lane, bool (*work)(void *data), void *data);
 typedef gt_status gt_launcher(gt_cuda_lane *lane, const gt_step *step);
 
 gt_launcher gt_cuda_program, gt_cuda_reduce_dim, gt_cuda_index, gt_cuda_gemm, gt_cuda_conv;
-gt_launcher gt_cuda_scan, gt_cuda_sort, gt_cuda_multinomial;
+gt_launcher gt_cuda_scan, gt_cuda_sort, gt_cuda_multinomial, gt_cuda_recur;
 gt_launcher gt_cuda_pool, gt_cuda_softmax, gt_cuda_class_loss, gt_cuda_update;
 
 unsigned gt_cuda_conv_frozen(const gt_task *task);

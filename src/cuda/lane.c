@@ -240,6 +240,7 @@ const gt_backend gt_cuda_backend = {
     .transfer = transfer,
     .copy_across = copy_across,
     .supports = gt_cuda_supports,
+    .takes_sequence = gt_cuda_takes_sequence,
     .launch = gt_cuda_launch,
     .wait = wait_for,
     .frozen = gt_cuda_frozen,

@@ -108,6 +108,10 @@ double gt_cuda_elapsed(gt_lane *lane, int index);
 gt_status gt_graph_note_kernel(gt_cuda_lane *lane, CUfunction function);
 gt_status gt_graph_patch_kernel(gt_cuda_lane *lane, const CUDA_KERNEL_NODE_PARAMS *launch);
 
+/* ---- recur.c ---- */
+
+bool gt_cuda_takes_sequence(gt_lane *lane, gt_dtype type, int64_t batch, int64_t units, int gates);
+
 /* ---- launch.c ---- */
 
 bool gt_cuda_supports(gt_op_kind kind);

@@ -31,6 +31,8 @@ static const struct {
     [GT_OP_SOFTMAX_GRAD] = {gt_cuda_softmax, false},
     [GT_OP_CLASS_LOSS] = {gt_cuda_class_loss, true},
     [GT_OP_CLASS_LOSS_GRAD] = {gt_cuda_class_loss, false},
+    [GT_OP_RECUR] = {gt_cuda_recur, false},
+    [GT_OP_RECUR_GRAD] = {gt_cuda_recur, false},
     [GT_OP_UPDATE] = {gt_cuda_update, false},
 };
 

@@ -424,16 +424,19 @@ gt_status gt_rnn_grad_weight(gt_context *ctx, const gt_rnn *net, const gt_tensor
     GT_TRY(check_filled(ctx, &plan, GRADIENTS, net->gradients));
     GT_TRY(check_sequence(ctx, &plan, dweight, "an input", x, net->inputs));
     GT_TEMPORARY(holder);
-    gt_tensor below;
-    GT_TRY(input_rows(ctx, &plan, &below, &holder, x));
-    for (int64_t layer = 0; layer < net->layers; layer++) {
-        layer_buffers b;
+    gt_tensor rows;
+    GT_TRY(input_rows(ctx, &plan, &rows, &holder, x));
+    /* From the top, the order in which a graph has the gates' gradients ready. */
+    for (int64_t layer = net->layers - 1; layer >= 0; layer--) {
+        layer_buffers b, below;
         find_buffers(&plan, layer, &b);
+        below.y = rows;
+        if (layer > 0)
+            find_buffers(&plan, layer - 1, &below);
         for (int d = 0; d < net->directions; d++) {
             parameters into = find_parameters(&plan, dweight, layer, d);
-            GT_TRY(accumulate(ctx, &into, &b.direction[d], &below, scale));
+            GT_TRY(accumulate(ctx, &into, &b.direction[d], &below.y, scale));
         }
-        below = b.y;
     }
     return GT_OK;
 }
