@@ -45,7 +45,7 @@ function cutorch.withDevice(device, body)
   return body()
 end
 
----The fields of CUDA's cudaDeviceProp, and `uuid` and `pciAddress` to find the card in nvidia-smi.
+---The usual fields of cudaDeviceProp, and `uuid` and `pciAddress` to find the card in nvidia-smi.
 ---Only reading `freeGlobalMem` opens the device.
 ---@param device? integer
 ---@return table<string, any>

@@ -24,7 +24,6 @@ local VARIABLES = {
   "OMP_NUM_THREADS",
   "GTRUN_SPLIT_GPU",
 }
-local COMPUTE_MODES = { [0] = "default", "exclusive", "prohibited", "exclusive process" }
 
 local doctor = {}
 
@@ -77,7 +76,7 @@ local function describeDevice(index)
     memoryMiB = properties.totalGlobalMem >> 20,
     uuid = properties.uuid,
     pciAddress = properties.pciAddress,
-    computeMode = COMPUTE_MODES[properties.computeMode] or properties.computeMode,
+    computeMode = properties.computeMode,
     usable = not properties.problem,
     problem = properties.problem,
   }
