@@ -182,9 +182,11 @@ end
 ---@param stdv? number the bound, 1 / sqrt(hiddenSize) by default
 ---@return cudnn.RNN self
 function RNN:reset(stdv)
-  local bound, matrices, biases = stdv or 1 / sqrt(self.hiddenSize), countParameters(self)
+  local bound, matrices, biases = stdv or (1 / sqrt(self.hiddenSize)), countParameters(self)
   self.weight:resize(matrices + biases):uniform(-bound, bound)
-  self.gradWeight:resize(matrices + biases):zero()
+  if self.gradWeight then
+    self.gradWeight:resize(matrices + biases):zero()
+  end
   return self
 end
 
