@@ -65,6 +65,20 @@ describe("gtrun doctor", function()
     end
   end)
 
+  local withCuda = pcall(require("gt.core").cuda.libraries) and it or pending
+  withCuda("gives each card a verdict, and tests the first that may be used", function()
+    local output, status = support.gtrun("-e " .. support.quote([[
+      local cards = require('spec.cards')
+      cards.present({ { name = 'K80', capability = 37 }, { name = 'A100', error = 2 }, { name = 'L4' } })
+      local status = require('gt.doctor').main({})
+      print(cards.opened())
+      os.exit(status)
+    ]]))
+    assert.matches("\n  1: K80: [^\n]*too old.*\n  3: L4: usable\n +capability 9.0", output)
+    assert.matches("on device 2\n[^\n]*FAILED: [^\n]*it is full.*failed.\n2\n$", output)
+    assert.equal(1, status)
+  end)
+
   local onGpu = support.onGpu and it or pending
   onGpu("passes on a GPU, and gives versions and files", function()
     local report, status = examine("doctor --json")

@@ -1,7 +1,7 @@
 -- Writes launches as they come in Chrome's trace format, with a track for each device.
 
 local errors = require("gt.errors")
-local quote = require("dkjson").quotestring
+local json = require("dkjson")
 
 local setmetatable, tostring, type = setmetatable, tostring, type
 local format, open = string.format, io.open
@@ -11,6 +11,14 @@ local MOST_EVENTS = 200000 -- about 35 MB, which a viewer still opens at once
 local TRACK = ',\n{"ph":"M","pid":1,"tid":%d,"name":"thread_name","args":{"name":"%s"}}'
 local EVENT = ',\n{"ph":"X","pid":1,"tid":%d,"name":%s,"ts":%.3f,"dur":%.3f,'
   .. '"args":{"module":%s,"class":%s,"backward":%s,"bytes":%d,"replayed":%s}}'
+
+---@type table<string, string> names as JSON strings; the same few come over and over
+local quoted = setmetatable({}, {
+  __index = function(known, text)
+    known[text] = json.quotestring(text)
+    return known[text]
+  end,
+})
 
 ---@class gt.profile.Trace
 ---@field name string
@@ -62,11 +70,11 @@ function Trace:add(launch, layer, backward)
     format(
       EVENT,
       device,
-      quote(launch.name),
+      quoted[launch.name],
       (launch.start - self.origin) * 1e6,
       launch.seconds * 1e6,
-      quote(layer.path),
-      quote(layer.class),
+      quoted[layer.path],
+      quoted[layer.class],
       tostring(backward),
       launch.bytes,
       tostring(launch.replayed)
