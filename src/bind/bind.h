@@ -112,6 +112,37 @@ static inline void gtl_push_scalar(lua_State *L, gt_dtype type, gt_scalar value)
         lua_pushinteger(L, value.whole);
 }
 
+/* An element in host memory. Scripts loop over these, so floats take the shortest way. */
+static inline void gtl_push_element(lua_State *L, gt_dtype type, const char *data,
+                                    int64_t position) {
+    if (type == GT_F32)
+        lua_pushnumber(L, ((const float *)data)[position]);
+    else if (type == GT_F64)
+        lua_pushnumber(L, ((const double *)data)[position]);
+    else
+        gtl_push_scalar(L, type, gt_element_load(type, data + position * gt_dtype_size(type)));
+}
+
+/* Stores the number at `index` likewise. False if it is none, or a fraction for an integer type. */
+static inline bool gtl_store_element(lua_State *L, int index, gt_dtype type, char *data,
+                                     int64_t position) {
+    int exact;
+    gt_scalar value = {0};
+    if (gt_dtype_is_floating(type))
+        value.value = lua_tonumberx(L, index, &exact);
+    else
+        value.whole = lua_tointegerx(L, index, &exact);
+    if (!exact)
+        return false;
+    if (type == GT_F32)
+        ((float *)data)[position] = (float)value.value;
+    else if (type == GT_F64)
+        ((double *)data)[position] = value.value;
+    else
+        gt_element_store(type, data + position * gt_dtype_size(type), value);
+    return true;
+}
+
 /* ---- Each file's share of the module ---- */
 
 /* Stack indices of the tables that are being filled. */

@@ -28,10 +28,14 @@ typedef struct {
     gtl_handler *handler;
     int variant, count;
     token tokens[GTL_MAX_TOKENS];
+    /* The last call that this form took, so that a loop need not match it again. */
+    uint64_t last_key;
+    uint8_t last_place[GTL_MAX_TOKENS];
 } form;
 
 /* The upvalue of one Lua function. */
 typedef struct {
+    gtl_state *state;
     const char *name;
     int count;
     form forms[];
@@ -41,7 +45,8 @@ typedef struct {
     int count;
     uint8_t kinds[MAX_ARGUMENTS + 1]; /* by stack index */
     gt_tensor *tensors[MAX_ARGUMENTS + 1];
-    int place[GTL_MAX_TOKENS]; /* each token's argument, or 0 */
+    uint8_t place[GTL_MAX_TOKENS]; /* each token's argument, or 0 */
+    uint64_t key;                  /* the count and the kinds, or 0 if they do not fit */
 } arguments;
 
 static const struct {
@@ -80,26 +85,34 @@ static void parse(form *out, const gtl_binding *binding, bool method) {
     }
 }
 
+static uint8_t plain_kind(lua_State *L, int index) {
+    int type = lua_type(L, index);
+    return type == LUA_TNUMBER          ? IS_NUMBER
+           : type == LUA_TBOOLEAN       ? IS_BOOLEAN
+           : type == LUA_TNIL           ? IS_NIL
+           : type == LUA_TTABLE         ? IS_TABLE
+           : type == LUA_TSTRING        ? IS_STRING | (lua_isnumber(L, index) ? IS_NUMBER : 0)
+           : gtl_is_sizes(L, index)     ? IS_SIZES
+           : gtl_to_generator(L, index) ? IS_GENERATOR
+                                        : 0;
+}
+
+/* Trailing nils do not count. */
 static void classify(lua_State *L, arguments *args) {
-    args->count = lua_gettop(L);
-    while (args->count > 0 && lua_isnil(L, args->count))
-        args->count--;
-    for (int i = 1; i <= args->count && i <= MAX_ARGUMENTS; i++) {
-        args->tensors[i] = gtl_to_tensor(L, i);
-        if (args->tensors[i]) {
-            args->kinds[i] = IS_TENSOR;
-            continue;
+    int top = lua_gettop(L);
+    uint64_t key = 1;
+    args->count = 0;
+    for (int i = 1; i <= top; i++) {
+        gt_tensor *tensor = gtl_to_tensor(L, i);
+        uint8_t kind = tensor ? IS_TENSOR : plain_kind(L, i);
+        key = key << 8 | kind;
+        args->count = kind == IS_NIL ? args->count : i;
+        if (i <= MAX_ARGUMENTS) {
+            args->tensors[i] = tensor;
+            args->kinds[i] = kind;
         }
-        int type = lua_type(L, i);
-        args->kinds[i] = type == LUA_TNUMBER      ? IS_NUMBER
-                         : type == LUA_TBOOLEAN   ? IS_BOOLEAN
-                         : type == LUA_TNIL       ? IS_NIL
-                         : type == LUA_TTABLE     ? IS_TABLE
-                         : type == LUA_TSTRING    ? IS_STRING | (lua_isnumber(L, i) ? IS_NUMBER : 0)
-                         : gtl_is_sizes(L, i)     ? IS_SIZES
-                         : gtl_to_generator(L, i) ? IS_GENERATOR
-                                                  : 0;
     }
+    args->key = top < (int)sizeof key ? key : 0;
 }
 
 /* An optional token takes its argument if the rest then still matches. */
@@ -229,25 +242,41 @@ static int run_form(gtl_call *call, const form *f, const arguments *args) {
     return result_count;
 }
 
+/* The first form that takes the arguments, whose places it fills in. */
+static const form *choose_form(lua_State *L, overloads *all, arguments *args) {
+    for (const form *f = all->forms; args->key && f < all->forms + all->count; f++) {
+        if (f->last_key == args->key) {
+            memcpy(args->place, f->last_place, sizeof args->place);
+            return f;
+        }
+    }
+    for (form *f = all->forms; args->count <= MAX_ARGUMENTS && f < all->forms + all->count; f++) {
+        if (match(f, 0, args, 1)) {
+            f->last_key = args->key;
+            memcpy(f->last_place, args->place, (size_t)f->count);
+            return f;
+        }
+    }
+    fail_forms(L, all, args->count);
+}
+
 static int l_overloaded(lua_State *L) {
-    const overloads *all = lua_touserdata(L, lua_upvalueindex(2));
+    overloads *all = lua_touserdata(L, lua_upvalueindex(2));
     arguments args;
     classify(L, &args);
-    for (const form *f = all->forms; f < all->forms + all->count; f++) {
-        if (args.count > MAX_ARGUMENTS || !match(f, 0, &args, 1))
-            continue;
-        gtl_call call;
-        call.L = L;
-        call.state = gtl_get_state(L);
-        call.ctx = call.state->ctx;
-        call.name = all->name;
-        call.variant = f->variant;
-        call.answers = 0;
-        call.result_given = false;
-        memset(call.k, 0, sizeof call.k);
-        return run_form(&call, f, &args);
-    }
-    fail_forms(L, all, args.count);
+    const form *f = choose_form(L, all, &args);
+    gtl_call call;
+    call.L = L;
+    call.state = all->state;
+    call.ctx = call.state->ctx;
+    if (!call.ctx)
+        gtl_get_state(L); /* raises */
+    call.name = all->name;
+    call.variant = f->variant;
+    call.answers = 0;
+    call.result_given = false;
+    memset(call.k, 0, sizeof call.k);
+    return run_form(&call, f, &args);
 }
 
 typedef enum { FUNCTION, METHOD, LAYER } home;
@@ -279,6 +308,7 @@ static void register_in(lua_State *L, const gtl_module *module, const gtl_bindin
         int known = old ? old->count : 0;
         lua_pushlightuserdata(L, module->state);
         overloads *all = lua_newuserdatauv(L, sizeof *all + (size_t)(known + 1) * sizeof(form), 0);
+        all->state = module->state;
         all->name = name;
         all->count = known + 1;
         if (old)

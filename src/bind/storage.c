@@ -68,6 +68,9 @@ static int l_new(lua_State *L) {
 }
 
 static int64_t check_position(lua_State *L, const gt_storage *storage) {
+    int64_t whole = lua_tointegerx(L, 2, NULL);
+    if (whole >= 1 && whole <= storage->size)
+        return whole - 1;
     gt_scalar index = gtl_check_scalar(L, 2, "index");
     if (index.whole < 1 || index.whole > storage->size)
         gtl_check(L, gtl_get_state(L),
@@ -82,10 +85,15 @@ static int l_index(lua_State *L) {
         lua_rawget(L, lua_upvalueindex(2));
         return 1;
     }
-    gtl_state *state = gtl_get_state(L);
     gt_storage *storage = gtl_check_storage(L, 1, "index");
+    int64_t position = check_position(L, storage);
+    if (storage->device->index == 0) {
+        gtl_push_element(L, storage->type, storage->block->data, position);
+        return 1;
+    }
+    gtl_state *state = gtl_get_state(L);
     gt_scalar value;
-    gtl_check(L, state, gt_element_get(state->ctx, storage, check_position(L, storage), &value));
+    gtl_check(L, state, gt_element_get(state->ctx, storage, position, &value));
     gtl_push_scalar(L, storage->type, value);
     return 1;
 }
@@ -93,6 +101,9 @@ static int l_index(lua_State *L) {
 static int l_newindex(lua_State *L) {
     gt_storage *storage = gtl_check_storage(L, 1, "index");
     int64_t position = check_position(L, storage);
+    if (storage->device->index == 0 &&
+        gtl_store_element(L, 3, storage->type, storage->block->data, position))
+        return 0;
     return return_self(
         L, gt_element_set(gtl_context(L), storage, position, gtl_check_scalar(L, 3, "index")));
 }

@@ -74,20 +74,9 @@ static void check_position(lua_State *L, const gt_tensor *t, int64_t position) {
 static int get_element(lua_State *L, const gt_tensor *t, int64_t position) {
     check_position(L, t, position);
     gt_scalar value;
-    if (t->cuda)
-        gtl_check(L, gtl_get_state(L),
-                  gt_element_get(gtl_context(L), t->storage, position, &value));
-    else if (t->type == GT_F64)
-        value.value = ((const double *)t->storage->block->data)[position];
-    else if (t->type == GT_F32)
-        value.value = ((const float *)t->storage->block->data)[position];
-    else
-        value =
-            gt_element_load(t->type, t->storage->block->data + position * gt_dtype_size(t->type));
-    if (gt_dtype_is_floating(t->type))
-        lua_pushnumber(L, value.value);
-    else
-        lua_pushinteger(L, value.whole);
+    gtl_state *state = gtl_get_state(L);
+    gtl_check(L, state, gt_element_get(state->ctx, t->storage, position, &value));
+    gtl_push_scalar(L, t->type, value);
     return 1;
 }
 
@@ -104,12 +93,17 @@ static int forward_to(lua_State *L, const char *method, int results) {
     return results;
 }
 
-int gtl_tensor_index(lua_State *L) {
-    int kind = lua_type(L, 2);
-    if (kind == LUA_TSTRING) {
-        lua_rawget(L, lua_upvalueindex(2));
-        return 1;
-    }
+/* The usual case: a CPU vector, and a number at index 2 that is whole and in range. Gives the
+ * element's position in the storage, or -1. */
+static inline int64_t plain_position(lua_State *L, const gt_tensor *t) {
+    if (!t || t->dim != 1 || t->cuda)
+        return -1;
+    int64_t place = lua_tointegerx(L, 2, NULL) - 1, position = t->offset + place * t->stride[0];
+    return place >= 0 && place < t->size[0] && position < t->storage->size ? position : -1;
+}
+
+/* Not inlined, so that the usual cases need no room for a view. */
+__attribute__((noinline)) static int get_any(lua_State *L, int kind) {
     const gt_tensor *t = gtl_check_tensor(L, 1, "index");
     gt_tensor view;
     if (kind == LUA_TNUMBER) {
@@ -129,20 +123,30 @@ int gtl_tensor_index(lua_State *L) {
     return 1;
 }
 
-static void set_element(lua_State *L, const gt_tensor *t, int64_t position, gt_scalar value) {
-    check_position(L, t, position);
-    if (t->cuda)
-        gtl_check(L, gtl_get_state(L), gt_element_set(gtl_context(L), t->storage, position, value));
-    else
-        gt_element_store(t->type, t->storage->block->data + position * gt_dtype_size(t->type),
-                         value);
+int gtl_tensor_index(lua_State *L) {
+    int kind = lua_type(L, 2);
+    if (kind == LUA_TSTRING) {
+        lua_rawget(L, lua_upvalueindex(2));
+        return 1;
+    }
+    const gt_tensor *t = kind == LUA_TNUMBER ? gtl_to_tensor(L, 1) : NULL;
+    int64_t position = plain_position(L, t);
+    if (position < 0)
+        return get_any(L, kind);
+    gtl_push_element(L, t->type, t->storage->block->data, position);
+    return 1;
 }
 
-int gtl_tensor_newindex(lua_State *L) {
+static void set_element(lua_State *L, const gt_tensor *t, int64_t position, gt_scalar value) {
+    check_position(L, t, position);
+    gtl_state *state = gtl_get_state(L);
+    gtl_check(L, state, gt_element_set(state->ctx, t->storage, position, value));
+}
+
+__attribute__((noinline)) static int set_any(lua_State *L, int kind) {
     const gt_tensor *t = gtl_check_tensor(L, 1, "index");
     gt_scalar value;
     bool number = gtl_to_scalar(L, 3, &value);
-    int kind = lua_type(L, 2);
     gt_tensor view;
     if (kind == LUA_TNUMBER) {
         int64_t position = vector_position(L, t);
@@ -173,4 +177,13 @@ int gtl_tensor_newindex(lua_State *L) {
               source ? gt_copy(state->ctx, &view, source, false)
                      : gt_fill(state->ctx, &view, value));
     return 0;
+}
+
+int gtl_tensor_newindex(lua_State *L) {
+    int kind = lua_type(L, 2);
+    const gt_tensor *t = kind == LUA_TNUMBER ? gtl_to_tensor(L, 1) : NULL;
+    int64_t position = plain_position(L, t);
+    if (position >= 0 && gtl_store_element(L, 3, t->type, t->storage->block->data, position))
+        return 0;
+    return set_any(L, kind);
 }

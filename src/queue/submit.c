@@ -93,7 +93,44 @@ static gt_status separate_operands(gt_passage *passage) {
     return GT_OK;
 }
 
-static gt_status dispatch(gt_passage *passage) {
+/* The usual element-wise op, which needs nothing from the door: each operand is contiguous, in
+ * bounds, on one device and never tagged, and is either the result itself or clear of it. */
+static bool is_plain(gt_passage *passage) {
+    const gt_tensor *out = passage->op->arg[0];
+    for (int i = 0; i < passage->count; i++) {
+        const gt_tensor *t = passage->arg[i] = passage->op->arg[i];
+        if (!t || (i > 0 && t == out))
+            continue;
+        const gt_storage *storage = t->storage;
+        if (t->dim == 0 || !gt_tensor_is_contiguous(t) || storage->tags ||
+            t->offset + gt_tensor_count(t) > storage->size ||
+            storage->device != out->storage->device ||
+            (storage == out->storage ? t->offset != out->offset : storage->fixed))
+            return false;
+    }
+    return true;
+}
+
+static void describe_plain(const gt_passage *passage, gt_view *views) {
+    int64_t count = gt_tensor_count(passage->arg[0]);
+    for (int i = 0; i < passage->count; i++) {
+        const gt_tensor *t = passage->arg[i];
+        gt_view *view = &views[i];
+        if (!t) {
+            view->data = NULL;
+            continue;
+        }
+        int64_t size = gt_dtype_size(t->type);
+        view->block = t->storage->block;
+        view->data = view->block->data + t->offset * size;
+        view->count = view->size[0] = count;
+        view->bytes = count * size;
+        view->type = t->type;
+        view->stride[0] = view->dim = 1;
+    }
+}
+
+static gt_status dispatch(gt_passage *passage, bool plain) {
     const gt_op *op = passage->op;
     gt_lane *lane = passage->lane;
     gt_view views[GT_MAX_OPERANDS];
@@ -108,7 +145,10 @@ static gt_status dispatch(gt_passage *passage) {
     task->host = op->host;
     memcpy(task->n, op->n, sizeof op->n);
     memcpy(task->k, op->k, sizeof op->k);
-    gt_passage_commit(passage, task->arg);
+    if (plain)
+        describe_plain(passage, task->arg);
+    else
+        gt_passage_commit(passage, task->arg);
     if (!lane->queue) {
         gt_step step = {task, 1};
         return passage->ctx->profile ? gt_profile_launch(lane, &step)
@@ -144,7 +184,7 @@ static gt_status write_back(const gt_passage *passage) {
 static gt_status pass(gt_passage *passage) {
     GT_TRY(separate_operands(passage));
     GT_TRY(gt_passage_arrange(passage));
-    GT_TRY(dispatch(passage));
+    GT_TRY(dispatch(passage, false));
     return passage->copied ? write_back(passage) : GT_OK;
 }
 
@@ -178,9 +218,13 @@ gt_status gt_submit(gt_context *ctx, const gt_op *op) {
     passage.op = op;
     passage.count = gt_op_infos[op->kind].operand_count;
     passage.copied = passage.fresh = passage.overwritten = passage.channels_last = 0;
-    GT_TRY(check_operands(&passage));
+    bool plain = op->kind == GT_OP_POINTWISE && is_plain(&passage);
+    if (!plain)
+        GT_TRY(check_operands(&passage));
     gt_device *device = op->arg[0]->storage->device;
     GT_TRY(gt_lane_for(ctx, device, &passage.lane));
+    if (plain)
+        return dispatch(&passage, true);
     bool native = device->index == 0 || device->backend->supports(op->kind);
     gt_status status = native ? pass(&passage) : pass_through_host(&passage);
     for (int i = 0; passage.copied >> i; i++)
