@@ -34,10 +34,11 @@ end
 ---@param name? string such as "torch.FloatTensor"
 ---@return any
 function Tensor:type(name)
-  checkTensor("type", self)
   if name == nil then
     return torch.typename(self) -- scripts call this on other values too
-  elseif name == self.__typename then
+  end
+  checkTensor("type", self)
+  if name == self.__typename then
     return self
   end
   local class = classes[name]

@@ -90,6 +90,11 @@ describe("tensor maths", function()
     assert.equal(1e16 + 1 + 1 - 1e16 + 1, torch.Tensor({ 1e16, 1, 1, -1e16, 1 }):sum())
   end)
 
+  it("gives no class name for a value that has none", function()
+    assert.is_nil(torch.Tensor.type(3))
+    assert.is_false(torch.Tensor.isTensor(3))
+  end)
+
   it("selects from a vector whatever the dimension", function()
     assert.equal(5, torch.Tensor({ 4, 5 }):select(2, 2))
   end)
