@@ -243,7 +243,11 @@ describe("the .t7 format", function()
         { back[1], back[2]:totable(), back[3]:totable() }
       )
     end
-    refuses("expected a line end", torch.deserialize, (text:gsub(" \n", "\n")))
+    for from, to in pairs({ [" \n"] = "\n", ["\n"] = " \n", two = "three" }) do
+      refuses("An editor may have changed", torch.deserialize, (text:gsub(from, to)))
+    end
+    refuses("lacks the line feed", torch.deserialize, text:sub(1, -2))
+    assert.equal("end", torch.deserialize("2\n3\nend"))
   end)
 
   it("loads from a pipe", function()

@@ -30,9 +30,14 @@ static void check_run(lua_State *L, gt_stream *s, gt_status status) {
         return;
     gt_context *ctx = gtl_context(L);
     if (status == GT_OK && gt_stream_peek(s) == EOF)
-        status = gt_stream_fail_short(ctx, s, s->position, 1);
+        status = gt_stream_fail(ctx, s,
+                                "is truncated at offset %" PRId64
+                                ", or if its last number is complete, lacks the line feed after it",
+                                s->position);
     else if (status == GT_OK)
-        status = gt_stream_fail(ctx, s, "is damaged at offset %" PRId64 ": expected a line end",
+        status = gt_stream_fail(ctx, s,
+                                "is damaged at offset %" PRId64 ": expected a line end. An editor "
+                                "may have changed the spacing, or a string but not its length",
                                 s->position);
     gtl_check_io(L, READ_OP, status);
 }

@@ -91,7 +91,8 @@ gt_status gt_text_read_number(gt_context *ctx, gt_stream *s, gt_dtype type, void
     int64_t start = s->position;
     token t;
     t.stream = s;
-    t.length = t.text[0] = 0;
+    t.length = 0;
+    t.text[0] = 0;
     take(&t, "+-");
     bool floating = gt_dtype_is_floating(type), has_digits = take(&t, DIGITS);
     take_all(&t, DIGITS);

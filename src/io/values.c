@@ -72,7 +72,11 @@ static void read_line_end(gt_stream *s, gt_dtype type, int64_t count) {
         return;
     if ((s->crlf || is_text(s, type)) && gt_stream_peek(s) == '\r')
         gt_stream_get(s);
-    s->line_ended = gt_stream_peek(s) == '\n' && gt_stream_get(s);
+    int next = gt_stream_peek(s);
+    if (next == '\n')
+        gt_stream_get(s);
+    else /* raw bytes are counted, so none can be missing */
+        s->line_ended = next == EOF && !is_text(s, type);
 }
 
 gt_status gt_values_read(gt_context *ctx, gt_stream *s, gt_dtype type, void *data, int64_t count,
@@ -195,7 +199,7 @@ static gt_status write_pieces(gt_context *ctx, gt_stream *s, const gt_tensor *t,
         GT_TRY(gt_copy(ctx, &staged, t, false));
         return write_part(ctx, s, t->type, staged.storage->block->data, count, first);
     }
-    int64_t rows = piece / (count / t->size[0]);
+    int64_t rows = piece / GT_MAX(1, count / t->size[0]);
     for (int64_t at = 0; at < t->size[0]; at += GT_MAX(rows, 1)) {
         gt_tensor part =
             rows ? gt_narrowed(t, 0, at, GT_MIN(rows, t->size[0] - at)) : gt_selected(t, 0, at);

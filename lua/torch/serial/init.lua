@@ -71,9 +71,9 @@ local function detectForm(op, file)
     return first >= 48 and file:ascii()
   end
   local head = open.upTo(file, 16)
-  local start, lineEnd = head:gsub("^\239\187\191", "   "):match("^%s*()%d(\r?\n)")
+  local start, lineEnd = head:gsub("^\239\187\191", "   "):match("^%s*()%d(%s)")
   if start and seekable then
-    files.flag(file:seek(start):ascii(), op, "crlf", lineEnd == "\r\n")
+    files.flag(file:seek(start):ascii(), op, "crlf", lineEnd == "\r")
   elseif head:find("^[\1-\9]\0\0\0") or head:find("^\0\0\0[\1-\9]") or head == "\0\0\0\0" then
     files.flag(file:seek(1), op, "swapped", string.unpack("=I4", head) > 9)
   else

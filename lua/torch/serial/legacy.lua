@@ -24,8 +24,10 @@ end
 ---@param layer table
 local function upgradePadding(layer)
   local padding = rawget(layer, "padding")
-  layer.padW, layer.padH = padding or layer.padW or 0, padding or layer.padH or 0
-  layer.padding = nil
+  if type(padding) == "number" then
+    layer.padW, layer.padH, layer.padding = padding, padding, nil
+  end
+  layer.padW, layer.padH = layer.padW or 0, layer.padH or 0
 end
 
 ---Each applies to the class and to those derived from it.
