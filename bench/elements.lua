@@ -13,7 +13,7 @@ local storage, place, x = vector:storage(), { 2, 3 }, 2.5
 -- stylua: ignore
 local LOOPS = {
   nothing = function(count) for _ = 1, count do local _ = x end end,
-  floor = function(count) for _ = 1, count do floor(x) end end,
+  floor = function(count) for _ = 1, count do local _ = floor(x) end end,
   read = function(count) for _ = 1, count do local _ = vector[7] end end,
   write = function(count) for _ = 1, count do vector[7] = x end end,
   storage_read = function(count) for _ = 1, count do local _ = storage[7] end end,

@@ -5,6 +5,7 @@
 --   types   "floating" (the default), "integer" or "all"
 --   run     function(fixture): see spec/cases/fixture.lua
 --   large   true if it is slow: it gets one layout, and float and one other type on each device
+--   only    the one tensor class that it is for
 --   planned true if a GPU library makes a plan for it: there it gets float and one other type
 --   rows    the rows of kernels/*.def that it covers
 --
@@ -26,7 +27,9 @@ local OTHER_KINDS = {
 
 local function applies(case, number, target)
   local types = case.types or "floating"
-  if types ~= "all" and target.floating ~= (types == "floating") then
+  if case.only then
+    return target.type == case.only
+  elseif types ~= "all" and target.floating ~= (types == "floating") then
     return false
   end
   local few = case.large or case.planned and target.cuda and support.onGpu

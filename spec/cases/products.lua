@@ -84,6 +84,28 @@ list[#list + 1] = {
   end,
 }
 
+-- Large enough that odd rows are copied to align them. Checked through a random vector r, as
+-- (a b) r = a (b r).
+for _, shape in ipairs({ { "mm", 1, 515, 509, 517 }, { "bmm", 2, 411, 409, 403 } }) do
+  local name, batch, n, k, m = table.unpack(shape)
+  list[#list + 1] = {
+    name = name .. " of large matrices with odd sizes",
+    only = "torch.CudaHalfTensor",
+    large = true,
+    run = function(c)
+      local first, small = name == "mm" and 2 or 1, { -1, 2, step = 1 }
+      local a, left = c:input({ select(first, batch, n, k) }, small)
+      local b, right = c:input({ select(first, batch, k, m) }, small)
+      local product = c:read(torch[name](c:result({ select(first, batch, n, m) }), a, b))
+      local r = c:values({ batch, m }, { 1, 9, step = 1 })
+      local expected = multiply(left, multiply(right, r, batch, k, m, 1), batch, n, k, 1)
+      for i, value in ipairs(multiply(product, r, batch, n, m, 1)) do
+        c:expect(expected[i], value, 0)
+      end
+    end,
+  }
+end
+
 list[#list + 1] = {
   name = "mm of an expanded matrix",
   run = function(c)

@@ -17,6 +17,8 @@ local EXTREMES = {
   math.maxinteger, math.mininteger, 2.0 ^ 63,
 }
 
+local STRINGS = { "", "x", "U", "L", "V", "F", "N", "\0", "torch.IntTensor" }
+
 local function pick(draw, list)
   return list[draw(1, #list)]
 end
@@ -106,7 +108,7 @@ local MAKERS = {
   number = number, integer = number,
   dimension = number, sizes = sizes, storage = storage, table = someTable, callback = callback,
   boolean = function(draw) return draw() < 0.5 end,
-  string = function(draw) return pick(draw, { "", "x", "U", "L", "V", "F", "N", "\0", "torch.IntTensor" }) end,
+  string = function(draw) return pick(draw, STRINGS) end,
   generator = function() return torch.Generator() end,
   nothing = function() end,
   userdata = function() return io.stdout end,

@@ -100,6 +100,7 @@ static uint8_t plain_kind(lua_State *L, int index) {
 /* Trailing nils do not count. */
 static void classify(lua_State *L, arguments *args) {
     int top = lua_gettop(L);
+    memset(args->place, 0, sizeof args->place);
     uint64_t key = 1;
     args->count = 0;
     for (int i = 1; i <= top; i++) {
@@ -221,6 +222,7 @@ static int run_form(gtl_call *call, const form *f, const arguments *args) {
         if (t->accepts != IS_TENSOR)
             continue;
         int place = args->place[i] ? args->place[i] : t->letter == 'S';
+        /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): a match has these arguments */
         gt_tensor *tensor = place ? args->tensors[place] : NULL;
         if (t->result && (tensor || t->letter != 'W')) {
             call->result_given = result_count ? call->result_given : tensor != NULL;
@@ -275,7 +277,8 @@ static int l_overloaded(lua_State *L) {
     call.variant = f->variant;
     call.answers = 0;
     call.result_given = false;
-    memset(call.k, 0, sizeof call.k);
+    static const gt_scalar zeros[GT_MAX_SCALARS]; /* a memset this long becomes a slow `rep` */
+    memcpy(call.k, zeros, sizeof call.k);
     return run_form(&call, f, &args);
 }
 

@@ -140,6 +140,7 @@ static void reduce_slab(const reducer *r, int64_t outer, int64_t column, int wid
     for (int64_t i = 0; inner > 1 && i < length; i++)
         take(r, &in, 0, i * inner + column, width, &totals, i == 0);
     for (int i = 0; r->wide == GT_F64 && i < width; i++)
+        /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): no size is 0 */
         totals.f64[i] /= task->k[1].value;
     gt_cpu_store(&out, 0, width, r->wide, &totals);
 }

@@ -8,7 +8,7 @@
 gt_status gt_update(gt_context *ctx, int64_t rule, int64_t flags, const gt_tensor *const *tensors,
                     const gt_scalar *k) {
     static const char *const names[] = {"sgd", "adam", "rmsprop"};
-    if (rule < 0 || rule >= GT_COUNT(names) || flags < 0 || flags >= 2 * GT_UPDATE_NESTEROV ||
+    if (rule < 0 || rule >= GT_COUNT(names) || flags < 0 || flags >= GT_UPDATE_NESTEROV << 1 ||
         (flags & GT_UPDATE_NESTEROV && !(flags & GT_UPDATE_MOMENTUM)))
         return gt_fail(ctx, GT_EINVAL, "update: there is no rule %" PRId64 " with flags %" PRId64,
                        rule, flags);

@@ -51,7 +51,7 @@ gt_status gt_block_allocate(gt_context *ctx, gt_device *device, gt_device *pinne
         free(block);
         return status;
     }
-    int64_t held = device->bytes += block->bytes;
+    int64_t held = atomic_fetch_add(&device->bytes, block->bytes) + block->bytes;
     if (held > device->peak_bytes)
         device->peak_bytes = held;
     ctx->allocated = true;
@@ -104,7 +104,7 @@ gt_status gt_storage_resize(gt_context *ctx, gt_storage *storage, int64_t size) 
 gt_status gt_tensor_resize_on(gt_context *ctx, gt_tensor *t, gt_device *device, int dim,
                               const int64_t *size, const int64_t *stride) {
     bool same = !stride && gt_tensor_has_shape(t, dim, size);
-    if (same && (dim == 0 || t->offset + gt_tensor_extent(t) <= t->storage->size))
+    if (same && (dim == 0 || (t->storage && t->offset + gt_tensor_extent(t) <= t->storage->size)))
         return GT_OK;
     gt_tensor next = *t;
     if (!same)

@@ -73,6 +73,8 @@ void gt_profile_segment(gt_lane *lane, const gt_step *steps, int count, bool rep
     for (int i = 0; i < count; i++)
         total += seconds[i] = lane->device->backend->elapsed(lane, i);
     double start = gt_now() - total;
-    for (int i = 0; i < count; start += seconds[i++])
+    for (int i = 0; i < count; i++) {
         note(lane, &steps[i], start, seconds[i], replayed);
+        start += seconds[i];
+    }
 }

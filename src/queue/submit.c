@@ -112,7 +112,7 @@ static bool is_plain(gt_passage *passage) {
 }
 
 static void describe_plain(const gt_passage *passage, gt_view *views) {
-    int64_t count = gt_tensor_count(passage->arg[0]);
+    int64_t count = gt_tensor_count(passage->op->arg[0]);
     for (int i = 0; i < passage->count; i++) {
         const gt_tensor *t = passage->arg[i];
         gt_view *view = &views[i];
