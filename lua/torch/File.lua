@@ -13,7 +13,7 @@ local flag = files.flag
 local LITTLE_ENDIAN = string.pack("=i2", 1) == "\1\0"
 
 ---The methods for Char, Short, Int, Long, Half, Float and Double are like those for Byte.
----@class torch.File
+---@class torch.File : userdata
 ---@field readByte fun(self: torch.File, countOrStorage?: integer|torch.Storage): any
 ---@field writeByte fun(self: torch.File, value: number|torch.Storage): integer
 ---@field readString fun(self: torch.File, format: "*l"|"*a"): string

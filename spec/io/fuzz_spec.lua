@@ -81,6 +81,43 @@ local function sample(format)
   return torch.serialize({ model, closure, shared, ("long"):rep(70) }, format)
 end
 
+describe("the methods of files", function()
+  it("survive any arguments, in any order", function()
+    math.randomseed(SEED)
+    local names, storage = {}, torch.CharStorage(9):fill(0)
+    for _, class in ipairs({ "torch.File", "torch.DiskFile", "torch.MemoryFile" }) do
+      for name, method in pairs(torch.getmetatable(class)) do
+        names[#names + 1] = type(method) == "function"
+            and name:find("^%l")
+            and name ~= "new"
+            and name
+          or nil
+      end
+    end
+    table.sort(names)
+    local scratch = os.tmpname()
+    local arguments =
+      { 0, 1, 4, 30, -1, 2.5, 0 / 0, 1e300, "*l", "*a", "7", true, false, {}, storage }
+    table.move(
+      { torch.LongStorage({ 1 << 40 }), torch.Tensor(), io.stdout },
+      1,
+      3,
+      #arguments + 1,
+      arguments
+    )
+    for _ = 1, ROUNDS // 10 do
+      local file <close> = random(2) == 1 and torch.DiskFile(scratch, "rw")
+        or torch.MemoryFile(storage:resize(random(40)):fill(0), pick({ "r", "w", "rw" }))
+      for _ = 1, 60 do
+        local method = file[pick(names)] or file.position
+        local ok, message = pcall(method, file, arguments[random(#arguments + 3)])
+        assert(ok or message:find(": ") and not message:find("attempt to"), message)
+      end
+    end
+    os.remove(scratch)
+  end)
+end)
+
 describe("damaged input", function()
   local path = helpers.folder()
 

@@ -131,6 +131,7 @@ function classes.find(session, name)
       sessions.source(session)
     )
   end
+  ---@cast class table
   local isLayer = class.updateOutput ~= nil
   session.classes[name] = {
     factory = class.__factory,

@@ -10,7 +10,7 @@ local ipairs, load, next, pcall, rawequal, rawget, require, setmetatable, type =
   ipairs, load, next, pcall, rawequal, rawget, require, setmetatable, type
 local getinfo, getupvalue, metatableOf = debug.getinfo, debug.getupvalue, debug.getmetatable
 local setupvalue, upvalueid, upvaluejoin = debug.setupvalue, debug.upvalueid, debug.upvaluejoin
-local dump, pack = string.dump, string.pack
+local dump, pack, tostring = string.dump, string.pack, tostring
 local globals, loaded, searchpath = _G, package.loaded, package.searchpath
 
 local closures = {}
@@ -135,7 +135,7 @@ end
 
 ---An environment is the reader's globals, unless it is a plain table of the function's own.
 ---@param func function
----@param ids table<any, table> numbers the upvalues, so that shared ones stay shared
+---@param ids table numbers the upvalues, so that shared ones stay shared
 ---@return table[] records
 function closures.upvalues(func, ids)
   local records = {}
@@ -143,10 +143,10 @@ function closures.upvalues(func, ids)
     local name, value = getupvalue(func, i)
     local cell = upvalueid(func, i)
     if not ids[cell] then
-      ids[#ids + 1] = func
-      ids[cell] = { #ids }
+      ids[#ids + 1] = func -- while it lives, no other upvalue gets this address
+      ids[cell] = #ids
     end
-    records[i] = { name = name, id = ids[cell][1] }
+    records[i] = { name = name, id = ids[cell] }
     if name ~= "_ENV" or not (value == globals or metatableOf(value)) then
       describe(records[i], value)
     end

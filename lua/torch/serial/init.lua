@@ -23,6 +23,7 @@ local OPTIONS = { format = "string", referenced = "boolean", functions = "boolea
 ---@param referenced? boolean
 ---@return torch.FileOptions
 local function checkOptions(op, format, referenced)
+  ---@type table
   local options = { referenced = referenced }
   for key, value in next, type(format) == "table" and format or { format = format or nil } do
     options[key] = value

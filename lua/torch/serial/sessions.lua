@@ -29,7 +29,7 @@ sessions.TAGS = { table = 3, object = 4, unsharedFunction = 6, listFunction = 7,
 ---@field count integer indices given out so far
 ---@field indices table<any, integer> of the objects written
 ---@field objects table<integer, any> read, by index
----@field ids table<any, table> upvalue -> its number and a function that keeps it alive
+---@field ids table upvalue -> its number, and number -> a function that has it
 ---@field cells table<any, table> an upvalue's number -> a function read that has it, and where
 ---@field classes table<string, torch.SavedClass> by the name in the file
 ---@field leftOut string[] notes on functions that the current call did not load
