@@ -23,10 +23,9 @@ local OPTIONS = { format = "string", referenced = "boolean", functions = "boolea
 ---@param referenced? boolean
 ---@return torch.FileOptions
 local function checkOptions(op, format, referenced)
-  ---@type table
   local options = { referenced = referenced }
   for key, value in next, type(format) == "table" and format or { format = format or nil } do
-    options[key] = value
+    options[key] = value --[[@as any]]
   end
   for key, value in next, options do
     if not OPTIONS[key] then
