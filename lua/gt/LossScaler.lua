@@ -1,6 +1,7 @@
 -- gt.LossScaler: multiplies the loss so that half gradients stay in range, and finds the factor.
 
 local errors = require("gt.errors")
+local inFloat = require("optim.inFloat")
 local kernels = require("gt.kernels")
 local nn, torch = require("nn"), require("torch")
 local precision = require("gt.precision")
@@ -99,6 +100,8 @@ end
 function LossScaler:step(method, objective, x, config, state)
   if type(method) ~= "function" then
     errors.raise("LossScaler: expected a method such as optim.sgd, got %s", errors.describe(method))
+  elseif precision.takesScale[method] == false then
+    errors.raise("LossScaler: this method chooses where to evaluate; use bfloat16 with it instead")
   end
   self.scaled = false
   local loss, gradient = step.evaluate("LossScaler", objective, x)
@@ -118,11 +121,8 @@ function LossScaler:step(method, objective, x, config, state)
     end
     return loss, gradient
   end
-  if precision.takesScale[method] then
-    method(evaluated, x, config, state, self.scale)
-  else
-    require("optim.inFloat")("LossScaler", method, evaluated, x, config, state, self.scale)
-  end
+  method = precision.takesScale[method] and method or inFloat("LossScaler", method)
+  method(evaluated, x, config, state, self.scale)
   self.streak = self.streak + 1
   if self.streak >= self.growthInterval then
     self.streak, self.scale = 0, min(2 * self.scale, LARGEST)

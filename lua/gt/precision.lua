@@ -24,7 +24,8 @@ for name, class in pairs(classes) do
 end
 
 ---Functions that take a loss scale after their usual arguments: a criterion's updateGradInput,
----which multiplies by it, and an optimiser, which divides.
+---which multiplies by it, and an optimiser, which divides. An optimiser that chooses where to
+---evaluate is listed as false, since a step of it cannot be skipped.
 ---@type table<function, boolean>
 precision.takesScale = setmetatable({}, { __mode = "k" })
 

@@ -27,7 +27,7 @@ local function adam(objective, x, config, state, lossScale)
   state = state or config --[[@as table]]
   local beta1, beta2, decay = config.beta1 or 0.9, config.beta2 or 0.999, config.weightDecay or 0
   local t = (state.t or 0) + 1
-  local rate = (config.learningRate or 1e-3) / (1 + (t - 1) * (config.learningRateDecay or 0))
+  local rate = step.rate(config, t - 1)
 
   local loss, gradient = step.evaluate("adam", objective, x)
   kernels.update(

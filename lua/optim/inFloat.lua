@@ -1,4 +1,4 @@
--- Runs any optimiser in float on 16-bit parameters, and takes a loss scale out of its gradients.
+-- Makes an optimiser that is written for float work on 16-bit parameters and with a loss scale.
 
 local flush = require("gt.core").flush
 local precision = require("gt.precision")
@@ -6,40 +6,39 @@ local step = require("optim.step")
 
 local classOf, pack, unpack = debug.getmetatable, table.pack, table.unpack
 
+---@alias optim.Method fun(objective: optim.Objective, x: torch.Tensor, config: table, state: table): ...
+
 ---The float copy of x. Elements that the script has changed since the last step are taken anew.
 ---@param state table
 ---@param x torch.Tensor
 ---@return torch.Tensor
 local function freshMaster(state, x)
   local master = step.master(state, x) --[[@as torch.Tensor]]
-  local same = step.widened(master:typeAs(x):eq(x), x)
-  local changed = step.widened(x, x):cmul(1 - same)
-  return master:cmul(same):add(changed)
+  local rounded = master:typeAs(x)
+  return master:maskedFill(rounded:ne(x), 0):add(step.widened(x, x):maskedFill(rounded:eq(x), 0))
 end
 
 ---@param op string
----@param method function such as optim.adagrad
----@param objective optim.Objective
----@param x torch.Tensor
----@param config? table
----@param state? table
----@param lossScale? number
----@return any ... what the method returns
-return function(op, method, objective, x, config, state, lossScale)
-  step.checkParameters(op, x)
-  local narrow = precision.exactUpTo[classOf(x)]
-  if not (narrow or lossScale) then
-    local results = pack(method(objective, x, config, state))
+---@param method optim.Method is always given a config and a state, and a checked objective
+---@param roams? boolean it evaluates elsewhere than at x, or more than once
+---@return function method `(objective, x [, config [, state]])`
+return function(op, method, roams)
+  local function wrapped(objective, x, config, state, lossScale)
+    step.checkParameters(op, x)
+    config = config or {}
+    state = state or config
+    local narrow = precision.exactUpTo[classOf(x)]
+    local function wideObjective(point)
+      local loss, gradient = step.evaluate(op, objective, narrow and x:copy(point) or point)
+      gradient = step.widened(gradient, x)
+      return loss, lossScale and gradient:div(lossScale) or gradient
+    end
+    local master = narrow and freshMaster(state, x) or x
+    local results = pack(method(wideObjective, master, config, state))
+    x:copy(master)
     flush()
-    return unpack(results, 1, results.n)
+    return x, unpack(results, 2, results.n)
   end
-  local master = narrow and freshMaster(state or config or {}, x) or x
-  local function wideObjective(point)
-    local loss, gradient = objective(narrow and x:copy(point) or point)
-    return loss, gradient and step.widened(gradient, x):div(lossScale or 1)
-  end
-  local results = pack(method(wideObjective, master, config, state))
-  x:copy(results[1])
-  flush()
-  return x, unpack(results, 2, results.n)
+  precision.takesScale[wrapped] = not roams
+  return wrapped
 end

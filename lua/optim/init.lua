@@ -13,7 +13,14 @@ local optim = {}
 
 ---@type table<string, boolean> fields that are what the module "optim.FIELD" returns
 local LAZY = {}
-for name in ("sgd adam rmsprop"):gmatch("%S+") do
+for name in
+  ([[
+    sgd adam rmsprop
+    adadelta adagrad adamax asgd nag rprop
+    cg lbfgs lswolfe FistaLS checkgrad
+    ConfusionMatrix Logger
+  ]]):gmatch("%S+")
+do
   LAZY[name] = true
 end
 

@@ -35,7 +35,7 @@ local function sgd(objective, x, config, state, lossScale)
       dampening
     )
   end
-  local rate = (config.learningRate or 1e-3) / (1 + steps * (config.learningRateDecay or 0))
+  local rate = step.rate(config, steps)
   local decays = decay == 0 and config.weightDecays or nil
   local flags = ((decay ~= 0 or decays) and step.DECAY or 0)
     + (momentum ~= 0 and step.MOMENTUM or 0)

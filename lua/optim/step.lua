@@ -80,4 +80,21 @@ function step.master(state, x)
   end
 end
 
+---@param config table
+---@param steps integer taken so far
+---@return number rate the learning rate, 1e-3 by default, after its decay
+function step.rate(config, steps)
+  return (config.learningRate or 1e-3) / (1 + steps * (config.learningRateDecay or 0))
+end
+
+---As in Torch7, weight decay is added into the gradient tensor.
+---@param gradient torch.Tensor
+---@param x torch.Tensor
+---@param config table
+function step.decay(gradient, x, config)
+  if (config.weightDecay or 0) ~= 0 then
+    gradient:add(config.weightDecay, x)
+  end
+end
+
 return step

@@ -1,0 +1,100 @@
+-- Writes rows of named figures to a file, with tabs between them.
+
+local errors = require("gt.errors")
+local paths = require("paths")
+local torch = require("torch")
+
+local concat, format, sort = table.concat, string.format, table.sort
+local ipairs, pairs, tostring, type = ipairs, pairs, tostring, type
+
+---@class optim.Logger
+---@field name string
+---@field file file*
+---@field names string[]
+---@field symbols table<string|integer, any[]> all the values of each column
+---@field styles table
+---@field showPlot boolean
+local Logger = torch.class("optim.Logger", nil, require("optim"))
+
+---@param name? string of the file, whose folder is made if need be; standard output by default
+---@param timestamp? boolean add the time to the name
+function Logger:__init(name, timestamp)
+  self.name, self.file = "stdout", io.stdout
+  if name then
+    self.name = name .. (timestamp and os.date("-%Y_%m_%d_%X") or "")
+    paths.mkdir(paths.dirname(name))
+    local file, problem = io.open(self.name, "w")
+    self.file = file or errors.raise("Logger: cannot write %s", problem) --[[@as file*]]
+  end
+  self.names, self.symbols, self.styles, self.showPlot = {}, {}, {}, true
+end
+
+---@param self optim.Logger
+---@param cells string[]
+local function writeRow(self, cells)
+  local written, problem = self.file:write(concat(cells, "\t"), "\t\n")
+  if written then
+    written, problem = self.file:flush()
+  end
+  if not written then
+    errors.raise("Logger: cannot write %s: %s", self.name, problem)
+  end
+end
+
+---@param names string[]
+---@return self
+function Logger:setNames(names)
+  self.names = names
+  writeRow(self, names)
+  return self
+end
+
+---@param values table a list, or by name; without setNames, the first row's keys are sorted for that
+function Logger:add(values)
+  if type(values) ~= "table" then
+    errors.raise("Logger: expected a table of values, got %s", errors.describe(values))
+  elseif #self.names == 0 then
+    local names = {}
+    for name in pairs(values) do
+      names[#names + 1] = name
+    end
+    sort(names)
+    self:setNames(names)
+  end
+  local cells = {}
+  for i, name in ipairs(self.names) do
+    local key = values[name] == nil and i or name
+    local value, column = values[key], self.symbols[key] or {}
+    self.symbols[key], column[#column + 1] = column, value
+    cells[i] = type(value) == "number" and format("%11.4e", value) or tostring(value or "")
+  end
+  writeRow(self, cells)
+end
+
+---@param styles table
+---@return self
+function Logger:style(styles)
+  self.styles = styles
+  return self
+end
+
+---@param show boolean
+---@return self
+function Logger:display(show)
+  self.showPlot = show
+  return self
+end
+
+---@param logscale boolean
+---@return self
+function Logger:setlogscale(logscale)
+  self.logscale = logscale
+  return self
+end
+
+---As in Torch7 without gnuplot, this only warns.
+function Logger:plot()
+  errors.warnOnce("plot", "Logger: gtrun draws no plots; the figures are in %s", self.name)
+end
+
+return torch.getconstructortable("optim.Logger")
