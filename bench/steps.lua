@@ -38,6 +38,9 @@ local function processAge()
 end
 
 local name, flags = readArguments()
+if flags.cpu then
+  pcall(core.cuda.use_host, 1) -- so that cudnn.LSTM loads without a GPU
+end
 gt.setPrecision("tf32")
 local train, model = workloads.build(name, { cpu = flags.cpu })
 if flags["--share"] then

@@ -11,6 +11,7 @@ twins.PARENTS = { SpatialSoftMax = "nn.SoftMax", SpatialLogSoftMax = "nn.LogSoft
 for name in
   ([[
     SpatialConvolution SpatialMaxPooling SpatialAveragePooling
+    SpatialFullConvolution
     ReLU Tanh Sigmoid SoftMax LogSoftMax BatchNormalization SpatialBatchNormalization
   ]]):gmatch("%S+")
 do
@@ -35,6 +36,14 @@ function CONSTRUCTORS.SpatialConvolution(init, self, inputs, outputs, kW, kH, dW
     )
   end
   init(self, inputs, outputs, kW, kH, dW, dH, padW, padH or 0)
+end
+
+function CONSTRUCTORS.SpatialFullConvolution(init, self, ...)
+  local groups = ({ ... })[11]
+  if groups and groups ~= 1 then
+    errors.raise("expected 1 group, got %s", groups)
+  end
+  init(self, ...)
 end
 
 function CONSTRUCTORS.SpatialAveragePooling(init, self, kW, kH, dW, dH, padW, padH)

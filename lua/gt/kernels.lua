@@ -14,6 +14,7 @@
 ---@field conv fun(y: gt.T, x: gt.T, weight: gt.T, bias: gt.T?, ...: integer)
 ---@field conv_grad_input fun(dx: gt.T, x: gt.T, dy: gt.T, weight: gt.T, ...: integer)
 ---@field conv_grad_weight fun(dweight: gt.T, x: gt.T, dy: gt.T, dbias: gt.T?, scale: number, ...: integer)
+---@field bias_grad fun(dbias: gt.T, dy: gt.T, scale: number)
 ---Max pooling's `choice` is of bytes, or of ints for a window of more than 256 places.
 ---@field pool fun(y: gt.T, choice: gt.T?, x: gt.T, ...: integer|boolean)
 ---@field pool_grad fun(dx: gt.T, x: gt.T, dy: gt.T, choice: gt.T?, ...: integer|boolean)
@@ -35,6 +36,8 @@
 ---@field relu fun(y: gt.T, x: gt.T)
 ---@field threshold fun(y: gt.T, x: gt.T, threshold: number, value: number)
 ---@field threshold_grad fun(dx: gt.T, dy: gt.T, x: gt.T, threshold: number)
+---a where x is positive, and slope * a elsewhere: the function if a is x, its gradient if a is dy.
+---@field leaky_relu fun(out: gt.T, a: gt.T, x: gt.T, slope: number)
 ---@field tanh_grad fun(dx: gt.T, dy: gt.T, y: gt.T)
 ---@field sigmoid_grad fun(dx: gt.T, dy: gt.T, y: gt.T)
 ---@field scaled_difference fun(out: gt.T, a: gt.T, b: gt.T, factor: number)

@@ -277,19 +277,22 @@ function Module:findModules(name, container)
   return found, containers
 end
 
+---Not `self` here or in read: a file's errors are not the layer's.
+---@param module nn.Module
 ---@param file table
-function Module:write(file)
+function Module.write(module, file)
   local fields = {}
-  for key, value in pairs(self) do
+  for key, value in pairs(module) do
     fields[key] = value
   end
   file:writeObject(fields)
 end
 
+---@param module nn.Module
 ---@param file table
-function Module:read(file)
+function Module.read(module, file)
   for key, value in pairs(file:readObject()) do
-    self[key] = value
+    module[key] = value
   end
 end
 

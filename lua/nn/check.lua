@@ -46,4 +46,45 @@ function check.list(what, value)
   end
 end
 
+---@param what string
+---@param value any
+---@return number value
+function check.number(what, value)
+  if type(value) ~= "number" then
+    errors.raise("expected a number as %s, got %s", what, errors.describe(value))
+  end
+  return value
+end
+
+---@param what string
+---@param value any
+---@param like torch.Tensor
+function check.sameSize(what, value, like)
+  if not (isTensor(value) and value:isSameSizeAs(like)) then
+    errors.raise("expected %s as %s, got %s", errors.describe(like), what, errors.describe(value))
+  end
+end
+
+---@param input any
+function check.image(input)
+  if not (isTensor(input) and (input:dim() == 3 or input:dim() == 4)) then
+    errors.raise("expected a 3-D image or a 4-D batch, got %s", errors.describe(input))
+  end
+end
+
+---@param input any
+---@param dimension integer a negative one counts from the last
+---@param sampleDims? integer an input with one more is a batch, which `dimension` does not count
+---@return integer dim of the input
+function check.dimension(input, dimension, sampleDims)
+  check.tensor("input", input)
+  local dims = input:dim()
+  local dim = dimension < 0 and dims + 1 + dimension
+    or dimension + (sampleDims and dims == sampleDims + 1 and 1 or 0)
+  if dim < 1 or dim > dims then
+    errors.raise("%s has no dimension %d", errors.describe(input), dimension)
+  end
+  return dim
+end
+
 return check

@@ -19,7 +19,10 @@ for name in
     SpatialConvolution SpatialConvolutionMM SpatialMaxPooling SpatialAveragePooling
     Threshold ReLU Tanh Sigmoid SoftMax LogSoftMax Dropout
     BatchNormalization SpatialBatchNormalization
-    ClassNLLCriterion CrossEntropyCriterion MSECriterion
+    ClassNLLCriterion CrossEntropyCriterion MSECriterion AbsCriterion BCECriterion
+    CMulTable JoinTable SplitTable
+    AddConstant MulConstant LeakyReLU
+    SpatialFullConvolution SpatialZeroPadding SpatialReflectionPadding
   ]]):gmatch("%S+")
 do
   LAZY[name] = true

@@ -202,6 +202,8 @@ real("THRESHOLD", "nn.threshold", { T, 0.5, -7 },
   function(x, limit, value) return x <= limit and value or x end, TIES)
 real("THRESHOLD_GRAD", "nn.threshold_grad", { T, T, 0.5 },
   function(dy, x, limit) return x <= limit and 0 or dy end, TIES)
+real("LEAKY_RELU", "nn.leaky_relu", { T, T, 0.25 },
+  function(a, x, slope) return x > 0 and a or slope * a end, TIES)
 real("TANH_GRAD", "nn.tanh_grad", { T, T }, function(dy, y) return dy * (1 - y ^ 2) end)
 real("SIGMOID_GRAD", "nn.sigmoid_grad", { T, T }, function(dy, y) return dy * (1 - y) * y end)
 real("SCALED_DIFFERENCE", "nn.scaled_difference", { T, T, 0.3 },

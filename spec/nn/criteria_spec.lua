@@ -30,6 +30,26 @@ local function squares(divisor)
   end
 end
 
+local function distance()
+  local total = 0
+  input:map(wanted, function(a, b)
+    total = total + math.abs(a - b)
+  end)
+  return total / 12
+end
+
+local chances, bits =
+  (input * 32):floor():div(160):add(0.5):bfloat16():double(), wanted:gt(0):double()
+local function binary()
+  local total = 0
+  for n, row in ipairs(chances:totable()) do
+    for k, chance in ipairs(row) do
+      total = total - weights[k] * math.log(bits[n][k] == 1 and chance or 1 - chance)
+    end
+  end
+  return total / 12
+end
+
 local summedOutside, changedInside = nn.CrossEntropyCriterion(), nn.CrossEntropyCriterion()
 summedOutside.sizeAverage = false
 changedInside.nll.sizeAverage, changedInside.nll.ignoreIndex = false, 4
@@ -60,15 +80,18 @@ for _, case in ipairs({
   },
   { "MSECriterion", nn.MSECriterion(), wanted, squares(12) },
   { "MSECriterion, summed", nn.MSECriterion(false), wanted, squares(1) },
+  { "AbsCriterion", nn.AbsCriterion(), wanted, distance },
+  { "BCECriterion", nn.BCECriterion(weights), bits, binary, chances },
 }) do
   local name, prototype, goal, reference = table.unpack(case)
+  local scores = case[5] or input
   describe("nn." .. name, function()
     for _, target in ipairs(support.targets()) do
       it("gives the loss and its slopes on " .. target.name, function()
         local criterion = prototype:clone():type(target.type)
-        local loss, gradInput = criterion(target.tensor(input), target.tensor(goal))
+        local loss, gradInput = criterion(target.tensor(scores), target.tensor(goal))
         assert.all_close(reference(), loss, math.min(target.tolerance, 2e-5))
-        local slopes = harness.slopes(input, reference)
+        local slopes = harness.slopes(scores, reference)
         assert.all_close(slopes, gradInput, math.max(target.tolerance, 1e-8))
       end)
     end

@@ -46,6 +46,11 @@ describe("a layer's error", function()
     { nn.ClassNLLCriterion(), ones(2, 3), "expected 2 labels for a 2x3 input", ones(3) },
     { nn.CrossEntropyCriterion(), ones(2, 3), "expected a tensor as target, got nil" },
     { nn.CrossEntropyCriterion():cudaHalf(), ones(2, 2049):cudaHalf(), "CudaLongTensor", halfOnes },
+    { nn.BCECriterion(), torch.Tensor({ 0.5, 2 }), "from 0 to 1, got 0.5 to 2", ones(2) },
+    { nn.JoinTable(3), { ones(2, 2) }, "a 2x2 torch.DoubleTensor has no dimension 3" },
+    { nn.SpatialReflectionPadding(2), ones(1, 2, 5), "padding smaller than the image" },
+    { nn.SpatialZeroPadding(-1), ones(1, 2, 5), "cropping leaves nothing of a 1x2x5" },
+    { nn.SpatialFullConvolution(2, 1, 1, 1), ones(1, 2, 2), "expected 2 input channels" },
     { nn.MSECriterion(), ones(2, 3), "expected 6 elements (2x3), got 2", ones(2) },
   }) do
     it("says " .. case[3], function()

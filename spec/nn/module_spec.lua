@@ -1,7 +1,7 @@
 local gt = require("gt")
 local harness = require("spec.nn.harness")
 local support = require("spec.support")
-require("cudnn")
+local cudnn = require("cudnn")
 
 local function mlp()
   return nn.Sequential():add(nn.Linear(2, 3)):add(nn.Tanh()):add(nn.Linear(3, 2))

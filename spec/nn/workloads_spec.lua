@@ -2,6 +2,7 @@ local curves = require("spec.nn.curves")
 local support = require("spec.support")
 
 curves("convnet", { batch = 2 }, 1e-3)
+curves("charlstm", { batch = 1 }, 0.02)
 curves("vgg16", { batch = 2, side = 32, narrow = 16 }, 2e-3)
 
 it("bench/steps.lua lists the workloads when given another", function()

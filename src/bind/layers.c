@@ -30,6 +30,8 @@ static gt_status conv_grad_weight(gtl_call *c) {
     return gt_conv_grad_weight(c->ctx, c->n, c->t[0], c->t[3], c->t[1], c->t[2], c->k[0]);
 }
 
+static gt_status bias_grad(gtl_call *c) { return gt_bias_grad(c->ctx, c->t[0], c->t[1], c->k[0]); }
+
 static gt_status pool(gtl_call *c) {
     return gt_pool(c->ctx, c->n, c->n[GT_POOL_MODE + 1], c->t[0], c->t[1], c->t[2]);
 }
@@ -85,6 +87,7 @@ static const gtl_binding bindings[] = {
     {"nn.conv", "W T T T? " WINDOW, conv, 0},
     {"nn.conv_grad_input", "W T T T " WINDOW, conv_grad_input, 0},
     {"nn.conv_grad_weight", "W T T T? n " WINDOW, conv_grad_weight, 0},
+    {"nn.bias_grad", "W T n", bias_grad, 0},
     {"nn.pool", "W W? T " WINDOW " b?", pool, 0},
     {"nn.pool_grad", "W T T T? " WINDOW " b?", pool_grad, 0},
     {"nn.batch_norm", "W W T T? T? T? T? b n n", batch_norm, 0},

@@ -135,6 +135,16 @@ gt_status gt_conv_grad_weight(gt_context *ctx, const int64_t *window, const gt_t
     return gt_apply(ctx, op.name, GT_PW_ADD_SCALED, &filters, &filters, &unscaled, scale);
 }
 
+gt_status gt_bias_grad(gt_context *ctx, const gt_tensor *dbias, const gt_tensor *dy,
+                       gt_scalar scale) {
+    const char *name = "bias_grad";
+    gt_tensor shape, grad = batched(dy);
+    GT_TRY(slide(ctx, name, (int64_t[]){1, 1, 1, 1, 0, 0, 1, 1}, false, dy, &shape));
+    GT_TRY(gt_check_alike(ctx, name, dbias, dy));
+    GT_TRY(gt_check_shape(ctx, name, "a bias", dbias, 1, &grad.size[1]));
+    return gt_channel_sum(ctx, dbias, &grad, scale);
+}
+
 static gt_status check_pool(gt_context *ctx, const int64_t *window, bool round_up,
                             const gt_tensor *x, const gt_tensor *result, const gt_tensor *choice,
                             gt_tensor *shape) {

@@ -15,6 +15,10 @@ gt_status gt_conv_grad_weight(gt_context *ctx, const int64_t *window, const gt_t
                               const gt_tensor *dbias, const gt_tensor *x, const gt_tensor *dy,
                               gt_scalar scale);
 
+/* dbias += scale * (dy added up over each channel). */
+gt_status gt_bias_grad(gt_context *ctx, const gt_tensor *dbias, const gt_tensor *dy,
+                       gt_scalar scale);
+
 /* `choice` is NULL for averages. For max pooling it holds each winner's place in its window, from
  * 0: bytes if the window has at most 256 places, otherwise ints. */
 gt_status gt_pool(gt_context *ctx, const int64_t *window, bool round_up, gt_tensor *y,

@@ -1,0 +1,44 @@
+-- The mean, or the sum, of the absolute differences.
+
+local check = require("nn.check")
+local nn, torch = require("nn"), require("torch")
+local precision = require("gt.precision")
+
+---@class nn.AbsCriterion : nn.Criterion
+---@field sizeAverage boolean
+local AbsCriterion, parent = torch.class("nn.AbsCriterion", "nn.Criterion", nn)
+
+---@param sizeAverage? boolean true by default
+function AbsCriterion:__init(sizeAverage)
+  parent.__init(self)
+  self.sizeAverage = sizeAverage ~= false
+end
+
+---@param input torch.Tensor
+---@param target torch.Tensor
+---@return number loss
+function AbsCriterion:updateOutput(input, target)
+  check.tensor("input", input)
+  check.tensor("target", target)
+  self.output = input:dist(target, 1) / (self.sizeAverage and input:nElement() or 1)
+  return self.output
+end
+
+---As in Torch7, the slope is positive where the two are equal.
+---@param input torch.Tensor
+---@param target torch.Tensor
+---@param scale? number from a gt.LossScaler
+---@return torch.Tensor gradInput
+function AbsCriterion:updateGradInput(input, target, scale)
+  check.tensor("input", input)
+  check.tensor("target", target)
+  local factor = self.sizeAverage and 1 / input:nElement() or 1
+  self.gradInput:csub(input, target):sign():add(0.5):sign():mul(factor * (scale or 1))
+  if not scale then
+    precision.warnOfUnderflow(input, factor)
+  end
+  return self.gradInput
+end
+precision.takesScale[AbsCriterion.updateGradInput] = true
+
+return AbsCriterion
