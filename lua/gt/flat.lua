@@ -29,6 +29,12 @@ local function lastPlace(tensor)
   return last
 end
 
+---@param tensor torch.Tensor
+---@return boolean
+local function hasGaps(tensor)
+  return tensor:dim() > 0 and lastPlace(tensor) - tensor:storageOffset() >= tensor:nElement()
+end
+
 ---@param tensors torch.Tensor[]
 ---@return torch.Tensor[][] groups by storage, in order of first appearance; no empty tensors
 local function groupByStorage(tensors)
@@ -152,6 +158,8 @@ function flat.flattenModel(model)
         errors.describe(weight),
         errors.describe(gradient)
       )
+    elseif hasGaps(weight) or hasGaps(gradient) then
+      errors.raise("getParameters: parameter %d or its gradient is a view with gaps; clone it", i)
     elseif weightPlan.places[weight] ~= gradientPlan.places[gradient] then
       errors.raise(
         "getParameters: parameter %d and its gradient are not shared alike; layers that share "

@@ -1,7 +1,6 @@
 -- A transposed convolution: its forward is the backward of nn.SpatialConvolution, and vice versa.
 
 local check = require("nn.check")
-local Convolution = require("nn.SpatialConvolution")
 local errors = require("gt.errors")
 local kernels = require("gt.kernels")
 local nn, torch = require("nn"), require("torch")
@@ -39,9 +38,9 @@ function SpatialFullConvolution:__init(nInputPlane, nOutputPlane, kW, kH, dW, dH
   self:reset()
 end
 
-SpatialFullConvolution.noBias = Convolution.noBias
-SpatialFullConvolution.reset = Convolution.reset
-SpatialFullConvolution.clearState = Convolution.clearState
+for _, method in ipairs({ "noBias", "reset", "clearState" }) do
+  SpatialFullConvolution[method] = nn.SpatialConvolution[method]
+end
 
 ---@param self nn.SpatialFullConvolution
 ---@param input torch.Tensor
@@ -94,6 +93,13 @@ function SpatialFullConvolution:updateOutput(input)
   return output
 end
 
+---@param tensor torch.Tensor
+---@return torch.Tensor zeros of its size, which are all one element
+local function zerosLike(tensor)
+  local zero = tensor.new():resizeAs(tensor.new(tensor:storage(), 1, 1)):zero()
+  return zero:view(tensor:size():fill(1)):expandAs(tensor)
+end
+
 ---@param input any
 ---@param gradOutput torch.Tensor
 ---@return any gradInput
@@ -106,7 +112,7 @@ function SpatialFullConvolution:updateGradInput(input, gradOutput)
   local gradient = type(self.gradInput) == "table" and (self.gradInput[1] or images.new())
     or self.gradInput
   kernels.conv(gradient, gradOutput, self.weight, nil, window.of(self, 1))
-  self.gradInput = like and { gradient, like.new():resizeAs(like):zero() } or gradient
+  self.gradInput = like and { gradient, zerosLike(like) } or gradient
   return self.gradInput
 end
 

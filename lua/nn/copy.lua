@@ -43,11 +43,10 @@ local function copyTensor(tensor, class, seen, beside)
 end
 
 ---Functions, classes and userdata other than tensors and storages are kept as they are.
----@generic T
----@param value T
+---@param value any
 ---@param seen table original -> its copy
 ---@param beside? boolean keep Cuda memory on its device, rather than use the current one
----@return T
+---@return any
 function copy.deep(value, seen, beside)
   if seen[value] then
     return seen[value]

@@ -140,7 +140,7 @@ end
 ---Empties the named fields: tensors in place, tables by replacing them, anything else to nil.
 ---@generic T: table
 ---@param object T
----@param ... string|string[]
+---@param ... any names, or one list of them
 ---@return T object
 function utils.clear(object, ...)
   for _, name in ipairs(type((...)) == "table" and (...) or { ... }) do

@@ -16,7 +16,7 @@ local concat, format, ipairs, tostring, type = table.concat, string.format, ipai
 ---@field averageUnionValid number
 local ConfusionMatrix = torch.class("optim.ConfusionMatrix", nil, require("optim"))
 
----@param nclasses integer|any[] the count, or the names
+---@param nclasses any the count, or the names
 ---@param classes? any[]
 function ConfusionMatrix:__init(nclasses, classes)
   if type(nclasses) == "table" then

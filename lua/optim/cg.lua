@@ -75,7 +75,7 @@ return inFloat("cg", function(objective, x, config)
       return config[name] or DEFAULTS[name]
     end,
   })
-  local budget, evaluations = config.maxEval or 1.25 * options.maxIter, 0
+  local budget, evaluations = config.maxEval or (1.25 * options.maxIter), 0
   local origin, direction = x:clone(), x:clone():zero()
   local function look(t)
     local loss, gradient = objective(x:add(origin, t, direction))

@@ -80,7 +80,7 @@ return inFloat("lbfgs", function(objective, x, config, state)
       end
     end
     stop = iteration == iterations and "reached maxIter"
-      or evaluations >= (config.maxEval or 1.25 * iterations) and "reached maxEval"
+      or evaluations >= (config.maxEval or (1.25 * iterations)) and "reached maxEval"
       or gradient:norm(1) <= tolFun and "the gradient is below tolFun"
       or abs(state.t) * state.d:norm(1) <= tolX and "the step is below tolX"
       or abs(loss - before) < tolX and "the loss changes by less than tolX"
