@@ -20,9 +20,9 @@ local ConfusionMatrix = torch.class("optim.ConfusionMatrix", nil, require("optim
 ---@param classes? any[]
 function ConfusionMatrix:__init(nclasses, classes)
   if type(nclasses) == "table" then
-    nclasses, classes = #nclasses, nclasses
-  end
-  if type(nclasses) ~= "number" or nclasses < 1 then
+    self:__init(#nclasses, nclasses)
+    return
+  elseif type(nclasses) ~= "number" or nclasses < 1 then
     errors.raise("ConfusionMatrix: expected classes or their count, got %s", tostring(nclasses))
   end
   self.nclasses, self.classes = nclasses, classes or {}
@@ -40,8 +40,9 @@ end
 
 ---@param self optim.ConfusionMatrix
 ---@param values any labels, or a row of scores for each sample
+---@param least integer
 ---@return integer[] labels
-local function labelsOf(self, values)
+local function labelsOf(self, values, least)
   if not torch.isTensor(values) or values:dim() < 1 or values:dim() > 2 then
     errors.raise("ConfusionMatrix: expected labels or scores, got %s", errors.describe(values))
   elseif values:dim() == 2 and values:size(2) > 1 then
@@ -50,7 +51,7 @@ local function labelsOf(self, values)
   end
   local labels = values:long():contiguous():view(-1):totable()
   for _, label in ipairs(labels) do
-    if label < 1 or label > self.nclasses then
+    if label < least or label > self.nclasses then
       errors.raise("ConfusionMatrix: class %d is out of range 1 to %d", label, self.nclasses)
     end
   end
@@ -58,16 +59,18 @@ local function labelsOf(self, values)
 end
 
 ---@param predictions torch.Tensor labels, or a row of scores for each sample
----@param targets torch.Tensor the same
+---@param targets torch.Tensor the same; a sample labelled 0 is not counted
 function ConfusionMatrix:batchAdd(predictions, targets)
-  local predicted, actual = labelsOf(self, predictions), labelsOf(self, targets)
+  local predicted, actual = labelsOf(self, predictions, 1), labelsOf(self, targets, 0)
   if #predicted ~= #actual then
     errors.raise("ConfusionMatrix: got %d predictions and %d targets", #predicted, #actual)
   end
   local counts = self.mat:view(-1)
   for i, label in ipairs(actual) do
     local place = (label - 1) * self.nclasses + predicted[i]
-    counts[place] = counts[place] + 1
+    if label > 0 then
+      counts[place] = counts[place] + 1
+    end
   end
 end
 
@@ -106,6 +109,19 @@ function ConfusionMatrix:updateValids()
   self.totalValid = right:sum() / rows:sum()
   self.averageValid = meanOfDefined(self.valids)
   self.averageUnionValid = meanOfDefined(self.unionvalids + self.valids * 0) -- of the same classes
+end
+
+---Each class's rate of false rejections and of false acceptances; 0 where it is undefined.
+---@return torch.Tensor rejections
+---@return torch.Tensor acceptances
+---@return torch.Tensor rejectionsOfSeen the same two, of only the classes that occurred
+---@return torch.Tensor acceptancesOfSeen
+function ConfusionMatrix:farFrr()
+  local counts = self.mat:double()
+  local right, rows, columns = counts:diag(), counts:sum(2):view(-1), counts:sum(1):view(-1)
+  local rejections = (rows - right):cdiv(torch.cmax(rows, 1))
+  local acceptances = (columns - right):cdiv((rows:sum() - rows):cmax(1))
+  return rejections, acceptances, rejections[rows:gt(0)], acceptances[rows:gt(0)]
 end
 
 ---@return string

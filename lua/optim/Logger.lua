@@ -5,15 +5,15 @@ local paths = require("paths")
 local torch = require("torch")
 
 local concat, format, sort = table.concat, string.format, table.sort
-local ipairs, pairs, tostring, type = ipairs, pairs, tostring, type
+local ipairs, next, pairs, tostring, type = ipairs, next, pairs, tostring, type
 
 ---@class optim.Logger
 ---@field name string
 ---@field file file*
 ---@field names string[]
----@field symbols table<string|integer, any[]> all the values of each column
+---@field symbols table<string|integer, any[]> the values of each column, by name and by place
 ---@field styles table
----@field showPlot boolean
+---@field showPlot boolean has no effect: plots are only saved
 local Logger = torch.class("optim.Logger", nil, require("optim"))
 
 ---@param name? string of the file, whose folder is made if need be; standard output by default
@@ -63,15 +63,15 @@ function Logger:add(values)
   end
   local cells = {}
   for i, name in ipairs(self.names) do
-    local key = values[name] == nil and i or name
-    local value, column = values[key], self.symbols[key] or {}
-    self.symbols[key], column[#column + 1] = column, value
+    local value, column = values[name] or values[i], self.symbols[name] or {}
+    column[#column + 1] = value or ""
+    self.symbols[name], self.symbols[i] = column, column
     cells[i] = type(value) == "number" and format("%11.4e", value) or tostring(value or "")
   end
   writeRow(self, cells)
 end
 
----@param styles table
+---@param styles table by name or by place: "-" a line, "+" points, "+-" both, "|" bars
 ---@return self
 function Logger:style(styles)
   self.styles = styles
@@ -92,9 +92,29 @@ function Logger:setlogscale(logscale)
   return self
 end
 
----As in Torch7 without gnuplot, this only warns.
-function Logger:plot()
-  errors.warnOnce("plot", "Logger: gtrun draws no plots; the figures are in %s", self.name)
+---Draws the columns that have a style, or else all, into the log's name plus ".svg".
+---@param styles? table in place of those given to `style`
+function Logger:plot(styles)
+  if self.file == io.stdout then
+    errors.warnOnce("plot", "Logger: plot needs a logger that was given a file name")
+    return
+  end
+  styles = styles or self.styles
+  local curves = {}
+  for i, name in ipairs(self.names) do
+    local style = styles[name] or styles[i] or next(styles) == nil and "-"
+    local values = self.symbols[name] or {}
+    curves[#curves + 1] = style and { name = name, values = values, style = tostring(style) } or nil
+  end
+  local svg = require("optim.plot")(curves, self.logscale)
+  local file, problem = io.open(self.name .. ".svg", "w")
+  if file then
+    problem = select(2, file:write(svg))
+    problem = select(2, file:close()) or problem
+  end
+  if problem then
+    errors.raise("Logger: cannot write the plot: %s", problem)
+  end
 end
 
 return torch.getconstructortable("optim.Logger")

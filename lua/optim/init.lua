@@ -17,7 +17,7 @@ for name in
   ([[
     sgd adam rmsprop
     adadelta adagrad adamax asgd nag rprop
-    cg lbfgs lswolfe FistaLS checkgrad
+    cg lbfgs lswolfe polyinterp FistaLS cmaes de checkgrad
     ConfusionMatrix Logger
   ]]):gmatch("%S+")
 do
