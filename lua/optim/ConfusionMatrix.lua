@@ -138,7 +138,7 @@ function ConfusionMatrix:__tostring__()
       i == 1 and "[[" or " [",
       concat(row),
       i == self.nclasses and "]]" or "] ",
-      100 * self.valids[i],
+      math.abs(100 * self.valids[i]), -- so that 0/0 shows as nan, without a sign
       self.classes[i] and "\t[class: " .. tostring(self.classes[i]) .. "]" or ""
     )
   end
