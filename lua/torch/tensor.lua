@@ -84,7 +84,11 @@ end
 ---@param b torch.Tensor|number
 ---@return torch.Tensor
 function Tensor.__sub(a, b)
-  return isTensor(a) and torch.csub(a, b) or torch.neg(b):add(a)
+  if isTensor(a) then
+    return torch.csub(a, b)
+  end
+  checkTensor("subtraction", b)
+  return torch.neg(b):add(a)
 end
 
 ---Scales by a number; otherwise a dot, matrix-vector or matrix product.

@@ -6,7 +6,10 @@
 local arguments = require("spec.support.arguments")
 local core = require("gt.core")
 local errors = require("gt.errors")
+local lfs = require("lfs")
+local paths = require("paths")
 local plain = require("spec.cases.plain")
+local scratch = require("spec.lua.scratch")
 local support = require("spec.support")
 
 local CALLS, TRACE = tonumber(os.getenv("GT_SPEC_SEEDS")) or 60, os.getenv("GT_SPEC_TRACE")
@@ -105,6 +108,17 @@ local function exercise(name, f, receiver)
 end
 
 describe("wrong and extreme arguments", function()
+  -- A string may be taken as the name of a file to make.
+  local home, folder = lfs.currentdir(), nil
+  setup(function()
+    folder = scratch.directory()
+    assert(lfs.chdir(folder))
+  end)
+  teardown(function()
+    assert(lfs.chdir(home))
+    paths.rmall(folder, "yes")
+  end)
+
   for _, group in ipairs({
     { "torch.", torch, "tensor" },
     { "Tensor:", core.classes["torch.FloatTensor"], "tensor" },
