@@ -43,7 +43,7 @@ end
 ---@return table? layer the innermost one
 ---@return string path such as "layer 3.1 of nn.Sequential", or empty
 local function survey()
-  local place, layer, child, root, path = nil, nil, nil, nil, ""
+  local place, layer, child, root, path, origin = nil, nil, nil, nil, "", nil
   for level = 3, 200 do
     local frame = getinfo(level, "Sl")
     if not frame then
@@ -57,12 +57,14 @@ local function survey()
         local position = child and positionIn(object, child)
         if position then
           path, root = position .. (root and "." or "") .. path, object
+          origin = origin or object.originOf and object:originOf(child)
         end
         layer, child = layer or object, object
       end
     end
   end
-  return place or "", layer, root and format("layer %s of %s", path, root.__typename) or ""
+  path = root and format("layer %s of %s", path, root.__typename) or ""
+  return place or "", layer, origin and path .. ", " .. origin or path
 end
 
 ---@param message string starts with the name of the op, which a layer's name then replaces

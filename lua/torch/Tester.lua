@@ -59,6 +59,17 @@ function Tester:_failure(message)
   return false
 end
 
+---Every assertion ends here, where subclasses such as totem's step in.
+---@param passed boolean
+---@param message any what went wrong
+---@return boolean passed
+function Tester:_assert_sub(passed, message)
+  if passed then
+    return self:_success()
+  end
+  return self:_failure(message)
+end
+
 ---@param message string
 function Tester:_warning(message)
   self.warnings[#self.warnings + 1] = (self.currentTest or "") .. "\nwarning: " .. message
@@ -90,10 +101,7 @@ end
 ---@param message? string the test's own words
 ---@return boolean passed
 local function record(self, problem, message)
-  if problem then
-    return self:_failure((message and message .. "\n" or "") .. problem)
-  end
-  return self:_success()
+  return self:_assert_sub(not problem, problem and (message and message .. "\n" or "") .. problem)
 end
 
 ---@param condition any

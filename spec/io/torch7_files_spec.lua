@@ -8,7 +8,7 @@ local function check(options, name, environment)
   return output
 end
 
-local NEEDS = { gpu_cudnn_groups = "cudnn.SpatialCrossMapLRN", lstm_nngraph = "nn.gModule" }
+local NEEDS = { gpu_cudnn_groups = "cudnn.SpatialCrossMapLRN" }
 
 describe("a file that Torch7 wrote", function()
   for _, file in ipairs(helpers.list(helpers.fixture("t7"))) do
