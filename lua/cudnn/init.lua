@@ -21,6 +21,14 @@ for name in ("RNN LSTM GRU BLSTM BGRU RNNTanh RNNReLU"):gmatch("%S+") do
   RECURRENT[name] = true
 end
 
+local SPATIAL = {
+  SpatialCrossEntropyCriterion = true,
+  SpatialDivisiveNormalization = true,
+  VolumetricCrossEntropyCriterion = true,
+  VolumetricLogSoftMax = true,
+  VolumetricSoftMax = true,
+}
+
 ---Changes the class of each layer that has a twin, in place. It changes no result and no timing.
 ---@param model nn.Module
 ---@param package? table cudnn, the default, or nn
@@ -64,6 +72,8 @@ return setmetatable(cudnn, {
       rawset(cudnn, name, libraryVersion())
     elseif RECURRENT[name] then
       require("cudnn.RNN")
+    elseif SPATIAL[name] then
+      require("cudnn.spatial")
     elseif twins.PARENTS[name] then
       twins.define(cudnn, name)
     end

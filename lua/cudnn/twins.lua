@@ -7,11 +7,13 @@ local torch = require("torch")
 local twins = {}
 
 ---@type table<string, string> a twin's name -> the class whose code it runs
-twins.PARENTS = { SpatialSoftMax = "nn.SoftMax", SpatialLogSoftMax = "nn.LogSoftMax" }
+twins.PARENTS = {}
 for name in
   ([[
     SpatialConvolution SpatialMaxPooling SpatialAveragePooling
-    SpatialFullConvolution
+    SpatialFullConvolution SpatialDilatedConvolution SpatialCrossMapLRN TemporalConvolution
+    SpatialSoftMax SpatialLogSoftMax VolumetricConvolution VolumetricFullConvolution
+    VolumetricMaxPooling VolumetricAveragePooling VolumetricBatchNormalization
     ReLU Tanh Sigmoid SoftMax LogSoftMax BatchNormalization SpatialBatchNormalization
   ]]):gmatch("%S+")
 do
@@ -48,6 +50,29 @@ end
 
 function CONSTRUCTORS.SpatialAveragePooling(init, self, kW, kH, dW, dH, padW, padH)
   init(self, kW, kH, dW or kW, dH or kH, padW, padH)
+end
+
+function CONSTRUCTORS.SpatialDilatedConvolution(init, self, inputs, outputs, kW, kH, dW, dH, ...)
+  local padW, padH, dilationW, dilationH, groups = ...
+  CONSTRUCTORS.SpatialConvolution(function(...)
+    local arguments = table.pack(...)
+    arguments[10], arguments[11] = dilationW, dilationH
+    init(table.unpack(arguments, 1, 11))
+  end, self, inputs, outputs, kW, kH, dW, dH, padW, padH, groups)
+end
+
+function CONSTRUCTORS.SpatialCrossMapLRN(init, self, size, ...)
+  init(self, size or 5, ...)
+end
+
+function CONSTRUCTORS.TemporalConvolution(init, self, inputs, outputs, kernel, stride, padding)
+  init(self, inputs, outputs, kernel, stride)
+  self.padH = check.size("the padding", padding or 0, 0)
+end
+
+function CONSTRUCTORS.VolumetricConvolution(init, self, inputs, outputs, ...)
+  local kT, kW, kH, dT, dW, dH, padT, padW, padH = ...
+  init(self, inputs, outputs, kT, kW, kH, dT, dW, dH, padT, padW or 0, padH or 0)
 end
 
 ---These chose among cuDNN's algorithms, or dropped its descriptors. Plans are now kept by shape,

@@ -59,6 +59,8 @@ function SpatialMaxPooling:updateOutput(input)
     self.indices = class.new()
   end
   kernels.pool(self.output, self.indices, input, window.of(self, MAX, self.ceil_mode))
+  local dims = input:dim()
+  self.iheight, self.iwidth = input:size(dims - 1), input:size(dims) -- for unpooling
   return self.output
 end
 

@@ -17,6 +17,18 @@ for name in
     CAddTable Identity View Reshape
     Linear LookupTable
     SpatialConvolution SpatialConvolutionMM SpatialMaxPooling SpatialAveragePooling
+    FeatureLPPooling PixelShuffle SpatialAdaptiveAveragePooling SpatialAdaptiveMaxPooling
+    SpatialAutoCropMSECriterion SpatialClassNLLCriterion SpatialContrastiveNormalization
+    SpatialConvolutionLocal SpatialConvolutionMap SpatialCrossMapLRN SpatialDepthWiseConvolution
+    SpatialDilatedConvolution SpatialDilatedMaxPooling SpatialDivisiveNormalization SpatialDropout
+    SpatialFractionalMaxPooling SpatialFullConvolutionMap SpatialLPPooling SpatialLogSoftMax
+    SpatialMaxUnpooling SpatialReplicationPadding SpatialSoftMax SpatialSubSampling
+    SpatialSubtractiveNormalization SpatialUpSamplingBilinear SpatialUpSamplingNearest
+    TemporalConvolution TemporalDynamicKMaxPooling TemporalMaxPooling TemporalRowConvolution
+    TemporalSubSampling UpSampling VolumetricAveragePooling VolumetricBatchNormalization
+    VolumetricConvolution VolumetricDilatedConvolution VolumetricDilatedMaxPooling
+    VolumetricDropout VolumetricFractionalMaxPooling VolumetricFullConvolution
+    VolumetricMaxPooling VolumetricMaxUnpooling VolumetricReplicationPadding tables
     Threshold ReLU Tanh Sigmoid SoftMax LogSoftMax Dropout
     BatchNormalization SpatialBatchNormalization
     ClassNLLCriterion CrossEntropyCriterion MSECriterion AbsCriterion BCECriterion

@@ -27,16 +27,19 @@ end
 function window.of(layer, kind, roundUp)
   local padding = layer.padding
   local padH, padW = padding or layer.padH or 0, padding or layer.padW or 0
-  return layer.kH, layer.kW, layer.dH, layer.dW, padH, padW, 1, 1, kind, roundUp
+  local dilationH, dilationW = layer.dilationH or 1, layer.dilationW or 1
+  return layer.kH, layer.kW, layer.dH, layer.dW, padH, padW, dilationH, dilationW, kind, roundUp
 end
 
 ---@param layer nn.Module
 ---@param terse? boolean leave out a stride of 1 when there is no padding
 ---@return string text such as "3x3, 2,2, 1,1"
 function window.text(layer, terse)
-  local kH, kW, dH, dW, padH, padW = window.of(layer, 0)
+  local kH, kW, dH, dW, padH, padW, dilationH, dilationW = window.of(layer, 0)
   local text, padded = format("%dx%d", kW, kH), padW ~= 0 or padH ~= 0
-  if padded or not terse or dW ~= 1 or dH ~= 1 then
+  if layer.dilationW then
+    return format("%s, %d,%d, %d,%d, %d,%d", text, dW, dH, padW, padH, dilationW, dilationH)
+  elseif padded or not terse or dW ~= 1 or dH ~= 1 then
     text = format("%s, %d,%d", text, dW, dH)
   end
   return padded and format("%s, %d,%d", text, padW, padH) or text

@@ -8,14 +8,10 @@ local function check(options, name, environment)
   return output
 end
 
-local NEEDS = { gpu_cudnn_groups = "cudnn.SpatialCrossMapLRN" }
-
 describe("a file that Torch7 wrote", function()
   for _, file in ipairs(helpers.list(helpers.fixture("t7"))) do
     local name = file:match("^(.*)%.t7$")
-    if NEEDS[name] and not require("torch.serial.classes").onDemand(NEEDS[name]) then
-      pending(("%s, which needs %s"):format(name, NEEDS[name]))
-    elseif name and name:find("^gpu") then
+    if name and name:find("^gpu") then
       it("opens with no GPU, and one notice: " .. name, function()
         local output = check("", name, "CUDA_VISIBLE_DEVICES=")
         assert.equal(1, select(2, output:gsub("was saved from a GPU", "")))

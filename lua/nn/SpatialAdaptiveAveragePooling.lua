@@ -1,0 +1,24 @@
+-- Average pooling to a fixed size, from images of any size.
+
+local check = require("nn.check")
+local grid = require("nn.grid")
+local nn, torch = require("nn"), require("torch")
+local resampling = require("nn.resampling")
+
+---@class nn.SpatialAdaptiveAveragePooling : nn.Module
+local SpatialAdaptiveAveragePooling, parent =
+  torch.class("nn.SpatialAdaptiveAveragePooling", "nn.Module", nn)
+
+---@param W integer
+---@param H integer
+function SpatialAdaptiveAveragePooling:__init(W, H)
+  parent.__init(self)
+  self.W, self.H = check.size("W", W), check.size("H", H)
+end
+
+resampling.define(SpatialAdaptiveAveragePooling, function(layer, input)
+  local size = grid.measure(layer, input, 3)
+  return { resampling.adaptive(size[#size - 1], layer.H), resampling.adaptive(size[#size], layer.W) }
+end)
+
+return SpatialAdaptiveAveragePooling

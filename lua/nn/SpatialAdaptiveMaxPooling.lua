@@ -1,0 +1,30 @@
+-- Max pooling to a fixed size, from images of any size.
+
+local check = require("nn.check")
+local grid = require("nn.grid")
+local irregularPooling = require("nn.irregularPooling")
+local nn, torch = require("nn"), require("torch")
+local resampling = require("nn.resampling")
+
+---@class nn.SpatialAdaptiveMaxPooling : nn.Module
+local SpatialAdaptiveMaxPooling, parent =
+  torch.class("nn.SpatialAdaptiveMaxPooling", "nn.Module", nn)
+
+---@param W integer
+---@param H integer
+function SpatialAdaptiveMaxPooling:__init(W, H)
+  parent.__init(self)
+  self.W, self.H = check.size("W", W), check.size("H", H)
+end
+
+irregularPooling.define(SpatialAdaptiveMaxPooling, function(layer, input)
+  local size, axes = grid.measure(layer, input, 3), {}
+  for i, letter in ipairs({ "H", "W" }) do
+    local places = resampling.adaptive(size[#size - 2 + i], layer[letter]).sources:add(-1)
+    places = grid.bring(layer, letter, places, input, grid.classBeside(input, "Long"))
+    axes[i] = places:view(1, layer[letter], -1)
+  end
+  return axes
+end)
+
+return SpatialAdaptiveMaxPooling

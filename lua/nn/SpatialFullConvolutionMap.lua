@@ -1,0 +1,13 @@
+-- A transposed 2-D convolution between the pairs of planes that a table lists.
+
+local connections = require("nn.connections")
+local nn, torch = require("nn"), require("torch")
+
+---@class nn.SpatialFullConvolutionMap : nn.Module
+---@field connTable torch.Tensor a row { input plane, output plane } for each connection
+---@field weight torch.Tensor connections x kH x kW
+local SpatialFullConvolutionMap = torch.class("nn.SpatialFullConvolutionMap", "nn.Module", nn)
+
+connections.define(SpatialFullConvolutionMap, true)
+
+return SpatialFullConvolutionMap

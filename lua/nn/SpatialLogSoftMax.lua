@@ -1,0 +1,8 @@
+-- Log-softmax over the planes at each pixel, which is what nn.LogSoftMax does with images.
+
+local nn, torch = require("nn"), require("torch")
+
+---@class nn.SpatialLogSoftMax : nn.LogSoftMax
+local SpatialLogSoftMax = torch.class("nn.SpatialLogSoftMax", "nn.LogSoftMax", nn)
+
+return SpatialLogSoftMax

@@ -1,0 +1,8 @@
+-- Softmax over the planes at each pixel, which is what nn.SoftMax does with images.
+
+local nn, torch = require("nn"), require("torch")
+
+---@class nn.SpatialSoftMax : nn.SoftMax
+local SpatialSoftMax = torch.class("nn.SpatialSoftMax", "nn.SoftMax", nn)
+
+return SpatialSoftMax

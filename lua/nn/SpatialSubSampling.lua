@@ -1,0 +1,40 @@
+-- Sums each window, and then scales and shifts each plane.
+
+local check = require("nn.check")
+local grid = require("nn.grid")
+local lowering = require("nn.lowering")
+local nn, torch = require("nn"), require("torch")
+local window = require("nn.window")
+
+---@class nn.SpatialSubSampling : nn.Module
+---@field weight torch.Tensor one for each plane, like the bias
+local SpatialSubSampling, parent = torch.class("nn.SpatialSubSampling", "nn.Module", nn)
+
+---@param nInputPlane integer
+---@param kW integer
+---@param kH integer
+---@param dW? integer 1 by default, as is dH
+---@param dH? integer
+function SpatialSubSampling:__init(nInputPlane, kW, kH, dW, dH)
+  parent.__init(self)
+  self.nInputPlane = check.size("nInputPlane", nInputPlane)
+  window.set(self, kW, kH, dW or 1, dH or 1, 0, 0)
+  grid.addParameters(self, { self.nInputPlane }, { self.nInputPlane })
+end
+
+---@param deviation? number
+function SpatialSubSampling:reset(deviation)
+  grid.draw(self, deviation, self.kW * self.kH)
+end
+
+lowering.define(SpatialSubSampling, {
+  describe = function(layer)
+    local weight = layer.weight:view(-1, 1, 1, 1):expand(layer.nInputPlane, 1, layer.kH, layer.kW)
+    return lowering.overImages(layer, weight, layer.bias, layer.nInputPlane)
+  end,
+  fold = function(layer, gradient)
+    layer.gradWeight:add(gradient:view(layer.nInputPlane, -1):sum(2))
+  end,
+})
+
+return SpatialSubSampling

@@ -1,0 +1,12 @@
+-- Batch normalisation of each channel over a batch of volumes.
+
+local nn, torch = require("nn"), require("torch")
+
+---@class nn.VolumetricBatchNormalization : nn.BatchNormalization
+local VolumetricBatchNormalization =
+  torch.class("nn.VolumetricBatchNormalization", "nn.BatchNormalization", nn)
+
+VolumetricBatchNormalization.__version = 2
+VolumetricBatchNormalization.nDim = 5
+
+return VolumetricBatchNormalization

@@ -1,0 +1,97 @@
+-- 3-D convolution over a volume (planes x time x height x width), or a batch of them.
+
+local check = require("nn.check")
+local grid = require("nn.grid")
+local kernels = require("gt.kernels")
+local nn, torch = require("nn"), require("torch")
+local volume = require("nn.volume")
+local window = require("nn.window")
+
+---@class nn.VolumetricConvolution : nn.Module
+---@field weight torch.Tensor nOutputPlane x nInputPlane x kT x kH x kW
+---@field bias? torch.Tensor
+local VolumetricConvolution, parent = torch.class("nn.VolumetricConvolution", "nn.Module", nn)
+
+---@param nInputPlane integer
+---@param nOutputPlane integer
+---@param ... integer? kT, kW, kH; dT, dW, dH; padT, padW, padH, each by default the one before it
+function VolumetricConvolution:__init(nInputPlane, nOutputPlane, ...)
+  parent.__init(self)
+  local kT, kW, kH, dT, dW, dH, padT, padW, padH = ...
+  local inputs, outputs =
+    check.size("nInputPlane", nInputPlane), check.size("nOutputPlane", nOutputPlane)
+  self.nInputPlane, self.nOutputPlane = inputs, outputs
+  volume.set(self, "k", 1, { kT, kW, kH })
+  volume.set(self, "d", 1, { dT or 1, dW or 1, dH or 1 })
+  volume.set(self, "pad", 0, { padT or 0, padW or padT or 0, padH or padW or padT or 0 })
+  grid.addParameters(self, { outputs, inputs, self.kT, self.kH, self.kW }, { outputs })
+end
+
+VolumetricConvolution.noBias = nn.SpatialConvolution.noBias
+VolumetricConvolution.__tostring__ = volume.convolutionText
+grid.keepsScratch(VolumetricConvolution, parent)
+
+---@param deviation? number
+function VolumetricConvolution:reset(deviation)
+  grid.draw(self, deviation, self.kT * self.kW * self.kH * self.nInputPlane)
+end
+
+---@param layer nn.Module
+---@param input any
+---@return integer[] size
+local function outputSize(layer, input)
+  local size = volume.measure(layer, input)
+  size[#size - 3] = layer.nOutputPlane
+  for i, letter in ipairs({ "T", "H", "W" }) do
+    size[#size - 3 + i] = grid.windows(grid.axis(layer, letter), size[#size - 3 + i])
+  end
+  return size
+end
+
+---@param input torch.Tensor
+---@return torch.Tensor output
+function VolumetricConvolution:updateOutput(input)
+  local output = grid.resize(self.output, input, outputSize(self, input))
+  local frames, filters = volume.blankFrames(self, output), volume.filters(self, self.weight)
+  kernels.conv(frames, volume.stack(self, input), filters, self.bias, window.of(self, 1))
+  volume.framesFirst(output):copy(frames)
+  return output
+end
+
+---@param input torch.Tensor
+---@param gradOutput torch.Tensor
+---@return torch.Tensor? gradInput
+function VolumetricConvolution:updateGradInput(input, gradOutput)
+  if not self.gradInput then
+    return nil
+  end
+  grid.checkGradient(gradOutput, input, outputSize(self, input))
+  local stack, filters = volume.blankStack(self, input), volume.filters(self, self.weight)
+  kernels.conv_grad_input(
+    stack,
+    stack,
+    volume.frames(self, gradOutput),
+    filters,
+    window.of(self, 1)
+  )
+  return volume.unstack(self, self.gradInput:resizeAs(input):zero(), stack)
+end
+
+---@param input torch.Tensor
+---@param gradOutput torch.Tensor
+---@param scale? number
+function VolumetricConvolution:accGradParameters(input, gradOutput, scale)
+  if self.gradWeight then
+    grid.checkGradient(gradOutput, input, outputSize(self, input))
+    kernels.conv_grad_weight(
+      volume.filters(self, self.gradWeight),
+      volume.stack(self, input),
+      volume.frames(self, gradOutput),
+      self.bias and self.gradBias,
+      scale or 1,
+      window.of(self, 1)
+    )
+  end
+end
+
+return VolumetricConvolution

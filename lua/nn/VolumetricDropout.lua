@@ -1,0 +1,10 @@
+-- nn.SpatialDropout for volumes: it zeroes whole channels.
+
+local nn, torch = require("nn"), require("torch")
+
+---@class nn.VolumetricDropout : nn.SpatialDropout
+local VolumetricDropout = torch.class("nn.VolumetricDropout", "nn.SpatialDropout", nn)
+
+VolumetricDropout.planeDims = 3
+
+return VolumetricDropout

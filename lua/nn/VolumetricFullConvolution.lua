@@ -1,0 +1,133 @@
+-- A transposed 3-D convolution: its forward is the backward of nn.VolumetricConvolution.
+
+local check = require("nn.check")
+local errors = require("gt.errors")
+local grid = require("nn.grid")
+local kernels = require("gt.kernels")
+local nn, torch = require("nn"), require("torch")
+local volume = require("nn.volume")
+local window = require("nn.window")
+
+---@class nn.VolumetricFullConvolution : nn.Module
+---@field weight torch.Tensor nInputPlane x nOutputPlane x kT x kH x kW
+---@field bias? torch.Tensor
+local VolumetricFullConvolution, parent =
+  torch.class("nn.VolumetricFullConvolution", "nn.Module", nn)
+
+---@param nInputPlane integer
+---@param nOutputPlane integer
+---@param ... integer? the kernel, stride, padding and extra output ("adj"), each for T, W and H
+function VolumetricFullConvolution:__init(nInputPlane, nOutputPlane, ...)
+  parent.__init(self)
+  local kT, kW, kH, dT, dW, dH, padT, padW, padH, adjT, adjW, adjH = ...
+  local inputs, outputs =
+    check.size("nInputPlane", nInputPlane), check.size("nOutputPlane", nOutputPlane)
+  self.nInputPlane, self.nOutputPlane = inputs, outputs
+  volume.set(self, "k", 1, { kT, kW, kH })
+  volume.set(self, "d", 1, { dT or 1, dW or 1, dH or 1 })
+  volume.set(self, "pad", 0, { padT or 0, padW or 0, padH or 0 })
+  volume.set(self, "adj", 0, { adjT or 0, adjW or 0, adjH or 0 })
+  if self.adjT >= self.dT or self.adjW >= self.dW or self.adjH >= self.dH then
+    errors.raise(
+      "expected adjT, adjW and adjH below the strides, got %d, %d and %d",
+      self.adjT,
+      self.adjW,
+      self.adjH
+    )
+  end
+  grid.addParameters(self, { inputs, outputs, self.kT, self.kH, self.kW }, { outputs })
+end
+
+VolumetricFullConvolution.noBias = nn.VolumetricConvolution.noBias
+VolumetricFullConvolution.reset = nn.VolumetricConvolution.reset
+VolumetricFullConvolution.__tostring__ = volume.convolutionText
+grid.keepsScratch(VolumetricFullConvolution, parent)
+
+---@param layer nn.Module
+---@param input any volumes, or { volumes, a tensor of the size that the output is to have }
+---@return torch.Tensor volumes
+---@return integer[] size of the output
+---@return torch.Tensor? like
+local function split(layer, input)
+  local volumes, like = input, nil
+  if type(input) == "table" then
+    volumes, like = input[1], input[2]
+    if not (torch.isTensor(like) and like:dim() >= 3) then
+      errors.raise("expected a volume as the second input, got %s", errors.describe(like))
+    end
+  end
+  local size = volume.measure(layer, volumes)
+  size[#size - 3] = layer.nOutputPlane
+  for i, letter in ipairs({ "T", "H", "W" }) do
+    local axis, dim = grid.axis(layer, letter), #size - 3 + i
+    local reach = axis.kernel - 2 * axis.pad
+    local extra = like and (like:size(like:dim() - 3 + i) - reach) % axis.stride
+    size[dim] = (size[dim] - 1) * axis.stride + reach + (extra or layer["adj" .. letter] or 0)
+    if size[dim] < 1 then
+      errors.raise("the padding leaves no output of %s", errors.describe(volumes))
+    end
+  end
+  return volumes, size, like
+end
+
+---@param input any
+---@return torch.Tensor output
+function VolumetricFullConvolution:updateOutput(input)
+  local volumes, size = split(self, input)
+  local output = grid.resize(self.output, volumes, size)
+  local stack, filters = volume.blankStack(self, output), volume.filters(self, self.weight)
+  kernels.conv_grad_input(stack, stack, volume.frames(self, volumes), filters, window.of(self, 1))
+  if self.bias then
+    local frames = volume.framesFirst(output)
+    frames:copy(self.bias:view(1, 1, -1, 1, 1):expandAs(frames))
+  end
+  return volume.unstack(self, self.bias and output or output:zero(), stack)
+end
+
+---@param input any
+---@param gradOutput torch.Tensor
+---@return any gradInput
+function VolumetricFullConvolution:updateGradInput(input, gradOutput)
+  if not self.gradInput then
+    return nil
+  end
+  local volumes, size, like = split(self, input)
+  grid.checkGradient(gradOutput, volumes, size)
+  local gradient = type(self.gradInput) == "table" and (self.gradInput[1] or volumes.new())
+    or self.gradInput
+  local frames, filters = volume.blankFrames(self, volumes), volume.filters(self, self.weight)
+  kernels.conv(frames, volume.stack(self, gradOutput), filters, nil, window.of(self, 1))
+  volume.framesFirst(gradient:resizeAs(volumes)):copy(frames)
+  self.gradInput = gradient
+  if like then
+    local zero = grid.scratch(self, "zero", like, { 1 }):zero()
+    self.gradInput = { gradient, zero:view(like:size():fill(1)):expandAs(like) }
+  end
+  return self.gradInput
+end
+
+---@param input any
+---@param gradOutput torch.Tensor
+---@param scale? number
+function VolumetricFullConvolution:accGradParameters(input, gradOutput, scale)
+  local volumes, size = split(self, input)
+  grid.checkGradient(gradOutput, volumes, size)
+  if self.gradWeight then
+    kernels.conv_grad_weight(
+      volume.filters(self, self.gradWeight),
+      volume.stack(self, gradOutput),
+      volume.frames(self, volumes),
+      nil,
+      scale or 1,
+      window.of(self, 1)
+    )
+  end
+  if self.bias and self.gradBias then
+    local images = grid
+      .dense(self, "gradOutput", gradOutput)
+      :view(#size == 5 and size[1] or 1, self.nOutputPlane, size[#size - 2], -1)
+    kernels.bias_grad(self.gradBias, images, scale or 1)
+  end
+end
+
+return VolumetricFullConvolution

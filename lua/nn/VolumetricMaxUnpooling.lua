@@ -1,0 +1,36 @@
+-- Puts each value where an nn.VolumetricMaxPooling found its maximum, among zeros.
+
+local nn, torch = require("nn"), require("torch")
+local unpooling = require("nn.unpooling")
+local volumePooling = require("nn.volumePooling")
+local window = require("nn.window")
+
+---@class nn.VolumetricMaxUnpooling : nn.Module
+---@field pooling nn.VolumetricMaxPooling
+local VolumetricMaxUnpooling = torch.class("nn.VolumetricMaxUnpooling", "nn.Module", nn)
+
+unpooling.define(
+  VolumetricMaxUnpooling,
+  "nn.VolumetricMaxPooling",
+  { "T", "H", "W" },
+  function(pooling)
+    local kept = pooling.scratch
+    return kept
+      and {
+        {
+          choice = kept.inFrame,
+          height = pooling.iheight,
+          width = pooling.iwidth,
+          window = { window.of(pooling, 0) },
+        },
+        {
+          choice = kept.inTime,
+          height = pooling.itime,
+          width = kept.inTime:size(4),
+          window = { volumePooling.alongTime(pooling, 0) },
+        },
+      }
+  end
+)
+
+return VolumetricMaxUnpooling
