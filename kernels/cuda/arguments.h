@@ -83,7 +83,8 @@ typedef struct {
 
 /* What follows a sum by channel. `operand` follows the op's (core/ops.def). */
 typedef struct {
-    const void *partials;
+    const void *partials;        /* of gt_rows */
+    const float *sums, *squares; /* or whole ones, of a convolution */
     gt_vector operand[6];
     gt_long channels;
     int parts, from_batch;

@@ -57,7 +57,9 @@ __global__ void gt_finish_norm_stats(gt_channel_arguments p) {
     gt_moments running = {gt_early(p, 4, 0), gt_early(p, 5, 1)}, moments = running;
     if (!gt_channel_totals(p, &c, &total))
         return;
-    if (p.parts) {
+    if (p.sums)
+        total = make_double2(p.sums[c], p.squares[c]);
+    if (p.parts || p.sums) {
         moments = gt_norm_moments(0, total.x, total.y, p.rows);
         gt_put(p.operand[4], c, gt_norm_blend(running.mean, moments.mean, p.k[1]));
         gt_put(p.operand[5], c,

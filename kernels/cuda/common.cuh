@@ -3,8 +3,13 @@
 
 #include "kernels/cuda/arguments.h"
 
-/* Opens every kernel. */
+/* Opens every kernel. From compute capability 9.0 on a kernel may be set up while the one before
+ * it still runs, and must wait here for that one's results. */
+#if __CUDA_ARCH__ >= 900
+#define GT_KERNEL_START asm volatile("griddepcontrol.wait;" ::: "memory");
+#else
 #define GT_KERNEL_START
+#endif
 
 #define GT_FOR_EACH(i, count)                                                                      \
     for (gt_long i = (gt_long)blockIdx.x * blockDim.x + threadIdx.x; i < (count);                  \

@@ -18,9 +18,14 @@ struct gt_pooling {
         Index pixel = i / (g.in_c / N), line = pixel / g.out_w, n = line / g.out_h;
         int row = line - n * g.out_h, column = pixel - line * g.out_w;
         x += n * g.in_h * g.in_w * g.in_c + (i - pixel * (g.in_c / N)) * N;
-        real best[N] = {};
-        int winner[N] = {};
-        bool started = false;
+        real best[N];
+        int winner[N];
+        int first =
+            max(PH - row * SH + DH - 1, 0) / DH * KW + max(PW - column * SW + DW - 1, 0) / DW;
+        GT_UNROLL for (int j = 0; j < N; j++) {
+            best[j] = MODE == GT_POOL_MAX ? gt_by_max::none<real>() : 0;
+            winner[j] = first; /* the first tap inside the image */
+        }
 #pragma unroll(KH *KW <= 16 ? KH * KW : 4)
         for (int tap = 0; tap < KH * KW; tap++) {
             int h = row * SH - PH + tap / KW * DH, w = column * SW - PW + tap % KW * DW;
@@ -29,14 +34,12 @@ struct gt_pooling {
             gt_pack<T, N> in = gt_load<N>(x + (inside ? ((Index)h * g.in_w + w) * g.in_c : 0));
             GT_UNROLL for (int j = 0; j < N; j++) {
                 real value = gt_open(in.at[j]);
-                if (MODE != GT_POOL_MAX) {
-                    best[j] += inside ? value : 0;
-                } else if (inside && (!started || (!(value <= best[j]) && best[j] == best[j]))) {
-                    best[j] = value;
-                    winner[j] = tap;
-                }
+                bool wins = inside & !(value <= best[j]) & (best[j] == best[j]);
+                winner[j] = wins ? tap : winner[j];
+                best[j] = MODE != GT_POOL_MAX ? best[j] + (inside ? value : 0)
+                          : wins              ? value
+                                              : best[j];
             }
-            started |= inside;
         }
         gt_pack<T, N> out;
         gt_pack<Choice, N> places;
@@ -60,16 +63,20 @@ struct gt_pooling {
         Index line = pixel / sides.y, n = line / sides.x;
         int h = line - n * sides.x + PH, w = pixel - line * sides.y + PW;
         real sum[N] = {};
-#pragma unroll(DOWN *ACROSS <= 9 ? DOWN * ACROSS : 1)
-        for (int window = 0; window < DOWN * ACROSS; window++) {
-            int row = (unsigned)h / SH - window / ACROSS,
-                column = (unsigned)w / SW - window % ACROSS;
+        /* A few windows are unrolled. Of many, only those that exist are visited. */
+        constexpr bool FEW = DOWN * ACROSS <= 9;
+        int last_row = min((unsigned)h / SH, FEW ? ~0U : sides.z - 1U),
+            last_column = min((unsigned)w / SW, FEW ? ~0U : sides.w - 1U);
+        int down = FEW ? DOWN : min(DOWN, last_row + 1),
+            across = FEW ? ACROSS : min(ACROSS, last_column + 1);
+#pragma unroll(FEW ? DOWN *ACROSS : 1)
+        for (int window = 0; window < down * across; window++) {
+            int row = last_row - window / across, column = last_column - window % across;
             int r = h - row * SH, s = w - column * SW;
             bool covers = (unsigned)row < (unsigned)sides.z &&
                           (unsigned)column < (unsigned)sides.w && r % DH == 0 && s % DW == 0 &&
                           r / DH < KH && s / DW < KW;
-            if (DOWN * ACROSS > 9 && !covers)
-                continue;
+
             Index at =
                 covers ? ((n * sides.z + row) * sides.w + column) * channels + channel : channel;
             gt_pack<T, N> given = gt_load<N>(dy + at);

@@ -11,21 +11,22 @@ local function image(class, ...)
   return torch.rand(...):type(class)
 end
 
-local function convolve(class, channels)
-  local x, w = image(class, 2, channels, 6, 6), image(class, 8, channels, 3, 3)
+local function convolve(class, channels, filters)
+  local x, w = image(class, 2, channels, 6, 6), image(class, filters, channels, 3, 3)
   local y, window = x.new(), { 3, 3, 1, 1, 1, 1, 1, 1, 1 }
-  K.conv(y, x, w, image(class, 8), table.unpack(window))
+  K.conv(y, x, w, image(class, filters), table.unpack(window))
   K.relu(y, y)
   K.conv_grad_input(x.new(), x, y, w, table.unpack(window))
-  K.conv_grad_weight(w:clone(), x, y, image(class, 8), 1, table.unpack(window))
+  K.conv_grad_weight(w:clone(), x, y, image(class, filters), 1, table.unpack(window))
   return y
 end
 
 -- Between them, these reach every kernel.
 local WORK = {
   convolution = function(class)
-    convolve(class, 1)
-    convolve(class, 4):view(2, -1):sum(2)
+    convolve(class, 1, 8)
+    convolve(class, 3, 64)
+    convolve(class, 4, 8):view(2, -1):sum(2)
   end,
   ["pooling and batch norm"] = function(class)
     local x, table32 = image(class, 2, 8, 6, 6), torch.CudaTensor()
@@ -98,7 +99,7 @@ describe("kernels compile", function()
     pending(built and "on a GPU the other specs run them" or "built without CUDA")
     return
   end
-  gt.setReplay(false)
+  require("gt").setReplay(false)
   local oldest = tonumber((libraries.minCapability:gsub("%.", "")))
   local newest = tonumber((libraries.maxCapability:gsub("%.", "")))
 

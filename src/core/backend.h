@@ -66,7 +66,7 @@ struct gt_backend {
     gt_status (*wait)(gt_lane *lane, int stream);
 
     /* The operands, as bits, whose addresses a graph cannot change once it is recorded. */
-    unsigned (*frozen)(const gt_task *task);
+    unsigned (*frozen)(gt_lane *lane, const gt_task *task);
     /* These three return false when they cannot; nothing has run then. */
     bool (*record)(gt_lane *lane, const gt_step *steps, int count, gt_graph **out);
     bool (*patch)(gt_lane *lane, gt_graph *graph, int index, const gt_step *step);

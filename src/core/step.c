@@ -152,6 +152,9 @@ static bool rectifies_in_place(const gt_task *task, const gt_view *image) {
 int gt_step_length(const gt_task *tasks, int count) {
     if (count > 1 && tasks->kind == GT_OP_CONV && rectifies_in_place(&tasks[1], &tasks->arg[0]))
         return 2;
+    if (count > 1 && tasks->kind == GT_OP_CONV && tasks[1].kind == GT_OP_NORM_STATS &&
+        tasks[1].arg[1].data && views_equal(&tasks[1].arg[1], &tasks->arg[0]))
+        return 2;
     if (count == 1 || !gt_kind_is_programmable(tasks->kind))
         return 1;
     gt_program program;

@@ -33,7 +33,7 @@ typedef struct {
 } gt_program;
 
 /* Either tasks that form a program, or one other task. A CONV may come with a second task: the
- * ReLU that overwrites its result. */
+ * ReLU that overwrites its result, or the NORM_STATS of that result. */
 typedef struct {
     const gt_task *tasks;
     int count;

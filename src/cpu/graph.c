@@ -16,7 +16,10 @@ struct gt_graph {
     kept_step kept[GT_MAX_STEPS];
 };
 
-unsigned gt_host_frozen(const gt_task *task) { return task->kind == GT_OP_GEMM ? ~0U : 0; }
+unsigned gt_host_frozen(gt_lane *lane, const gt_task *task) {
+    (void)lane;
+    return task->kind == GT_OP_GEMM ? ~0U : 0;
+}
 
 bool gt_host_patch(gt_lane *lane, gt_graph *graph, int index, const gt_step *step) {
     (void)lane;

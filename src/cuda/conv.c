@@ -4,13 +4,21 @@
 #include "cuda/kernel.h"
 #include "cuda/libraries.h"
 
-enum { PADDED_CHANNELS = 4, THIN_TAPS = 27, WORKSPACE_LIMIT = 512 << 20 };
+enum {
+    PADDED_CHANNELS = 4,
+    THIN_TAPS = 27,
+    TILE_SIDE = 16,
+    TILE_FILTERS = 64,
+    WORKSPACE_LIMIT = 512 << 20,
+    WORTH_SUMMING = 1 << 20
+};
 
 typedef struct {
     gt_cuda_lane *lane;
     gt_conv_problem problem;
     const gt_view *x, *w, *y, *bias; /* named as in the forward pass; no bias is NULL */
     bool add;                        /* into the weights' gradient */
+    const gt_task *stats;            /* a NORM_STATS of y that is still to be done, or NULL */
 } convolution;
 
 static convolution describe(gt_cuda_lane *lane, const gt_task *task, bool relu) {
@@ -42,11 +50,22 @@ static bool is_thin(const convolution *c) {
            (c->problem.type == GT_F32 || (gt_dtype_is_half(c->problem.type) && g->in_c == 1));
 }
 
-unsigned gt_cuda_conv_frozen(const gt_task *task) {
-    convolution c = describe(NULL, task, false);
+static bool suits_tensor_cores(const convolution *c) {
+    const gt_geometry *g = &c->problem.geometry;
+    return is_first_layer(c) && gt_dtype_is_half(c->problem.type) &&
+           c->lane->gpu->card.capability >= 80 && g->out_c % TILE_FILTERS == 0 &&
+           g->out_c <= 8 * TILE_FILTERS && g->kernel_h <= 7 && g->kernel_w <= 7 &&
+           g->stride_h == g->stride_w && g->stride_h <= 2 && g->dilation_h * g->dilation_w == 1 &&
+           c->x->bytes <= INT32_MAX && c->y->count / g->out_c <= INT32_MAX;
+}
+
+unsigned gt_cuda_conv_frozen(gt_cuda_lane *lane, const gt_task *task) {
+    convolution c = describe(lane, task, false);
     if (!is_first_layer(&c))
         return ~GT_FROZEN_SCALARS;
-    return is_thin(&c) ? 0 : task->kind == GT_OP_CONV ? 1U << 0 | 1U << 3 : 1U << 1;
+    return is_thin(&c) || suits_tensor_cores(&c) ? 0
+           : task->kind == GT_OP_CONV            ? 1U << 0 | 1U << 3
+                                                 : 1U << 1;
 }
 
 static gt_image image_of(const gt_view *view) {
@@ -60,26 +79,43 @@ static gt_conv_arguments arguments_of(const convolution *c) {
         c->bias ? c->bias->data : 0, c->problem.relu, c->add};
 }
 
-static gt_status run_thin(const convolution *c) {
-    const gt_geometry *g = &c->problem.geometry;
-    bool forward = c->problem.kind == GT_OP_CONV;
+/* Launches a first layer's kernel, in `parts` that each leave a share of the weights' gradient. */
+static gt_status run_in_parts(const convolution *c, const gt_kernel *kernel, int parts,
+                              int blocks) {
     gt_conv_arguments arguments = arguments_of(c);
-    const gt_kernel *kernel;
-    GT_TRY(gt_cuda_kernel(c->lane, &kernel, "conv_thin.cu", "gt_thin_conv%s<%s, %d, %d, %d>",
-                          forward ? "" : "_grad", gt_c_type(c->x), g->in_c, g->kernel_h,
-                          g->kernel_w));
-    int64_t pixels_at_once = GT_BLOCK / (g->out_c / 4), pixels = c->y->count / g->out_c;
-    gt_grid grid = {GT_MIN(kernel->resident, GT_CEIL_DIV(pixels, pixels_at_once * 4)), GT_BLOCK, 0};
-    if (forward)
+    gt_grid grid = {blocks, GT_BLOCK, 0};
+    if (c->problem.kind == GT_OP_CONV)
         return GT_CUDA_RUN(c->lane, kernel, grid, &arguments);
     char *partials;
-    int parts = (int)grid.blocks;
     GT_TRY(gt_cuda_workspace(c->lane, parts * c->w->count * 4, &partials));
     GT_TRY(GT_CUDA_RUN(c->lane, kernel, grid, &arguments, &partials));
     GT_TRY(
         gt_cuda_kernel(c->lane, &kernel, "conv_thin.cu", "gt_thin_conv_sum<%s>", gt_c_type(c->x)));
     return GT_CUDA_RUN(c->lane, kernel, gt_grid_for(c->w->count * 32), &arguments, &partials,
                        &parts);
+}
+
+static gt_status run_thin(const convolution *c) {
+    const gt_geometry *g = &c->problem.geometry;
+    const gt_kernel *kernel;
+    GT_TRY(gt_cuda_kernel(c->lane, &kernel, "conv_thin.cu", "gt_thin_conv%s<%s, %d, %d, %d>",
+                          c->problem.kind == GT_OP_CONV ? "" : "_grad", gt_c_type(c->x), g->in_c,
+                          g->kernel_h, g->kernel_w));
+    int64_t pixels_at_once = GT_BLOCK / (g->out_c / 4), pixels = c->y->count / g->out_c;
+    int parts = (int)GT_MIN(kernel->resident, GT_CEIL_DIV(pixels, pixels_at_once * 4));
+    return run_in_parts(c, kernel, parts, parts);
+}
+
+static gt_status run_on_tensor_cores(const convolution *c) {
+    const gt_geometry *g = &c->problem.geometry;
+    const gt_kernel *kernel;
+    GT_TRY(gt_cuda_kernel(c->lane, &kernel, "conv_first.cu", "gt_first_conv%s<%s, %d, %d, %d, %d>",
+                          c->problem.kind == GT_OP_CONV ? "" : "_grad", gt_c_type(c->x), g->in_c,
+                          g->kernel_h, g->kernel_w, g->stride_h));
+    int64_t tiles = g->images * GT_CEIL_DIV(g->out_h, TILE_SIDE) * GT_CEIL_DIV(g->out_w, TILE_SIDE);
+    int sets = g->out_c / TILE_FILTERS,
+        parts = (int)GT_MIN(tiles, GT_MAX(1, kernel->resident / sets));
+    return run_in_parts(c, kernel, parts, parts * sets);
 }
 
 static gt_status run_plain(const convolution *c) {
@@ -111,12 +147,13 @@ static gt_status repack(const convolution *c, const gt_view *view, char *dense, 
 static int64_t aligned(int64_t bytes) { return GT_CEIL_DIV(bytes, 256) * 256; }
 
 /* Leaves *done false, with nothing lost, if cuDNN cannot do it this way. */
-static gt_status run_library(const convolution *c, bool fused, int64_t limit, bool *done) {
+static gt_status run_library(convolution *c, bool fused, int64_t limit, bool *done) {
     gt_cuda_lane *lane = c->lane;
     gt_conv_problem problem = c->problem;
     bool pads = is_first_layer(c), learns = problem.kind == GT_OP_CONV_GRAD_WEIGHT;
     problem.bias &= fused;
     problem.relu &= fused;
+    problem.sums &= fused;
     int channels = pads ? problem.geometry.in_c = PADDED_CHANNELS : (int)c->w->size[1];
     gt_conv_plan *plan;
     GT_TRY(gt_dnn_plan(lane, &problem, limit, &plan));
@@ -125,43 +162,71 @@ static gt_status run_library(const convolution *c, bool fused, int64_t limit, bo
     int64_t size = gt_dtype_size(problem.type);
     int64_t x_bytes = pads ? aligned(c->x->count / c->x->size[1] * channels * size) : 0;
     int64_t w_bytes = pads || c->add ? aligned(c->w->count / c->w->size[1] * channels * size) : 0;
+    int64_t sum_bytes = problem.sums ? aligned(c->y->size[1] * 4) : 0;
+    int64_t own_bytes = x_bytes + w_bytes + 2 * sum_bytes;
     char *scratch;
-    gt_status status = gt_cuda_workspace(lane, x_bytes + w_bytes + plan->workspace_bytes, &scratch);
+    gt_status status = gt_cuda_trial_workspace(lane, own_bytes + plan->workspace_bytes, &scratch);
     if (status !=
         GT_OK) /* short of memory, or in a graph for which this way was not taken before */
         return status == GT_ENOMEM ? GT_OK : status;
     gt_conv_pointers pointers = {x_bytes ? scratch : c->x->data,
                                  w_bytes ? scratch + x_bytes : c->w->data, c->y->data,
                                  problem.bias ? c->bias->data : NULL};
+    if (problem.sums) {
+        pointers.sums = (float *)(scratch + x_bytes + w_bytes);
+        pointers.squares = pointers.sums + sum_bytes / 4;
+    }
     if (pads)
         GT_TRY(repack(c, c->x, pointers.x, channels, false));
     if (pads && !learns)
         GT_TRY(repack(c, c->w, pointers.w, channels, false));
-    *done = gt_dnn_run(lane, &problem, limit, plan, &pointers,
-                       scratch ? scratch + x_bytes + w_bytes : NULL);
+    *done =
+        gt_dnn_run(lane, &problem, limit, plan, &pointers, scratch ? scratch + own_bytes : NULL);
     if (!*done) /* a graph must not hold a way that patching would not retrace */
         return lane->mode == GT_DIRECT
                    ? GT_OK
                    : gt_fail(lane->base.ctx, GT_EDEVICE, "cuDNN refused a plan");
+    GT_TRY(
+        gt_cuda_workspace(lane, own_bytes + plan->workspace_bytes, &scratch)); /* as now chosen */
+    if (problem.sums) {
+        const gt_task *stats = c->stats;
+        c->stats = NULL;
+        return gt_cuda_finish_channels(
+            lane, stats,
+            (gt_channel_arguments){.sums = pointers.sums, .squares = pointers.squares});
+    }
     if (learns && w_bytes)
         return repack(c, c->w, pointers.w, channels, true);
     return fused ? GT_OK : gt_cuda_finish_rows(lane, c->y, c->bias, c->problem.relu);
 }
 
-gt_status gt_cuda_conv(gt_cuda_lane *lane, const gt_step *step) {
-    convolution c = describe(lane, step->tasks, step->count > 1);
-    if (is_thin(&c))
-        return run_thin(&c);
-    if (lane->mode == GT_COMPILING) {
-        GT_TRY(repack(&c, c.w, NULL, PADDED_CHANNELS, c.problem.kind != GT_OP_CONV));
-        return run_plain(&c);
+static gt_status run_somehow(convolution *c) {
+    if (suits_tensor_cores(c))
+        return run_on_tensor_cores(c);
+    if (is_thin(c))
+        return run_thin(c);
+    if (c->lane->mode == GT_COMPILING) {
+        GT_TRY(repack(c, c->w, NULL, PADDED_CHANNELS, c->problem.kind != GT_OP_CONV));
+        return run_plain(c);
     }
     bool done = false;
-    if (c.bias || c.problem.relu)
-        GT_TRY(run_library(&c, true, WORKSPACE_LIMIT, &done));
+    if (c->bias || c->problem.relu || c->problem.sums)
+        GT_TRY(run_library(c, true, WORKSPACE_LIMIT, &done));
     if (!done)
-        GT_TRY(run_library(&c, false, WORKSPACE_LIMIT, &done));
+        GT_TRY(run_library(c, false, WORKSPACE_LIMIT, &done));
     if (!done)
-        GT_TRY(run_library(&c, false, 0, &done));
-    return done ? GT_OK : run_plain(&c);
+        GT_TRY(run_library(c, false, 0, &done));
+    return done ? GT_OK : run_plain(c);
+}
+
+gt_status gt_cuda_conv(gt_cuda_lane *lane, const gt_step *step) {
+    const gt_task *second = step->count > 1 ? &step->tasks[1] : NULL;
+    convolution c = describe(lane, step->tasks, second && second->kind == GT_OP_POINTWISE);
+    c.stats = c.problem.relu ? NULL : second;
+    /* cuDNN sums as it convolves only in half, in no fixed order, and slowly for few channels. */
+    c.problem.sums = c.stats && c.problem.type == GT_F16 && !c.bias &&
+                     c.problem.geometry.in_c >= 32 && c.y->count >= WORTH_SUMMING &&
+                     !lane->base.ctx->settings.deterministic;
+    GT_TRY(run_somehow(&c));
+    return c.stats ? gt_cuda_program(lane, &(gt_step){c.stats, 1}) : GT_OK;
 }

@@ -9,17 +9,20 @@
 
 /* Below this many multiplications, every engine takes about as long as a launch. */
 #define WORTH_TUNING 0x1p24
-enum { CANDIDATES = 6 };
+#define SMALL_PROBLEM 0x1p31
 
 typedef struct {
     char text[512];
 } plan_key;
 
-static bool is_tuned(const gt_cuda_lane *lane, const gt_geometry *g) {
+/* How many of cuDNN's suggestions to time. They rank small problems worst, and those are quick. */
+static int candidates_for(const gt_cuda_lane *lane, const gt_geometry *g) {
     const gt_settings *settings = &lane->base.ctx->settings;
     double work =
         (double)g->images * g->out_h * g->out_w * g->out_c * g->in_c * g->kernel_h * g->kernel_w;
-    return settings->tune && !settings->deterministic && work >= WORTH_TUNING;
+    if (!settings->tune || settings->deterministic || work < WORTH_TUNING)
+        return 1;
+    return work < SMALL_PROBLEM ? GT_MAX_CANDIDATES : 6;
 }
 
 static plan_key key_of(const gt_cuda_lane *lane, const gt_conv_problem *problem, int64_t limit) {
@@ -31,10 +34,13 @@ static plan_key key_of(const gt_cuda_lane *lane, const gt_conv_problem *problem,
              "%d%d%d %lld",
              cudnnGetVersion(), lane->gpu->card.name, gt_dtypes[problem->type].name,
              gt_op_infos[problem->kind].name, problem->bias ? "+bias" : "",
-             problem->relu ? "+relu" : "", g->images, g->in_c, g->in_h, g->in_w, g->out_c,
-             g->kernel_h, g->kernel_w, g->stride_h, g->stride_w, g->pad_h, g->pad_w, g->dilation_h,
-             g->dilation_w, g->groups, settings->tf32 && problem->type == GT_F32,
-             settings->deterministic, is_tuned(lane, g), (long long)limit);
+             problem->relu   ? "+relu"
+             : problem->sums ? "+sums"
+                             : "",
+             g->images, g->in_c, g->in_h, g->in_w, g->out_c, g->kernel_h, g->kernel_w, g->stride_h,
+             g->stride_w, g->pad_h, g->pad_w, g->dilation_h, g->dilation_w, g->groups,
+             settings->tf32 && problem->type == GT_F32, settings->deterministic,
+             candidates_for(lane, g), (long long)limit);
     return key;
 }
 
@@ -75,14 +81,14 @@ gt_status gt_dnn_plan(gt_cuda_lane *lane, const gt_conv_problem *problem, int64_
     }
     if (!(plan = gt_table_add(&lane->convolutions, key.text, sizeof *plan)))
         return gt_fail(lane->base.ctx, GT_ENOMEM, "out of host memory");
-    bool tuned = is_tuned(lane, &problem->geometry);
+    int wanted = candidates_for(lane, &problem->geometry);
     size_t size;
-    char *saved = tuned ? gt_cache_read(key.text, &size) : NULL;
+    char *saved = wanted > 1 ? gt_cache_read(key.text, &size) : NULL;
     if (saved && (plan->others[0] = gt_dnn_load(lane->dnn, saved, size, plan->other_bytes)))
         plan->candidates = 1;
     else
         plan->candidates = gt_dnn_suggest(lane->dnn, &lane->base.ctx->settings, problem, limit,
-                                          tuned ? CANDIDATES : 1, plan->others, plan->other_bytes);
+                                          wanted, plan->others, plan->other_bytes);
     free(saved);
     plan->handle = plan->candidates ? plan->others[0] : NULL;
     for (int i = 0; i < plan->candidates; i++)

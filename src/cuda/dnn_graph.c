@@ -6,7 +6,7 @@
 typedef cudnnBackendDescriptor_t descriptor;
 
 /* Tensor ids. Saved plans hold them, so they must not change. */
-enum { ID_X = 1, ID_W, ID_Y, ID_BIAS, ID_RAW, ID_BIASED };
+enum { ID_X = 1, ID_W, ID_Y, ID_BIAS, ID_SUMS, ID_SQUARES, ID_RAW, ID_BIASED };
 enum { MAX_CONFIGS = 40 };
 
 /* Owns the descriptors made through it, and remembers whether any call has failed. */
@@ -73,6 +73,20 @@ static descriptor pointwise(builder *b, cudnnPointwiseMode_t mode, cudnnDataType
     return finish(b, op);
 }
 
+static descriptor statistics(builder *b, descriptor y, int64_t channels) {
+    descriptor op = create(b, CUDNN_BACKEND_OPERATION_GEN_STATS_DESCRIPTOR);
+    set(b, op, CUDNN_ATTR_OPERATION_GENSTATS_MODE, CUDNN_TYPE_GENSTATS_MODE, 1,
+        &(cudnnGenStatsMode_t){CUDNN_GENSTATS_SUM_SQSUM});
+    set(b, op, CUDNN_ATTR_OPERATION_GENSTATS_MATH_PREC, CUDNN_TYPE_DATA_TYPE, 1,
+        &(cudnnDataType_t){CUDNN_DATA_FLOAT});
+    attach(b, op, CUDNN_ATTR_OPERATION_GENSTATS_XDESC, y);
+    attach(b, op, CUDNN_ATTR_OPERATION_GENSTATS_SUMDESC,
+           image(b, ID_SUMS, CUDNN_DATA_FLOAT, 1, channels, 1, 1));
+    attach(b, op, CUDNN_ATTR_OPERATION_GENSTATS_SQSUMDESC,
+           image(b, ID_SQUARES, CUDNN_DATA_FLOAT, 1, channels, 1, 1));
+    return finish(b, op);
+}
+
 static descriptor convolution(builder *b, const gt_conv_problem *problem, cudnnDataType_t math,
                               const descriptor *xwy) {
 #define ATTRIBUTES(op, x, w, y)                                                                    \
@@ -129,7 +143,7 @@ static descriptor operation_graph(builder *b, cudnnHandle_t handle,
     const gt_geometry *g = &problem->geometry;
     cudnnDataType_t type = types[problem->type], math = types[gt_dtype_math(problem->type)];
 #define OUTPUT(id, type) image(b, id, type, g->images, g->out_c, g->out_h, g->out_w)
-    descriptor y = OUTPUT(ID_Y, type), ops[3];
+    descriptor y = OUTPUT(ID_Y, type), ops[4];
     descriptor xwy[] = {
         image(b, ID_X, type, g->images, g->in_c, g->in_h, g->in_w),
         image(b, ID_W, type, g->out_c, g->in_c / g->groups, g->kernel_h, g->kernel_w),
@@ -144,6 +158,8 @@ static descriptor operation_graph(builder *b, cudnnHandle_t handle,
     }
     if (problem->relu)
         ops[count++] = pointwise(b, CUDNN_POINTWISE_RELU_FWD, math, last, NULL, y);
+    if (problem->sums)
+        ops[count++] = statistics(b, y, g->out_c);
     descriptor graph = create(b, CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
     set(b, graph, CUDNN_ATTR_OPERATIONGRAPH_OPS, CUDNN_TYPE_BACKEND_DESCRIPTOR, count, ops);
     set(b, graph, CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, 1, &handle);
@@ -207,8 +223,9 @@ int gt_dnn_suggest(cudnnHandle_t handle, const gt_settings *settings,
     static const cudnnBackendHeurMode_t modes[] = {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK};
     builder b = {0};
     descriptor graph = operation_graph(&b, handle, problem);
-    int found = 0,
-        mode_count = problem->bias || problem->relu ? 1 : 2; /* plain is their fallback */
+    int found = 0, mode_count = problem->bias || problem->relu || problem->sums
+                                    ? 1
+                                    : 2; /* plain is their fallback */
     for (int m = 0; m < mode_count && found == 0 && !b.failed; m++) {
         descriptor heuristic = create(&b, CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR),
                    configs[MAX_CONFIGS];
@@ -256,9 +273,15 @@ void *gt_dnn_load(cudnnHandle_t handle, const char *text, size_t size, int64_t *
 
 bool gt_dnn_execute(cudnnHandle_t handle, void *plan, const gt_conv_pointers *pointers,
                     void *workspace) {
-    static const int64_t ids[] = {ID_X, ID_W, ID_Y, ID_BIAS};
-    void *addresses[] = {pointers->x, pointers->w, pointers->y, pointers->bias};
-    int64_t count = pointers->bias ? 4 : 3;
+    void *addresses[] = {pointers->x,    pointers->w,    pointers->y,
+                         pointers->bias, pointers->sums, pointers->squares};
+    int64_t ids[GT_COUNT(addresses)], count = 0;
+    for (int i = 0; i < GT_COUNT(addresses); i++) {
+        if (addresses[i]) {
+            ids[count] = ID_X + i;
+            addresses[count++] = addresses[i];
+        }
+    }
     builder b = {0};
     descriptor pack = create(&b, CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR);
     set(&b, pack, CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, CUDNN_TYPE_INT64, count, ids);

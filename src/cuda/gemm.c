@@ -161,7 +161,7 @@ static bool time_candidates(const product *p, product_plan *plan,
         scratch = GT_MAX(scratch, GT_CEIL_DIV((int64_t)results[i].workspaceSize, 256) * 256);
     trial t = {p, plan, NULL, p->c.data, NULL};
     if (stand_in > INT64_C(4) * WORKSPACE_LIMIT ||
-        gt_cuda_workspace(p->lane, scratch + stand_in, &t.workspace) != GT_OK)
+        gt_cuda_trial_workspace(p->lane, scratch + stand_in, &t.workspace) != GT_OK)
         return false;
     if (stand_in)
         t.result = t.workspace + scratch + (uintptr_t)p->c.data % 256;

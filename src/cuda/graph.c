@@ -88,9 +88,9 @@ static void wait_for_step(recorder *r, int step, int earlier) {
 }
 
 /* Prefers the workspace last used by a step that this one follows anyway, else the idlest. */
-static int choose_workspace(recorder *r, int step, int available) {
+static int choose_workspace(recorder *r, int step) {
     int best = 0;
-    for (int i = 1; i < available; i++) {
+    for (int i = 1; i < GT_WORKSPACES; i++) {
         bool free_now = precedes(r, r->last_user[i], step),
              best_free = precedes(r, r->last_user[best], step);
         bool later = r->last_user[i] > r->last_user[best];
@@ -102,8 +102,7 @@ static int choose_workspace(recorder *r, int step, int available) {
     return best;
 }
 
-static bool capture_steps(gt_cuda_lane *lane, recorder *r, const gt_step *steps, int count,
-                          int workspaces) {
+static bool capture_steps(gt_cuda_lane *lane, recorder *r, const gt_step *steps, int count) {
     gt_graph *graph = lane->graph;
     bool timed = lane->base.ctx->profile != NULL; /* then one after another, between marks */
     for (int i = 0; i < GT_WORKSPACES; i++)
@@ -113,8 +112,7 @@ static bool capture_steps(gt_cuda_lane *lane, recorder *r, const gt_step *steps,
         for (int j = i - 1; j >= 0 && !timed; j--)
             if (!precedes(r, j, i) && gt_steps_conflict(&steps[j], &steps[i]))
                 wait_for_step(r, i, j);
-        lane->workspace =
-            !timed && gt_cuda_uses_workspace(&steps[i]) ? choose_workspace(r, i, workspaces) : 0;
+        lane->workspace = !timed && gt_cuda_uses_workspace(&steps[i]) ? choose_workspace(r, i) : 0;
         graph->steps[i].workspace = lane->workspace;
         if (timed)
             gt_cuda_mark(&lane->base, i);
@@ -145,7 +143,7 @@ bool gt_cuda_record(gt_lane *base, const gt_step *steps, int count, gt_graph **o
     gt_cuda_lane *lane = (gt_cuda_lane *)base;
     if (gt_cuda_enter(lane) != GT_OK)
         return false;
-    int workspaces = gt_cuda_even_workspaces(lane) == GT_OK ? GT_WORKSPACES : 1;
+    (void)gt_cuda_even_workspaces(lane); /* without the memory, a step that needs one fails below */
     gt_graph *graph = calloc(1, sizeof *graph);
     recorder *r = calloc(1, sizeof *r);
     bool good = graph && r && gt_cuda_enter(lane) == GT_OK &&
@@ -154,7 +152,7 @@ bool gt_cuda_record(gt_lane *base, const gt_step *steps, int count, gt_graph **o
         lane->mode = GT_RECORDING;
         lane->graph = graph;
         graph->generation = lane->generation;
-        good = capture_steps(lane, r, steps, count, workspaces);
+        good = capture_steps(lane, r, steps, count);
         good &= cudaStreamEndCapture(lane->stream, &graph->graph) == cudaSuccess;
         leave(lane);
     }

@@ -93,7 +93,14 @@ gt_status gt_cuda_run(gt_cuda_lane *lane, const gt_kernel *kernel, gt_grid grid,
                                             CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                                             (int)shared),
                     "reserving shared memory");
-    CUlaunchConfig config = {blocks, 1, 1, threads, 1, 1, shared, lane->stream};
+    /* See GT_KERNEL_START. */
+    CUlaunchAttribute early = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                               .value.programmaticStreamSerializationAllowed = 1};
+    CUlaunchConfig config = {blocks, 1,
+                             1,      threads,
+                             1,      1,
+                             shared, lane->stream,
+                             &early, lane->gpu->card.capability >= 90};
     GT_CUDA_TRY(lane, gt_driver.launch(&config, kernel->function, parameters, NULL),
                 "launching a kernel");
     return lane->mode == GT_RECORDING ? gt_graph_note_kernel(lane, kernel->function) : GT_OK;
@@ -113,7 +120,7 @@ static gt_status grow(gt_cuda_lane *lane, gt_block **workspace, int64_t bytes) {
     return gt_cuda_enter(lane); /* making room may have launched work on other devices */
 }
 
-gt_status gt_cuda_workspace(gt_cuda_lane *lane, int64_t bytes, char **out) {
+gt_status gt_cuda_trial_workspace(gt_cuda_lane *lane, int64_t bytes, char **out) {
     *out = NULL;
     if (lane->mode == GT_COMPILING || bytes == 0)
         return GT_OK;
@@ -123,10 +130,23 @@ gt_status gt_cuda_workspace(gt_cuda_lane *lane, int64_t bytes, char **out) {
     return GT_OK;
 }
 
+gt_status gt_cuda_workspace(gt_cuda_lane *lane, int64_t bytes, char **out) {
+    gt_stream *stream = &lane->streams[lane->base.stream];
+    GT_TRY(gt_cuda_trial_workspace(lane, bytes, out));
+    stream->workspace_bytes = GT_MAX(stream->workspace_bytes, bytes);
+    return GT_OK;
+}
+
 gt_status gt_cuda_even_workspaces(gt_cuda_lane *lane) {
-    gt_block **workspaces = lane->streams[lane->base.stream].workspaces;
-    for (int i = 1; workspaces[0] && i < GT_WORKSPACES; i++)
-        GT_TRY(grow(lane, &workspaces[i], workspaces[0]->bytes));
+    gt_stream *stream = &lane->streams[lane->base.stream];
+    gt_block **workspaces = stream->workspaces;
+    if (workspaces[0] && workspaces[0]->bytes > 2 * GT_MAX(stream->workspace_bytes, 1 << 20)) {
+        gt_block_release(workspaces[0]);
+        workspaces[0] = NULL;
+        lane->generation++;
+    }
+    for (int i = 0; stream->workspace_bytes && i < GT_WORKSPACES; i++)
+        GT_TRY(grow(lane, &workspaces[i], stream->workspace_bytes));
     return GT_OK;
 }
 

@@ -56,7 +56,9 @@ gt_status gt_cuda_run(gt_cuda_lane *lane, const gt_kernel *kernel, gt_grid grid,
 
 /* Scratch memory for the step in hand, aligned to 256 bytes. A second call may move it. */
 gt_status gt_cuda_workspace(gt_cuda_lane *lane, int64_t bytes, char **out);
-/* Makes every workspace of the stream as large as the first. */
+/* The same for timing candidates, whose needs are then forgotten. */
+gt_status gt_cuda_trial_workspace(gt_cuda_lane *lane, int64_t bytes, char **out);
+/* Gives every workspace of the stream the size that steps have needed. */
 gt_status gt_cuda_even_workspaces(gt_cuda_lane *lane);
 
 /* Seconds that `work` takes on the device, or a huge number if it fails. Waits. */
@@ -68,7 +70,11 @@ gt_launcher gt_cuda_program, gt_cuda_reduce_dim, gt_cuda_index, gt_cuda_gemm, gt
 gt_launcher gt_cuda_scan, gt_cuda_sort, gt_cuda_multinomial, gt_cuda_recur;
 gt_launcher gt_cuda_pool, gt_cuda_softmax, gt_cuda_class_loss, gt_cuda_update;
 
-unsigned gt_cuda_conv_frozen(const gt_task *task);
+unsigned gt_cuda_conv_frozen(gt_cuda_lane *lane, const gt_task *task);
+
+/* The end of a sum by channel. `sums` need only say where the sums are, if there are any. */
+gt_status gt_cuda_finish_channels(gt_cuda_lane *lane, const gt_task *task,
+                                  gt_channel_arguments sums);
 
 /* out += a row that repeats along it (or NULL), then ReLU if asked. `out` must be dense. */
 gt_status gt_cuda_finish_rows(gt_cuda_lane *lane, const gt_view *out, const gt_view *row,

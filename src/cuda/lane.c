@@ -78,6 +78,14 @@ static gt_status use_stream(gt_lane *base, int number) {
     return GT_OK;
 }
 
+static void release_workspaces(gt_stream *stream) {
+    for (int i = 0; i < GT_WORKSPACES; i++) {
+        gt_block_release(stream->workspaces[i]);
+        stream->workspaces[i] = NULL;
+    }
+    stream->workspace_bytes = 0;
+}
+
 static void close_lane(gt_lane *base) {
     gt_cuda_lane *lane = (gt_cuda_lane *)base;
     gt_driver.set_context(lane->gpu->context);
@@ -85,8 +93,7 @@ static void close_lane(gt_lane *base) {
         if (!stream->handle)
             continue;
         (void)cudaStreamSynchronize(stream->handle);
-        for (int i = 0; i < GT_WORKSPACES; i++)
-            gt_block_release(stream->workspaces[i]);
+        release_workspaces(stream);
         gt_cuda_disown(lane->gpu, stream->key);
         (void)cudaStreamDestroy(stream->handle);
     }
@@ -223,6 +230,15 @@ static gt_status peer_access(gt_lane *base, gt_lane *other, int change, bool *en
     return GT_OK;
 }
 
+/* Workspaces go too. Steps then take what room there is, or find a way with less. */
+static void trim(gt_lane *base) {
+    gt_cuda_lane *lane = (gt_cuda_lane *)base;
+    for (gt_stream *stream = lane->streams; stream < lane->streams + GT_MAX_STREAMS; stream++)
+        release_workspaces(stream);
+    lane->generation++;
+    gt_cuda_trim(base);
+}
+
 static void *native_stream(gt_lane *base) {
     gt_cuda_lane *lane = (gt_cuda_lane *)base;
     (void)gt_cuda_enter(lane); /* a broken device fails the caller's own next call */
@@ -235,7 +251,7 @@ const gt_backend gt_cuda_backend = {
     .open = open_lane,
     .close = close_lane,
     .allocate = gt_cuda_allocate,
-    .trim = gt_cuda_trim,
+    .trim = trim,
     .memory = gt_cuda_memory,
     .transfer = transfer,
     .copy_across = copy_across,

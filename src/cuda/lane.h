@@ -38,6 +38,7 @@ typedef struct {
     cudaStream_t handle;
     uint64_t key;
     gt_block *workspaces[GT_WORKSPACES];
+    int64_t workspace_bytes; /* the most that a step has needed, trials aside */
 } gt_stream;
 
 typedef enum {
@@ -116,7 +117,7 @@ bool gt_cuda_takes_sequence(gt_lane *lane, gt_dtype type, int64_t batch, int64_t
 
 bool gt_cuda_supports(gt_op_kind kind);
 gt_status gt_cuda_launch(gt_lane *lane, const gt_step *step);
-unsigned gt_cuda_frozen(const gt_task *task);
+unsigned gt_cuda_frozen(gt_lane *lane, const gt_task *task);
 bool gt_cuda_uses_workspace(const gt_step *step);
 
 #endif

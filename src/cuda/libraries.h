@@ -4,24 +4,27 @@
 
 #include "cuda/lane.h"
 
+enum { GT_MAX_CANDIDATES = 16 };
+
 /* Dense channels-last tensors, named as in the forward pass. */
 typedef struct {
     gt_op_kind kind;
     gt_dtype type;
     gt_geometry geometry;
-    bool bias, relu; /* fused into a forward convolution */
+    bool bias, relu, sums; /* fused into a forward convolution */
 } gt_conv_problem;
 
 typedef struct {
     void *x, *w, *y, *bias;
+    float *sums, *squares; /* of each channel of y */
 } gt_conv_pointers;
 
 typedef struct {
     void *handle; /* NULL if cuDNN has no engine for the problem */
     int64_t workspace_bytes;
     int candidates; /* above 1 while they have yet to be timed */
-    void *others[8];
-    int64_t other_bytes[8];
+    void *others[GT_MAX_CANDIDATES];
+    int64_t other_bytes[GT_MAX_CANDIDATES];
 } gt_conv_plan;
 
 /* The plan for a problem, among those that need at most `limit` bytes of workspace. Never NULL. */

@@ -159,12 +159,14 @@ static gt_status find_kernel(gt_cuda_lane *lane, const gt_schedule *schedule,
     return status;
 }
 
-static gt_status finish_channels(gt_cuda_lane *lane, const gt_task *task, const void *partials,
-                                 int parts) {
+gt_status gt_cuda_finish_channels(gt_cuda_lane *lane, const gt_task *task,
+                                  gt_channel_arguments sums) {
     const gt_view *table = &task->arg[0], *x = &task->arg[1];
-    gt_channel_arguments arguments = {.partials = partials,
+    gt_channel_arguments arguments = {.partials = sums.partials,
+                                      .sums = sums.sums,
+                                      .squares = sums.squares,
                                       .channels = x->data ? x->size[1] : table->size[1],
-                                      .parts = parts,
+                                      .parts = sums.parts,
                                       .from_batch = (int)task->n[0],
                                       .fresh = task->fresh,
                                       .k = {task->k[0].value, task->k[1].value}};
@@ -198,7 +200,8 @@ static gt_status run_rows(gt_cuda_lane *lane, const gt_schedule *schedule,
     }
     GT_TRY(GT_CUDA_RUN(lane, kernel, ((gt_grid){parts * strips, GT_BLOCK, 0}), schedule->words,
                        &arguments));
-    return tail ? finish_channels(lane, tail, arguments.partials, (int)parts) : GT_OK;
+    gt_channel_arguments sums = {.partials = arguments.partials, .parts = (int)parts};
+    return tail ? gt_cuda_finish_channels(lane, tail, sums) : GT_OK;
 }
 
 static gt_status run_flat(gt_cuda_lane *lane, const gt_schedule *schedule,
@@ -248,7 +251,7 @@ static gt_status run_transposition(gt_cuda_lane *lane, const gt_view *to, const 
 gt_status gt_cuda_program(gt_cuda_lane *lane, const gt_step *step) {
     const gt_task *first = step->tasks, *last = first + step->count - 1;
     if (first->kind == GT_OP_NORM_STATS && !first->arg[1].data)
-        return finish_channels(lane, first, NULL, 0);
+        return gt_cuda_finish_channels(lane, first, (gt_channel_arguments){0});
     if (is_transposition(step))
         return run_transposition(lane, &first->arg[0], &first->arg[1]);
     gt_program program;

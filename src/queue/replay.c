@@ -142,7 +142,7 @@ gt_segment *gt_replay_find(gt_lane *lane, gt_replay_cache *cache, const gt_task 
     cache->clock++;
     cache->blocks_seen = 0;
     for (int i = 0; i < count; i++)
-        word = write_task(cache, word, &tasks[i], lane->device->backend->frozen(&tasks[i]));
+        word = write_task(cache, word, &tasks[i], lane->device->backend->frozen(lane, &tasks[i]));
     size_t words = (size_t)(word - cache->key), bytes = words * sizeof *word;
     uint64_t hash = hash_words(cache->key, words);
 
