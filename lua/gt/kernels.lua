@@ -40,6 +40,24 @@
 ---@field leaky_relu fun(out: gt.T, a: gt.T, x: gt.T, slope: number)
 ---@field tanh_grad fun(dx: gt.T, dy: gt.T, y: gt.T)
 ---@field sigmoid_grad fun(dx: gt.T, dy: gt.T, y: gt.T)
+---@field clamp_grad fun(dx: gt.T, dy: gt.T, x: gt.T, low: number, high: number)
+---@field elu fun(y: gt.T, x: gt.T, alpha: number)
+---@field elu_grad fun(dx: gt.T, dy: gt.T, y: gt.T, alpha: number)
+---@field softplus fun(y: gt.T, x: gt.T, beta: number, threshold: number)
+---@field softplus_grad fun(dx: gt.T, dy: gt.T, x: gt.T, beta: number)
+---@field softsign fun(y: gt.T, x: gt.T)
+---@field softsign_grad fun(dx: gt.T, dy: gt.T, x: gt.T)
+---0 within `limit` of 0, and elsewhere x moved towards 0 by `shift`.
+---@field shrink fun(y: gt.T, x: gt.T, limit: number, shift: number)
+---@field shrink_grad fun(dx: gt.T, dy: gt.T, x: gt.T, limit: number)
+---@field abs_grad fun(dx: gt.T, dy: gt.T, x: gt.T)
+---@field power_grad fun(dx: gt.T, dy: gt.T, x: gt.T, power: number)
+---leaky_relu with a slope for each element.
+---@field prelu fun(out: gt.T, a: gt.T, x: gt.T, slopes: gt.T)
+---factor * a / b, and 0 where b is 0.
+---@field guarded_quotient fun(out: gt.T, a: gt.T, b: gt.T, factor: number)
+---The gradient of x's p-norm; that and dy are expanded to x's size.
+---@field p_norm_grad fun(dx: gt.T, dy: gt.T, x: gt.T, norm: gt.T, p: number)
 ---@field scaled_difference fun(out: gt.T, a: gt.T, b: gt.T, factor: number)
 ---@field scaled_product fun(out: gt.T, a: gt.T, b: gt.T, factor: number)
 ---@field squared_distance fun(a: gt.T, b: gt.T): number
