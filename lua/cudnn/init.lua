@@ -74,6 +74,8 @@ return setmetatable(cudnn, {
       require("cudnn.RNN")
     elseif SPATIAL[name] then
       require("cudnn.spatial")
+    elseif name == "ClippedReLU" then
+      require("cudnn.ClippedReLU")
     elseif twins.PARENTS[name] then
       twins.define(cudnn, name)
     end

@@ -206,6 +206,7 @@ copy.addConversions(Module)
 ---Drops the activations. Tensors are replaced rather than emptied, as they may be the caller's.
 ---@return self
 function Module:clearState()
+  self._scratch = nil
   for _, name in ipairs({ "output", "gradInput" }) do
     local value = self[name]
     self[name] = torch.isTensor(value) and value.new() or type(value) == "table" and {} or nil

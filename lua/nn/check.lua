@@ -3,7 +3,7 @@
 local errors = require("gt.errors")
 
 local isTensor = require("torch").isTensor
-local floor, tonumber, tostring, type = math.floor, tonumber, tostring, type
+local floor, select, tonumber, tostring, type = math.floor, select, tonumber, tostring, type
 
 local check = {}
 
@@ -43,6 +43,47 @@ function check.list(what, value)
   if type(value) ~= "table" or value[1] == nil then
     local got = type(value) == "table" and "an empty table" or errors.describe(value)
     errors.raise("expected a table of tensors as %s, got %s", what, got)
+  end
+end
+
+---@param what string
+---@param value any
+function check.pair(what, value)
+  check.list(what, value)
+  if not (#value == 2 and isTensor(value[1]) and isTensor(value[2])) then
+    errors.raise(
+      "expected two tensors as %s, got %d entries, starting with %s and %s",
+      what,
+      #value,
+      errors.describe(value[1]),
+      errors.describe(value[2])
+    )
+  end
+end
+
+---@param ... any numbers, or one LongStorage
+---@return torch.Storage sizes
+function check.sizes(...)
+  local torch = require("torch")
+  local stored = torch.isStorage((...))
+  local sizes = stored and torch.totable((...)) or { ... }
+  for i = 1, stored and #sizes or math.max(select("#", ...), 1) do
+    sizes[i] = check.size("each size", sizes[i])
+  end
+  return torch.LongStorage(sizes)
+end
+
+---@param value any
+function check.criterion(value)
+  if not (type(value) == "table" and value.updateOutput) then
+    errors.raise("expected a criterion, got %s", errors.describe(value))
+  end
+end
+
+---@param state any that forward leaves for backward
+function check.forwarded(state)
+  if not state then
+    errors.raise("backward needs the state of a forward pass; call forward first")
   end
 end
 

@@ -13,6 +13,20 @@ local LAZY = {}
 for name in
   ([[
     utils Module Criterion
+    Concat DepthConcat Parallel ParallelTable MapTable Decorator Bottle DontCast NaN Profile Sum
+    Mean Max Min Narrow Select Replicate Squeeze Unsqueeze Transpose Contiguous Collapse Copy
+    Convert Padding Index MaskedSelect OneHot Constant WhiteNoise ZeroGrad GradientReversal
+    L1Penalty PrintSize SelectTable NarrowTable FlattenTable ZipTable ZipTableOneToMany
+    CAddTensorTable CSubTable CDivTable CMaxTable CMinTable MixtureTable MM MV DotProduct
+    PairwiseDistance CosineDistance Normalize Abs Exp Log Square Sqrt Power SoftPlus LogSigmoid
+    SoftSign HardShrink SoftShrink TanhShrink SoftMin HardTanh Clamp ReLU6 ELU PReLU RReLU CReLU
+    GatedLinearUnit CAdd Add CMul Mul Bilinear Euclidean WeightedEuclidean Cosine WeightNorm
+    LinearWeightNorm PartialLinear Maxout LayerNormalization SparseLinear IndexLinear Kmeans
+    SmoothL1Criterion DistKLDivCriterion WeightedMSECriterion L1Cost MarginCriterion
+    SoftMarginCriterion MultiLabelSoftMarginCriterion MultiMarginCriterion MultiLabelMarginCriterion
+    HingeEmbeddingCriterion L1HingeEmbeddingCriterion MarginRankingCriterion DistanceRatioCriterion
+    CosineEmbeddingCriterion ClassSimplexCriterion MultiCriterion ParallelCriterion ModuleCriterion
+    CriterionTable StochasticGradient Jacobian SparseJacobian THNN hessian
     Container Sequential ConcatTable
     CAddTable Identity View Reshape
     Linear LookupTable

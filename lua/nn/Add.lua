@@ -1,0 +1,23 @@
+-- Adds a learnt bias to each sample, or one learnt number to all elements.
+
+local nn, torch = require("nn"), require("torch")
+
+local sqrt = math.sqrt
+
+---@class nn.Add : nn.CAdd
+---@field scalar? boolean
+local Add, parent = torch.class("nn.Add", "nn.CAdd", nn)
+
+---@param inputSize integer|torch.Storage
+---@param scalar? boolean
+function Add:__init(inputSize, scalar)
+  parent.__init(self, scalar and 1 or inputSize)
+  self.scalar = scalar
+end
+
+---@param deviation? number
+function Add:reset(deviation)
+  parent.reset(self, deviation or (1 / sqrt(3 * self.bias:size(1))))
+end
+
+return Add

@@ -1,0 +1,15 @@
+-- nn.HardTanh with limits that must be given.
+
+local check = require("nn.check")
+local nn, torch = require("nn"), require("torch")
+
+---@class nn.Clamp : nn.HardTanh
+local Clamp, parent = torch.class("nn.Clamp", "nn.HardTanh", nn)
+
+---@param low number
+---@param high number
+function Clamp:__init(low, high)
+  parent.__init(self, check.number("the minimum", low), check.number("the maximum", high))
+end
+
+return Clamp

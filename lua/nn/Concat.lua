@@ -1,0 +1,80 @@
+-- Gives one input to each of its modules, and joins their outputs along a dimension.
+
+local branches = require("nn.branches")
+local check = require("nn.check")
+local nn, torch = require("nn"), require("torch")
+local utils = require("nn.utils")
+
+local ipairs = ipairs
+
+---@class nn.Concat : nn.Container
+---@field dimension integer
+local Concat, parent = torch.class("nn.Concat", "nn.Container", nn)
+
+---@param dimension integer
+function Concat:__init(dimension)
+  parent.__init(self)
+  self.dimension = check.number("the dimension", dimension)
+end
+
+---@param input any
+---@return torch.Tensor output
+function Concat:updateOutput(input)
+  local parts = {}
+  for i, module in ipairs(self.modules) do
+    parts[i] = module:updateOutput(input)
+  end
+  check.list("the modules' outputs", parts)
+  self:join(parts, check.dimension(parts[1], self.dimension))
+  return self.output
+end
+
+---@param parts torch.Tensor[]
+---@param dim integer
+function Concat:join(parts, dim)
+  self.output:cat(parts, dim)
+end
+
+---@param whole torch.Tensor
+---@param part torch.Tensor
+---@param dim integer
+---@param first integer
+---@return torch.Tensor view of the place of that part in the whole
+function Concat:window(whole, part, dim, first)
+  return whole:narrow(dim, first, part:size(dim))
+end
+
+---@param self nn.Concat
+---@param input any
+---@param gradOutput torch.Tensor
+---@return nn.Share
+---@return integer count
+local function split(self, input, gradOutput)
+  check.sameSize("gradOutput", gradOutput, self.output)
+  local dim, first = check.dimension(gradOutput, self.dimension), 1
+  return function(i)
+    local window = self:window(gradOutput, self.modules[i].output, dim, first)
+    first = first + window:size(dim)
+    return input, window
+  end,
+    #self.modules
+end
+
+---@param self nn.Concat
+---@param input any
+---@param i integer
+---@param part any
+local function collect(self, input, i, part)
+  if i == 1 and part then
+    self.gradInput = utils.recursiveCopy(self.gradInput, part)
+  elseif i == 1 then
+    self.gradInput = utils.recursiveFill(utils.recursiveResizeAs(self.gradInput, input), 0)
+  elseif part then
+    utils.recursiveAdd(self.gradInput, part)
+  end
+end
+
+branches.install(Concat, split, collect)
+Concat.__tostring__ = branches.describe
+
+return Concat

@@ -1,0 +1,33 @@
+-- The cosine of the angle between two vectors, or between each pair of rows.
+
+local check = require("nn.check")
+local nn, torch = require("nn"), require("torch")
+local rows = require("nn.rows")
+
+---@class nn.CosineDistance : nn.Module
+local CosineDistance, parent = torch.class("nn.CosineDistance", "nn.Module", nn)
+
+function CosineDistance:__init()
+  parent.__init(self)
+  self.gradInput = {}
+end
+
+---@param input any
+---@return torch.Tensor output
+function CosineDistance:updateOutput(input)
+  local cosines = rows.cosines(self, rows.pair(input)):view(-1)
+  return self.output:resizeAs(cosines):copy(cosines)
+end
+
+---@param input any
+---@param gradOutput torch.Tensor
+---@return any gradInput
+function CosineDistance:updateGradInput(input, gradOutput)
+  if not self.gradInput then
+    return nil
+  end
+  check.tensor("gradOutput", gradOutput)
+  return (rows.cosinesGrad(self, self.gradInput, input, gradOutput))
+end
+
+return CosineDistance

@@ -1,0 +1,57 @@
+-- For each pair of rows, 1 - cosine where the target is 1, and max(0, cosine - margin) where it is
+-- -1.
+
+local check = require("nn.check")
+local loss = require("nn.loss")
+local nn, torch = require("nn"), require("torch")
+local precision = require("gt.precision")
+local rows = require("nn.rows")
+local scratch = require("nn.scratch")
+
+---@class nn.CosineEmbeddingCriterion : nn.Criterion
+---@field margin number
+---@field sizeAverage boolean
+local CosineEmbeddingCriterion, parent =
+  torch.class("nn.CosineEmbeddingCriterion", "nn.Criterion", nn)
+
+---@param margin? number 0 by default
+function CosineEmbeddingCriterion:__init(margin)
+  parent.__init(self)
+  self.margin, self.sizeAverage, self.gradInput = check.number("the margin", margin or 0), true, {}
+end
+
+---@param self nn.CosineEmbeddingCriterion
+---@param input any
+---@param target any
+---@return torch.Tensor cosines
+---@return torch.Tensor alike 1 where the target is
+---@return torch.Tensor apart 1 where it is -1
+local function operands(self, input, target)
+  local cosines = rows.cosines(self, rows.pair(input))
+  local y = loss.target(self, target, cosines)
+  return cosines, scratch.like(self, "alike", y):eq(y, 1), y:eq(y, -1)
+end
+
+---@param input any
+---@param target any
+---@return number loss
+function CosineEmbeddingCriterion:updateOutput(input, target)
+  local cosines, alike, apart = operands(self, input, target)
+  alike:addcmul(-1, alike, cosines)
+  return loss.total(self, alike:addcmul(cosines:csub(self.margin):cmax(0), apart))
+end
+
+---@param input any
+---@param target any
+---@param scale? number from a gt.LossScaler
+---@return any gradInput
+function CosineEmbeddingCriterion:updateGradInput(input, target, scale)
+  local cosines, alike, apart = operands(self, input, target)
+  local slopes = cosines:gt(cosines, self.margin):cmul(apart):csub(alike)
+  slopes:mul((scale or 1) / (self.sizeAverage and slopes:size(1) or 1))
+  self.gradInput = rows.cosinesGrad(self, self.gradInput, input, slopes)
+  return self.gradInput
+end
+precision.takesScale[CosineEmbeddingCriterion.updateGradInput] = true
+
+return CosineEmbeddingCriterion

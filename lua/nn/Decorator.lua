@@ -1,0 +1,50 @@
+-- The base class of containers that change how their one module behaves.
+
+local nn, torch = require("nn"), require("torch")
+
+local tostring = tostring
+
+---@class nn.Decorator : nn.Container
+local Decorator, parent = torch.class("nn.Decorator", "nn.Container", nn)
+
+---@param module nn.Module
+function Decorator:__init(module)
+  parent.__init(self)
+  self:add(module)
+end
+
+---@param input any
+---@return any output
+function Decorator:updateOutput(input)
+  self.output = self.modules[1]:updateOutput(input)
+  return self.output
+end
+
+---@param input any
+---@param gradOutput any
+---@return any gradInput
+function Decorator:updateGradInput(input, gradOutput)
+  self.gradInput = self.modules[1]:updateGradInput(input, gradOutput)
+  return self.gradInput
+end
+
+---@param input any
+---@param gradOutput any
+---@param scale? number
+function Decorator:accGradParameters(input, gradOutput, scale)
+  self.modules[1]:accGradParameters(input, gradOutput, scale or 1)
+end
+
+---@param input any
+---@param gradOutput any
+---@param rate number
+function Decorator:accUpdateGradParameters(input, gradOutput, rate)
+  self.modules[1]:accUpdateGradParameters(input, gradOutput, rate)
+end
+
+---@return string
+function Decorator:__tostring__()
+  return torch.type(self) .. " @ " .. tostring(self.modules[1])
+end
+
+return Decorator

@@ -1,0 +1,34 @@
+-- Takes {near, far} distances, and gives log(1 + exp(near - far)). It takes no target.
+
+local loss = require("nn.loss")
+local nn, torch = require("nn"), require("torch")
+local precision = require("gt.precision")
+
+---@class nn.DistanceRatioCriterion : nn.Criterion
+---@field sizeAverage boolean
+local DistanceRatioCriterion, parent = torch.class("nn.DistanceRatioCriterion", "nn.Criterion", nn)
+
+---@param sizeAverage? boolean true by default
+function DistanceRatioCriterion:__init(sizeAverage)
+  parent.__init(self)
+  self.sizeAverage, self.gradInput = sizeAverage ~= false, {}
+end
+
+---@param input any
+---@return number loss
+function DistanceRatioCriterion:updateOutput(input)
+  local terms = loss.softplus(loss.difference(self, input))
+  return loss.total(self, terms, terms:size(1))
+end
+
+---@param input any
+---@param _target any
+---@param scale? number from a gt.LossScaler
+---@return any gradInput
+function DistanceRatioCriterion:updateGradInput(input, _target, scale)
+  local slopes = loss.difference(self, input):sigmoid()
+  return loss.gradient(self, input, slopes, scale, slopes:size(1))
+end
+precision.takesScale[DistanceRatioCriterion.updateGradInput] = true
+
+return DistanceRatioCriterion

@@ -1,0 +1,97 @@
+-- The distances from a vector, or from each row, to learnt centres.
+
+local broadcast = require("nn.broadcast")
+local check = require("nn.check")
+local kernels = require("gt.kernels")
+local nn, torch = require("nn"), require("torch")
+local rows = require("nn.rows")
+local scratch = require("nn.scratch")
+local utils = require("nn.utils")
+
+local sqrt = math.sqrt
+
+---@class nn.Euclidean : nn.Module
+---@field weight torch.Tensor a centre in each column
+---@field diagCov? torch.Tensor see nn.WeightedEuclidean
+local Euclidean, parent = torch.class("nn.Euclidean", "nn.Module", nn)
+
+---@param inputSize integer
+---@param outputSize integer
+function Euclidean:__init(inputSize, outputSize)
+  parent.__init(self)
+  local sizes = check.sizes(inputSize, outputSize)
+  self.weight, self.gradWeight = torch.Tensor(sizes), torch.zeros(sizes)
+  self:reset()
+end
+
+---@param deviation? number
+function Euclidean:reset(deviation)
+  local bound = deviation and deviation * sqrt(3) or 1 / sqrt(self.weight:size(1))
+  self.weight:uniform(-bound, bound)
+end
+
+---@param self nn.Euclidean
+---@param input torch.Tensor
+---@return torch.Tensor offsets samples x inputs x centres
+---@return torch.Tensor scaled by diagCov
+local function offsets(self, input)
+  local x = utils.addSingletonDimension(rows.of("input", input, self.weight:size(1)), 3)
+  x = x:expand(x:size(1), x:size(2), self.weight:size(2))
+  local plain = scratch.like(self, "offsets", x):csub(x, broadcast.expand(self.weight, x))
+  return plain,
+    self.diagCov and scratch.like(self, "scaled", x):cmul(plain, broadcast.expand(self.diagCov, x))
+      or plain
+end
+
+---@param self nn.Euclidean
+---@param input torch.Tensor
+---@param gradOutput torch.Tensor
+---@return torch.Tensor gradient of the scaled offsets
+---@return torch.Tensor offsets
+local function slopes(self, input, gradOutput)
+  local plain, scaled = offsets(self, input)
+  local ratio = scratch.like(self, "ratio", plain)
+  kernels.guarded_quotient(ratio, gradOutput, self.output, 1)
+  return scaled:cmul(ratio:view(plain:size(1), 1, -1):expandAs(plain)), plain
+end
+
+---@param self nn.Euclidean
+---@param gradient torch.Tensor
+---@return torch.Tensor gradient of the offsets
+local function unscale(self, gradient)
+  return self.diagCov and gradient:cmul(broadcast.expand(self.diagCov, gradient)) or gradient
+end
+
+---@param input torch.Tensor
+---@return torch.Tensor output
+function Euclidean:updateOutput(input)
+  check.tensor("input", input)
+  local _, scaled = offsets(self, input)
+  return (rows.shape(self.output:norm(scaled, 2, 2):resize(scaled:size(1), scaled:size(3)), input))
+end
+
+---@param input torch.Tensor
+---@param gradOutput torch.Tensor
+---@return torch.Tensor? gradInput
+function Euclidean:updateGradInput(input, gradOutput)
+  if not self.gradInput then
+    return nil
+  end
+  check.tensor("gradOutput", gradOutput)
+  return self.gradInput:sum(unscale(self, (slopes(self, input, gradOutput))), 3):resizeAs(input)
+end
+
+---@param input torch.Tensor
+---@param gradOutput torch.Tensor
+---@param scale? number
+function Euclidean:accGradParameters(input, gradOutput, scale)
+  local gradient, plain = slopes(self, input, gradOutput)
+  if self.gradDiagCov then
+    broadcast.accumulate(self, self.gradDiagCov, plain:cmul(gradient), scale)
+  end
+  if self.gradWeight then
+    broadcast.accumulate(self, self.gradWeight, unscale(self, gradient), -(scale or 1))
+  end
+end
+
+return Euclidean

@@ -1,0 +1,45 @@
+-- A distance where the target is 1, and max(0, margin - distance) where it is -1.
+
+local check = require("nn.check")
+local loss = require("nn.loss")
+local nn, torch = require("nn"), require("torch")
+local precision = require("gt.precision")
+local scratch = require("nn.scratch")
+
+---@class nn.HingeEmbeddingCriterion : nn.Criterion
+---@field margin number
+---@field sizeAverage boolean
+local HingeEmbeddingCriterion, parent =
+  torch.class("nn.HingeEmbeddingCriterion", "nn.Criterion", nn)
+
+---@param margin? number 1 by default
+function HingeEmbeddingCriterion:__init(margin)
+  parent.__init(self)
+  self.margin, self.sizeAverage = check.number("the margin", margin or 1), true
+end
+
+---@param input torch.Tensor
+---@param target any
+---@return number loss
+function HingeEmbeddingCriterion:updateOutput(input, target)
+  check.tensor("input", input)
+  local x, y = loss.operands(self, input, target)
+  local short = scratch.like(self, "short", x):neg(x):add(self.margin):cmax(0)
+  local mask = scratch.like(self, "mask", x)
+  x:cmul(mask:eq(y, 1))
+  return loss.total(self, x:addcmul(short, mask:eq(y, -1)))
+end
+
+---@param input torch.Tensor
+---@param target any
+---@param scale? number from a gt.LossScaler
+---@return any gradInput
+function HingeEmbeddingCriterion:updateGradInput(input, target, scale)
+  local x, y = loss.operands(self, input, target)
+  local mask = scratch.like(self, "mask", x)
+  x:le(x, self.margin):cmul(mask:eq(y, -1))
+  return loss.gradient(self, input, mask:eq(y, 1):csub(x), scale)
+end
+precision.takesScale[HingeEmbeddingCriterion.updateGradInput] = true
+
+return HingeEmbeddingCriterion

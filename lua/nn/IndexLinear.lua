@@ -1,0 +1,15 @@
+-- A layer on hashed sparse inputs, which is not supported.
+
+local errors = require("gt.errors")
+local nn, torch = require("nn"), require("torch")
+
+---@class nn.IndexLinear : nn.Module
+local IndexLinear = torch.class("nn.IndexLinear", "nn.Module", nn)
+
+function IndexLinear:__init()
+  errors.raise("is not supported; use nn.LookupTable and nn.Sum")
+end
+
+IndexLinear.updateOutput = IndexLinear.__init -- for one that was loaded from a file
+
+return IndexLinear

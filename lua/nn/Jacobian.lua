@@ -1,0 +1,9 @@
+-- nn.Jacobian: tests of a module's derivatives, each giving the largest error that it found.
+
+local nn = require("nn")
+
+nn.Jacobian = require("nn.derivatives").suite(function(tensor)
+  return tensor
+end)
+
+return nn.Jacobian

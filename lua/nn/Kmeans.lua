@@ -1,0 +1,15 @@
+-- A clustering layer, which is not supported.
+
+local errors = require("gt.errors")
+local nn, torch = require("nn"), require("torch")
+
+---@class nn.Kmeans : nn.Module
+local Kmeans = torch.class("nn.Kmeans", "nn.Module", nn)
+
+function Kmeans:__init()
+  errors.raise("is not supported; nn.Euclidean gives the distances to learnt centres")
+end
+
+Kmeans.updateOutput = Kmeans.__init -- for one that was loaded from a file
+
+return Kmeans

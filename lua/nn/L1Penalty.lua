@@ -1,0 +1,67 @@
+-- Passes its input on, and adds the gradient of an L1 loss on it.
+
+local check = require("nn.check")
+local nn, torch = require("nn"), require("torch")
+local scratch = require("nn.scratch")
+
+local rawget = rawget
+
+---@class nn.L1Penalty : nn.Module
+---@field l1weight number
+---@field sizeAverage boolean
+---@field provideOutput boolean false leaves gradOutput out
+---@field loss? number of the last forward
+local L1Penalty, parent = torch.class("nn.L1Penalty", "nn.Module", nn)
+
+---@param l1weight number
+---@param sizeAverage? boolean
+---@param provideOutput? boolean true by default
+function L1Penalty:__init(l1weight, sizeAverage, provideOutput)
+  parent.__init(self)
+  self.l1weight = check.number("the weight", l1weight)
+  self.sizeAverage, self.provideOutput = sizeAverage or false, provideOutput ~= false
+end
+
+---The loss stays on the device until it is read.
+---@param layer table
+---@param key any
+---@return any value
+---@return boolean handled
+function L1Penalty.__index__(layer, key)
+  local buffers = key == "loss" and rawget(layer, "_scratch")
+  if buffers then
+    return buffers.loss[1], true
+  end
+  return nil, false
+end
+
+---@param self nn.L1Penalty
+---@param input torch.Tensor
+---@return number
+local function weight(self, input)
+  return self.l1weight / (self.sizeAverage and input:nElement() or 1)
+end
+
+---@param input torch.Tensor
+---@return torch.Tensor output
+function L1Penalty:updateOutput(input)
+  check.tensor("input", input)
+  local wide = scratch.widen(self, "input", input)
+  scratch.like(self, "loss", wide):norm(wide:view(-1), 1, 1):mul(weight(self, input))
+  self.output, self.loss = input, nil
+  return input
+end
+
+---@param input torch.Tensor
+---@param gradOutput torch.Tensor
+---@return torch.Tensor? gradInput
+function L1Penalty:updateGradInput(input, gradOutput)
+  if not self.gradInput then
+    return nil
+  end
+  check.tensor("gradOutput", gradOutput)
+  self.gradInput:sign(input):mul(weight(self, input))
+  return self.provideOutput == false and self.gradInput or self.gradInput:add(gradOutput)
+end
+
+return L1Penalty

@@ -1,0 +1,84 @@
+-- nn.Linear that learns the length, g, and the direction, v, of each row of weights separately.
+
+local check = require("nn.check")
+local nn, torch = require("nn"), require("torch")
+local weightNorm = require("nn.reparametrize")
+
+---@class nn.LinearWeightNorm : nn.Linear
+---@field g torch.Tensor
+---@field v torch.Tensor
+local LinearWeightNorm, parent = torch.class("nn.LinearWeightNorm", "nn.Linear", nn)
+
+---@param inputSize integer
+---@param outputSize integer
+---@param bias? boolean true by default
+function LinearWeightNorm:__init(inputSize, outputSize, bias)
+  local sizes = check.sizes(outputSize, inputSize)
+  self.g, self.gradG = torch.Tensor(outputSize, 1), torch.zeros(outputSize, 1)
+  self.v, self.gradV = torch.Tensor(sizes), torch.zeros(sizes)
+  parent.__init(self, inputSize, outputSize, bias)
+end
+
+---@param deviation? number
+---@return self
+function LinearWeightNorm:reset(deviation)
+  parent.reset(self, deviation)
+  weightNorm.split(self, self.weight)
+  return self
+end
+
+---@param source nn.Linear
+---@param class any
+---@return any layer of that class with the same weight and bias
+local function convert(source, class)
+  local layer = class(source.weight:size(2), source.weight:size(1), source.bias ~= nil):type(
+    source.weight:type()
+  )
+  layer.weight:copy(source.weight)
+  if source.bias then
+    layer.bias:copy(source.bias)
+  end
+  return layer
+end
+
+---@param linear nn.Linear
+---@return nn.LinearWeightNorm
+function LinearWeightNorm.fromLinear(linear)
+  local layer = convert(linear, nn.LinearWeightNorm)
+  weightNorm.split(layer, layer.weight)
+  return layer
+end
+
+---@return nn.Linear
+function LinearWeightNorm:toLinear()
+  weightNorm.join(self, self.weight)
+  return convert(self, nn.Linear)
+end
+
+---@return torch.Tensor[] parameters
+---@return torch.Tensor[] gradParameters
+function LinearWeightNorm:parameters()
+  return { self.v, self.g, self.bias }, { self.gradV, self.gradG, self.bias and self.gradBias }
+end
+
+LinearWeightNorm.share = nn.WeightNorm.share
+
+---@param input any
+---@return any output
+function LinearWeightNorm:updateOutput(input)
+  weightNorm.join(self, self.weight)
+  return parent.updateOutput(self, input)
+end
+
+---@param input any
+---@param gradOutput any
+---@param scale? number
+function LinearWeightNorm:accGradParameters(input, gradOutput, scale)
+  self.gradWeight:zero()
+  parent.accGradParameters(self, input, gradOutput, scale)
+  weightNorm.accumulate(self, self.gradWeight)
+end
+
+LinearWeightNorm.accUpdateGradParameters = parent.sharedAccUpdateGradParameters
+
+return LinearWeightNorm

@@ -1,0 +1,48 @@
+-- Takes {a, b}, and gives max(0, margin - y * (a - b)) for targets y of 1 or -1.
+
+local check = require("nn.check")
+local loss = require("nn.loss")
+local nn, torch = require("nn"), require("torch")
+local precision = require("gt.precision")
+
+---@class nn.MarginRankingCriterion : nn.Criterion
+---@field margin number
+---@field sizeAverage boolean
+local MarginRankingCriterion, parent = torch.class("nn.MarginRankingCriterion", "nn.Criterion", nn)
+
+---@param margin? number 1 by default
+function MarginRankingCriterion:__init(margin)
+  parent.__init(self)
+  self.margin, self.sizeAverage, self.gradInput = check.number("the margin", margin or 1), true, {}
+end
+
+---@param self nn.MarginRankingCriterion
+---@param input any
+---@param target any
+---@return torch.Tensor terms
+---@return torch.Tensor target
+local function hinge(self, input, target)
+  local lead = loss.difference(self, input)
+  local y = loss.target(self, target, lead)
+  return lead:cmul(y):neg():add(self.margin):cmax(0), y
+end
+
+---@param input any
+---@param target any
+---@return number loss
+function MarginRankingCriterion:updateOutput(input, target)
+  local terms = hinge(self, input, target)
+  return loss.total(self, terms, terms:size(1))
+end
+
+---@param input any
+---@param target any
+---@param scale? number from a gt.LossScaler
+---@return any gradInput
+function MarginRankingCriterion:updateGradInput(input, target, scale)
+  local terms, y = hinge(self, input, target)
+  return loss.gradient(self, input, terms:sign():cmul(y):neg(), scale, terms:size(1))
+end
+precision.takesScale[MarginRankingCriterion.updateGradInput] = true
+
+return MarginRankingCriterion

@@ -1,0 +1,10 @@
+-- The smallest element along a dimension. Of equal ones, the first gets the gradient.
+
+local nn, torch = require("nn"), require("torch")
+
+---@class nn.Min : nn.Max
+local Min = torch.class("nn.Min", "nn.Max", nn)
+
+Min.reduction = "min"
+
+return Min

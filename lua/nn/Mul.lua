@@ -1,0 +1,12 @@
+-- Multiplies by one learnt number.
+
+local nn, torch = require("nn"), require("torch")
+
+---@class nn.Mul : nn.CMul
+local Mul, parent = torch.class("nn.Mul", "nn.CMul", nn)
+
+function Mul:__init()
+  parent.__init(self, 1)
+end
+
+return Mul

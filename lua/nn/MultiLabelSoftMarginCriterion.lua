@@ -1,0 +1,52 @@
+-- Binary cross-entropy between logits and targets.
+
+local broadcast = require("nn.broadcast")
+local check = require("nn.check")
+local loss = require("nn.loss")
+local nn, torch = require("nn"), require("torch")
+local precision = require("gt.precision")
+
+---@class nn.MultiLabelSoftMarginCriterion : nn.Criterion
+---@field weights? torch.Tensor one for each element of a sample
+---@field sizeAverage boolean
+local MultiLabelSoftMarginCriterion, parent =
+  torch.class("nn.MultiLabelSoftMarginCriterion", "nn.Criterion", nn)
+
+---@param weights? torch.Tensor
+---@param sizeAverage? boolean true by default
+function MultiLabelSoftMarginCriterion:__init(weights, sizeAverage)
+  parent.__init(self)
+  if weights then
+    check.tensor("weights", weights)
+  end
+  self.weights, self.sizeAverage = weights, sizeAverage ~= false
+end
+
+---@param self nn.MultiLabelSoftMarginCriterion
+---@param terms torch.Tensor
+---@return torch.Tensor terms
+local function weigh(self, terms)
+  return self.weights and terms:cmul(broadcast.expand(self.weights:typeAs(terms), terms)) or terms
+end
+
+---@param input torch.Tensor
+---@param target torch.Tensor
+---@return number loss
+function MultiLabelSoftMarginCriterion:updateOutput(input, target)
+  check.tensor("input", input)
+  local x, y = loss.operands(self, input, target)
+  y:cmul(x)
+  return loss.total(self, weigh(self, loss.softplus(x):csub(y)))
+end
+
+---@param input torch.Tensor
+---@param target torch.Tensor
+---@param scale? number from a gt.LossScaler
+---@return any gradInput
+function MultiLabelSoftMarginCriterion:updateGradInput(input, target, scale)
+  local x, y = loss.operands(self, input, target)
+  return loss.gradient(self, input, weigh(self, x:sigmoid():csub(y)), scale)
+end
+precision.takesScale[MultiLabelSoftMarginCriterion.updateGradInput] = true
+
+return MultiLabelSoftMarginCriterion

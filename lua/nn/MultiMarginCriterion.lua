@@ -1,0 +1,82 @@
+-- The mean over classes of max(0, margin - x[label] + x[class]) ^ p, leaving out the right one.
+
+local check = require("nn.check")
+local errors = require("gt.errors")
+local loss = require("nn.loss")
+local nn, torch = require("nn"), require("torch")
+local precision = require("gt.precision")
+local rows = require("nn.rows")
+local scratch = require("nn.scratch")
+
+local tostring = tostring
+
+---@class nn.MultiMarginCriterion : nn.Criterion
+---@field p integer
+---@field weights? torch.Tensor one for each class
+---@field margin number
+---@field sizeAverage boolean
+local MultiMarginCriterion, parent = torch.class("nn.MultiMarginCriterion", "nn.Criterion", nn)
+
+---@param p? integer 1 or 2; 1 by default
+---@param weights? torch.Tensor
+---@param margin? number 1 by default
+function MultiMarginCriterion:__init(p, weights, margin)
+  parent.__init(self)
+  self.p, self.margin, self.sizeAverage = p or 1, check.number("the margin", margin or 1), true
+  if self.p ~= 1 and self.p ~= 2 then
+    errors.raise("expected p to be 1 or 2, got %s", tostring(p))
+  end
+  if weights then
+    check.tensor("weights", weights)
+  end
+  self.weights = weights
+end
+
+---@param self nn.MultiMarginCriterion
+---@param input torch.Tensor
+---@param target any
+---@return torch.Tensor hinges a row for each sample
+---@return torch.Tensor labels a column
+local function hinges(self, input, target)
+  local x = loss.input(self, rows.of("input", input, self.weights and self.weights:nElement()))
+  local labels =
+    loss.target(self, target, scratch.longs(self, "labels", x):resizeAs(x:narrow(2, 1, 1)))
+  local right = scratch.like(self, "right", x):gather(x, 2, labels)
+  return x:csub(right:expandAs(x)):add(self.margin or 1):cmax(0):scatter(2, labels, 0), labels
+end
+
+---@param self nn.MultiMarginCriterion
+---@param terms torch.Tensor
+---@param labels torch.Tensor
+---@return torch.Tensor terms weighted and averaged over the classes
+local function weigh(self, terms, labels)
+  if self.weights then
+    local chosen =
+      scratch.like(self, "weights", terms):index(self.weights:typeAs(terms), 1, labels:view(-1))
+    terms:cmul(rows.spread(chosen, terms))
+  end
+  return terms:div(terms:size(2))
+end
+
+---@param input torch.Tensor
+---@param target any
+---@return number loss
+function MultiMarginCriterion:updateOutput(input, target)
+  check.tensor("input", input)
+  local terms, labels = hinges(self, input, target)
+  return loss.total(self, weigh(self, terms:pow(self.p), labels), terms:size(1))
+end
+
+---@param input torch.Tensor
+---@param target any
+---@param scale? number from a gt.LossScaler
+---@return any gradInput
+function MultiMarginCriterion:updateGradInput(input, target, scale)
+  local terms, labels = hinges(self, input, target)
+  local slopes = weigh(self, self.p == 1 and terms:sign() or terms:mul(2), labels)
+  slopes:scatter(2, labels, scratch.like(self, "right", slopes):sum(slopes, 2):neg())
+  return loss.gradient(self, input, slopes, scale, slopes:size(1))
+end
+precision.takesScale[MultiMarginCriterion.updateGradInput] = true
+
+return MultiMarginCriterion

@@ -1,0 +1,48 @@
+-- Turns each index into a vector with a 1 at that place.
+
+local check = require("nn.check")
+local nn, torch = require("nn"), require("torch")
+local scratch = require("nn.scratch")
+
+local type = type
+
+---@class nn.OneHot : nn.Module
+---@field outputSize integer
+local OneHot, parent = torch.class("nn.OneHot", "nn.Module", nn)
+
+---@param outputSize integer
+function OneHot:__init(outputSize)
+  parent.__init(self)
+  self.outputSize = check.size("outputSize", outputSize)
+end
+
+---@param input any
+---@return any output
+function OneHot:updateOutput(input)
+  local indices, sizes = scratch.longs(self, "indices", self.output), {}
+  if type(input) == "number" then
+    indices:resize(1):fill(input)
+  else
+    check.tensor("input", input)
+    sizes = indices:resizeAs(input):copy(input):size():totable()
+  end
+  sizes[#sizes + 1] = self.outputSize
+  scratch
+    .resize(self.output, sizes, indices)
+    :zero()
+    :view(-1, self.outputSize)
+    :scatter(2, indices:view(-1, 1), 1)
+  return self.output
+end
+
+---@param input any
+---@param _gradOutput any
+---@return any gradInput
+function OneHot:updateGradInput(input, _gradOutput)
+  if not self.gradInput then
+    return nil
+  end
+  return type(input) == "number" and 0 or self.gradInput:resizeAs(input):zero()
+end
+
+return OneHot

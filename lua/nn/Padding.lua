@@ -1,0 +1,80 @@
+-- Inserts slices of a constant along a dimension.
+
+local check = require("nn.check")
+local errors = require("gt.errors")
+local nn, torch = require("nn"), require("torch")
+local scratch = require("nn.scratch")
+
+local abs = math.abs
+
+---@class nn.Padding : nn.Module
+---@field dim integer
+---@field pad integer how many
+---@field nInputDim? integer of one sample
+---@field value number
+---@field index integer where, counted from the start if `pad` is negative and else from the end
+local Padding, parent = torch.class("nn.Padding", "nn.Module", nn)
+
+---@param dim integer
+---@param pad integer
+---@param nInputDim? integer
+---@param value? number 0 by default
+---@param index? integer 1 by default
+function Padding:__init(dim, pad, nInputDim, value, index)
+  parent.__init(self)
+  self.dim, self.pad = check.size("the dimension", dim), check.number("the padding", pad)
+  self.nInputDim, self.value, self.index =
+    nInputDim, value or 0, check.size("the index", index or 1)
+end
+
+---Calls `visit` with the matching ranges before and after the padding.
+---@param self nn.Padding
+---@param plain torch.Tensor
+---@param padded torch.Tensor
+---@param dim integer
+---@param visit function
+local function eachRange(self, plain, padded, dim, visit)
+  local size = plain:size(dim)
+  if self.index > size + 1 then
+    errors.raise("expected an index from 1 to %d, got %d", size + 1, self.index)
+  end
+  local before = self.pad > 0 and size + 1 - self.index or self.index - 1
+  if before > 0 then
+    visit(plain:narrow(dim, 1, before), padded:narrow(dim, 1, before))
+  end
+  if before < size then
+    visit(
+      plain:narrow(dim, before + 1, size - before),
+      padded:narrow(dim, before + 1 + abs(self.pad), size - before)
+    )
+  end
+end
+
+---@param input torch.Tensor
+---@return torch.Tensor output
+function Padding:updateOutput(input)
+  check.tensor("input", input)
+  local dim, sizes = check.dimension(input, self.dim, self.nInputDim), input:size():totable()
+  sizes[dim] = sizes[dim] + abs(self.pad)
+  scratch.resize(self.output, sizes, input):fill(self.value)
+  eachRange(self, input, self.output, dim, function(plain, padded)
+    padded:copy(plain)
+  end)
+  return self.output
+end
+
+---@param input torch.Tensor
+---@param gradOutput torch.Tensor
+---@return torch.Tensor? gradInput
+function Padding:updateGradInput(input, gradOutput)
+  if not self.gradInput then
+    return nil
+  end
+  check.tensor("gradOutput", gradOutput)
+  check.sameSize("gradOutput", gradOutput, self.output)
+  local dim = check.dimension(input, self.dim, self.nInputDim)
+  eachRange(self, self.gradInput:resizeAs(input), gradOutput, dim, input.copy)
+  return self.gradInput
+end
+
+return Padding

@@ -1,0 +1,52 @@
+-- A weighted sum of criteria, each with its own entry of the input and of the target.
+
+local errors = require("gt.errors")
+local nn, torch = require("nn"), require("torch")
+
+local type = type
+
+---@class nn.ParallelCriterion : nn.MultiCriterion
+---@field repeatTarget? boolean all get the whole target
+local ParallelCriterion, parent = torch.class("nn.ParallelCriterion", "nn.MultiCriterion", nn)
+
+---@param repeatTarget? boolean
+function ParallelCriterion:__init(repeatTarget)
+  parent.__init(self)
+  self.repeatTarget, self.gradInput = repeatTarget, {}
+end
+
+---@param what string
+---@param list any
+---@param i integer
+---@return any
+local function entry(what, list, i)
+  if not (torch.isTensor(list) or type(list) == "table" and list[i] ~= nil) then
+    errors.raise(
+      "expected %s to have an entry for criterion %d, got %s",
+      what,
+      i,
+      errors.describe(list)
+    )
+  end
+  return list[i]
+end
+
+---@param input any
+---@param target any
+---@param i integer
+---@return any input of criterion i
+---@return any target
+function ParallelCriterion:operands(input, target, i)
+  if self.repeatTarget then
+    return entry("the input", input, i), target
+  end
+  return entry("the input", input, i), entry("the target", target, i)
+end
+
+---@param i integer
+---@return any part of gradInput to which criterion i adds
+function ParallelCriterion:gradientOf(i)
+  return self.gradInput[i]
+end
+
+return ParallelCriterion

@@ -1,0 +1,82 @@
+-- Gives entry i of a table to module i, and returns the table of their outputs.
+
+local branches = require("nn.branches")
+local errors = require("gt.errors")
+local nn, torch = require("nn"), require("torch")
+
+local type = type
+
+---@class nn.ParallelTable : nn.Container
+local ParallelTable, parent = torch.class("nn.ParallelTable", "nn.Container", nn)
+
+function ParallelTable:__init()
+  parent.__init(self)
+  self.output, self.gradInput = {}, {}
+end
+
+---A tensor will do for a table: its entries are its slices.
+---@param what string
+---@param list any
+---@param count integer
+local function checkEntries(what, list, count)
+  local length = torch.isTensor(list) and list:dim() > 1 and list:size(1)
+    or type(list) == "table" and #list
+  if not length or length < count then
+    errors.raise(
+      "expected %d entries in %s, one for each module, got %s",
+      count,
+      what,
+      length or errors.describe(list)
+    )
+  end
+end
+
+---@param _input any
+---@return integer count of the modules that run
+function ParallelTable:branchCount(_input)
+  return #self.modules
+end
+
+---@param input any
+---@return any output
+function ParallelTable:updateOutput(input)
+  local count, output = self:branchCount(input), self.output
+  checkEntries("the input", input, count)
+  for i = 1, count do
+    output[i] = self.modules[i]:updateOutput(input[i])
+  end
+  for i = #output, count + 1, -1 do
+    output[i] = nil
+  end
+  return output
+end
+
+---@param self nn.ParallelTable
+---@param input any
+---@param gradOutput any
+---@return nn.Share
+---@return integer count
+local function split(self, input, gradOutput)
+  local count = self:branchCount(input)
+  checkEntries("the input", input, count)
+  checkEntries("gradOutput", gradOutput, count)
+  for i = #(self.gradInput or {}), count + 1, -1 do
+    self.gradInput[i] = nil
+  end
+  return function(i)
+    return input[i], gradOutput[i]
+  end, count
+end
+
+---@param self nn.ParallelTable
+---@param _input any
+---@param i integer
+---@param part any
+local function collect(self, _input, i, part)
+  self.gradInput[i] = part
+end
+
+branches.install(ParallelTable, split, collect)
+ParallelTable.__tostring__ = branches.describe
+
+return ParallelTable

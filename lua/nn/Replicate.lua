@@ -1,0 +1,53 @@
+-- Views its input as repeated along a new dimension.
+
+local check = require("nn.check")
+local nn, torch = require("nn"), require("torch")
+local utils = require("nn.utils")
+
+---@class nn.Replicate : nn.Module
+---@field nfeatures integer
+---@field dim integer
+---@field ndim? integer of one sample
+local Replicate, parent = torch.class("nn.Replicate", "nn.Module", nn)
+
+---@param count integer
+---@param dim? integer 1 by default
+---@param ndim? integer
+function Replicate:__init(count, dim, ndim)
+  parent.__init(self)
+  self.nfeatures, self.dim, self.ndim =
+    check.size("the count", count), check.size("the dimension", dim or 1), ndim
+end
+
+---@param self nn.Replicate
+---@param input torch.Tensor
+---@return integer
+local function position(self, input)
+  return (self.dim or 1) + (self.ndim and input:dim() > self.ndim and 1 or 0)
+end
+
+---@param input torch.Tensor
+---@return torch.Tensor output
+function Replicate:updateOutput(input)
+  check.tensor("input", input)
+  local dim = position(self, input)
+  local view = utils.addSingletonDimension(input, dim)
+  local sizes = view:size()
+  sizes[dim] = self.nfeatures
+  self.output = view:expand(sizes)
+  return self.output
+end
+
+---@param input torch.Tensor
+---@param gradOutput torch.Tensor
+---@return torch.Tensor? gradInput
+function Replicate:updateGradInput(input, gradOutput)
+  if not self.gradInput then
+    return nil
+  end
+  check.tensor("gradOutput", gradOutput)
+  check.sameSize("gradOutput", gradOutput, self.output)
+  return self.gradInput:sum(gradOutput, position(self, input)):resizeAs(input)
+end
+
+return Replicate

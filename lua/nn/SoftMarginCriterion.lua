@@ -1,0 +1,36 @@
+-- The logistic loss log(1 + exp(-x * y)), for targets of 1 or -1.
+
+local check = require("nn.check")
+local loss = require("nn.loss")
+local nn, torch = require("nn"), require("torch")
+local precision = require("gt.precision")
+
+---@class nn.SoftMarginCriterion : nn.Criterion
+---@field sizeAverage boolean
+local SoftMarginCriterion, parent = torch.class("nn.SoftMarginCriterion", "nn.Criterion", nn)
+
+function SoftMarginCriterion:__init()
+  parent.__init(self)
+  self.sizeAverage = true
+end
+
+---@param input torch.Tensor
+---@param target any
+---@return number loss
+function SoftMarginCriterion:updateOutput(input, target)
+  check.tensor("input", input)
+  local x, y = loss.operands(self, input, target)
+  return loss.total(self, loss.softplus(x:cmul(y):neg()))
+end
+
+---@param input torch.Tensor
+---@param target any
+---@param scale? number from a gt.LossScaler
+---@return any gradInput
+function SoftMarginCriterion:updateGradInput(input, target, scale)
+  local x, y = loss.operands(self, input, target)
+  return loss.gradient(self, input, x:cmul(y:neg()):sigmoid():cmul(y), scale)
+end
+precision.takesScale[SoftMarginCriterion.updateGradInput] = true
+
+return SoftMarginCriterion

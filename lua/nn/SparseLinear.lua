@@ -1,0 +1,15 @@
+-- A layer on sparse inputs, which is not supported.
+
+local errors = require("gt.errors")
+local nn, torch = require("nn"), require("torch")
+
+---@class nn.SparseLinear : nn.Module
+local SparseLinear = torch.class("nn.SparseLinear", "nn.Module", nn)
+
+function SparseLinear:__init()
+  errors.raise("is not supported; use nn.LookupTable and nn.Sum, or nn.Linear on dense inputs")
+end
+
+SparseLinear.updateOutput = SparseLinear.__init -- for one that was loaded from a file
+
+return SparseLinear
