@@ -17,6 +17,7 @@ PACKAGES := \
 	libopenblas-openmp-dev \
 	libreadline-dev \
 	lua-busted \
+	lua-cjson \
 	lua-dkjson \
 	lua-filesystem \
 	lua-penlight \

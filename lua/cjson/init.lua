@@ -1,0 +1,3 @@
+-- The cjson package.
+
+return require("cjson.wrap")("luaopen_cjson")

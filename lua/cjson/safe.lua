@@ -1,0 +1,3 @@
+-- cjson with failures returned as nil and a message.
+
+return require("cjson.wrap")("luaopen_cjson_safe")

@@ -1,0 +1,155 @@
+describe("argcheck", function()
+  local argcheck = require("argcheck")
+  local size = { name = "size", type = "number", default = 3, help = "how many" }
+  local label = { name = "label", type = "string" }
+
+  it("takes arguments in order or by name, with defaults", function()
+    local check = argcheck({ size, label, { name = "again", type = "number", defaulta = "size" } })
+    assert.same({ 3, "a", 3 }, { check("a") })
+    assert.same({ 3, "a", 5 }, { check(nil, "a", 5) })
+    assert.same({ 4, "a", 4 }, { check({ label = "a", size = 4 }) })
+  end)
+
+  it("packs, and keeps false", function()
+    local check = argcheck({
+      pack = true,
+      { name = "on", type = "boolean", default = true },
+      { name = "hook", type = "function", opt = true },
+    })
+    assert.same({ on = true }, check())
+    assert.same({ on = false }, check({ on = false }))
+  end)
+
+  it("knows classes, patterns and methods", function()
+    require("nn")
+    local check =
+      argcheck({ { name = "self", type = "nn.Module" }, { name = "x", type = "torch.*Tensor" } })
+    local layer, x = nn.ReLU(), torch.IntTensor()
+    assert.equal(x, select(2, check(layer, { x = x })))
+    assert.is_false(pcall(check, x, x))
+  end)
+
+  it("says what is wrong", function()
+    local positive = {
+      name = "n",
+      check = function(n)
+        return n > 0
+      end,
+    }
+    local function message(rules, ...)
+      return select(2, pcall(argcheck(rules), ...))
+    end
+    assert.matches(
+      "got %(number%).*%[size = number%] +how many %(default 3%)",
+      message({ size, label }, 1)
+    )
+    assert.matches("no argument 'lable'", message({ size, label }, { lable = "a" }))
+    assert.matches("'label' cannot be missing", message({ size, label }, {}))
+    assert.matches("got %(number%)", message({ positive }, -1))
+    assert.is_false((argcheck({ quiet = true, label })(1)))
+  end)
+
+  it("overloads, and survives serialisation", function()
+    local describe = argcheck({
+      label,
+      call = function(text)
+        return text .. "!"
+      end,
+    })
+    local both = argcheck({
+      size,
+      overload = describe,
+      call = function(n)
+        return n + 1
+      end,
+    })
+    both = torch.deserialize(torch.serialize(both))
+    assert.same({ "a!", 4 }, { both("a"), both() })
+    assert.error_matches(function()
+      argcheck({ size, label, overload = describe })
+    end, "ambiguous")
+  end)
+end)
+
+describe("class", function()
+  it("inherits methods and metamethods", function()
+    local class = require("class")
+    local Base = class("SpecBase")
+    function Base:__init(n)
+      self.n = n
+    end
+    function Base:__len()
+      return self.n
+    end
+    local object = class("SpecChild", "SpecBase")(4)
+    function Base:twice()
+      return 2 * self.n
+    end
+    assert.same({ 4, 8, "SpecChild" }, { #object, object:twice(), class.type(object) })
+    assert.is_true(class.istype(object, "SpecBase"))
+    assert.is_false(class.istype(Base(1), "SpecChild"))
+    assert.is_nil(class.factory("SpecChild").n)
+    assert.error_matches(function()
+      class("SpecOrphan", "Nothing")
+    end, "Nothing, is not the name of a class")
+  end)
+end)
+
+describe("lua-utf8", function()
+  local utf8 = require("lua-utf8")
+
+  it("iterates", function()
+    local seen = {}
+    for position, code in utf8.next, "aé語" do
+      seen[position] = utf8.char(code)
+    end
+    assert.same({ "a", "é", nil, "語" }, seen)
+    assert.is_nil(utf8.next(""))
+    assert.same({ 4, 0x8A9E }, { utf8.charpos("aé語", -1) })
+  end)
+
+  it("counts in characters where string counts in bytes", function()
+    local function widen(text)
+      return (text:gsub("b", "é"):gsub("c", "語"))
+    end
+    for first = -5, 5 do
+      for last = -5, 5 do
+        assert.equal(widen(("abc"):sub(first, last)), utf8.sub("aé語", first, last))
+      end
+    end
+    assert.same({ "語éa", "a-é", "a語", 0xE9, "é語%1" }, {
+      utf8.reverse("aé語"),
+      utf8.insert("aé", 2, "-"),
+      utf8.remove("aé語", 2, 2),
+      utf8.byte("aé", 2),
+      utf8.escape("%233%x{8A9E}%%1"),
+    })
+  end)
+
+  it("refuses text that is not UTF-8", function()
+    for _, text in ipairs({ "a\xE9b", "a\x80b" }) do
+      assert.error_matches(function()
+        utf8.next(text, 1)
+      end, "byte 2")
+    end
+  end)
+end)
+
+describe("cjson", function()
+  if not package.searchpath("cjson", package.cpath) then
+    return pending("needs lua-cjson")
+  end
+
+  it("decodes whole numbers as integers", function()
+    local cjson = require("cjson")
+    for _, module in ipairs({ cjson, cjson.new(), (require("cjson.safe")) }) do
+      local value = module.decode('{"a": [1, 2.5, 1e300, null, false]}').a
+      assert.same(
+        { "integer", "float", "float" },
+        { math.type(value[1]), math.type(value[2]), math.type(value[3]) }
+      )
+      assert.equal("[1,2.5,1e+300,null,false]", module.encode(value))
+    end
+    assert.matches("Expected", select(2, require("cjson.safe").decode("{")))
+  end)
+end)
