@@ -28,6 +28,7 @@ for name in
     CosineEmbeddingCriterion ClassSimplexCriterion MultiCriterion ParallelCriterion ModuleCriterion
     CriterionTable StochasticGradient Jacobian SparseJacobian THNN hessian
     Container Sequential ConcatTable
+    DataParallelTable GPU
     CAddTable Identity View Reshape
     Linear LookupTable
     SpatialConvolution SpatialConvolutionMM SpatialMaxPooling SpatialAveragePooling

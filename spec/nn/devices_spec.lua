@@ -1,0 +1,128 @@
+require("cunn")
+local support = require("spec.support")
+
+local LAST = support.deviceCount
+
+local function network()
+  torch.manualSeed(1)
+  local tied = nn.Linear(4, 4)
+  return nn.Sequential()
+    :add(nn.Linear(3, 4))
+    :add(nn.ReLU(true))
+    :add(tied)
+    :add(nn.Tanh())
+    :add(tied:clone("weight", "bias", "gradWeight", "gradBias"))
+end
+
+-- Two steps of two backward calls each, so that gradients add up and new weights must travel.
+local function train(model, rows, split)
+  torch.manualSeed(2)
+  local input, gradOutput = torch.randn(rows, 3):cuda(), torch.randn(rows, 4):cuda()
+  for _ = 1, 2 do
+    model:zeroGradParameters()
+    for _ = 1, 2 do
+      model:forward(input)
+      if split then
+        model:updateGradInput(input, gradOutput)
+        model:accGradParameters(input, gradOutput, 0.5)
+      else
+        model:backward(input, gradOutput, 0.5)
+      end
+    end
+    model:updateParameters(0.1)
+  end
+  return model:forward(input), model.gradInput
+end
+
+local function agree(model, rows, split)
+  local output, gradInput = train(network():cuda(), rows)
+  local gotOutput, gotGradInput = train(model, rows, split)
+  assert.all_close(output, gotOutput, 1e-4)
+  assert.all_close(gradInput, gotGradInput, 1e-4)
+  assert.same({ 1, 1, 1 }, { gotOutput:getDevice(), gotGradInput:getDevice(), cutorch.getDevice() })
+end
+
+describe("nn.DataParallelTable", function()
+  local function parallel(module)
+    return nn.DataParallelTable(1, true, true)
+      :add(module or network(), { 1, LAST })
+      :threads()
+      :cuda()
+  end
+
+  for _, rows in ipairs({ 1, 5 }) do
+    it("trains as one device does, on a batch of " .. rows, function()
+      agree(parallel(), rows)
+      local model = parallel()
+      model:getParameters()
+      agree(model, rows, true)
+    end)
+  end
+
+  it("is cloned and saved with one copy of its module", function()
+    local model = parallel()
+    model:forward(torch.ones(2, 3):cuda())
+    assert.equal(1, #model:findModules("nn.Tanh"))
+    agree(model:clone(), 5)
+    agree(torch.deserialize(torch.serialize(model)), 5)
+  end)
+
+  it("evaluates every part with the first copy's statistics", function()
+    local model = parallel(nn.BatchNormalization(2))
+    local input = torch.range(1, 8):view(4, 2):cuda()
+    model:forward(input)
+    model:evaluate()
+    assert.all_close(model:get(1):clone():forward(input), model:forward(input), 1e-5)
+  end)
+
+  it("splits and joins tables", function()
+    local a, b = torch.randn(3, 2):cuda(), torch.randn(3):cuda()
+    local output = parallel(nn.Identity()):forward({ a, { b } })
+    assert.all_close(a, output[1])
+    assert.all_close(b, output[2][1])
+  end)
+
+  it("runs from a file on a machine with no GPU", function()
+    local name = os.tmpname()
+    torch.save(name, parallel(nn.MulConstant(2)))
+    local code = ("print(torch.load(%q):forward(torch.FloatTensor{1, 2}):sum())"):format(name)
+    local output = support.gtrun("-e " .. support.quote(code), "CUDA_VISIBLE_DEVICES=")
+    os.remove(name)
+    assert.matches("\n6\n$", output)
+  end)
+
+  it("refuses what it cannot split or place", function()
+    local model, x = parallel(nn.Identity()), torch.ones(3, 2):cuda()
+    local function refuses(pattern, method, ...)
+      assert.matches(pattern, select(2, pcall(model[method], model, ...)))
+    end
+    refuses("call that first", "backward", x, x)
+    refuses("batch of 3 along dimension 1, got a 2x3", "forward", { x, x:t() })
+    refuses("no device 99", "add", nn.Identity(), 99)
+    refuses("copy of the nn.Identity", "add", nn.Tanh(), 1)
+    refuses("only Cuda tensors", "float")
+  end)
+end)
+
+describe("nn.GPU", function()
+  it("trains on another device, through clones and files", function()
+    local function wrapped(module)
+      return nn.Sequential():add(nn.GPU(module, LAST, 1)):cuda()
+    end
+    local models = {
+      wrapped(network()),
+      wrapped(network():cuda()),
+      wrapped(network()):clone(),
+      (torch.deserialize(torch.serialize(wrapped(network())))),
+    }
+    for i, model in ipairs(models) do
+      agree(model, 5, i == 1)
+      assert.equal(LAST, model:parameters()[1]:getDevice())
+    end
+  end)
+
+  it("runs on the CPU whatever its device", function()
+    local input = torch.ones(3)
+    assert.all_close(network():forward(input), nn.GPU(network(), 99):forward(input))
+  end)
+end)
