@@ -1,8 +1,10 @@
 -- Opens the system's lua-cjson. It decodes 1 as the float 1.0, which Lua 5.4 prints with its
 -- fraction in names and logs, so whole numbers are turned into integers.
 
+local errors = require("gt.errors")
+
 local abs, error, next, toInteger, type = math.abs, error, next, math.tointeger, type
-local package = package
+local package, pcall = package, pcall
 
 ---@param value any changed in place
 ---@return any
@@ -17,10 +19,14 @@ local function withIntegers(value)
   return value
 end
 
+---@param succeeded boolean
 ---@param value any
 ---@param ... any cjson.safe's message
 ---@return any ...
-local function decoded(value, ...)
+local function decoded(succeeded, value, ...)
+  if not succeeded then
+    errors.raise("cjson.decode: %s", value)
+  end
   return withIntegers(value), ...
 end
 
@@ -29,7 +35,7 @@ end
 local function wrap(module)
   local decode, new = module.decode, module.new
   function module.decode(...)
-    return decoded(decode(...))
+    return decoded(pcall(decode, ...))
   end
   function module.new()
     return wrap(new())

@@ -165,6 +165,12 @@ function gModule:originOf(module)
   end
 end
 
+---Also keeps `print` from listing every node and edge.
+---@return string
+function gModule:__tostring__()
+  return self.name or torch.type(self)
+end
+
 ---Fills in what the releases of 2015 did not save.
 ---@param model nn.gModule
 ---@param file table

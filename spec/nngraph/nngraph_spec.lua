@@ -166,6 +166,10 @@ describe("nn.gModule", function()
     assert.all_close({ 500 }, model:forward(torch.zeros(1)))
   end)
 
+  it("prints as one line", function()
+    assert.equal("nn.gModule", require("gt.pretty").text((cell())))
+  end)
+
   it("names the node in which an error happened", function()
     assert.error_matches(function()
       cell():forward({ random(4, 5), random(4, 2) })
