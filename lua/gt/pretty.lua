@@ -39,7 +39,7 @@ end
 local function ownText(value)
   local meta = metatableOf(value)
   local text = meta and rawget(meta, "__tostring") and tostring(value)
-  return text ~= className(value) and text or nil
+  return text and (text ~= className(value) or meta.__tostring__) and text or nil
 end
 
 ---Inside a table, a tensor shows its type and size, not its elements.
