@@ -1,0 +1,11 @@
+local support = require("spec.support")
+
+describe("the README's script", function()
+  it("learns what it says it does", function()
+    local readme <close> = assert(io.open("README.md"))
+    local script = readme:read("a"):match("```lua\n(.-)```")
+    local output, status = support.gtrun("--seed 1 -e " .. support.quote(script))
+    assert.equal(0, status, output)
+    assert.matches("^ 1\n 2\n 2\n 1\n", output)
+  end)
+end)
