@@ -23,8 +23,11 @@ end
 ---@type table<string, fun(init: function, self: table, ...: any)> constructors that differ from nn's
 local CONSTRUCTORS = {}
 
-function CONSTRUCTORS.SpatialConvolution(init, self, inputs, outputs, kW, kH, dW, dH, ...)
-  local padW, padH, groups = ...
+---@param self table
+---@param inputs integer
+---@param outputs integer
+---@param groups? integer
+local function setGroups(self, inputs, outputs, groups)
   self.groups = check.size("groups", groups or 1)
   if
     check.size("nInputPlane", inputs) % self.groups ~= 0
@@ -37,6 +40,11 @@ function CONSTRUCTORS.SpatialConvolution(init, self, inputs, outputs, kW, kH, dW
       groups
     )
   end
+end
+
+function CONSTRUCTORS.SpatialConvolution(init, self, inputs, outputs, kW, kH, dW, dH, ...)
+  local padW, padH, groups = ...
+  setGroups(self, inputs, outputs, groups)
   init(self, inputs, outputs, kW, kH, dW, dH, padW, padH or 0)
 end
 
@@ -54,11 +62,8 @@ end
 
 function CONSTRUCTORS.SpatialDilatedConvolution(init, self, inputs, outputs, kW, kH, dW, dH, ...)
   local padW, padH, dilationW, dilationH, groups = ...
-  CONSTRUCTORS.SpatialConvolution(function(...)
-    local arguments = table.pack(...)
-    arguments[10], arguments[11] = dilationW, dilationH
-    init(table.unpack(arguments, 1, 11))
-  end, self, inputs, outputs, kW, kH, dW, dH, padW, padH, groups)
+  setGroups(self, inputs, outputs, groups)
+  init(self, inputs, outputs, kW, kH, dW, dH, padW, padH or 0, dilationW, dilationH)
 end
 
 function CONSTRUCTORS.SpatialCrossMapLRN(init, self, size, ...)

@@ -24,7 +24,15 @@ function SpatialDivisiveNormalization:__init(nInputPlane, kernel, threshold, thr
   self.thresval = check.number("thresval", thresval or self.threshold)
 end
 
-grid.keepsScratch(SpatialDivisiveNormalization, parent)
+grid.keepsScratch(
+  SpatialDivisiveNormalization,
+  parent,
+  "meanestimator",
+  "stdestimator",
+  "normalizer",
+  "divider",
+  "coef"
+)
 
 ---@param input torch.Tensor
 ---@return torch.Tensor output

@@ -16,7 +16,14 @@ function SpatialSubtractiveNormalization:__init(nInputPlane, kernel)
   neighbourhood.set(self, nInputPlane, kernel)
 end
 
-grid.keepsScratch(SpatialSubtractiveNormalization, parent)
+grid.keepsScratch(
+  SpatialSubtractiveNormalization,
+  parent,
+  "meanestimator",
+  "subtractor",
+  "divider",
+  "coef"
+)
 
 ---@param input torch.Tensor
 ---@return torch.Tensor output

@@ -12,6 +12,7 @@ nn.hessian = hessian
 local LINEAR = {
   "Linear",
   "SpatialConvolution",
+  "SpatialConvolutionLocal",
   "SpatialConvolutionMap",
   "SpatialFullConvolution",
   "SpatialFullConvolutionMap",

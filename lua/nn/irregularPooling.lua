@@ -41,7 +41,8 @@ function irregularPooling.define(class, plan)
     values:index(grid.dense(self, "input", input):view(-1), 1, candidates:view(-1))
     torch.max(self.output, best, values:view(-1, taps), 2)
     grid.scratch(self, "winners", best):gather(candidates:view(-1, taps), 2, best)
-    return self.output:resize(torch.LongStorage(size))
+    self.indices = self.scratch.winners:resize(torch.LongStorage(size))
+    return self.output:resize(self.indices:size())
   end
 
   function class:updateGradInput(input, gradOutput)

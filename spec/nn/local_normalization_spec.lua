@@ -127,6 +127,18 @@ formulas.layer(
   end
 )
 
+for _, p in ipairs({ 2, 3 }) do
+  formulas.layer(
+    "nn.SpatialLPPooling to the power " .. p,
+    nn.SpatialLPPooling(2, p, 2, 1),
+    harness.values(2, 2, 4):abs(),
+    { 2, 2, 2 },
+    function(x, _, c, i, j)
+      return (x[c][i][2 * j - 1] ^ p + x[c][i][2 * j] ^ p) ^ (1 / p)
+    end
+  )
+end
+
 it("nn.FeatureLPPooling passes no gradient through zeros", function()
   assert.all_close(
     { 0, 0, 0 },

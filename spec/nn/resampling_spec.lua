@@ -171,6 +171,7 @@ it("fractional pooling draws new windows unless they are fixed", function()
   local first = layer:forward(input):clone()
   local second = layer:forward(input):clone()
   assert.is_false(first:equal(second))
+  assert.all_close(second:view(-1), input:view(-1):index(1, layer.indices:view(-1)))
   assert.is_true(layer:fixPoolingRegions():forward(input):equal(second))
 end)
 

@@ -52,6 +52,7 @@ for _, case in ipairs({
   { nn.SpatialContrastiveNormalization(2), 2, 4, 4 },
   { nn.SpatialCrossMapLRN(3), 2, 4, 4 },
   { nn.SpatialUpSamplingNearest(2), 2, 4, 4 },
+  { nn.SpatialUpSamplingBilinear(2), 2, 4, 4 },
   { nn.PixelShuffle(2), 4, 2, 2 },
   { nn.TemporalConvolution(2, 3, 2), 4, 2 },
   { nn.TemporalMaxPooling(2), 4, 2 },
@@ -93,6 +94,15 @@ for _, case in ipairs({
       assert.error_matches(function()
         layer:backward(batch, gradOutput[1])
       end, "as gradOutput")
+    end)
+
+    it("runs where its tensors are, whatever the current device", function()
+      local moved, x, dy
+      require("cutorch").withDevice(support.deviceCount, function()
+        moved, x, dy = layer:clone():cuda(), batch:cuda(), gradOutput:cuda()
+      end)
+      harness.allClose({ output, gradInput }, { moved(x, dy) }, 2e-5)
+      assert.equal(support.deviceCount, moved.gradInput:getDevice())
     end)
 
     it("skips a gradInput that is nil", function()
