@@ -12,6 +12,7 @@ nn.hessian = hessian
 local LINEAR = {
   "Linear",
   "SpatialConvolution",
+  "SpatialConvolutionMM",
   "SpatialConvolutionLocal",
   "SpatialConvolutionMap",
   "SpatialFullConvolution",
@@ -59,7 +60,7 @@ end
 
 ---@param self table
 local function refuse(self)
-  errors.raise("%s has no estimate of the Hessian's diagonal", torch.type(self))
+  errors.raise("the class %s has no estimate of the Hessian's diagonal", torch.type(self))
 end
 
 local function enableModules()
@@ -75,7 +76,7 @@ local function enableModules()
     end
   end
   for _, name in ipairs(LINEAR) do
-    local class = nn[name] or {}
+    local class = nn[name]
     function class:updateDiagHessianInput(input, diagonal)
       return backThrough(self, input, diagonal, torch.pow(self.weight, 2))
     end
