@@ -66,7 +66,8 @@ end
 ---@param part any
 local function collect(self, input, i, part)
   if i == 1 and part then
-    self.gradInput = utils.recursiveCopy(self.gradInput, part)
+    local usable = torch.type(self.gradInput) == torch.type(part) -- that of ids has their class
+    self.gradInput = utils.recursiveCopy(usable and self.gradInput or nil, part)
   elseif i == 1 then
     self.gradInput = utils.recursiveFill(utils.recursiveResizeAs(self.gradInput, input), 0)
   elseif part then

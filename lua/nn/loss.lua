@@ -15,6 +15,9 @@ local loss = {}
 ---@return torch.Tensor copy
 function loss.input(criterion, input)
   check.tensor("input", input)
+  if input:nElement() == 0 then
+    errors.raise("expected an input with elements, got %s", errors.describe(input))
+  end
   return scratch.widen(criterion, "input", input)
 end
 

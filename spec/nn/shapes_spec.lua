@@ -103,6 +103,15 @@ describe("layers without a true gradient", function()
   end
 end)
 
+describe("nn.Concat", function()
+  it("takes ids of another class than its own", function()
+    local layer, ids =
+      nn.Concat(2):add(nn.LookupTable(3, 1)):add(nn.LookupTable(3, 1)), torch.LongTensor({ 2 })
+    layer(ids, torch.Tensor({ { 5, 7 } }))
+    assert.all_close({ { 0 }, { 7 }, { 0 } }, layer:get(2).gradWeight)
+  end)
+end)
+
 describe("nn.Copy", function()
   it("moves the input to a device and the gradient back", function()
     local layer = nn.Copy("torch.DoubleTensor", "torch.CudaTensor", nil, true):float()
@@ -125,6 +134,7 @@ describe("bad arguments", function()
     { nn.Euclidean(3, 2), x, "expected 3 features per row" },
     { nn.MixtureTable(), { x, { x } }, "expected 4 experts" },
     { nn.NaN(nn.Log(), "log"), -torch.ones(2), "NaN%(log%) @ nn.Log: NaN found in the output" },
+    { nn.L1Cost(), torch.Tensor(), "expected an input with elements" },
     { nn.SparseLinear, 3, "nn.SparseLinear: is not supported" },
     { nn.IndexLinear, 3, "nn.IndexLinear: is not supported" },
     { nn.Kmeans, 3, "nn.Kmeans: is not supported" },
