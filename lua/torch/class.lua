@@ -9,8 +9,10 @@ local error, ipairs, pairs, rawequal, rawget, rawset =
   error, ipairs, pairs, rawequal, rawget, rawset
 local require, setmetatable, type = require, setmetatable, type
 local find, format, gmatch, match = string.find, string.format, string.gmatch, string.match
-local metatableOf = debug.getmetatable
+local getinfo, metatableOf = debug.getinfo, debug.getmetatable
 local globals, loaded = _G, package.loaded
+
+local LIBRARY = match(getinfo(1, "S").source, "^(.*)torch/class%.lua$") or ""
 
 ---@class torch.Object
 ---@field __typename string
@@ -257,6 +259,11 @@ return function(torch, classes)
       checkArgument("class", "the target", target, "table")
     end
     local home, key = homeFor("class", name, target)
+    -- A script's own nn.Max must not become the parent of a bundled class that loads later.
+    local lazy = metatableOf(home) and rawget(metatableOf(home), "__pairs")
+    if lazy and find(getinfo(2, "S").source, LIBRARY, 1, true) ~= 1 and home[key] then
+      lazy(home)
+    end
     local class, problem = register(name, parentName --[[@as string?]])
     if not class then
       error("torch.class: " .. problem, 2)

@@ -206,6 +206,30 @@ real("LEAKY_RELU", "nn.leaky_relu", { T, T, 0.25 },
   function(a, x, slope) return x > 0 and a or slope * a end, TIES)
 real("TANH_GRAD", "nn.tanh_grad", { T, T }, function(dy, y) return dy * (1 - y ^ 2) end)
 real("SIGMOID_GRAD", "nn.sigmoid_grad", { T, T }, function(dy, y) return dy * (1 - y) * y end)
+real("CLAMP_GRAD", "nn.clamp_grad", { T, T, -1, 1 },
+  function(dy, x, low, high) return (x <= low or x >= high) and 0 or dy end, TIES)
+real("ELU", "nn.elu", { T, 0.5 }, function(x, k) return x <= 0 and k * (math.exp(x) - 1) or x end)
+real("ELU_GRAD", "nn.elu_grad", { T, T, 0.5 },
+  function(dy, y, k) return y <= 0 and dy * (y + k) or dy end, TIES)
+real("SOFTPLUS", "nn.softplus", { T, 2, 20 },
+  function(x, k) return math.log(1 + math.exp(k * x)) / k end, { -4, 4 })
+real("SOFTPLUS_GRAD", "nn.softplus_grad", { T, T, 2 },
+  function(dy, x, k) return dy / (1 + math.exp(-k * x)) end)
+real("SOFTSIGN", "nn.softsign", { T }, function(x) return x / (1 + math.abs(x)) end)
+real("SOFTSIGN_GRAD", "nn.softsign_grad", { T, T },
+  function(dy, x) return dy / (1 + math.abs(x)) ^ 2 end)
+real("SHRINK", "nn.shrink", { T, 0.5, 0.25 },
+  function(x, limit, by) return math.abs(x) <= limit and 0 or x + (x > 0 and -by or by) end, TIES)
+real("SHRINK_GRAD", "nn.shrink_grad", { T, T, 0.5 },
+  function(dy, x, limit) return math.abs(x) <= limit and 0 or dy end, TIES)
+real("ABS_GRAD", "nn.abs_grad", { T, T }, function(dy, x) return x < 0 and -dy or dy end, TIES)
+real("POWER_GRAD", "nn.power_grad", { T, T, 2.5 },
+  function(dy, x, p) return dy * p * x ^ (p - 1) end, { 0.5, 3 })
+real("PRELU", "nn.prelu", { T, T, T }, function(a, x, slope) return x > 0 and a or a * slope end)
+real("GUARDED_QUOTIENT", "nn.guarded_quotient", { T, T, 0.5 },
+  function(a, b, k) return b == 0 and 0 or k * a / b end, TIES)
+real("P_NORM_GRAD", "nn.p_norm_grad", { T, T, T, 3 },
+  function(dy, x, norm, p) return dy * (x / norm) ^ (p - 1) end, { 0.5, 3 })
 real("SCALED_DIFFERENCE", "nn.scaled_difference", { T, T, 0.3 },
   function(a, b, k) return k * (a - b) end)
 real("SCALED_PRODUCT", "nn.scaled_product", { T, T, 0.3 }, function(a, b, k) return k * a * b end)
