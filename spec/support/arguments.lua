@@ -146,7 +146,7 @@ function arguments.make(recipe)
   return values
 end
 
-local WINDOW = " 2 2 1 1 1 1 1 1 "
+local WINDOW, NET = " 2 2 1 1 1 1 1 1 ", " 0 2 2 1 1 2 2 true 0"
 
 -- Calls that chance would seldom find. AxB is a tensor of ones: of bytes after B, of longs after L.
 local VALID = {
@@ -164,6 +164,9 @@ local VALID = {
   narrow = "3x3 1 2 2",
   pool = "1x B1x 2x2x2x2" .. WINDOW .. "0 true",
   pool_grad = "1x 2x2x2x2 2x2x3x3 B2x2x3x3" .. WINDOW .. "0 true",
+  rnn = "1x 1x 1x 1x 1x 2x2x2 12x nil nil" .. NET,
+  rnn_grad_input = "1x 1x 1x 1x 192x 0x 2x2x2 12x nil nil" .. NET,
+  rnn_grad_weight = "12x 64x 192x 2x2x2 1" .. NET,
   scatter = "2x2 1 L2x2 2x2",
   sub = "3x3 1 2 2 3",
   update = "2x 2x nil 2x 2x 2x 2x 1 1 1 1 1 1 1 1 1 1",
