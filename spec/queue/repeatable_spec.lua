@@ -1,3 +1,4 @@
+local gt = require("gt")
 local support = require("spec.support")
 
 describe("gt.setDeterministic", function()
