@@ -113,14 +113,19 @@ function irregularPooling.defineFractional(class, letters, order)
     return self
   end
 
-  irregularPooling.define(class, function(layer, input)
+  ---Draws `randomSamples` for such an input, unless they are fixed and fit it. Torch7's name.
+  function class.initSampleBuffer_(layer, input)
     local size = grid.measure(layer, input, #letters + 1)
     local shape = { #size > #letters + 1 and size[1] or 1, size[#size - #letters], #letters }
     local samples = layer.randomSamples or input.new()
     if layer.newRandomPool ~= false or samples:nElement() ~= shape[1] * shape[2] * shape[3] then
       layer.randomSamples = grid.resize(samples, input, shape):uniform()
     end
-    local axes = {}
+  end
+
+  irregularPooling.define(class, function(layer, input)
+    layer:initSampleBuffer_(input)
+    local size, samples, axes = input:size():totable(), layer.randomSamples, {}
     for i, which in ipairs(order) do
       local column = samples:view(-1, #letters):narrow(2, which, 1)
       axes[i] = fractionalPlaces(layer, letters[which], size[#size - #letters + i], column)

@@ -6,9 +6,10 @@ local error, next, setmetatable, tostring = error, next, setmetatable, tostring
 
 ---@return table<string, function> suite
 function torch.TestSuite()
-  -- The tests live outside the suite, so that every assignment reaches __newindex.
+  -- The tests live outside the suite, so that every assignment reaches __newindex. Torch7's
+  -- own suites wrap their tests through __tests.
   local tests = {}
-  return setmetatable({}, {
+  return setmetatable({ __tests = tests }, {
     __testSuite = true,
     __index = tests,
     __newindex = function(_, name, test)

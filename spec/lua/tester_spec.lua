@@ -49,6 +49,13 @@ describe("torch.Tester", function()
     end, "Test same is already defined")
   end)
 
+  it("lets a suite's tests be wrapped through __tests", function()
+    local suite = torch.TestSuite()
+    suite.one = print
+    suite.__tests.one = type
+    assert.equal(type, suite.one)
+  end)
+
   it("compares tables deeply, cycles included", function()
     local a, b = { 1, { x = 2 } }, { 1, { x = 2.01 } }
     a.self, b.self = a, b
