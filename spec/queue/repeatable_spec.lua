@@ -1,4 +1,5 @@
 local gt = require("gt")
+local gt = require("gt")
 local support = require("spec.support")
 
 describe("gt.setDeterministic", function()

@@ -14,4 +14,8 @@ typedef struct {
 void gt_cpu_multiply(gt_dtype type, int64_t m, int64_t n, int64_t k, gt_scalar alpha, gt_matrix a,
                      gt_matrix b, bool add, gt_matrix c);
 
+/* An OpenBLAS that is older than the processor falls back to SSE3, and runs several times slower.
+ * This has it choose by instruction set instead. Call it before the first product. */
+void gt_cpu_choose_blas(void);
+
 #endif

@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <sys/sysinfo.h>
 
+#include "cpu/blas.h"
 #include "cpu/cpu.h"
 #include "cpu/graph.h"
 #include "cpu/launch.h"
@@ -225,14 +226,15 @@ static const gt_backend host_backend = {
 
 static gt_device devices[GT_MAX_DEVICES + 1];
 
-static void number_devices(void) {
+static void set_up(void) {
+    gt_cpu_choose_blas();
     for (int i = 0; i <= GT_MAX_DEVICES; i++)
         devices[i] = (gt_device){.backend = i ? &host_backend : &cpu_backend, .index = i};
 }
 
 gt_device *gt_host_device(int index) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, number_devices);
+    pthread_once(&once, set_up);
     return &devices[index];
 }
 

@@ -1,9 +1,29 @@
 /* Matrix products on the CPU. */
 #include <cblas.h>
 #include <limits.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "cpu/blas.h"
 #include "cpu/kernels.h"
+
+/* Present where OpenBLAS was built for many processors. */
+void gotoblas_dynamic_init(void) __attribute__((weak));
+void gotoblas_dynamic_quit(void) __attribute__((weak));
+
+void gt_cpu_choose_blas(void) {
+#ifdef __x86_64__
+    static const char variable[] = "OPENBLAS_CORETYPE";
+    if (!gotoblas_dynamic_init || !gotoblas_dynamic_quit || getenv(variable) ||
+        strcmp(openblas_get_corename(), "Prescott") != 0 || !__builtin_cpu_supports("avx2") ||
+        !__builtin_cpu_supports("fma"))
+        return;
+    setenv(variable, __builtin_cpu_supports("avx512vl") ? "SkylakeX" : "Haswell", 1);
+    gotoblas_dynamic_quit();
+    gotoblas_dynamic_init();
+    unsetenv(variable);
+#endif
+}
 
 static gt_matrix transposed(gt_matrix x) {
     return (gt_matrix){x.data, x.column_stride, x.row_stride};

@@ -220,9 +220,9 @@ static gt_status run_somehow(convolution *c) {
 }
 
 gt_status gt_cuda_conv(gt_cuda_lane *lane, const gt_step *step) {
-    const gt_task *second = step->count > 1 ? &step->tasks[1] : NULL;
-    convolution c = describe(lane, step->tasks, second && second->kind == GT_OP_POINTWISE);
-    c.stats = c.problem.relu ? NULL : second;
+    const gt_task *last = &step->tasks[step->count - 1];
+    convolution c = describe(lane, step->tasks, last->kind == GT_OP_POINTWISE);
+    c.stats = last->kind == GT_OP_NORM_STATS ? last : NULL;
     /* cuDNN sums as it convolves only in half, in no fixed order, and slowly for few channels. */
     c.problem.sums = c.stats && c.problem.type == GT_F16 && !c.bias &&
                      c.problem.geometry.in_c >= 32 && c.y->count >= WORTH_SUMMING &&

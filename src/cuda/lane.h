@@ -92,32 +92,32 @@ gt_status gt_gpu_open(gt_context *ctx, gt_gpu *gpu);
 
 /* ---- allocator.c ---- */
 
-gt_status gt_cuda_allocate(gt_lane *lane, int64_t bytes, bool pinned_host, gt_block *block);
-void gt_cuda_trim(gt_lane *lane);
-gt_status gt_cuda_memory(gt_lane *lane, int64_t *free_bytes, int64_t *total, int64_t *cached);
+gt_status gt_cuda_allocate(gt_lane *base, int64_t bytes, bool pinned_host, gt_block *block);
+void gt_cuda_trim(gt_lane *base);
+gt_status gt_cuda_memory(gt_lane *base, int64_t *free_bytes, int64_t *total, int64_t *cached);
 /* After a stream has finished for good: any other may take the memory cached for it. */
 void gt_cuda_disown(gt_gpu *gpu, uint64_t stream);
 
 /* ---- graph.c ---- */
 
-bool gt_cuda_record(gt_lane *lane, const gt_step *steps, int count, gt_graph **out);
-bool gt_cuda_patch(gt_lane *lane, gt_graph *graph, int index, const gt_step *step);
-bool gt_cuda_replay(gt_lane *lane, gt_graph *graph, const gt_step *steps, int count);
-void gt_cuda_forget(gt_lane *lane, gt_graph *graph);
-void gt_cuda_mark(gt_lane *lane, int index);
-double gt_cuda_elapsed(gt_lane *lane, int index);
+bool gt_cuda_record(gt_lane *base, const gt_step *steps, int count, gt_graph **out);
+bool gt_cuda_patch(gt_lane *base, gt_graph *graph, int index, const gt_step *step);
+bool gt_cuda_replay(gt_lane *base, gt_graph *graph, const gt_step *steps, int count);
+void gt_cuda_forget(gt_lane *base, gt_graph *graph);
+void gt_cuda_mark(gt_lane *base, int index);
+double gt_cuda_elapsed(gt_lane *base, int index);
 gt_status gt_graph_note_kernel(gt_cuda_lane *lane, CUfunction function);
 gt_status gt_graph_patch_kernel(gt_cuda_lane *lane, const CUDA_KERNEL_NODE_PARAMS *launch);
 
 /* ---- recur.c ---- */
 
-bool gt_cuda_takes_sequence(gt_lane *lane, gt_dtype type, int64_t batch, int64_t units, int gates);
+bool gt_cuda_takes_sequence(gt_lane *base, gt_dtype type, int64_t batch, int64_t units, int gates);
 
 /* ---- launch.c ---- */
 
 bool gt_cuda_supports(gt_op_kind kind);
-gt_status gt_cuda_launch(gt_lane *lane, const gt_step *step);
-unsigned gt_cuda_frozen(gt_lane *lane, const gt_task *task);
+gt_status gt_cuda_launch(gt_lane *base, const gt_step *step);
+unsigned gt_cuda_frozen(gt_lane *base, const gt_task *task);
 bool gt_cuda_uses_workspace(const gt_step *step);
 
 #endif

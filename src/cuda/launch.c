@@ -45,9 +45,9 @@ bool gt_cuda_uses_workspace(const gt_step *step) {
     return uses;
 }
 
-unsigned gt_cuda_frozen(gt_lane *lane, const gt_task *task) {
+unsigned gt_cuda_frozen(gt_lane *base, const gt_task *task) {
     if (launchers[task->kind].launcher == gt_cuda_conv)
-        return gt_cuda_conv_frozen((gt_cuda_lane *)lane, task);
+        return gt_cuda_conv_frozen((gt_cuda_lane *)base, task);
     return task->kind == GT_OP_GEMM ? ~0U : 0;
 }
 

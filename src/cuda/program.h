@@ -20,7 +20,7 @@ typedef struct {
     bool narrow; /* 32-bit indices are enough */
     int width;   /* neighbouring elements that a thread takes */
     int turns;   /* such vectors that it loads before it stores any */
-    char reach[GT_MAX_SLOTS];
+    gt_reach reach[GT_MAX_SLOTS];
     /* The arguments: the count, then for each slot its address and, unless it is flat, its sizes
      * and strides; then the instructions' scalars, and what the head and the tail need. */
     int word_count, slot_word[GT_MAX_SLOTS], scalar_word[GT_MAX_INSTRUCTIONS], head_word, tail_word;

@@ -20,12 +20,12 @@ static gt_status run_extreme(gt_cuda_lane *lane, const gt_task *task,
 
 /* Sets how many results a block takes. */
 static void share_out(gt_reduce_arguments *arguments) {
-    unsigned across = GT_BLOCK;
+    int64_t across = GT_BLOCK;
     while (across > 1 && (arguments->inner == 1 ? GT_BLOCK / across * 4 < arguments->length
                                                 : across / 2 >= arguments->results ||
                                                       (across > 32 && arguments->length > 16)))
         across /= 2;
-    arguments->across = across;
+    arguments->across = (unsigned)across;
     arguments->blocks = GT_CEIL_DIV(arguments->results, across);
 }
 
