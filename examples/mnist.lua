@@ -34,7 +34,8 @@ local function chooseDevice()
     local device = cutorch.getDevice()
     print(("Using device %d, %s"):format(device, cutorch.getDeviceProperties(device).name))
   else
-    print(("Using the CPU (%s)"):format(problem or "--cpu was given"))
+    local why = problem and (problem:match("no usable GPU.-%.%f[ \0]") or problem)
+    print(("Using the CPU (%s)"):format(why or "--cpu was given"))
   end
   return usable
 end
