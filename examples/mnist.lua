@@ -34,7 +34,7 @@ local function chooseDevice()
     local device = cutorch.getDevice()
     print(("Using device %d, %s"):format(device, cutorch.getDeviceProperties(device).name))
   else
-    local why = problem and (problem:match("no usable GPU.-%.%f[ \0]") or problem)
+    local why = problem and (problem:match("no usable GPU.*") or problem)
     print(("Using the CPU (%s)"):format(why or "--cpu was given"))
   end
   return usable
