@@ -213,6 +213,25 @@ end
 
 torch.repeatTensor, torch.split, torch.chunk = Tensor.repeatTensor, Tensor.split, Tensor.chunk
 
+---A checked pointer to the first element of a tensor or a storage; nil if there is none.
+---@param object torch.Tensor|torch.Storage
+---@param asNumber? boolean refused, as nothing in gtrun takes a number for an address
+---@return torch.Pointer?
+function Tensor.data(object, asNumber)
+  if not (isTensor(object) or torch.isStorage(object)) then
+    errors.raise("data: expected a tensor or a storage, got %s", errors.describe(object))
+  elseif asNumber then
+    errors.raise("data: addresses are not given as numbers; a C module gets one from gtrun_data")
+  end
+  local storage, first = object, 1
+  if isTensor(object) then
+    storage, first = object:storage(), object:storageOffset()
+  end
+  return storage and #storage > 0 and require("torch.pointer")(storage, first) or nil
+end
+
+torch.data = Tensor.data
+
 ---@param storage torch.Storage
 ---@return string
 local function storageText(storage)
