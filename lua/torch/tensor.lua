@@ -251,5 +251,6 @@ for name, class in pairs(classes) do
     end
   elseif name:find("Storage$") then
     class.__tostring, class.retain, class.free = storageText, Tensor.retain, Tensor.free
+    class.data = Tensor.data
   end
 end

@@ -1,5 +1,4 @@
 local gt = require("gt")
-local gt = require("gt")
 local support = require("spec.support")
 
 describe("gt.setDeterministic", function()
