@@ -248,27 +248,6 @@ static gt_status run_transposition(gt_cuda_lane *lane, const gt_view *to, const 
                        &sides[0], &sides[1]);
 }
 
-/* How many elements come before the first aligned one of a large, dense and misaligned result, as
- * a layer's slice of the flat gradient may be. Narrow stores cost far more than narrow loads. */
-static int64_t misaligned_start(const gt_program *program) {
-    if (program->head || program->tail || program->count < 1 << 16)
-        return 0;
-    for (int s = 0; s < program->slot_count; s++)
-        if (!gt_view_is_flat(&program->slots[s].view))
-            return 0;
-    for (int i = 0; i < program->instruction_count; i++)
-        if (gt_formulas[program->instructions[i].task->n[0]].flags & GT_POSITIONAL)
-            return 0;
-    const gt_view *out = &program->slots[program->instructions->out].view;
-    return (int64_t)(-(uintptr_t)out->data % 16) / gt_dtype_size(out->type);
-}
-
-static gt_status run_schedule(gt_cuda_lane *lane, const gt_schedule *schedule) {
-    const gt_kernel *kernel;
-    GT_TRY(find_kernel(lane, schedule, &kernel));
-    return schedule->rows ? run_rows(lane, schedule, kernel) : run_flat(lane, schedule, kernel);
-}
-
 gt_status gt_cuda_program(gt_cuda_lane *lane, const gt_step *step) {
     const gt_task *first = step->tasks, *last = first + step->count - 1;
     if (first->kind == GT_OP_NORM_STATS && !first->arg[1].data)
@@ -279,23 +258,15 @@ gt_status gt_cuda_program(gt_cuda_lane *lane, const gt_step *step) {
     gt_schedule schedule;
     schedule.program = &program;
     gt_program_build(&program, first, step->count);
-    int64_t start = misaligned_start(&program), count = program.count;
-    if (start > 0) {
-        program.count = start;
-        choose_shape(&schedule);
-        collect_words(&schedule);
-        GT_TRY(run_schedule(lane, &schedule));
-        program.count = count - start;
-        for (int s = 0; s < program.slot_count; s++)
-            program.slots[s].view.data += start * gt_dtype_size(program.slots[s].view.type);
-    }
     choose_shape(&schedule);
     collect_words(&schedule);
     if (schedule.word_count > GT_MAX_WORDS || (program.head && last->kind == GT_OP_REDUCE_ALL)) {
         GT_TRY(gt_cuda_program(lane, &(gt_step){first, step->count - 1}));
         return gt_cuda_program(lane, &(gt_step){last, 1});
     }
-    return run_schedule(lane, &schedule);
+    const gt_kernel *kernel;
+    GT_TRY(find_kernel(lane, &schedule, &kernel));
+    return schedule.rows ? run_rows(lane, &schedule, kernel) : run_flat(lane, &schedule, kernel);
 }
 
 gt_status gt_cuda_finish_rows(gt_cuda_lane *lane, const gt_view *out, const gt_view *row,
