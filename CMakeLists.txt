@@ -64,6 +64,7 @@ target_link_libraries(gtrun PRIVATE library ${LUA_LIBRARIES} ${CMAKE_DL_LIBS})
 file(CREATE_LINK ${CMAKE_SOURCE_DIR}/lua ${CMAKE_BINARY_DIR}/lua SYMBOLIC)
 
 include(cmake/cuda.cmake)
+include(cmake/modules.cmake)
 
 # Each C file in spec/native is a Lua module that specs load.
 file(GLOB spec_modules CONFIGURE_DEPENDS spec/native/*.c)
