@@ -13,15 +13,23 @@ PACKAGES := \
 	build-essential \
 	cmake \
 	dataset-fashion-mnist \
+	libcurl4-openssl-dev \
+	libhdf5-dev \
+	libjpeg-dev \
 	liblua5.4-dev \
 	libopenblas-openmp-dev \
+	libopenmpi-dev \
+	libpcre2-dev \
+	libpng-dev \
 	libreadline-dev \
+	libutf8proc-dev \
 	lua-busted \
 	lua-cjson \
 	lua-dkjson \
 	lua-filesystem \
 	lua-penlight \
 	lua5.4 \
+	openmpi-bin \
 	pkg-config \
 	zlib1g-dev
 

@@ -61,8 +61,18 @@ end
 ---@type table<string, string> field -> the module that it is, loaded on first use
 local LAZY = {
   LossScaler = "gt.LossScaler",
+  checkpoint = "gt.checkpoint",
+  data = "gt.data",
+  dist = "gt.dist",
+  dlpack = "gt.dlpack",
   io = "gt.io",
+  kernel = "gt.kernel",
+  log = "gt.log",
+  nn = "gt.nn",
+  pointwise = "gt.pointwise",
+  pretrained = "gt.pretrained",
   profile = "gt.profile",
+  schedule = "gt.schedule",
   shareBuffers = "gt.shareBuffers",
 }
 
