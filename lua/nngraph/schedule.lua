@@ -1,69 +1,39 @@
 -- Runs a graph from flat lists of steps, which are worked out once and never saved.
 --
--- A step knows only how its node is wired. The module and the lists of inputs and gradients stay in
--- the node's data, where scripts read and replace them. After the first call nothing is allocated.
+-- The module and the lists of inputs and gradients stay in each node's data, where scripts read and
+-- replace them. After the first call nothing is allocated.
 
 local errors = require("gt.errors")
+local route = require("nngraph.route")
 local torch = require("torch")
 
-local ipairs, next, setmetatable, type = ipairs, next, setmetatable, type
+local next, setmetatable, type = next, setmetatable, type
 local isTensor = torch.isTensor
 
 local schedule = {}
 
----@class nngraph.Step
----@field data nngraph.Data
----@field sources nngraph.Step[] the steps that feed it
----@field arity integer how many values it is fed
----@field readers nngraph.Step[] the steps that read its whole output, in the order of backward
----@field slots (integer|false)[] for each reader, which input this is; false if the only one
----@field pickers? nngraph.Step[] the steps that read one element of its output
----@field picked? any[] their gradients
----@field output any
----@field gradInput any
-
+---The lists are by a node's place in the forward order, and hold false for "none".
 ---@class nngraph.Schedule
----@field forward nngraph.Step[] from the graph's input to its output
----@field backward nngraph.Step[]
----@field running? nngraph.Step
+---@field route nngraph.Route
+---@field data nngraph.Data[]
+---@field outputs any[]
+---@field gradients any[]
+---@field picked table<integer, any[]> the gradients of the elements of a split output
+---@field running integer
 
 ---@type table<table, nngraph.Schedule> by a model's list of nodes
 local schedules = setmetatable({}, { __mode = "k" })
 
----@param list any[]
----@param item any
-local function append(list, item)
-  list[#list + 1] = item
-end
-
 ---@param model nn.gModule
 ---@return nngraph.Schedule
 local function build(model)
-  local forward, backward, steps = {}, {}, {}
-  for i, node in ipairs(model.forwardnodes) do
-    local data, sources = node.data, {}
-    for slot, source in ipairs(data.mapindex) do
-      sources[slot] = steps[source]
-    end
-    local arity = i == 1 and model.nInputs or #sources
-    forward[i] = { data = data, sources = sources, arity = arity, readers = {}, slots = {} }
-    steps[data] = forward[i]
+  local plan =
+    { route = route(model), data = {}, outputs = {}, gradients = {}, picked = {}, running = 0 }
+  for at = 1, #model.forwardnodes do
+    plan.data[at], plan.outputs[at], plan.gradients[at] = model.forwardnodes[at].data, false, false
   end
-  for i, node in ipairs(model.backwardnodes) do
-    local step = steps[node.data]
-    backward[i] = step
-    for slot, source in ipairs(step.sources) do
-      if step.data.selectindex then
-        source.pickers, source.picked = source.pickers or {}, {}
-        append(source.pickers, step)
-      else
-        append(source.readers, step)
-        append(source.slots, step.arity > 1 and slot)
-      end
-    end
-  end
-  schedules[model.forwardnodes] = { forward = forward, backward = backward }
-  return schedules[model.forwardnodes]
+  schedules[model.forwardnodes] = plan
+  return plan
 end
 
 ---Lets go of the tensors of the last call.
@@ -76,7 +46,7 @@ end
 ---@return nngraph.Data? data of the node at which the last call stopped
 function schedule.stoppedAt(model)
   local plan = schedules[model.forwardnodes]
-  return plan and plan.running and plan.running.data
+  return plan and plan.data[plan.running]
 end
 
 ---@param value any
@@ -94,11 +64,11 @@ local function truncate(list, length)
   end
 end
 
----@param step nngraph.Step
+---@param data nngraph.Data
+---@param count integer
 ---@param input any
 ---@return any output
-local function enterGraph(step, input)
-  local data, count = step.data, step.arity
+local function enterGraph(data, count, input)
   local list = data.input or {}
   data.input = list
   if count == 1 then
@@ -125,25 +95,26 @@ end
 ---@return any output
 function schedule.forward(model, input, method)
   local plan = schedules[model.forwardnodes] or build(model)
-  local steps, named = plan.forward, type(method) == "string"
-  plan.running = steps[1]
-  local value = enterGraph(steps[1], input)
-  steps[1].output = value
-  for i = 2, #steps do
-    local step = steps[i]
-    local data, sources, arity = step.data, step.sources, step.arity
+  local steps, allData, outputs = plan.route.forward, plan.data, plan.outputs
+  local named = type(method) == "string"
+  plan.running = 1
+  local value = enterGraph(allData[1], steps[1].arity, input)
+  outputs[1] = value
+  for at = 2, #steps do
+    local step, data = steps[at], allData[at]
+    local sources, arity = step.sources, step.arity
     local list, module = data.input, data.module
-    plan.running = step
+    plan.running = at
     if not list then
       list = {}
       data.input = list
     end
     if arity == 1 then
-      value = sources[1].output
+      value = outputs[sources[1]]
       list[1] = value
     else
       for slot = 1, arity do
-        list[slot] = sources[slot].output
+        list[slot] = outputs[sources[slot]]
       end
       if list[arity + 1] ~= nil then
         truncate(list, arity)
@@ -159,10 +130,10 @@ function schedule.forward(model, input, method)
           data.annotations._debugLabel
         )
       end
-    elseif data.selectindex then
-      value = value[data.selectindex]
+    elseif step.picks then
+      value = value[step.picks]
     end
-    local count = data.nSplitOutputs
+    local count = step.parts
     if count and (type(value) ~= "table" or #value ~= count) then
       errors.raise(
         "expected a list of %d for %s, got %s",
@@ -171,7 +142,7 @@ function schedule.forward(model, input, method)
         describeList(value)
       )
     end
-    step.output = value
+    outputs[at] = value
   end
   return value
 end
@@ -224,13 +195,15 @@ local function sum(total, a, b)
 end
 
 ---Fills the node's list of gradients from those that it feeds.
+---@param plan nngraph.Schedule
 ---@param step nngraph.Step
 ---@param list any[]
 ---@return any total nil if none of them gave a gradient
-local function gather(step, list)
+local function gather(plan, step, list)
+  local gradients = plan.gradients
   local readers, slots, pickers, count = step.readers, step.slots, step.pickers, 0
   for i = 1, #readers do
-    local gradient = readers[i].gradInput
+    local gradient = gradients[readers[i]]
     if gradient and slots[i] then
       gradient = gradient[slots[i]]
     end
@@ -240,11 +213,13 @@ local function gather(step, list)
     end
   end
   if pickers then
-    local picked, any = step.picked or {}, nil
+    local picked, any = plan.picked[step.at] or {}, nil
+    plan.picked[step.at] = picked
     truncate(picked, #pickers)
     for i = 1, #pickers do
       local picker = pickers[i]
-      picked[picker.data.selectindex], any = picker.gradInput, any or picker.gradInput
+      local gradient = gradients[picker.at] or nil
+      picked[picker.picks], any = gradient, any or gradient
     end
     if any then
       count = count + 1
@@ -257,7 +232,7 @@ local function gather(step, list)
   if count < 2 then
     return list[1]
   end
-  local data = step.data
+  local data = plan.data[step.at]
   local total = sum(data.gradOutputBuffer, list[1], list[2])
   for i = 3, count do
     total = sum(total, total, list[i])
@@ -266,11 +241,11 @@ local function gather(step, list)
   return total
 end
 
----@param step nngraph.Step
+---@param data nngraph.Data
+---@param count integer
 ---@param gradOutput any
-local function checkGradOutput(step, gradOutput)
-  local count = step.arity
-  if not step.data.input then
+local function checkGradOutput(data, count, gradOutput)
+  if not data.input then
     errors.raise("backward needs the activations of a forward; call that first")
   elseif gradOutput == nil then
     errors.raise("expected a gradOutput, got nil")
@@ -291,14 +266,16 @@ end
 ---@return any gradInput
 function schedule.backward(model, gradOutput)
   local plan = schedules[model.forwardnodes] or build(model)
-  local steps, gradient = plan.backward, gradOutput
-  plan.running = steps[1]
-  checkGradOutput(steps[1], gradOutput)
+  local steps, allData, gradients = plan.route.backward, plan.data, plan.gradients
+  local gradient = gradOutput
+  plan.running = steps[1].at
+  checkGradOutput(allData[steps[1].at], steps[1].arity, gradOutput)
   for i = 1, #steps do
     local step = steps[i]
-    local data, arity = step.data, step.arity
+    local at, arity = step.at, step.arity
+    local data = allData[at]
     local list, module = data.gradOutput, data.module
-    plan.running = step
+    plan.running = at
     if not list then
       list = {}
       data.gradOutput = list
@@ -306,14 +283,15 @@ function schedule.backward(model, gradOutput)
     if i == 1 then
       list[1] = gradOutput
     else
-      gradient = gather(step, list)
+      gradient = gather(plan, step, list)
     end
     if module and gradient then
       gradient = module:updateGradInput(arity == 1 and data.input[1] or data.input, gradient)
     end
+    local isList = arity > 1 and gradient and i < #steps
+    local isAmiss = isList and (type(gradient) ~= "table" or #gradient ~= arity)
     -- An inner graph leaves holes for the inputs whose gradient is turned off.
-    local isList = arity > 1 and gradient and i < #steps and not (module and module.forwardnodes)
-    if isList and (type(gradient) ~= "table" or #gradient ~= arity) then
+    if isAmiss and not (module and module.forwardnodes) then
       errors.raise(
         "expected a list of %d gradients from the %s declared on %s, got %s",
         arity,
@@ -322,7 +300,7 @@ function schedule.backward(model, gradOutput)
         describeList(gradient)
       )
     end
-    step.gradInput = gradient
+    gradients[at] = gradient or false
   end
   return gradient
 end
@@ -333,17 +311,17 @@ end
 ---@param factor number
 function schedule.accumulate(model, method, factor)
   local plan = schedules[model.forwardnodes] or build(model)
-  local steps = plan.backward
-  if not steps[1].data.gradOutput then
+  local steps, allData = plan.route.backward, plan.data
+  if not allData[steps[1].at].gradOutput then
     errors.raise("%s needs the gradients of an updateGradInput; call that first", method)
   end
   for i = 2, #steps do
     local step = steps[i]
-    local data = step.data
+    local data = allData[step.at]
     local module, list = data.module, data.gradOutput
     if module and list and list[1] then
       local input = step.arity == 1 and data.input[1] or data.input
-      plan.running = step
+      plan.running = step.at
       module[method](module, input, list[2] and data.gradOutputBuffer or list[1], factor)
     end
   end
