@@ -1,0 +1,230 @@
+-- Reading and writing JPEG, PNG, PPM and PGM, in files and in ByteTensors.
+
+local arguments = require("image.arguments")
+local color = require("image.color")
+local native = require("image.native")
+local open = require("torch.serial.open")
+local torch = require("torch")
+
+local ipairs, pairs, pcall, type, openFile = ipairs, pairs, pcall, type, io.open
+local fail, show = arguments.fail, arguments.show
+
+local files = {}
+
+local DEFAULT_QUALITY = 75
+local SIGNATURES = { JPEG = "^\255\216\255", PNG = "^\137PNG", PPM = "^P[1-7][%s#]" }
+local EXTENSIONS = { jpg = "JPEG", jpeg = "JPEG", png = "PNG", ppm = "PPM", pgm = "PPM" }
+local OTHER_FORMATS = {
+  ["^GIF8"] = "GIF",
+  ["^BM"] = "BMP",
+  ["^RIFF....WEBP"] = "WebP",
+  ["^II%*\0"] = "TIFF",
+  ["^MM\0%*"] = "TIFF",
+  ["^....ftyp"] = "HEIF or AVIF",
+}
+local TYPES = { "float", "double", "byte" }
+
+---@param op string
+---@param name any
+local function checkName(op, name)
+  if type(name) ~= "string" then
+    fail(op, "expected a file name, got %s", show(name))
+  end
+end
+
+---@param op string
+---@param name string
+---@return string bytes
+---@return string name
+local function fromFile(op, name)
+  checkName(op, name)
+  local file <close>, problem = openFile(name, "rb")
+  if not file then
+    fail(op, "%s", problem)
+  end
+  ---@cast file -?
+  local bytes, cause = file:read("a")
+  if not bytes then
+    fail(op, "%s: %s", name, cause)
+  end
+  return bytes, name
+end
+
+---@param op string
+---@param tensor torch.Tensor
+---@return string bytes
+---@return string name for messages
+local function fromTensor(op, tensor)
+  if torch.type(tensor) ~= "torch.ByteTensor" then
+    fail(op, "expected a torch.ByteTensor, got %s", show(tensor))
+  end
+  local bytes = tensor:dim() > 0 and tensor:clone():storage():string() or ""
+  return bytes, ("the %d bytes given"):format(#bytes)
+end
+
+---By content, since data sets hold files with the wrong extension.
+---@param op string
+---@param bytes string
+---@param name string
+---@return string format
+local function formatOf(op, bytes, name)
+  for format, signature in pairs(SIGNATURES) do
+    if bytes:find(signature) then
+      return format
+    end
+  end
+  local guess = open.guess(bytes:sub(1, 16))
+  for signature, format in pairs(OTHER_FORMATS) do
+    guess = bytes:find(signature) and "it looks like " .. format .. "; convert it first" or guess
+  end
+  fail(op, "%s: not a JPEG, PNG, PPM or PGM image: %s", name, guess)
+  return ""
+end
+
+---Calls `measure` or `decode` of the C module.
+---@param op string
+---@param action function
+---@param bytes string
+---@param name string
+---@param kind? string
+---@return any, any, any
+local function read(op, action, bytes, name, kind)
+  local format = formatOf(op, bytes, name)
+  local ran, first, second, third = pcall(action, format, bytes, kind)
+  if not (ran and first) then
+    fail(op, "%s: cannot read this %s: %s", name, format, ran and second or first)
+  end
+  return first, second, third
+end
+
+---Alpha is dropped. As in Torch7, grey made from colour has no channel dimension.
+---@param image torch.Tensor
+---@param depth integer?
+---@return torch.Tensor
+local function withDepth(image, depth)
+  local channels = image:size(1)
+  if not depth or depth == channels then
+    return image
+  elseif channels < 3 then
+    return image:narrow(1, 1, 1):repeatTensor(depth, 1, 1)
+  end
+  local rgb = image:narrow(1, 1, 3)
+  return depth == 3 and rgb or color.rgb2y(rgb)[1]
+end
+
+---@param op string
+---@param source fun(op: string, from: any): string, string
+---@return fun(from: string|torch.Tensor, depth?: integer, type?: "byte"|"float"|"double"): torch.Tensor
+local function decoder(op, source)
+  return function(from, depth, kind)
+    depth = depth and arguments.integer(op, "the depth", depth)
+    if depth and depth ~= 1 and depth ~= 3 and depth ~= 4 then
+      fail(op, "the depth must be 1 or 3, got %d", depth)
+    end
+    local default = not kind and torch.getdefaulttensortype()
+    kind = default == "torch.DoubleTensor" and "double"
+      or arguments.choice(op, "the type", kind or nil, TYPES)
+    local bytes, name = source(op, from)
+    local image = withDepth(read(op, native.decode, bytes, name, kind), depth ~= 4 and depth or nil)
+    return default and image:type(default) or image
+  end
+end
+
+for _, suffix in ipairs({ "", "JPG", "PNG", "PPM" }) do
+  files["load" .. suffix] = decoder("load" .. suffix, fromFile)
+  files["decompress" .. suffix] = decoder("decompress" .. suffix, fromTensor)
+end
+
+for _, op in ipairs({ "getJPGsize", "getPNGsize", "getPPMsize" }) do
+  files[op] = function(name)
+    return read(op, native.measure, fromFile(op, name))
+  end
+end
+
+---Decodes only the header.
+---@param name string
+---@return torch.Tensor size a LongTensor of channels, height and width
+function files.getSize(name)
+  return torch.LongTensor({ read("getSize", native.measure, fromFile("getSize", name)) })
+end
+
+---@param op string
+---@param format string
+---@param image torch.Tensor
+---@param quality? number
+---@param name? string
+---@return string bytes
+local function encode(op, format, image, quality, name)
+  quality = arguments.integer(op, "the quality", quality or DEFAULT_QUALITY)
+  if quality < 0 or quality > 100 then
+    fail(op, "the quality must be from 0 to 100, got %d", quality)
+  end
+  if torch.isTensor(image) and image:dim() == 4 and image:size(1) == 1 then
+    image = image[1]
+  end
+  local bytes, cause = native.encode(format, arguments.native(arguments.image(op, image)), quality)
+  if not bytes then
+    fail(op, "%s%s", name and name .. ": " or "", cause)
+  end
+  return bytes
+end
+
+---@param op string
+---@param format string
+---@param name string
+---@param image torch.Tensor
+---@param quality? number
+local function write(op, format, name, image, quality)
+  checkName(op, name)
+  local bytes = encode(op, format, image, quality, name)
+  open.toReplace("image." .. op, name, function(file)
+    file:writeString(bytes)
+  end)
+end
+
+for op, format in pairs({ saveJPG = "JPEG", savePNG = "PNG", savePPM = "PPM", savePGM = "PPM" }) do
+  files[op] = function(name, image, quality)
+    write(op, format, name, image, quality)
+  end
+end
+
+for op, format in pairs({ compressJPG = "JPEG", compressPNG = "PNG" }) do
+  files[op] = function(image, quality)
+    return torch.ByteTensor(torch.ByteStorage():string(encode(op, format, image, quality)))
+  end
+end
+
+---The loader and the saver for each extension. Scripts may add to it.
+---@type table<string, { loader: function, saver: function }>
+files.supported_filetypes = {}
+for extension, format in pairs(EXTENSIONS) do
+  local entry = {
+    loader = files.load,
+    saver = function(name, image)
+      write("save", format, name, image)
+    end,
+  }
+  files.supported_filetypes[extension] = entry
+  files.supported_filetypes[extension:upper()] = entry
+end
+
+---@param extension string
+---@return boolean
+function files.is_supported(extension)
+  return files.supported_filetypes[extension] ~= nil
+end
+
+---Bytes are written as they are, and other types are clamped to [0, 1]. The file is replaced only
+---once the new one is complete.
+---@param name string its extension gives the format
+---@param image torch.Tensor
+function files.save(name, image)
+  checkName("save", name)
+  local entry = files.supported_filetypes[(name:match("%.(%w+)$") or ""):lower()]
+  if not entry then
+    fail("save", "%s: the name must end in .png, .jpg, .jpeg, .ppm or .pgm", name)
+  end
+  entry.saver(name, image)
+end
+
+return files

@@ -1,0 +1,10 @@
+find_package(PNG QUIET)
+find_package(JPEG QUIET)
+if(PNG_FOUND AND JPEG_FOUND)
+  gt_add_module(image PNG::PNG JPEG::JPEG)
+  # Fused multiply-adds would round some byte pixels the other way.
+  target_compile_options(module_image PRIVATE -fopenmp-simd -ffp-contract=off)
+  set_target_properties(module_image PROPERTIES C_VISIBILITY_PRESET hidden)
+else()
+  gt_skip_module(image "libpng or libjpeg")
+endif()
