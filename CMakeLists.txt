@@ -1,9 +1,25 @@
 cmake_minimum_required(VERSION 3.20)
-project(gtrun C)
+file(STRINGS src/include/gtrun/gtrun.h version REGEX "define GTRUN_VERSION ")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+project(gtrun VERSION ${version} LANGUAGES C
+        DESCRIPTION "Runs Torch7 programs on today's CPUs and NVIDIA GPUs")
+set(abi_version 0)
 
 option(GT_CUDA "Build the CUDA back end where a toolkit and cuDNN are found" ON)
 option(GT_WERROR "Treat warnings as errors" OFF)
 option(GT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(GT_SPECS "Build the C parts of the specs and of the examples" ON)
+option(GT_INSTALL_TH "Install th as another name for gtrun" OFF)
+set(GT_ROCK "" CACHE PATH "The folder of the rock that LuaRocks is building")
+
+set(CMAKE_INSTALL_LIBDIR lib CACHE STRING "The libraries' folder, from the prefix")
+include(GNUInstallDirs)
+foreach(folder BINDIR LIBDIR INCLUDEDIR)
+  if(IS_ABSOLUTE ${CMAKE_INSTALL_${folder}})
+    message(FATAL_ERROR "CMAKE_INSTALL_${folder} must be relative to the prefix")
+  endif()
+endforeach()
+file(RELATIVE_PATH library_to_include /${CMAKE_INSTALL_LIBDIR} /${CMAKE_INSTALL_INCLUDEDIR})
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -24,8 +40,9 @@ if(GT_WERROR)
 endif()
 if(GT_SANITIZE)
   set(CMAKE_C_FLAGS_RELEASE "-O1 -g1 -fno-omit-frame-pointer")
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
-  add_link_options(-fsanitize=address,undefined)
+  set(sanitizers -fsanitize=address,undefined)
+  add_compile_options(${sanitizers} -fno-sanitize-recover=all)
+  add_link_options(${sanitizers})
 endif()
 
 find_package(Lua 5.4 EXACT REQUIRED)
@@ -43,11 +60,22 @@ include_directories(SYSTEM ${LUA_INCLUDE_DIR})
 file(GLOB library_sources CONFIGURE_DEPENDS src/core/*.c src/cpu/*.c src/queue/*.c src/ops/*.c
      src/io/*.c src/bind/*.c)
 add_library(library SHARED ${library_sources})
-set_target_properties(library PROPERTIES OUTPUT_NAME gtrun)
+set_target_properties(library PROPERTIES OUTPUT_NAME gtrun SOVERSION ${abi_version})
 target_include_directories(library SYSTEM PRIVATE ${OPENBLAS_INCLUDE_DIR})
 target_link_libraries(library PRIVATE ${OPENBLAS_LIBRARY} OpenMP::OpenMP_C Threads::Threads
                                       ZLIB::ZLIB m ${CMAKE_DL_LIBS})
-target_link_options(library PRIVATE -Wl,-Bsymbolic-functions)
+# It is never unloaded: OpenMP's threads and exported tensors outlive a Lua state.
+target_link_options(library PRIVATE -Wl,-Bsymbolic-functions -Wl,-z,nodelete)
+set_property(SOURCE src/core/location.c PROPERTY COMPILE_DEFINITIONS
+             GT_LIBRARY_TO_INCLUDE="${library_to_include}" GT_LUA_INCLUDE="${LUA_INCLUDE_DIR}")
+
+find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h)
+if(DLPACK_INCLUDE_DIR)
+  set_source_files_properties(src/bind/dlpack.c PROPERTIES COMPILE_DEFINITIONS GT_HAVE_DLPACK
+                                                           INCLUDE_DIRECTORIES ${DLPACK_INCLUDE_DIR})
+else()
+  message(STATUS "gtrun: building without DLPack (missing: dlpack/dlpack.h)")
+endif()
 
 include(CheckLibraryExists)
 check_library_exists(mvec _ZGVeN16v_tanhf "" GT_HAVE_LIBMVEC)
@@ -60,18 +88,15 @@ file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(gtrun ${cli_sources})
 target_link_libraries(gtrun PRIVATE library ${LUA_LIBRARIES} ${CMAKE_DL_LIBS})
 
-# gtrun looks beside itself: in lua/ for its packages and in modules/ for C modules.
+# In a build folder the library looks beside itself. To a stock Lua it is the module gt.core.
 file(CREATE_LINK ${CMAKE_SOURCE_DIR}/lua ${CMAKE_BINARY_DIR}/lua SYMBOLIC)
+file(CREATE_LINK ${CMAKE_SOURCE_DIR}/src/include ${CMAKE_BINARY_DIR}/include SYMBOLIC)
+file(MAKE_DIRECTORY ${CMAKE_BINARY_DIR}/modules/gt)
+file(CREATE_LINK ../../libgtrun.so.${abi_version} ${CMAKE_BINARY_DIR}/modules/gt/core.so SYMBOLIC)
 
 include(cmake/cuda.cmake)
 include(cmake/modules.cmake)
-
-# Each C file in spec/native is a Lua module that specs load.
-file(GLOB spec_modules CONFIGURE_DEPENDS spec/native/*.c)
-foreach(source ${spec_modules})
-  cmake_path(GET source STEM name)
-  add_library(spec_${name} MODULE ${source})
-  target_link_libraries(spec_${name} PRIVATE library)
-  set_target_properties(spec_${name} PROPERTIES PREFIX "" OUTPUT_NAME ${name}
-                                                LIBRARY_OUTPUT_DIRECTORY modules/spec)
-endforeach()
+include(cmake/install.cmake)
+if(GT_SPECS)
+  include(cmake/specs.cmake)
+endif()

@@ -13,7 +13,9 @@ PACKAGES := \
 	build-essential \
 	cmake \
 	dataset-fashion-mnist \
+	file \
 	libcurl4-openssl-dev \
+	libdlpack-dev \
 	libhdf5-dev \
 	libjpeg-dev \
 	liblua5.4-dev \
@@ -28,6 +30,7 @@ PACKAGES := \
 	lua-dkjson \
 	lua-filesystem \
 	lua-penlight \
+	lua-socket \
 	lua5.4 \
 	openmpi-bin \
 	pkg-config \

@@ -1,5 +1,6 @@
 -- torch.CmdLine: a script's options, its help text and its log file.
 
+local exit = require("gt.exit")
 local torch = require("torch")
 
 local error, ipairs, pairs, select, tonumber, type = error, ipairs, pairs, select, tonumber, type
@@ -130,7 +131,7 @@ function CmdLine:error(message)
   self:help(rawget(_G, "arg"))
   io.flush()
   io.stderr:write("\n", message, "\n")
-  os.exit(1, true)
+  exit(1, message)
 end
 
 ---@param self torch.CmdLine
@@ -169,7 +170,7 @@ function CmdLine:parse(args)
       values[option.key] = convert(self, option, args[i])
     elseif HELP[word] then
       self:help(args)
-      os.exit(0, true)
+      exit(0, "the command line asks for help")
     elseif find(word, "^%-%-?%a") and not INFINITIES[word] then
       self:error("unknown option " .. word)
     elseif argument then

@@ -1,5 +1,7 @@
 -- xlua.OptionParser: command lines with short and long options, in the style of Python's optparse.
 
+local exit = require("gt.exit")
+
 local error, ipairs, setmetatable, tostring = error, ipairs, setmetatable, tostring
 local concat, find, format, gsub = table.concat, string.find, string.format, string.gsub
 local match = string.match
@@ -47,7 +49,7 @@ end
 function OptionParser:fail(message)
   io.stderr:write(message, "\n")
   self:help()
-  os.exit(1, true)
+  exit(1, message)
 end
 
 ---@param args? string[] the script's arguments by default
@@ -67,7 +69,7 @@ function OptionParser:parse(args)
       values[option.dest] = value or args[i] or self:fail("option " .. spelling .. " needs a value")
     elseif spelling == "-h" or spelling == "--help" then
       self:help()
-      os.exit(0, true)
+      exit(0, "the command line asks for help")
     elseif find(spelling, "^%-.") then
       self:fail("unknown option " .. spelling)
     else

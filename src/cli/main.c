@@ -5,10 +5,9 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
-#include "bind/bind.h"
+#include "bind/embed.h"
 #include "cli/readline.h"
 
 typedef struct {
@@ -35,15 +34,6 @@ static void on_interrupt(int number) {
                 1);
 }
 
-/* Puts a pattern in front of package.path or package.cpath. */
-static void search_first(lua_State *L, const char *field, const char *folder, const char *pattern) {
-    lua_getglobal(L, "package");
-    lua_getfield(L, -1, field);
-    lua_pushfstring(L, "%s/%s;%s", folder, pattern, lua_tostring(L, -1));
-    lua_setfield(L, -3, field);
-    lua_pop(L, 2);
-}
-
 static int open_readline(lua_State *L) {
     gt_push_readline(L);
     if (lua_isnil(L, -1))
@@ -53,20 +43,12 @@ static int open_readline(lua_State *L) {
 
 static int run(lua_State *L) {
     const command_line *line = lua_touserdata(L, 1);
-    char program[PATH_MAX], packages[PATH_MAX];
+    char program[PATH_MAX];
     if (!realpath("/proc/self/exe", program))
         return luaL_error(L, "cannot tell where gtrun is installed");
-    const char *folder = lua_pushlstring(L, program, (size_t)(strrchr(program, '/') - program));
-    const char *beside = lua_pushfstring(L, "%s/lua", folder);
-    if (!realpath(beside, packages))
-        return luaL_error(L, "gtrun's Lua packages are missing: expected them in %s", beside);
     luaL_openlibs(L);
-    search_first(L, "path", packages, "?/init.lua");
-    search_first(L, "path", packages, "?.lua");
-    search_first(L, "cpath", folder, "modules/?.so");
+    gtl_add_packages(L);
     luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
-    lua_pushcfunction(L, luaopen_gt_core);
-    lua_setfield(L, -2, "gt.core");
     lua_pushcfunction(L, open_readline);
     lua_setfield(L, -2, "gt.readline");
 

@@ -86,6 +86,11 @@ struct gt_backend {
     void (*event_free)(void *event);
     /* Sets access from `lane` to the memory of `peer` if change is 0 or 1; reports the state. */
     gt_status (*peer_access)(gt_lane *lane, gt_lane *peer, int change, bool *enabled);
+
+    /* For memory that is shared with other code. All three are NULL where it is the host's. */
+    bool (*reaches)(gt_lane *lane, const char *data, int64_t bytes);
+    void (*drain)(gt_device *device);        /* waits for all work on it, whoever launched it */
+    int (*ordinal)(const gt_device *device); /* CUDA's number for it */
 };
 
 #endif

@@ -272,4 +272,7 @@ const gt_backend gt_cuda_backend = {
     .event_wait = event_wait,
     .event_free = event_free,
     .peer_access = peer_access,
+    .reaches = gt_cuda_reaches,
+    .drain = gt_cuda_drain,
+    .ordinal = gt_cuda_ordinal,
 };

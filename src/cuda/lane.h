@@ -98,6 +98,12 @@ gt_status gt_cuda_memory(gt_lane *base, int64_t *free_bytes, int64_t *total, int
 /* After a stream has finished for good: any other may take the memory cached for it. */
 void gt_cuda_disown(gt_gpu *gpu, uint64_t stream);
 
+/* ---- foreign.c ---- */
+
+bool gt_cuda_reaches(gt_lane *base, const char *data, int64_t bytes);
+void gt_cuda_drain(gt_device *device);
+int gt_cuda_ordinal(const gt_device *device);
+
 /* ---- graph.c ---- */
 
 bool gt_cuda_record(gt_lane *base, const gt_step *steps, int count, gt_graph **out);

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/location.h"
 #include "cpu/cpu.h"
 #include "queue/profile.h"
 #include "queue/queue.h"
@@ -59,13 +60,8 @@ gt_status gt_use_host_devices(gt_context *ctx, int count) {
 gt_status gt_cuda_symbol(gt_context *ctx, const char *name, void **out) {
     static const char way_out[] = "Run on the CPU, or pass --device host to keep Cuda tensors in "
                                   "host memory.";
-    Dl_info self;
-    if (!dladdr(gt_op_infos, &self))
-        return gt_fail(ctx, GT_EDEVICE, "cannot tell where libgtrun is installed");
-    const char *slash = strrchr(self.dli_fname, '/');
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%.*slibgtrun_cuda.so",
-             slash ? (int)(slash + 1 - self.dli_fname) : 0, self.dli_fname);
+    char path[PATH_MAX + 32];
+    snprintf(path, sizeof path, "%s/libgtrun_cuda.so", gt_locate()->home);
     /* Never closed: devices, and blocks that other contexts hold, point into it. */
     void *library = dlopen(path, RTLD_NOW | RTLD_NODELETE);
     if (!library) {

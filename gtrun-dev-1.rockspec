@@ -1,0 +1,19 @@
+-- From a checkout: luarocks --lua-version 5.4 make. See docs/install.md.
+rockspec_format = "3.0"
+package = "gtrun"
+version = "dev-1"
+source = { url = "git+file://." }
+description = {
+  summary = "Runs Torch7 programs on today's CPUs and NVIDIA GPUs",
+}
+supported_platforms = { "linux" }
+dependencies = { "lua == 5.4", "lua-cjson", "luafilesystem", "penlight" }
+build = {
+  type = "cmake",
+  variables = {
+    CMAKE_INSTALL_PREFIX = "$(PREFIX)/runtime",
+    GT_ROCK = "$(PREFIX)",
+    GT_SPECS = "OFF",
+    LUA_INCLUDE_DIR = "$(LUA_INCDIR)",
+  },
+}
