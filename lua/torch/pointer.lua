@@ -3,8 +3,8 @@
 
 local errors = require("gt.errors")
 
-local getmetatable, setmetatable, tonumber, tostring, type =
-  getmetatable, setmetatable, tonumber, tostring, type
+local getmetatable, rawget, setmetatable, tonumber, tostring, type =
+  getmetatable, rawget, setmetatable, tonumber, tostring, type
 local floor = math.floor
 
 ---@class torch.Pointer
@@ -74,14 +74,54 @@ function Pointer.__add(a, b)
   return new(a[STORAGE], a[POSITION] + offset(b))
 end
 
+---@param a any
+---@param b any
+---@return integer elements from b to a
+local function distance(a, b)
+  if getmetatable(a) ~= Pointer or getmetatable(b) ~= Pointer or a[STORAGE] ~= b[STORAGE] then
+    errors.raise("data: expected two pointers into one storage")
+  end
+  return a[POSITION] - b[POSITION]
+end
+
 ---@param pointer any
----@param count integer
----@return torch.Pointer
+---@param count integer|torch.Pointer
+---@return torch.Pointer|integer
 function Pointer.__sub(pointer, count)
   if getmetatable(pointer) ~= Pointer then
     errors.raise("data: a pointer cannot be subtracted from %s", errors.describe(pointer))
   end
-  return pointer + -offset(count)
+  return getmetatable(count) == Pointer and distance(pointer, count) or pointer + -offset(count)
 end
 
-return new
+---@param a any
+---@param b any
+---@return boolean
+function Pointer.__eq(a, b)
+  return rawget(a, STORAGE) == rawget(b, STORAGE) and a[POSITION] == b[POSITION]
+end
+
+---@param a any
+---@param b any
+---@return boolean
+function Pointer.__lt(a, b)
+  return distance(a, b) < 0
+end
+
+---@param a any
+---@param b any
+---@return boolean
+function Pointer.__le(a, b)
+  return distance(a, b) <= 0
+end
+
+---@param value any
+---@return any storage nil unless the value is a pointer
+---@return integer? position
+local function target(value)
+  if getmetatable(value) == Pointer then
+    return value[STORAGE], value[POSITION]
+  end
+end
+
+return { new = new, target = target }

@@ -227,7 +227,7 @@ function Tensor.data(object, asNumber)
   if isTensor(object) then
     storage, first = object:storage(), object:storageOffset()
   end
-  return storage and #storage > 0 and require("torch.pointer")(storage, first) or nil
+  return storage and #storage > 0 and require("torch.pointer").new(storage, first) or nil
 end
 
 torch.data = Tensor.data
