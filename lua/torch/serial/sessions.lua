@@ -28,12 +28,13 @@ sessions.TAGS = { table = 3, object = 4, unsharedFunction = 6, listFunction = 7,
 ---@field keys any[] the key being read or written at each depth, or false
 ---@field count integer indices given out so far
 ---@field indices table<any, integer> of the objects written
----@field objects table<integer, any> read, by index
+---@field objects table<integer, any> read or carried, by index
 ---@field ids table upvalue -> its number, and number -> a function that has it
 ---@field cells table<any, table> an upvalue's number -> a function read that has it, and where
 ---@field classes table<string, torch.SavedClass> by the name in the file
 ---@field leftOut string[] notes on functions that the current call did not load
 ---@field replace? function
+---@field carries? fun(value: any): boolean picks values that reach the reader by another way
 ---@field hooked? boolean a class's hook has run, and so may have read longs
 local Session = {}
 

@@ -71,7 +71,8 @@ local PLAIN = { boolean = true, number = true, string = true }
 local function savableFields(session, object)
   local fields = {}
   for key, value in next, object do
-    if PLAIN[type(value)] or session.replace or classify(value) then
+    local carried = session.carries and session.carries(value)
+    if PLAIN[type(value)] or session.replace or carried or classify(value) then
       fields[key] = value
     else
       local name = object.__typename
@@ -118,12 +119,25 @@ local function writeFunction(session, func)
   session.depth = depth - 1
 end
 
+---Writes only a reference, as to an object that the reader has seen already.
+---@param session torch.Session
+---@param value any
+local function writeCarried(session, value)
+  if not session.indices[value] then
+    session.count = session.count + 1
+    session.indices[value], session.objects[session.count] = session.count, value
+  end
+  writeBare(session.file, TAGS.object, session.indices[value])
+end
+
 function writeValue(session, value)
   local file, indices = session.file, session.indices
   if session.replace then
     value = session.replace(value) or value
   end
-  if writePlain(file, value) then
+  if session.carries and session.carries(value) then
+    return writeCarried(session, value)
+  elseif writePlain(file, value) then
     return
   end
   local tag, class = classify(value)

@@ -1,0 +1,87 @@
+-- Values on their way to another thread. A parcel is a list that a queue can take: the serialised
+-- bytes, then pairs of an index and a value that travels beside them as it is.
+
+local native = require("threads.native")
+local open = require("torch.serial.open")
+local sessions = require("torch.serial.sessions")
+local torch = require("torch")
+
+local next, setmetatable, type = next, setmetatable, type
+local isShared, isStorage, mathType = native.is_shared, torch.isStorage, math.type
+
+local parcel = {}
+
+---@type table<torch.Storage, any[]> what travels beside the bytes that `save` gave
+local beside = setmetatable({}, { __mode = "k" })
+
+---A whole float would be read back as an integer, whose products wrap. -0.0 would not.
+---@param value any
+---@return boolean
+local function alwaysCarried(value)
+  if mathType(value) == "float" then
+    return value % 1 == 0 and 1 / value ~= -math.huge
+  end
+  return type(value) == "userdata" and isShared(value)
+end
+
+---@param value any
+---@return boolean
+local function carriedWhenSharing(value)
+  return alwaysCarried(value) or type(value) == "userdata" and isStorage(value)
+end
+
+---@class threads.Serializer
+---@field save fun(value: any): torch.Storage
+---@field load fun(bytes: torch.Storage): any
+
+---@param sharing boolean whether storages are shared, and not copied
+---@return threads.Serializer
+function parcel.serializer(sharing)
+  local serializer = {}
+
+  function serializer.save(value)
+    local bytes, carried = torch.CharStorage(), {}
+    local file <close> = open.inMemory("threads", bytes, "w")
+    local session = sessions.of(file, "threads")
+    session.carries = sharing and carriedWhenSharing or alwaysCarried
+    file:writeObject(value)
+    for index, object in next, session.objects do
+      carried[#carried + 1], carried[#carried + 2] = index, object
+    end
+    beside[bytes] = carried
+    return bytes
+  end
+
+  function serializer.load(bytes)
+    local file <close> = open.inMemory("threads", bytes, "r")
+    local objects, carried = sessions.of(file, "threads").objects, beside[bytes] or {}
+    for i = 1, #carried, 2 do
+      objects[carried[i]] = carried[i + 1]
+    end
+    return file:readObject()
+  end
+
+  return serializer
+end
+
+---@param serializer threads.Serializer
+---@param value any
+---@param list any[] a header, to which the parcel is added
+---@return any[] list
+function parcel.pack(serializer, value, list)
+  local bytes = serializer.save(value)
+  local carried = beside[bytes] or {}
+  list[#list + 1] = bytes
+  return table.move(carried, 1, #carried, #list + 1, list)
+end
+
+---@param serializer threads.Serializer
+---@param list any[]
+---@param first integer where the parcel starts
+---@return any value
+function parcel.unpack(serializer, list, first)
+  beside[list[first]] = table.move(list, first + 1, #list, 1, {})
+  return serializer.load(list[first])
+end
+
+return parcel

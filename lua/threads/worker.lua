@@ -1,0 +1,71 @@
+-- What a new thread runs: the code of a threads.Thread, or the jobs of a pool.
+
+local native = require("threads.native")
+local parcel = require("threads.parcel")
+require("threads.queue") -- a job may be sent one
+
+local error, load, require, tostring, xpcall = error, load, require, tostring, xpcall
+local pack, traceback, unpack = table.pack, debug.traceback, table.unpack
+local stderr = io.stderr
+
+---@param problem any
+---@return string text with the frames of the job, and none of this file's
+local function trace(problem)
+  local text = traceback(tostring(problem), 2):gsub("\n\t[^\n]*/threads/worker%.lua:.*", "")
+  return (text:gsub("\n\t[^\n]*xpcall'$", ""))
+end
+
+---Nobody may be waiting in `free`, so the error is printed as well.
+---@param code string
+local function runCode(code)
+  local chunk, problem = load(code, "=(thread)", "t")
+  local ok = false
+  if chunk then
+    ok, problem = xpcall(chunk, trace)
+  end
+  if not ok then
+    stderr:write("gtrun: a thread failed: " .. problem .. "\n")
+    error(problem, 0)
+  end
+end
+
+---A job is its ticket and a parcel. A reply is the ticket, an error or false, and a parcel.
+---@param index integer
+---@param jobs threads.Queue
+---@param replies threads.Queue
+local function serve(index, jobs, replies)
+  local serializer = require(jobs:serializer())
+  rawset(_G, "__threadid", index)
+
+  ---@param job any[]
+  local function perform(job)
+    local call = parcel.unpack(serializer, job, 2)
+    local callback = call[1]
+    local results = pack(callback(unpack(call, 2, call.n)))
+    replies:push(parcel.pack(serializer, results, { job[1], false }))
+  end
+
+  local function nextJob()
+    return jobs:pop(index)
+  end
+
+  for job in nextJob do
+    local ok, problem = xpcall(perform, trace, job)
+    if not ok then
+      native.unlock_held()
+      replies:push({ job[1], ("[thread %d callback] %s"):format(index, problem) })
+    end
+  end
+end
+
+---@param list any[] whether to run the launcher; then code, or the arguments of `serve`
+return function(list)
+  if list[1] then
+    require("gt.launcher")()
+  end
+  if #list == 2 then
+    runCode(list[2])
+  else
+    serve(unpack(list, 2))
+  end
+end

@@ -1,0 +1,196 @@
+/* Objects that Lua states share, their handles, and waits that Ctrl-C and a stop can end. */
+#include <math.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "modules/threads/threads.h"
+
+/* How often a wait looks for Ctrl-C or a stop, neither of which can signal a condition. */
+#define GLANCE_SECONDS 0.05
+
+typedef struct {
+    const char *mark;
+    gt_shared *object; /* NULL once freed */
+} handle;
+
+static const char handle_mark = 0;
+
+pthread_mutex_t gt_shared_lock = PTHREAD_MUTEX_INITIALIZER;
+gt_shared *gt_shared_all;
+
+void gt_shared_retain(gt_shared *object) {
+    pthread_mutex_lock(&gt_shared_lock);
+    object->references++;
+    pthread_mutex_unlock(&gt_shared_lock);
+}
+
+void gt_shared_release(gt_shared *object) {
+    pthread_mutex_lock(&gt_shared_lock);
+    bool last = --object->references == 0;
+    if (last) {
+        *(object->previous ? &object->previous->next : &gt_shared_all) = object->next;
+        if (object->next)
+            object->next->previous = object->previous;
+    }
+    pthread_mutex_unlock(&gt_shared_lock);
+    if (!last)
+        return;
+    if (object->kind->clear)
+        object->kind->clear(object);
+    pthread_cond_destroy(&object->changed);
+    free(object);
+}
+
+static handle *push_handle(lua_State *L, const gt_shared_kind *kind) {
+    handle *box = lua_newuserdatauv(L, sizeof *box, 0);
+    *box = (handle){&handle_mark, NULL};
+    luaL_setmetatable(L, kind->name);
+    return box;
+}
+
+void *gt_shared_push_new(lua_State *L, const gt_shared_kind *kind) {
+    static lua_Integer last_id;
+    handle *box = push_handle(L, kind);
+    gt_shared *object = calloc(1, kind->size);
+    if (!object)
+        gtl_fail(L, "out of host memory");
+    pthread_condattr_t steady;
+    pthread_condattr_init(&steady);
+    pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
+    pthread_cond_init(&object->changed, &steady);
+    pthread_condattr_destroy(&steady);
+    object->kind = kind;
+    object->references = 1;
+    pthread_mutex_lock(&gt_shared_lock);
+    object->id = ++last_id;
+    object->next = gt_shared_all;
+    if (gt_shared_all)
+        gt_shared_all->previous = object;
+    gt_shared_all = object;
+    pthread_mutex_unlock(&gt_shared_lock);
+    return box->object = object;
+}
+
+void gt_shared_push(lua_State *L, gt_shared *object) {
+    push_handle(L, object->kind)->object = object;
+    gt_shared_retain(object);
+}
+
+int gt_shared_construct(lua_State *L, const gt_shared_kind *kind) {
+    if (lua_isnoneornil(L, 1)) {
+        gt_shared_push_new(L, kind);
+        return 1;
+    }
+    int64_t id = gtl_check_whole(L, 1, kind->name);
+    handle *box = push_handle(L, kind);
+    pthread_mutex_lock(&gt_shared_lock);
+    for (gt_shared *object = gt_shared_all; object && !box->object; object = object->next) {
+        if (object->id == id && object->kind == kind) {
+            box->object = object;
+            object->references++;
+        }
+    }
+    pthread_mutex_unlock(&gt_shared_lock);
+    if (!box->object)
+        gtl_fail(L, "%s: none has the id %" PRId64 "; it may have been freed or collected",
+                 kind->name, id);
+    return 1;
+}
+
+static handle *to_handle(lua_State *L, int index) {
+    handle *box = lua_touserdata(L, index);
+    return box && lua_rawlen(L, index) == sizeof *box && box->mark == &handle_mark ? box : NULL;
+}
+
+gt_shared *gt_shared_to(lua_State *L, int index) {
+    const handle *box = to_handle(L, index);
+    return box ? box->object : NULL;
+}
+
+void *gt_shared_check(lua_State *L, int index, const gt_shared_kind *kind) {
+    const handle *box = to_handle(L, index);
+    if (box && !box->object)
+        gtl_fail(L, "threads: %s was used after free()", gtl_describe(L, index).text);
+    if (!box || (kind && box->object->kind != kind))
+        gtl_fail(L, "threads: expected a %s as argument %d, got %s",
+                 kind ? kind->name : "shared object", index, gtl_describe(L, index).text);
+    return box->object;
+}
+
+static int l_id(lua_State *L) {
+    lua_pushinteger(L, ((const gt_shared *)gt_shared_check(L, 1, NULL))->id);
+    return 1;
+}
+
+/* The object goes when its last handle, in any thread, has been freed or collected. */
+static int l_free(lua_State *L) {
+    handle *box = to_handle(L, 1);
+    if (box && box->object) {
+        gt_shared_release(box->object);
+        box->object = NULL;
+    }
+    return 0;
+}
+
+static int l_is_shared(lua_State *L) {
+    lua_pushboolean(L, to_handle(L, 1) != NULL);
+    return 1;
+}
+
+void gt_shared_new_class(lua_State *L, gtl_state *state, const gt_shared_kind *kind,
+                         const luaL_Reg *methods) {
+    luaL_newmetatable(L, kind->name);
+    lua_pushstring(L, kind->name);
+    lua_setfield(L, -2, "__typename");
+    lua_pushvalue(L, -1);
+    lua_setfield(L, -2, "__index");
+    gtl_set_functions(L, -1, state,
+                      (luaL_Reg[]){{"id", l_id}, {"free", l_free}, {"__gc", l_free}, {0}});
+    gtl_set_functions(L, -1, state, methods);
+}
+
+/* gtrun and the stock interpreter both answer Ctrl-C with a hook on the very next instruction. */
+static bool is_interrupted(lua_State *L) {
+    int mask = LUA_MASKCALL | LUA_MASKRET | LUA_MASKCOUNT;
+    return L && (lua_gethookmask(L) & mask) == mask && lua_gethookcount(L) == 1;
+}
+
+gt_waiting gt_waiting_start(lua_State *L, int index) {
+    double seconds = lua_isnoneornil(L, index) ? INFINITY : luaL_checknumber(L, index);
+    return (gt_waiting){gtl_get_state(L)->main_thread, gt_now() + seconds, GT_WAITING};
+}
+
+bool gt_waiting_sleep(gt_waiting *waiting, gt_shared *object) {
+    double now = gt_now();
+    waiting->outcome = waiting->main_thread && gt_thread_is_stopping() ? GT_STOPPED
+                       : is_interrupted(waiting->main_thread)          ? GT_INTERRUPTED
+                       : now < waiting->deadline                       ? GT_WAITING
+                                                                       : GT_TIMED_OUT;
+    if (waiting->outcome != GT_WAITING)
+        return false;
+    double until = fmin(now + GLANCE_SECONDS, waiting->deadline), whole = floor(until);
+    pthread_cond_timedwait(&object->changed, &gt_shared_lock,
+                           &(struct timespec){(time_t)whole, (long)((until - whole) * 1e9)});
+    return true;
+}
+
+void gt_waiting_check(lua_State *L, const gt_waiting *waiting) {
+    if (waiting->outcome == GT_STOPPED)
+        gtl_fail(L, "the thread was stopped");
+    if (waiting->outcome == GT_INTERRUPTED) {
+        lua_sethook(waiting->main_thread, NULL, 0, 0);
+        gtl_fail(L, "interrupted");
+    }
+}
+
+int luaopen_gt_native_threads(lua_State *L) {
+    gtl_state *state = gtl_find_state(L);
+    if (!state)
+        return luaL_error(L, "threads: torch is not loaded");
+    lua_newtable(L);
+    gtl_set_functions(L, -1, state, (luaL_Reg[]){{"is_shared", l_is_shared}, {0}});
+    gt_open_locks(L, state);
+    gt_open_queues(L, state);
+    gt_open_threads(L, state);
+    return 1;
+}
