@@ -1,40 +1,64 @@
--- FISTA with backtracking (Beck and Teboulle, 2009), for a smooth loss plus a simple penalty.
--- Options: L (0.1), 1 / the step, which grows by Lstep (1.5) up to maxline (20) times for each of
--- maxiter (50) iterations; errthres (1e-4); doFistaUpdate (true), without which this is ISTA.
+-- Proximal gradient steps with backtracking (Beck and Teboulle, 2009), for a smooth loss plus a
+-- simple penalty. Options: L (0.1), 1 / the step, which grows by Lstep (1.5) up to maxline (20)
+-- times for each of maxiter (50) iterations; errthres (1e-4); doFistaUpdate, which adds momentum.
+-- As in Torch7, the search starts from zero, and its result includes the last momentum step.
 
 local abs, sqrt = math.abs, math.sqrt
+
+---@class optim.FistaRecord
+---@field L number
+---@field nline integer steps tried
+---@field Q number the bound that the last of them had to meet
+---@field Fply number the smooth loss after the iteration
+---@field Gply number the penalty
+---@field F number their sum
+
+---@param smooth function
+---@param shrink function
+---@param x torch.Tensor
+---@param options table its L grows
+---@return torch.Tensor? reached nil if no step was short enough
+---@return table record
+local function backtrack(smooth, shrink, x, options)
+  local loss, gradient = smooth(x, "dx")
+  local slope, trial, record = gradient:clone(), x.new(), { nline = 0 }
+  while true do
+    local L = options.L
+    shrink(trial:add(x, -1 / L, slope), L)
+    local move = trial - x
+    record.L, record.nline = L, record.nline + 1
+    record.Q = loss + slope:dot(move) + L / 2 * move:dot(move)
+    if smooth(trial) <= record.Q then
+      return trial, record
+    elseif record.nline > (options.maxline or 20) then
+      return nil, record
+    end
+    options.L = L * (options.Lstep or 1.5)
+  end
+end
 
 ---@param smooth fun(x: torch.Tensor, mode: string?): number, torch.Tensor with "dx", the gradient too
 ---@param penalty fun(x: torch.Tensor): number
 ---@param shrink fun(x: torch.Tensor, L: number) the penalty's proximal step, in place
----@param x torch.Tensor updated in place
+---@param x torch.Tensor gets the result
 ---@param options? table gets the last L
 ---@return torch.Tensor x
----@return { F: number, L: number, nline: integer }[] history
+---@return optim.FistaRecord[] history
 return function(smooth, penalty, shrink, x, options)
   options = options or {}
-  local L, pace, history = options.L or 0.1, 1, {}
-  local ahead, previous = x:clone(), x:clone()
+  options.L = options.L or 0.1
+  local previous, pace, history = x:zero():clone(), 1.0, {}
   for i = 1, options.maxiter or 50 do
-    local loss, gradient = smooth(ahead, "dx")
-    gradient = gradient:clone()
-    for tries = 1, options.maxline or 20 do
-      shrink(x:add(ahead, -1 / L, gradient), L)
-      local move, reached = x - ahead, smooth(x)
-      history[i] = { F = reached + penalty(x), L = L, nline = tries }
-      if reached <= loss + gradient:dot(move) + L / 2 * move:dot(move) then
-        break
-      end
-      L = L * (options.Lstep or 1.5)
-    end
-    if i > 1 and abs(history[i].F - history[i - 1].F) <= (options.errthres or 1e-4) then
+    local reached, record = backtrack(smooth, shrink, x, options)
+    reached = reached or previous
+    local faster = options.doFistaUpdate and (1 + sqrt(1 + 4 * pace * pace)) / 2 or 1.0
+    x:lerp(reached, previous, (1 - pace) / faster)
+    previous, pace = reached, faster
+    record.Fply, record.Gply = smooth(x), penalty(x)
+    record.F, history[i] = record.Fply + record.Gply, record
+    if i > 1 and abs(record.F - history[i - 1].F) <= (options.errthres or 1e-4) then
       break
     end
-    local faster = options.doFistaUpdate == false and 1 or (1 + sqrt(1 + 4 * pace * pace)) / 2
-    ahead:lerp(x, previous, (1 - pace) / faster)
-    previous:copy(x)
-    pace = faster
   end
-  options.L = L
   return x, history
 end

@@ -1,27 +1,43 @@
--- Differential evolution (Storn and Price, 1997; DE/rand/1/bin), which needs no gradient. The first
--- population is x and points within 30 of it. Its results are x and a tensor of all the losses.
--- Options: popsize (10 for each element), scaleFactor (0.5), crossoverRate (0.9), maxFEs (10000).
+-- Differential evolution (Storn and Price, 1997; DE/best/1/bin), which needs no gradient. Its
+-- results are x and a tensor of all the losses. Options: popsize (10 for each element), scaleFactor
+-- (0.5), crossoverRate (0.9), maxFEs (10000), minRegion (-30), maxRegion (30).
+--
+-- It visits the points that Torch7 does, and so keeps three quirks: the random numbers are always
+-- those of seed 1; the first leader is the worst member; and the forced crossover picks a member
+-- rather than a coordinate.
 
 local errors = require("gt.errors")
 local newSearch = require("optim.search")
 local step = require("optim.step")
 local torch = require("torch")
 
-local SPREAD = 30
+---@param random torch.Generator
+---@param count integer
+---@param taken table<integer, boolean> gets the result
+---@return integer member not among those taken
+local function drawOther(random, count, taken)
+  local member = torch.random(random, 1, count)
+  if taken[member] then
+    return drawOther(random, count, taken)
+  end
+  taken[member] = true
+  return member
+end
 
+---@param random torch.Generator
 ---@param members torch.Tensor one in each row
 ---@param i integer
+---@param leader torch.Tensor
 ---@param config table
----@return torch.Tensor trial member i, crossed with a mutant made of three others
-local function breed(members, i, config)
-  local order, others = torch.LongTensor():randperm(members:size(1) - 1), {}
-  for k = 1, 3 do
-    others[k] = members[order[k] + (order[k] >= i and 1 or 0)]
-  end
-  local mutant = others[1] + (others[2] - others[3]) * (config.scaleFactor or 0.5)
-  local crossed = mutant:clone():bernoulli(config.crossoverRate or 0.9)
-  crossed[torch.random(crossed:size(1))] = 1
-  return mutant:csub(members[i]):cmul(crossed):add(members[i])
+---@return torch.Tensor child member i, crossed with the leader moved by a difference of two others
+local function breed(random, members, i, leader, config)
+  local count, length, taken = members:size(1), members:size(2), { [i] = true }
+  local to = members[drawOther(random, count, taken)]
+  local from = members[drawOther(random, count, taken)]
+  local mutant = leader + (to - from) * (config.scaleFactor or 0.5)
+  local whole = torch.random(random, 1, length) == i
+  local kept = torch.DoubleTensor(length):uniform(random, 0, 1):ge(config.crossoverRate or 0.9)
+  return whole and mutant or mutant:maskedCopy(kept, members[i][kept])
 end
 
 ---@param objective fun(x: torch.Tensor): number
@@ -32,22 +48,29 @@ end
 return function(objective, x, config)
   step.checkParameters("de", x)
   config = config or {}
-  local size, budget = config.popsize or (10 * x:nElement()), config.maxFEs or config.maxEval or 1e4
-  if size < 4 or budget < size then
-    errors.raise("de: expected a popsize from 4 to maxFEs, got %s and %s", size, budget)
+  local size = config.popsize or (10 * x:nElement())
+  local budget = tonumber(config.maxFEs or config.maxEval) or 1e4
+  if size < 3 or budget < size then
+    errors.raise("de: expected a popsize from 3 to maxFEs, got %s and %s", size, budget)
   end
-  local search, scores = newSearch("de", objective, x), {}
-  local members = torch.DoubleTensor(size, x:nElement()):uniform(-SPREAD, SPREAD)
-  members[1]:zero()
+  local search, random = newSearch("de", objective, x), torch.Generator()
+  torch.manualSeed(random, 1)
+  local members, scores = torch.DoubleTensor(size, x:nElement()), torch.DoubleTensor(size)
+  members:uniform(random, config.minRegion or -30, config.maxRegion or 30)
   for i = 1, size do
-    scores[i] = search.score(members[i]:add(search.start))
+    scores[i] = search.score(members[i])
   end
-  for trial = 0, budget - size - 1 do
-    local i = trial % size + 1
-    local child = breed(members, i, config)
-    local score = search.score(child)
-    if score <= scores[i] then
-      members[i], scores[i] = child, score
+  local worst = select(2, scores:max(1))[1]
+  local leader, lead = members[worst]:clone(), scores[worst]
+  while #search.losses < budget do
+    local parents, guide = members:clone(), leader
+    for i = 1, math.min(size, math.ceil(budget - #search.losses)) do
+      local child = breed(random, parents, i, guide, config)
+      local score = search.score(child)
+      if score <= scores[i] then
+        members[i], scores[i] = child, score
+        leader, lead = score < lead and child or leader, math.min(score, lead)
+      end
     end
   end
   return x:copy(search.best), torch.DoubleTensor(search.losses)

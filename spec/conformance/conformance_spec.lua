@@ -6,6 +6,11 @@ local support = require("spec.support")
 
 local folder = debug.getinfo(1, "S").source:match("^@(.*/)") .. "scripts/"
 
+-- Lines on which gtrun differs on purpose: flat parameters stay attached (docs/reference/nn.md).
+local INSTEAD = {
+  ["a second call detaches the first: false | true"] = "a second call detaches the first: true | true",
+}
+
 local function all(text, pattern)
   local found = {}
   for item in text:gmatch(pattern) do
@@ -58,6 +63,7 @@ describe("gtrun prints what Torch7 printed", function()
         assert.equal(0, status, output)
         local want, got = all(file:read("a") .. "\n", "(.-)\n"), all(output .. "\n", "(.-)\n")
         for i = 1, math.max(#want, #got) do
+          want[i] = INSTEAD[want[i]] or want[i]
           if name == "tensor_print" or not sameLine(want[i] or "?", got[i] or "?") then
             assert.equal(want[i], got[i], "line " .. i)
           end
