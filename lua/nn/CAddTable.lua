@@ -2,6 +2,7 @@
 
 local check = require("nn.check")
 local nn, torch = require("nn"), require("torch")
+local scratch = require("nn.scratch")
 
 ---@class nn.CAddTable : nn.Module
 ---@field inplace? boolean add into the first input, and hand gradOutput back without copying it
@@ -44,10 +45,7 @@ function CAddTable:updateGradInput(input, gradOutput)
     local part = gradInput[i] or input[i].new()
     gradInput[i] = self.inplace and part:set(gradOutput) or part:resizeAs(input[i]):copy(gradOutput)
   end
-  for i = #gradInput, #input + 1, -1 do
-    gradInput[i] = nil
-  end
-  return gradInput
+  return scratch.trim(gradInput, #input)
 end
 
 return CAddTable

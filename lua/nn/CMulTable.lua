@@ -2,6 +2,7 @@
 
 local check = require("nn.check")
 local nn, torch = require("nn"), require("torch")
+local scratch = require("nn.scratch")
 
 ---@class nn.CMulTable : nn.Module
 local CMulTable, parent = torch.class("nn.CMulTable", "nn.Module", nn)
@@ -44,10 +45,7 @@ function CMulTable:updateGradInput(input, gradOutput)
   for i = 1, #input do
     gradInput[i] = multiply(gradInput[i] or input[i].new(), gradOutput, input, i):resizeAs(input[i])
   end
-  for i = #gradInput, #input + 1, -1 do
-    gradInput[i] = nil
-  end
-  return gradInput
+  return scratch.trim(gradInput, #input)
 end
 
 return CMulTable

@@ -1,11 +1,13 @@
 -- Gives one input to each of its modules, and returns the table of their outputs.
 
+local branches = require("nn.branches")
 local enter = require("nn.depth")
 local errors = require("gt.errors")
 local nn, torch = require("nn"), require("torch")
+local scratch = require("nn.scratch")
 local utils = require("nn.utils")
 
-local concat, ipairs, tostring, type = table.concat, ipairs, tostring, type
+local ipairs, type = ipairs, type
 
 ---@class nn.ConcatTable : nn.Container
 local ConcatTable, parent = torch.class("nn.ConcatTable", "nn.Container", nn)
@@ -22,10 +24,7 @@ function ConcatTable:updateOutput(input)
   for i = 1, #modules do
     output[i] = modules[i]:updateOutput(input)
   end
-  for i = #output, #modules + 1, -1 do
-    output[i] = nil
-  end
-  return output
+  return scratch.trim(output, #modules)
 end
 
 ---@param self nn.ConcatTable
@@ -99,15 +98,6 @@ function ConcatTable:accUpdateGradParameters(input, gradOutput, rate)
   end
 end
 
----@return string
-function ConcatTable:__tostring__()
-  local lines = { torch.type(self) .. " {", "input" }
-  for i, module in ipairs(self.modules) do
-    local rail = i < #self.modules and "  |" or "   "
-    local text = tostring(module):gsub("\n", "\n  " .. rail .. "    ")
-    lines[i + 2] = rail .. "`-> (" .. i .. "): " .. text
-  end
-  return concat(lines, "\n  ") .. "\n     ... -> output\n}"
-end
+ConcatTable.__tostring__ = branches.describe
 
 return ConcatTable

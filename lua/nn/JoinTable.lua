@@ -2,6 +2,7 @@
 
 local check = require("nn.check")
 local nn, torch = require("nn"), require("torch")
+local scratch = require("nn.scratch")
 
 ---@class nn.JoinTable : nn.Module
 ---@field dimension integer a negative one counts from the last
@@ -40,10 +41,7 @@ function JoinTable:updateGradInput(input, gradOutput)
     gradInput[i] = part:resizeAs(input[i]):copy(gradOutput:narrow(dim, first, length))
     first = first + length
   end
-  for i = #gradInput, #input + 1, -1 do
-    gradInput[i] = nil
-  end
-  return gradInput
+  return scratch.trim(gradInput, #input)
 end
 
 return JoinTable

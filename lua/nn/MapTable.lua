@@ -3,6 +3,7 @@
 local check = require("nn.check")
 local errors = require("gt.errors")
 local nn, torch = require("nn"), require("torch")
+local scratch = require("nn.scratch")
 
 local unpack = table.unpack
 
@@ -48,9 +49,7 @@ end
 ---@param count integer of modules with the original
 function MapTable:resize(count)
   extend(self, check.size("the count", count))
-  for i = #self.modules, count + 1, -1 do
-    self.modules[i] = nil
-  end
+  scratch.trim(self.modules, count)
 end
 
 ---@param input any

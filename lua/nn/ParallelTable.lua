@@ -3,6 +3,7 @@
 local branches = require("nn.branches")
 local errors = require("gt.errors")
 local nn, torch = require("nn"), require("torch")
+local scratch = require("nn.scratch")
 
 local type = type
 
@@ -45,10 +46,7 @@ function ParallelTable:updateOutput(input)
   for i = 1, count do
     output[i] = self.modules[i]:updateOutput(input[i])
   end
-  for i = #output, count + 1, -1 do
-    output[i] = nil
-  end
-  return output
+  return scratch.trim(output, count)
 end
 
 ---@param self nn.ParallelTable
@@ -60,9 +58,7 @@ local function split(self, input, gradOutput)
   local count = self:branchCount(input)
   checkEntries("the input", input, count)
   checkEntries("gradOutput", gradOutput, count)
-  for i = #(self.gradInput or {}), count + 1, -1 do
-    self.gradInput[i] = nil
-  end
+  scratch.trim(self.gradInput or {}, count)
   return function(i)
     return input[i], gradOutput[i]
   end, count

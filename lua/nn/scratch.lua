@@ -78,6 +78,18 @@ function scratch.product(result, a, b)
   return scratch.resize(result, { a:size(1), b:size(2) }, a):mm(a, b)
 end
 
+---Drops the entries that an earlier call with more inputs left.
+---@generic T: table
+---@param list T
+---@param count integer
+---@return T list
+function scratch.trim(list, count)
+  for i = #list, count + 1, -1 do
+    list[i] = nil
+  end
+  return list
+end
+
 ---Makes a list hold one tensor for each of `like`, keeping those that it has.
 ---@param list any
 ---@param like torch.Tensor[]
@@ -88,10 +100,7 @@ function scratch.list(list, like)
     check.tensor("each input", like[i])
     list[i] = classOf(list[i]) == classOf(like[i]) and list[i] or like[i].new()
   end
-  for i = #list, #like + 1, -1 do
-    list[i] = nil
-  end
-  return list
+  return scratch.trim(list, #like)
 end
 
 ---The gradient of an input of nested tables, which is zero but for the given entries.
