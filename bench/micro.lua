@@ -1,8 +1,8 @@
 -- Small benchmarks of the runtime itself. Each prints one JSON line; pytorch_micro.py is the peer.
 --
---   gtrun bench/micro.lua [add] [startup] [bandwidth] [chain] [memory]
+--   gtrun bench/micro.lua [add] [startup] [bandwidth] [chain] [misaligned] [memory]
 --
--- The last three need Cuda tensors. On host-backed devices they shrink, and say to what.
+-- The last four need Cuda tensors. On host-backed devices they shrink, and say to what.
 
 require("nn")
 require("optim")
@@ -116,6 +116,49 @@ local function chain()
   }
 end
 
+---@param lead integer elements that come before the layers in the flat parameters
+---@param side integer
+---@param batch integer
+---@return number training seconds for a step of four square half layers, with momentum
+---@return number inference seconds for their forward pass
+local function linearTimes(lead, side, batch)
+  local model, default = nn.Sequential(), torch.getdefaulttensortype()
+  torch.setdefaulttensortype("torch.CudaHalfTensor")
+  for _ = 1, 4 do
+    model:add(nn.Linear(side, side))
+  end
+  local parameters, gradients = nn.Sequential():add(nn.Add(lead)):add(model):getParameters()
+  local input, gradOutput = torch.randn(batch, side), torch.randn(batch, side)
+  torch.setdefaulttensortype(default)
+  local state = { learningRate = 1e-6, momentum = 0.9 }
+  local training = onDevice(function()
+    optim.sgd(function()
+      gradients:zero()
+      model:forward(input)
+      model:backward(input, gradOutput)
+      return 0, gradients
+    end, parameters, state)
+  end)
+  return training, onDevice(function()
+    model:forward(input)
+  end)
+end
+
+---@return table ms with the layers aligned, and then three elements off
+local function misaligned()
+  local side = onGpu() and 4096 or 64
+  local result = { side = side }
+  for _, batch in ipairs({ side // 2, side // 16 }) do
+    local training, inference = {}, {}
+    for i, lead in ipairs({ 64, 3 }) do
+      local step, forward = linearTimes(lead, side, batch)
+      training[i], inference[i] = rounded(step * 1e3), rounded(forward * 1e3)
+    end
+    result["step_ms_" .. batch], result["forward_ms_" .. batch] = training, inference
+  end
+  return result
+end
+
 ---@return fun(size: integer) step trains the convnet of steps.lua on a new batch of that size
 local function convnetStep()
   local _, model = workloads.build("convnet", { batch = 2 })
@@ -158,10 +201,16 @@ local function memory()
   return result
 end
 
-local ORDER = { "add", "startup", "bandwidth", "chain", "memory" }
-local PARTS =
-  { add = add, startup = startup, bandwidth = bandwidth, chain = chain, memory = memory }
-local NEEDS_CUDA = { bandwidth = true, chain = true, memory = true }
+local ORDER = { "add", "startup", "bandwidth", "chain", "misaligned", "memory" }
+local PARTS = {
+  add = add,
+  startup = startup,
+  bandwidth = bandwidth,
+  chain = chain,
+  misaligned = misaligned,
+  memory = memory,
+}
+local NEEDS_CUDA = { bandwidth = true, chain = true, misaligned = true, memory = true }
 
 local chosen = #arg > 0 and arg or ORDER
 for _, name in ipairs(chosen) do

@@ -6,31 +6,55 @@
  * all before it stores any, which keeps enough memory traffic in flight. */
 #include "kernels/cuda/pool.cu"
 
-/* Elements in one line. Each thread takes TURNS vectors, a block apart. */
+/* 16 bytes from a misaligned address, cut out of the two aligned vectors around them. Each of those
+ * holds a wanted byte, so neither lies in an unmapped page. */
+template <int N, class T> GT_INLINE gt_pack<T, N> gt_load_shifted(const T *from) {
+    if constexpr (sizeof(T) * N != 16) {
+        static_assert(N == 1, "only whole vectors are shifted");
+        return gt_load<N>(from);
+    } else {
+        unsigned shift = (gt_ulong)from % 16;
+        const uint4 *around = (const uint4 *)((const char *)from - shift);
+        uint4 low = around[0], high = around[1];
+        unsigned word[] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
+        GT_UNROLL for (int i = 0; i < 6; i++) word[i] = shift & 8 ? word[i + 2] : word[i];
+        GT_UNROLL for (int i = 0; i < 5; i++) word[i] = shift & 4 ? word[i + 1] : word[i];
+        GT_UNROLL for (int i = 0; i < 4; i++) word[i] =
+            __funnelshift_r(word[i], word[i + 1], shift % 4 * 8);
+        gt_pack<T, N> pack;
+        memcpy(&pack, word, sizeof pack);
+        return pack;
+    }
+}
+
+/* Elements in one line. Each thread takes TURNS vectors, a block apart. The first `lead` elements,
+ * and those after the last vector, go singly to the first block's threads. */
 template <class Program, int N, int TURNS>
-__global__ void __launch_bounds__(GT_BLOCK) gt_flat(const typename Program::Words p) {
+__global__ void __launch_bounds__(GT_BLOCK)
+    gt_flat(const typename Program::Words p, unsigned lead) {
     GT_KERNEL_START
     using Index = typename Program::Index;
-    Index count = p.at[0], vectors = count / N,
+    Index count = p.at[0], vectors = (count - lead) / N,
           first = (Index)blockIdx.x * TURNS * GT_BLOCK + threadIdx.x;
     typename Program::template Row<N> row;
     typename Program::template Values<N> values[TURNS];
     GT_UNROLL for (int t = 0; t < TURNS; t++) {
         if (first + t * GT_BLOCK < vectors)
-            values[t].load(p, (first + t * GT_BLOCK) * N, 0, 0);
+            values[t].load(p, lead + (first + t * GT_BLOCK) * N, 0, 0);
     }
     GT_UNROLL for (int t = 0; t < TURNS; t++) {
         if (first + t * GT_BLOCK < vectors) {
-            values[t].compute(p, row, (first + t * GT_BLOCK) * N);
-            values[t].store(p, (first + t * GT_BLOCK) * N);
+            values[t].compute(p, row, lead + (first + t * GT_BLOCK) * N);
+            values[t].store(p, lead + (first + t * GT_BLOCK) * N);
         }
     }
     if constexpr (N > 1) {
         if (first < count - vectors * N) {
+            Index i = first < lead ? first : vectors * N + first;
             typename Program::template Values<1> rest;
-            rest.load(p, vectors * N + first, 0, 0);
-            rest.compute(p, {}, vectors * N + first);
-            rest.store(p, vectors * N + first);
+            rest.load(p, i, 0, 0);
+            rest.compute(p, {}, i);
+            rest.store(p, i);
         }
     }
 }

@@ -91,6 +91,7 @@ local WORK = {
     x:t():clone():normal():mul(2):tanh():norm()
     torch.mm(x, x:t())
     x:narrow(2, 2, 7):gt(0):sum()
+    x:view(-1):narrow(1, 2, 9000):add(x:clone():view(-1):narrow(1, 3, 9000)):sum()
   end,
 }
 

@@ -6,12 +6,11 @@ local assert = require("luassert")
 local busted = require("busted")
 local core = require("gt.core")
 local gt = require("gt")
-local steps = require("spec.queue.steps")
 local support = require("spec.support")
 
 local programs = {}
 
-local TURNS, LENGTH = 4, 24
+local TURNS = 4
 
 local function switch(bits)
   gt.setQueue(bits & 1 ~= 0)
@@ -21,13 +20,13 @@ local function switch(bits)
 end
 
 -- Gives all that the program has read, and all that it leaves behind.
-local function run(seed, class, drawing, batch)
+local function run(seed, class, drawing, batch, steps)
   torch.manualSeed(seed)
   local machine = Machine.new(class, batch)
   machine.drawing = drawing
   for turn = 1, TURNS do
     machine:begin(seed, turn)
-    for number = 1, LENGTH do
+    for number = 1, steps.length do
       local step = machine:pick(steps)
       machine.step = ("turn %d, step %d (%s)"):format(turn, number, step.name)
       step.run(machine)
@@ -60,7 +59,8 @@ local function compare(expected, actual, how)
 end
 
 -- `kind` is Half, Float or Double. Half stays exact only with a batch of 2.
-function programs.describe(kind, batch, count)
+function programs.describe(kind, batch, count, steps)
+  steps = steps or require("spec.queue.steps")
   local host, device =
     torch[kind .. "Tensor"], torch[("Cuda%sTensor"):format(kind == "Float" and "" or kind)]
   count = tonumber(os.getenv("GT_SPEC_SEEDS")) or support.onGpu and 3 or count
@@ -74,13 +74,13 @@ function programs.describe(kind, batch, count)
     local replays = gt.counts().replayedSegments
     for seed = 1000 * batch + 1, 1000 * batch + count do
       busted.it("gives one answer for seed " .. seed, function()
-        local expected = run(seed, host, device, batch)
-        compare(expected, run(seed, device, device, batch), "everything on")
+        local expected = run(seed, host, device, batch, steps)
+        compare(expected, run(seed, device, device, batch, steps), "everything on")
         switch(0)
-        compare(expected, run(seed, device, device, batch), "everything off")
+        compare(expected, run(seed, device, device, batch, steps), "everything off")
         if not support.onGpu then
           switch(seed % 14 + 1)
-          compare(expected, run(seed, device, device, batch), "some switches off")
+          compare(expected, run(seed, device, device, batch, steps), "some switches off")
         end
       end)
     end

@@ -6,7 +6,7 @@ local support = require("spec.support")
 
 local cuda, ops = core.cuda, core.nn
 
-local steps = {}
+local steps = { length = 24 } -- of a turn
 
 local function step(name, weight, run)
   for _ = 1, weight do

@@ -2,10 +2,6 @@
 #include "bind/bind.h"
 #include "ops/pointwise.h"
 
-static char *address_of(const gt_tensor *t, int64_t position) {
-    return t->storage->block->data + position * gt_dtype_size(t->type);
-}
-
 /* Pushes a contiguous CPU tensor shaped like t. */
 static gt_tensor *push_host_twin(lua_State *L, gtl_state *state, const gt_tensor *t) {
     gt_tensor *twin = gtl_push_tensor(L, state, t->type, false);
@@ -27,7 +23,7 @@ static void read_level(lua_State *L, const gt_tensor *t, int dim, int64_t positi
         if (dim < t->dim - 1)
             read_level(L, t, dim + 1, position);
         else if (gtl_to_scalar(L, -1, &value))
-            gt_element_store(t->type, address_of(t, position), value);
+            gt_element_store(t->type, gt_storage_address(t->storage, position), value);
         else
             gtl_fail(L, "Tensor: expected a number as item %" PRId64 " of a row, got %s", i + 1,
                      gtl_describe(L, -1).text);
@@ -64,7 +60,8 @@ static void push_level(lua_State *L, const gt_tensor *t, int dim, int64_t positi
         if (dim < t->dim - 1)
             push_level(L, t, dim + 1, position);
         else
-            gtl_push_scalar(L, t->type, gt_element_load(t->type, address_of(t, position)));
+            gtl_push_scalar(L, t->type,
+                            gt_element_load(t->type, gt_storage_address(t->storage, position)));
         lua_rawseti(L, -2, i + 1);
     }
 }
@@ -109,7 +106,7 @@ static void advance(cursor *c) {
 static char *element_at(lua_State *L, gtl_state *state, const cursor *c, const char *op) {
     if (c->position >= c->t->storage->size)
         gtl_check(L, state, gt_tensor_check_bounds(state->ctx, op, c->t));
-    return address_of(c->t, c->position);
+    return gt_storage_address(c->t->storage, c->position);
 }
 
 /* t:apply(f), t:map(a, f) and t:map2(a, b, f). Cuda tensors make a trip to the host. */

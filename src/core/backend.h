@@ -70,7 +70,7 @@ struct gt_backend {
     /* These three return false when they cannot; nothing has run then. */
     bool (*record)(gt_lane *lane, const gt_step *steps, int count, gt_graph **out);
     bool (*patch)(gt_lane *lane, gt_graph *graph, int index, const gt_step *step);
-    bool (*replay)(gt_lane *lane, gt_graph *graph, const gt_step *steps, int count);
+    bool (*replay)(gt_lane *lane, gt_graph *graph);
     void (*forget)(gt_lane *lane, gt_graph *graph);
 
     /* For the profiler: `mark` notes the time before step `index`, as `record` does for each step

@@ -41,10 +41,19 @@ gt_status gt_storage_borrow(gt_context *ctx, gt_storage *storage, gt_storage *ba
     return GT_OK;
 }
 
+void gt_aligned_remove(gt_aligned **link) {
+    gt_aligned *copy = *link;
+    *link = copy->next;
+    gt_storage_release(copy->storage);
+    free(copy);
+}
+
 void gt_storage_release(gt_storage *storage) {
     if (!storage || atomic_fetch_sub_explicit(&storage->references, 1, memory_order_acq_rel) != 1)
         return;
     gt_block_release(storage->block);
     free(storage->tags);
+    while (storage->aligned)
+        gt_aligned_remove(&storage->aligned);
     free(storage);
 }

@@ -29,6 +29,17 @@ static inline void gt_block_retain(gt_block *block) {
 
 void gt_block_release(gt_block *block); /* takes NULL */
 
+/* A copy of the matrix at a range of a storage (queue/aligned.h), in a list. */
+typedef struct gt_aligned {
+    struct gt_aligned *next;
+    struct gt_storage *storage; /* of the copy; may be NULL */
+    int64_t begin, end, columns;
+    uint64_t stream; /* the only one that uses it */
+    bool current;    /* nothing has written to the range since */
+} gt_aligned;
+
+void gt_aligned_remove(gt_aligned **link); /* unlinks and frees it */
+
 typedef struct gt_storage {
     atomic_int references;
     gt_dtype type;
@@ -37,9 +48,14 @@ typedef struct gt_storage {
     gt_device *device; /* fixed while it has a block */
     gt_device *pinned; /* host memory that is page-locked for this device, or NULL */
     gt_tags *tags;     /* ranges not held in plain form (queue/tags.h), or NULL */
-    bool escaped;      /* foreign code has the pointer: never tag it, nor defer ops on it */
-    bool fixed;        /* the memory is borrowed, so the storage cannot be resized */
+    gt_aligned *aligned;
+    bool escaped; /* foreign code has the pointer: never tag it, nor defer ops on it */
+    bool fixed;   /* the memory is borrowed, so the storage cannot be resized */
 } gt_storage;
+
+static inline char *gt_storage_address(const gt_storage *storage, int64_t position) {
+    return storage->block->data + position * gt_dtype_size(storage->type);
+}
 
 /* Empty, with one reference. */
 gt_status gt_storage_create(gt_context *ctx, gt_dtype type, gt_device *device, gt_storage **out);

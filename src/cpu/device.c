@@ -134,8 +134,8 @@ static double elapsed(gt_lane *lane, int index) {
     return marks[index + 1] - marks[index];
 }
 
-static bool replay(gt_lane *lane, gt_graph *graph, const gt_step *steps, int count) {
-    (void)steps;
+static bool replay(gt_lane *lane, gt_graph *graph) {
+    int count = gt_host_graph_length(graph);
     double *marks = ((host_lane *)lane)->marks;
     for (int turn = 0, index; turn < count; turn++) {
         double start = gt_now();

@@ -68,6 +68,8 @@ bool gt_host_record(gt_lane *lane, const gt_step *steps, int count, gt_graph **o
     return true;
 }
 
+int gt_host_graph_length(const gt_graph *graph) { return graph->count; }
+
 const gt_step *gt_host_graph_step(const gt_graph *graph, int turn, int *index) {
     *index = graph->order[turn];
     return &graph->steps[*index];

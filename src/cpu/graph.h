@@ -10,6 +10,8 @@ bool gt_host_record(gt_lane *lane, const gt_step *steps, int count, gt_graph **o
 bool gt_host_patch(gt_lane *lane, gt_graph *graph, int index, const gt_step *step);
 void gt_host_forget(gt_lane *lane, gt_graph *graph);
 
+int gt_host_graph_length(const gt_graph *graph);
+
 /* The step to run at `turn`, and its place among those recorded. */
 const gt_step *gt_host_graph_step(const gt_graph *graph, int turn, int *index);
 

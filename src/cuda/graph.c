@@ -181,8 +181,7 @@ bool gt_cuda_patch(gt_lane *base, gt_graph *graph, int index, const gt_step *ste
     return good;
 }
 
-bool gt_cuda_replay(gt_lane *base, gt_graph *graph, const gt_step *steps, int count) {
-    (void)steps, (void)count;
+bool gt_cuda_replay(gt_lane *base, gt_graph *graph) {
     gt_cuda_lane *lane = (gt_cuda_lane *)base;
     return graph->generation == lane->generation && gt_cuda_enter(lane) == GT_OK &&
            cudaGraphLaunch(graph->executable, lane->stream) == cudaSuccess;

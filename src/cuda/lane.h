@@ -108,7 +108,7 @@ int gt_cuda_ordinal(const gt_device *device);
 
 bool gt_cuda_record(gt_lane *base, const gt_step *steps, int count, gt_graph **out);
 bool gt_cuda_patch(gt_lane *base, gt_graph *graph, int index, const gt_step *step);
-bool gt_cuda_replay(gt_lane *base, gt_graph *graph, const gt_step *steps, int count);
+bool gt_cuda_replay(gt_lane *base, gt_graph *graph);
 void gt_cuda_forget(gt_lane *base, gt_graph *graph);
 void gt_cuda_mark(gt_lane *base, int index);
 double gt_cuda_elapsed(gt_lane *base, int index);

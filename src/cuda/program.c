@@ -5,19 +5,58 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_WIDTH = 8, CHANNELS_PER_BLOCK = 4 };
+enum { MAX_WIDTH = 8, CHANNELS_PER_BLOCK = 4, LINE_BYTES = 128 };
 
-static bool is_aligned(const gt_view *view, int width) {
-    return (uintptr_t)view->data % (uintptr_t)GT_MIN(16, width * gt_dtype_size(view->type)) == 0;
+/* Smaller programs take misaligned elements singly, which saves compiling more kinds of kernel. */
+enum { WORTH_REALIGNING = 1 << 13 };
+
+/* Whether a vector that starts at element `first` is aligned. */
+static bool is_aligned(const gt_view *view, int64_t first, int width) {
+    int64_t size = gt_dtype_size(view->type);
+    return (uintptr_t)(view->data + first * size) % (uintptr_t)GT_MIN(16, width * size) == 0;
 }
 
-/* Whether each run of `width` elements is one aligned access. */
-static bool takes_vectors(const gt_view *view, int width) {
-    bool fits = is_aligned(view, width) && view->stride[view->dim - 1] == 1 &&
+/* Whether each run of `width` elements is dense, and aligned like the first. */
+static bool has_vectors(const gt_view *view, int width) {
+    bool fits = view->stride[view->dim - 1] == 1 &&
                 (view->dim == 1 || view->size[view->dim - 1] % width == 0);
     for (int d = 0; d < view->dim - 1; d++)
         fits &= view->stride[d] % width == 0;
-    return fits || width == 1;
+    return fits;
+}
+
+/* Narrow stores are slow, so the vectors of a misaligned result, such as a layer's part of the flat
+ * gradient, start at its first whole cache line. */
+static unsigned choose_lead(const gt_schedule *schedule) {
+    const gt_program *program = schedule->program;
+    if (schedule->rows || program->tail || program->count < WORTH_REALIGNING)
+        return 0;
+    for (int s = 0; s < program->slot_count; s++)
+        if (!gt_view_is_flat(&program->slots[s].view))
+            return 0;
+    const gt_view *out = &program->slots[program->instructions->out].view;
+    if (is_aligned(out, 0, schedule->width))
+        return 0;
+    return (unsigned)(-(uintptr_t)out->data % LINE_BYTES) / (unsigned)gt_dtype_size(out->type);
+}
+
+static bool repeats(const gt_schedule *schedule, const gt_slot *slot) {
+    return schedule->rows && !slot->store && gt_slot_is_row(slot, schedule->program->columns);
+}
+
+static gt_reach choose_reach(const gt_schedule *schedule, const gt_slot *slot) {
+    gt_reach best = repeats(schedule, slot) ? GT_REACH_ROW : GT_REACH_VECTOR;
+    int width = schedule->width;
+    if (width == 1)
+        return best;
+    if (!has_vectors(&slot->view, width))
+        return GT_REACH_EACH;
+    if (is_aligned(&slot->view, schedule->lead, width))
+        return best;
+    bool shifts = best == GT_REACH_VECTOR && !slot->store &&
+                  schedule->program->count >= WORTH_REALIGNING &&
+                  width * gt_dtype_size(slot->view.type) == 16;
+    return shifts ? GT_REACH_SHIFTED : GT_REACH_EACH;
 }
 
 static bool sums_channels(const gt_program *program) {
@@ -34,8 +73,7 @@ static void choose_shape(gt_schedule *schedule) {
     for (int s = 0; s < program->slot_count; s++) {
         const gt_slot *slot = &program->slots[s];
         const gt_view *view = &slot->view;
-        bool row = schedule->rows && !slot->store && gt_slot_is_row(slot, program->columns);
-        schedule->reach[s] = row ? GT_REACH_ROW : GT_REACH_VECTOR;
+        bool row = repeats(schedule, slot);
         schedule->narrow &= view->bytes / gt_dtype_size(view->type) < 1 << 30;
         largest = row ? largest : GT_MAX(largest, gt_dtype_size(view->type));
         streams += !row && slot->load;
@@ -44,12 +82,12 @@ static void choose_shape(gt_schedule *schedule) {
     int width = scattered && !schedule->rows ? 1 : GT_MIN(16 / largest, MAX_WIDTH);
     while (schedule->rows && program->columns % width)
         width /= 2;
+    schedule->width = width;
+    schedule->lead = choose_lead(schedule);
     for (int s = 0; s < program->slot_count; s++)
-        if (!takes_vectors(&program->slots[s].view, width))
-            schedule->reach[s] = GT_REACH_EACH;
+        schedule->reach[s] = choose_reach(schedule, &program->slots[s]);
     if (program->head)
         schedule->reach[0] = GT_REACH_HEAD;
-    schedule->width = width;
     int in_flight = (streams + (program->head ? 2 : 0)) * width * largest; /* bytes, for one turn */
     schedule->turns = in_flight <= 16 && (program->tail || schedule->rows || width == 1) ? 4
                       : in_flight <= (schedule->rows ? 48 : 16)                          ? 2
@@ -211,7 +249,7 @@ static gt_status run_flat(gt_cuda_lane *lane, const gt_schedule *schedule,
                                 (int64_t)GT_BLOCK * schedule->width * schedule->turns),
                     GT_BLOCK, 0};
     if (!tail)
-        return GT_CUDA_RUN(lane, kernel, grid, schedule->words);
+        return GT_CUDA_RUN(lane, kernel, grid, schedule->words, &schedule->lead);
     char *totals = tail->arg[0].data;
     int parts = (int)(grid.blocks = GT_MIN(grid.blocks, kernel->resident));
     if (parts > 1)
@@ -260,7 +298,8 @@ gt_status gt_cuda_program(gt_cuda_lane *lane, const gt_step *step) {
     gt_program_build(&program, first, step->count);
     choose_shape(&schedule);
     collect_words(&schedule);
-    if (schedule.word_count > GT_MAX_WORDS || (program.head && last->kind == GT_OP_REDUCE_ALL)) {
+    bool pools_into_total = program.head && program.tail && !sums_channels(&program);
+    if (schedule.word_count > GT_MAX_WORDS || pools_into_total) {
         GT_TRY(gt_cuda_program(lane, &(gt_step){first, step->count - 1}));
         return gt_cuda_program(lane, &(gt_step){last, 1});
     }

@@ -64,7 +64,8 @@ static void write_loads(FILE *out, const gt_schedule *schedule, bool rows) {
             fprintf(out, "    GT_UNROLL for (int j = 0; j < N; j++) s%d.at[j] = *at%d(p, i + j);\n",
                     s, s);
         else
-            fprintf(out, "    s%d = gt_load<N>(at%d(p, i));\n", s, s);
+            fprintf(out, "    s%d = gt_load%s<N>(at%d(p, i));\n", s,
+                    reach == GT_REACH_SHIFTED ? "_shifted" : "", s);
     }
 }
 

@@ -3,16 +3,21 @@
 
 #include "ops/norm.h"
 #include "ops/pointwise.h"
+#include "queue/aligned.h"
 
 /* From this many multiplications on, a misaligned operand costs more than a copy of it does. */
 #define WORTH_ALIGNING 0x1p27
 
+/* Only tensor cores care, and exact float does not use them. */
+static bool worth_aligning(const gt_context *ctx, const gt_tensor *c, const gt_tensor *a) {
+    return (gt_dtype_is_half(c->type) || (c->type == GT_F32 && ctx->settings.tf32)) &&
+           (double)gt_tensor_count(c) * (double)a->size[a->dim - 1] >= WORTH_ALIGNING;
+}
+
 gt_status gt_gemm(gt_context *ctx, const char *name, const gt_tensor *c, bool overwrite,
                   gt_scalar alpha, const gt_tensor *a, const gt_tensor *b, const gt_tensor *bias) {
     gt_op op = {GT_OP_GEMM, name, {c, a, b, bias}, .k = {alpha}, .overwrite = overwrite};
-    /* Only tensor cores care, and exact float does not use them. */
-    op.align = (gt_dtype_is_half(c->type) || (c->type == GT_F32 && ctx->settings.tf32)) &&
-               (double)gt_tensor_count(c) * (double)a->size[a->dim - 1] >= WORTH_ALIGNING;
+    op.align = worth_aligning(ctx, c, a);
     return gt_submit(ctx, &op);
 }
 
@@ -125,7 +130,10 @@ gt_status gt_linear(gt_context *ctx, gt_tensor *y, const gt_tensor *x, const gt_
     GT_TRY(check_linear(ctx, x, NULL, weight, bias, &shape));
     GT_TRY(gt_check_alike(ctx, "linear", weight, y));
     GT_TRY(gt_result_resize(ctx, y, x, shape.dim, shape.size));
-    gt_tensor out = as_rows(y), in = as_rows(x), turned = gt_transposed(weight, 0, 1);
+    gt_tensor out = as_rows(y), in = as_rows(x), matrix = *weight;
+    if (worth_aligning(ctx, y, x))
+        GT_TRY(gt_aligned_weight(ctx, &matrix));
+    gt_tensor turned = gt_transposed(&matrix, 0, 1);
     return gt_gemm(ctx, "linear", &out, true, gt_whole(1), &in, &turned, bias);
 }
 
@@ -135,8 +143,10 @@ gt_status gt_linear_grad_input(gt_context *ctx, gt_tensor *dx, const gt_tensor *
     GT_TRY(check_linear(ctx, x, dy, weight, NULL, &shape));
     GT_TRY(gt_check_alike(ctx, "linear", weight, dx));
     GT_TRY(gt_result_resize_as(ctx, dx, x));
-    gt_tensor out = as_rows(dx), in = as_rows(dy);
-    return gt_gemm(ctx, "linear_grad_input", &out, true, gt_whole(1), &in, weight, NULL);
+    gt_tensor out = as_rows(dx), in = as_rows(dy), matrix = *weight;
+    if (worth_aligning(ctx, dx, dy))
+        GT_TRY(gt_aligned_weight(ctx, &matrix));
+    return gt_gemm(ctx, "linear_grad_input", &out, true, gt_whole(1), &in, &matrix, NULL);
 }
 
 gt_status gt_linear_grad_weight(gt_context *ctx, const gt_tensor *dweight, const gt_tensor *dbias,

@@ -1,15 +1,11 @@
 /* Layout at the door: gives each operand the form that core/ops.def promises the back end. */
+#include "queue/aligned.h"
 #include "queue/passage.h"
 
-/* cuDNN and cuBLASLt are many times slower below 16 bytes, and filters gain up to 128. */
-enum { VECTOR_BYTES = 16, FILTER_BYTES = 128 };
-
-static char *address_of(const gt_tensor *t) {
-    return t->storage->block->data + t->offset * gt_dtype_size(t->type);
-}
+enum { FILTER_BYTES = 128 }; /* cuDNN gains from aligning filters up to this */
 
 static bool is_aligned(const gt_tensor *t, unsigned bytes) {
-    return (uintptr_t)address_of(t) % bytes == 0;
+    return (uintptr_t)gt_storage_address(t->storage, t->offset) % bytes == 0;
 }
 
 static void set_bit(unsigned *set, int i, bool value) {
@@ -48,16 +44,16 @@ static bool fits_blas(const gt_tensor *t, bool align, int64_t *stride) {
     by_rows &= t->size[row] == 1 || t->stride[row] >= t->size[column];
     by_columns &= t->size[column] == 1 || t->stride[column] >= t->size[row];
     int outer = by_columns && !by_rows ? column : row, inner = row + column - outer;
-    int64_t unit = align ? VECTOR_BYTES / gt_dtype_size(t->type) : 1;
+    int64_t unit = align ? GT_VECTOR_BYTES / gt_dtype_size(t->type) : 1;
     stride[inner] = 1;
     stride[outer] = GT_CEIL_DIV(t->size[inner], unit) * unit;
     if (t->dim == 3)
         stride[0] = stride[outer] * t->size[outer];
     if (!by_rows && !by_columns)
         return false;
-    return !align ||
-           (is_aligned(t, VECTOR_BYTES) && (t->size[outer] == 1 || t->stride[outer] % unit == 0) &&
-            (t->dim == 2 || t->size[0] == 1 || t->stride[0] % unit == 0));
+    return !align || (is_aligned(t, GT_VECTOR_BYTES) &&
+                      (t->size[outer] == 1 || t->stride[outer] % unit == 0) &&
+                      (t->dim == 2 || t->size[0] == 1 || t->stride[0] % unit == 0));
 }
 
 static gt_status arrange_operand(gt_passage *passage, int i) {
@@ -87,7 +83,7 @@ static gt_status arrange_operand(gt_passage *passage, int i) {
         fits = tagged || has_strides(t, stride);
     }
     if (t->cuda && library && !any_strides)
-        fits &= is_aligned(t, layout == 'F' && t->dim == 4 ? FILTER_BYTES : VECTOR_BYTES);
+        fits &= is_aligned(t, layout == 'F' && t->dim == 4 ? FILTER_BYTES : GT_VECTOR_BYTES);
 
     set_bit(&passage->channels_last, i, fits && tagged);
     set_bit(&passage->fresh, i, access == 'a' && (whole || !fits));
@@ -181,7 +177,7 @@ gt_status gt_passage_arrange(gt_passage *passage) {
 /* ---- Views ---- */
 
 static void describe(gt_view *view, const gt_tensor *t) {
-    view->data = address_of(t);
+    view->data = gt_storage_address(t->storage, t->offset);
     view->block = t->storage->block;
     view->type = t->type;
     view->dim = t->dim;

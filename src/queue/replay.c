@@ -212,7 +212,7 @@ static bool patch_and_launch(gt_lane *lane, gt_segment *segment, const gt_step *
             return false;
         lane->ctx->counts.patches++;
     }
-    return backend->replay(lane, segment->graph, steps, count);
+    return backend->replay(lane, segment->graph);
 }
 
 bool gt_replay_launch(gt_lane *lane, gt_segment *segment, const gt_step *steps, int count) {

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "queue/aligned.h"
 #include "queue/memory.h"
 #include "queue/passage.h"
 #include "queue/profile.h"
@@ -155,8 +156,12 @@ static gt_status dispatch(gt_passage *passage, bool plain) {
                                      : lane->device->backend->launch(lane, &step);
     }
     bool at_once = !passage->ctx->settings.queue;
-    for (int i = 0; i < passage->count; i++)
-        at_once |= passage->arg[i] && passage->arg[i]->storage->escaped;
+    for (int i = 0; i < passage->count; i++) {
+        const gt_tensor *t = passage->arg[i];
+        at_once |= t && t->storage->escaped;
+        if (t && t->storage->aligned && gt_operand_access(op->kind, i) != 'r')
+            gt_aligned_spoil(t->storage, t->offset, t->offset + gt_tensor_extent(t));
+    }
     return gt_queue_append(lane, at_once);
 }
 

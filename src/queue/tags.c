@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "queue/aligned.h"
 #include "queue/memory.h"
 #include "queue/submit.h"
 
@@ -47,6 +48,7 @@ gt_holding gt_tags_holding(const gt_tensor *t, gt_frame *frame) {
 
 void gt_tags_drop(gt_storage *storage, int64_t begin, int64_t end) {
     gt_tags *tags = storage->tags;
+    gt_aligned_spoil(storage, begin, end);
     for (tag *t; (t = first_touching(storage, begin, end));) {
         if (t->begin < begin && end < t->end) {
             tags->list[tags->count++] = (tag){end, t->end, t->frame};

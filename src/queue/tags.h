@@ -30,7 +30,7 @@ gt_status gt_tags_settle_tensor(gt_context *ctx, const gt_tensor *t);
 /* Before a range is overwritten: settles the images that its ends cut through. */
 gt_status gt_tags_cut(gt_context *ctx, gt_storage *storage, int64_t begin, int64_t end);
 
-/* After gt_tags_cut: forgets the tags on a range. */
+/* After gt_tags_cut: forgets the tags on a range that is overwritten, and its aligned copies. */
 void gt_tags_drop(gt_storage *storage, int64_t begin, int64_t end);
 
 /* After gt_tags_prepare and gt_tags_drop: tags a contiguous tensor. */

@@ -1,14 +1,11 @@
 /* Moving elements between devices, and between a device and C code on the host. */
 #include "queue/transfer.h"
 
+#include "queue/aligned.h"
 #include "queue/memory.h"
 #include "queue/queue.h"
 #include "queue/submit.h"
 #include "queue/tags.h"
-
-static char *address_of(const gt_storage *storage, int64_t position) {
-    return storage->block->data + position * gt_dtype_size(storage->type);
-}
 
 /* Contiguous tensors of one type, on two devices. */
 static gt_status move_bytes(gt_context *ctx, const gt_tensor *to, const gt_tensor *from,
@@ -21,8 +18,8 @@ static gt_status move_bytes(gt_context *ctx, const gt_tensor *to, const gt_tenso
     GT_TRY(gt_tags_cut(ctx, to->storage, to->offset, to->offset + count));
     GT_TRY(gt_queue_flush(from_lane));
     GT_TRY(gt_queue_flush(to_lane));
-    char *target = address_of(to->storage, to->offset);
-    const char *source = address_of(from->storage, from->offset);
+    char *target = gt_storage_address(to->storage, to->offset);
+    const char *source = gt_storage_address(from->storage, from->offset);
     gt_block_note_stream(to->storage->block, to_lane);
     gt_block_note_stream(from->storage->block, from_lane);
     const gt_backend *backend = (to->cuda ? to_lane : from_lane)->device->backend;
@@ -92,7 +89,7 @@ gt_status gt_mailbox_read(gt_context *ctx, const gt_mailbox *mailbox, gt_scalar 
 
 gt_status gt_element_get(gt_context *ctx, gt_storage *storage, int64_t position, gt_scalar *out) {
     if (storage->device->index == 0) {
-        *out = gt_element_load(storage->type, address_of(storage, position));
+        *out = gt_element_load(storage->type, gt_storage_address(storage, position));
         return GT_OK;
     }
     gt_mailbox mailbox;
@@ -104,7 +101,7 @@ gt_status gt_element_get(gt_context *ctx, gt_storage *storage, int64_t position,
 
 gt_status gt_element_set(gt_context *ctx, gt_storage *storage, int64_t position, gt_scalar value) {
     if (storage->device->index == 0) {
-        gt_element_store(storage->type, address_of(storage, position), value);
+        gt_element_store(storage->type, gt_storage_address(storage, position), value);
         return GT_OK;
     }
     gt_tensor element = gt_storage_span(storage, position, 1);
@@ -126,8 +123,11 @@ gt_status gt_tensor_expose(gt_context *ctx, const gt_tensor *t, bool keep, void 
                     : gt_tags_settle_tensor(ctx, t));
         GT_TRY(gt_queue_flush(lane));
         gt_block_note_stream(storage->block, lane);
+        gt_aligned_spoil(storage, t->offset, t->offset + gt_tensor_extent(t));
     }
+    while (keep && storage->aligned)
+        gt_aligned_remove(&storage->aligned);
     storage->escaped |= keep;
-    *out = address_of(storage, t->offset);
+    *out = gt_storage_address(storage, t->offset);
     return GT_OK;
 }
