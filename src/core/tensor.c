@@ -92,7 +92,8 @@ static bool separate_columns(const gt_tensor *a, const gt_tensor *b) {
 }
 
 bool gt_tensor_may_overlap(const gt_tensor *a, const gt_tensor *b) {
-    if (a->storage != b->storage && a->storage->fixed && b->storage->fixed) { /* borrowed memory */
+    if (a->storage != b->storage && a->storage->escaped && b->storage->escaped &&
+        a->storage->block && b->storage->block) { /* one may borrow the other's memory */
         const char *x = a->storage->block->data + a->offset * gt_dtype_size(a->type);
         const char *y = b->storage->block->data + b->offset * gt_dtype_size(b->type);
         return x < y + gt_tensor_extent(b) * gt_dtype_size(b->type) &&

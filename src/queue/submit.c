@@ -80,7 +80,7 @@ static gt_status separate_operands(gt_passage *passage) {
                            op->name, gt_shape_text(out).text);
         for (int j = 0; j < passage->count; j++) {
             const gt_tensor *other = passage->arg[j];
-            if (j == i || !other || (other->storage != out->storage && !out->storage->fixed) ||
+            if (j == i || !other || (other->storage != out->storage && !out->storage->escaped) ||
                 (pointwise && gt_tensor_same_view(out, other)) ||
                 !gt_tensor_may_overlap(out, other))
                 continue;
@@ -106,7 +106,7 @@ static bool is_plain(gt_passage *passage) {
         if (t->dim == 0 || !gt_tensor_is_contiguous(t) || storage->tags ||
             t->offset + gt_tensor_count(t) > storage->size ||
             storage->device != out->storage->device ||
-            (storage == out->storage ? t->offset != out->offset : storage->fixed))
+            (storage == out->storage ? t->offset != out->offset : storage->escaped))
             return false;
     }
     return true;

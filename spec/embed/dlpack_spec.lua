@@ -1,0 +1,67 @@
+local gt = require("gt")
+local shell = require("spec.embed.shell")
+local support = require("spec.support")
+
+local built, problem = pcall(gt.dlpack.export, torch.Tensor())
+if not built then
+  assert(problem:find("built without DLPack; install libdlpack-dev", 1, true), problem)
+  return pending("DLPack")
+end
+
+describe("DLPack", function()
+  it("gives another library memory that outlives a resize and the state", function()
+    shell.case("dlpack", "exporting")
+  end)
+
+  it("takes another library's memory, and calls its deleter once", function()
+    shell.case("dlpack", "importing")
+  end)
+
+  for _, target in ipairs(support.targets("all")) do
+    it("shares a strided " .. target.name .. " both ways", function()
+      local x = target.tensor({ { 1, 2, 3 }, { 4, 5, 6 } }):add(1)
+      local y = gt.dlpack.import(gt.dlpack.export(x:narrow(2, 2, 2):t()))
+      assert.equal(support.onGpu and target.type or "torch." .. target.kind .. "Tensor", y:type())
+      assert.all_close({ { 3, 6 }, { 4, 7 } }, y)
+      y:mul(2)
+      x:add(1)
+      assert.all_close({ { 3, 7, 9 }, { 6, 13, 15 } }, x)
+      assert.all_close({ { 7, 13 }, { 9, 15 } }, y)
+    end)
+  end
+
+  it("exports a convolution's output in Torch7's order", function()
+    local conv = nn.SpatialConvolution(2, 3, 1, 1):cuda()
+    local output = conv:forward(torch.randn(2, 2, 4, 4):cuda())
+    local expected = output:float()
+    assert.all_close(expected, gt.dlpack.import(gt.dlpack.export(output)))
+  end)
+
+  it("sees that a tensor overlaps what was imported from it", function()
+    local x = torch.range(0, 2000)
+    x:narrow(1, 2, 2000):add(gt.dlpack.import(gt.dlpack.export(x:narrow(1, 1, 2000))))
+    assert.all_close(torch.range(1, 3999, 2), x:narrow(1, 2, 2000))
+  end)
+
+  it("uses a capsule once, and frees one that was never used", function()
+    local capsule = gt.dlpack.export(torch.ones(2))
+    assert.all_close({ 1, 1 }, gt.dlpack.import(gt.dlpack.release(capsule)))
+    assert.error_matches(function()
+      gt.dlpack.import(capsule)
+    end, "already been used")
+    collectgarbage()
+    local before = gt.memory(0)
+    gt.dlpack.export(torch.ones(1000))
+    collectgarbage()
+    assert.equal(before, (gt.memory(0)))
+  end)
+
+  it("names a wrong argument", function()
+    assert.error_matches(function()
+      gt.dlpack.import(torch.ones(2))
+    end, "expected a capsule or .* got a torch.DoubleTensor")
+    assert.error_matches(function()
+      gt.dlpack.export({})
+    end, "expected a tensor as argument 1, got a table")
+  end)
+end)
