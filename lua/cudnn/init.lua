@@ -12,7 +12,26 @@ local pcall, rawget, rawset, require, setmetatable = pcall, rawget, rawset, requ
 ---@field benchmark boolean whether each convolution's candidate plans are timed; true by default
 ---@field version integer the library's, as in 91900
 ---@field [string] any
-local cudnn = { fastest = false, verbose = false }
+local cudnn = { fastest = false, verbose = false, useFindEx = false }
+
+-- These managed cuDNN's handles, plans and arithmetic. Scripts still call them, to no effect.
+local function accept() end
+cudnn.getHandle, cudnn.reset, cudnn.configureMath, cudnn.find =
+  accept, accept, accept, { reset = accept }
+
+---@param class string
+---@return string type that cuDNN computes in for tensors of that class
+function cudnn.configmap(class)
+  return class == "torch.CudaDoubleTensor" and "CUDNN_DATA_DOUBLE" or "CUDNN_DATA_FLOAT"
+end
+
+---@param name string
+function cudnn.errcheck(name)
+  errors.raise(
+    "errcheck: %s cannot be called from Lua; use a layer, cudnn.functional or a C module",
+    name
+  )
+end
 
 local twins = require("cudnn.twins")
 
@@ -70,6 +89,8 @@ return setmetatable(cudnn, {
       return core.setting("tune")
     elseif name == "version" then
       rawset(cudnn, name, libraryVersion())
+    elseif name == "functional" then
+      rawset(cudnn, name, (require("cudnn.functional")))
     elseif RECURRENT[name] then
       require("cudnn.RNN")
     elseif SPATIAL[name] then
