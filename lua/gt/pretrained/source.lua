@@ -1,0 +1,88 @@
+-- Where a model's files come from: a folder, or else the Hugging Face Hub.
+
+local errors = require("gt.errors")
+local fields = require("gt.fields")
+local paths = require("paths")
+local text = require("gt.pretrained.text")
+
+local source = {}
+
+---@class gt.pretrained.Source
+---@field op string the public function that is at work, for messages
+---@field name string as the user gave it
+---@field folder string
+local Folder = {}
+Folder.__index = Folder
+
+---@param file string
+---@return string? path if the file is on this machine
+function Folder:present(file)
+  local path = self.folder .. "/" .. file
+  return paths.filep(path) and path or nil
+end
+
+---Gets a file that is not present.
+---@param file string
+---@param optional? boolean give nil, and do not raise, if there is no such file
+---@return string? path
+function Folder:fetch(file, optional)
+  if not optional then
+    local pickled = file:find("%.safetensors$") and self:present("pytorch_model.bin")
+    local hint = pickled and "; convert its pytorch_model.bin, a Python pickle, to that format"
+    errors.raise("%s: the folder %s has no %s%s", self.op, self.folder, file, hint or "")
+  end
+end
+
+-- Such a name cannot lead out of a folder.
+source.RELATIVE = fields.kind("a relative name in which no part starts with a dot", function(name)
+  return type(name) == "string" and name:find("^[^/%c][^%c]*$") and not ("/" .. name):find("/%.")
+end)
+
+source.OPTIONS = { revision = { source.RELATIVE, "main" }, quiet = { fields.flag, false } }
+
+---@param op string
+---@param name any
+---@param options { revision: string, quiet: boolean }
+---@return gt.pretrained.Source
+function source.open(op, name, options)
+  if paths.dirp(fields.one(op, "the model's folder or name", fields.text, name)) then
+    return setmetatable({ op = op, name = name, folder = (name:gsub("(.)/+$", "%1")) }, Folder)
+  elseif paths.filep(name) then
+    errors.raise("%s: %s is a file; give the folder that holds config.json", op, name)
+  elseif not name:find("^[%w_][%w._-]*/[%w_][%w._-]*$") then
+    errors.raise("%s: '%s' is no folder, nor a name like openai-community/gpt2", op, name)
+  end
+  return require("gt.pretrained.hub")(op, name, options)
+end
+
+---@param from gt.pretrained.Source
+---@param file string
+---@return string path
+function source.need(from, file)
+  return from:present(file) or from:fetch(file) --[[@as string]]
+end
+
+---One of two files that hold the same thing. One that is on this machine spares a download.
+---@param from gt.pretrained.Source
+---@param usual string is named by the error if there is neither
+---@param other string
+---@return string path
+---@return boolean isUsual
+function source.either(from, usual, other)
+  local path = from:present(usual) or not from:present(other) and from:fetch(usual, true)
+  if path then
+    return path, true
+  end
+  path = from:present(other) or from:fetch(other, true)
+  return path or source.need(from, usual), not path
+end
+
+---@param from gt.pretrained.Source
+---@return table config
+---@return string place starts a message about it
+function source.config(from)
+  local path = source.need(from, "config.json")
+  return text.readJson(from.op, path), from.op .. ": " .. path
+end
+
+return source

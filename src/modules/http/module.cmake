@@ -1,0 +1,6 @@
+find_package(CURL 7.66 QUIET)
+if(CURL_FOUND)
+  gt_add_module(http CURL::libcurl)
+else()
+  gt_skip_module(http libcurl4-openssl-dev)
+endif()
