@@ -4,7 +4,16 @@ local pairs, require = pairs, require
 
 local image = {}
 
-for _, part in ipairs({ "files", "geometry", "color" }) do
+for _, part in ipairs({
+  "color",
+  "draw",
+  "files",
+  "filters",
+  "geometry",
+  "samples",
+  "show",
+  "warps",
+}) do
   for name, value in pairs(require("image." .. part)) do
     image[name] = value
   end

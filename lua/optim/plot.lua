@@ -72,11 +72,17 @@ end
 
 ---@param curves optim.Curve[]
 ---@param logscale? boolean
+---@param places? number[] where each row lies across the chart; by default, at its number
+---@param title? string
 ---@return string svg
-return function(curves, logscale)
+return function(curves, logscale, places, title)
   local low, high, rows = extent(curves, logscale)
-  local function across(row)
-    return LEFT + (row - 1) / (rows - 1) * (RIGHT - LEFT)
+  local first, last = 1, rows
+  if places then
+    first, last = extent({ { name = "", style = "", values = places } })
+  end
+  local function across(place)
+    return LEFT + (place - first) / (last - first) * (RIGHT - LEFT)
   end
   local function up(height)
     return BOTTOM - (height - low) / (high - low) * (BOTTOM - TOP)
@@ -84,19 +90,21 @@ return function(curves, logscale)
   local parts = {
     format('<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d"', WIDTH, HEIGHT),
     ' font-family="sans-serif" font-size="13"><rect width="100%" height="100%" fill="white"/>',
+    title and label((LEFT + RIGHT) / 2, TOP - 6, "middle", "black", title),
   }
   for tick = 0, TICKS do
-    local height, row = low + (high - low) * tick / TICKS, 1 + (rows - 1) * tick // TICKS
+    local height, span = low + (high - low) * tick / TICKS, (last - first) * tick
+    local place = first + (places and span / TICKS or span // TICKS)
     local figure = format("%.4g", logscale and 10 ^ height or height)
     parts[#parts + 1] = format('<path d="M%d %.1fH%d" stroke="#ddd"/>', LEFT, up(height), RIGHT)
       .. label(LEFT - 8, up(height) + 4, "end", "black", figure)
-      .. label(across(row), BOTTOM + 22, "middle", "black", row)
+      .. label(across(place), BOTTOM + 22, "middle", "black", format("%.7g", place))
   end
   for i, curve in ipairs(curves) do
     local points, colour = {}, COLOURS[(i - 1) % #COLOURS + 1]
     for row, value in ipairs(curve.values) do
       local height = heightOf(value, logscale)
-      points[#points + 1] = height and { across(row), up(height) }
+      points[#points + 1] = height and { across(places and places[row] or row), up(height) }
     end
     local element = '<path d="%s" fill="none" stroke="%s" stroke-width="1.5"/>'
     parts[#parts + 1] = format(element, trace(curve.style, points), colour)

@@ -1,5 +1,6 @@
 -- scripts/NAME.out is what scripts/NAME.lua printed under the real Torch7 (torch7 814ea4a,
--- nn 8726825, optim a5ceed7, nngraph 3ed3b9b; LuaJIT 2.1, OpenBLAS, x86-64). Never edit one by hand.
+-- nn 8726825, optim a5ceed7, nngraph 3ed3b9b, image 5aa1881; LuaJIT 2.1, OpenBLAS, x86-64).
+-- Never edit one by hand.
 
 local lfs = require("lfs")
 local support = require("spec.support")

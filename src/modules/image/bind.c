@@ -142,11 +142,50 @@ static int l_mirror(lua_State *L) {
     return 1;
 }
 
+static float number_in(lua_State *L, int table, int position) {
+    lua_geti(L, table, position);
+    float number = (float)lua_tonumber(L, -1);
+    lua_pop(L, 1);
+    return number;
+}
+
+/* warp(image, filter, {yy, yx, xy, xx, centre y, centre x}, field|nil, margin, fill) -> image,
+ * of the size of the field if there is one */
+static int l_warp(lua_State *L) {
+    filter mode = (filter)luaL_checkoption(L, 2, NULL, FILTERS);
+    luaL_checktype(L, 3, LUA_TTABLE);
+    warping map = {.margin = luaL_checknumber(L, 5), .fill = luaL_checknumber(L, 6)};
+    for (int i = 0; i < 4; i++)
+        map.matrix[i / 2][i % 2] = number_in(L, 3, 1 + i);
+    for (int i = 0; i < 2; i++)
+        map.centre[i] = number_in(L, 3, 5 + i);
+    const gt_tensor *field = lua_isnil(L, 4) ? NULL : gtrun_check_tensor(L, 4, GT_F32, 0);
+    picture shape = check_shape(L, field ? 4 : 1);
+    luaL_argexpected(L, !field || (shape.channels == 2 && gtrun_is_contiguous(field)), 4,
+                     "contiguous 2xHxW tensor");
+    picture out = push_result(L, shape.height, shape.width), in = borrow(L, 1);
+    map.field = field ? gtrun_data(L, field) : NULL;
+    warp_picture(&out, &in, &map, mode);
+    return 1;
+}
+
+/* convert(image, "rgb2y"|...) -> image */
+static int l_convert(lua_State *L) {
+    int conversion = luaL_checkoption(L, 2, NULL, COLOR_CONVERSIONS);
+    picture in = check_shape(L, 1);
+    luaL_argexpected(L, in.channels == 3, 1, "3xHxW tensor");
+    gtrun_push_tensor(L, in.type, 0, 3, (int64_t[]){conversion ? 3 : 1, in.height, in.width});
+    picture out = borrow(L, -1);
+    in = borrow(L, 1);
+    convert_colors(&out, &in, conversion);
+    return 1;
+}
+
 __attribute__((visibility("default"))) int luaopen_gt_native_image(lua_State *L) {
     static const luaL_Reg sink[] = {{"__close", l_close_sink}, {"__gc", l_close_sink}, {NULL}};
     static const luaL_Reg functions[] = {
-        {"decode", l_decode}, {"encode", l_encode}, {"measure", l_measure},
-        {"mirror", l_mirror}, {"scale", l_scale},   {NULL},
+        {"convert", l_convert}, {"warp", l_warp},     {"decode", l_decode}, {"encode", l_encode},
+        {"measure", l_measure}, {"mirror", l_mirror}, {"scale", l_scale},   {NULL},
     };
     gtrun_open(L);
     luaL_newmetatable(L, SINK);

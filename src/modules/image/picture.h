@@ -60,10 +60,33 @@ void pack_raster(const raster *out, const picture *in);
 
 typedef enum { FILTER_SIMPLE, FILTER_BILINEAR, FILTER_BICUBIC, FILTER_LANCZOS } filter;
 
+/* Catmull-Rom weights of four samples, for the point t of the way from the second to the third. */
+INLINED void spline_weights(double t, double w[4]) {
+    w[0] = ((2 - t) * t - 1) * t / 2;
+    w[1] = ((3 * t - 5) * t * t + 2) / 2;
+    w[2] = ((4 - 3 * t) * t + 1) * t / 2;
+    w[3] = (t - 1) * t * t / 2;
+}
+
 /* Takes any filter but Lanczos. Returns false if memory runs out. */
 bool scale_picture(const picture *out, const picture *in, filter mode);
 
 /* Reverses the order of the columns. */
 void mirror_picture(const picture *out, const picture *in);
+
+/* Where each pixel of a result is read: its (y, x), transformed by the matrix about the centre,
+ * plus its entry in the field. Further than `margin` outside the source, it takes the value `fill`.
+ */
+typedef struct {
+    float matrix[2][2], centre[2];
+    const float *field; /* 2 x height x width, or NULL */
+    double margin, fill;
+} warping;
+
+void warp_picture(const picture *out, const picture *in, const warping *map, filter mode);
+
+/* NULL-terminated. Conversions read three channels and write three, but for the first: one. */
+extern const char *const COLOR_CONVERSIONS[];
+void convert_colors(const picture *out, const picture *in, int conversion);
 
 #endif

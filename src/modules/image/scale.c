@@ -41,10 +41,10 @@ static blend cover(int64_t i, int64_t from, int64_t to, double *weights) {
     return b;
 }
 
-/* Catmull-Rom. A neighbour beyond either end continues the line through the last two inputs. */
+/* A neighbour beyond either end continues the line through the last two inputs. */
 static blend spline(int64_t left, double t, int64_t from, double *weights) {
-    double w[4] = {((2 - t) * t - 1) * t / 2, ((3 * t - 5) * t * t + 2) / 2,
-                   ((4 - 3 * t) * t + 1) * t / 2, (t - 1) * t * t / 2};
+    double w[4];
+    spline_weights(t, w);
     int begin = left == 0, end = left + 2 < from ? 4 : 3;
     if (begin == 1)
         w[1] += 2 * w[0], w[2] -= w[0];
