@@ -75,6 +75,21 @@ function harness.slopes(tensor, loss)
   return slopes
 end
 
+-- The elements of all the storages that saving a value would write.
+local function elementsIn(value, seen)
+  seen = seen or {}
+  value = torch.isTensor(value) and value:storage() or value
+  if not (torch.isStorage(value) or type(value) == "table") or seen[value] then
+    return 0
+  end
+  seen[value] = true
+  local total = torch.isStorage(value) and value:size() or 0
+  for _, part in next, type(value) == "table" and value or {} do
+    total = total + elementsIn(part, seen)
+  end
+  return total
+end
+
 local function prepare(case)
   local layer = case.layer
   local parameters = layer:parameters() or {}
@@ -112,6 +127,14 @@ end
 function harness.layer(name, case)
   local expected
   busted.describe(name, function()
+    busted.it("is left with no activation by clearState", function()
+      expected = expected or prepare(case)
+      local layer = expected.layer:clone()
+      local input = harness.map(case.input, torch.DoubleTensor.clone)
+      layer(input, harness.map(expected.gradOutput, torch.DoubleTensor.clone))
+      assert.is_true(elementsIn(layer:clearState()) <= elementsIn(expected.layer))
+    end)
+
     for _, target in ipairs(support.targets()) do
       busted.it("matches its reference and numerical gradients on " .. target.name, function()
         expected = expected or prepare(case)
