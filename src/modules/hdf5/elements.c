@@ -64,13 +64,19 @@ static bool bits_fit(hid_t stored) {
            exponent_bits > 0 && exponent_bits < 32 && mantissa_bits > 0;
 }
 
+/* As h5py writes them. */
+static bool is_boolean(hid_t stored) {
+    return H5Tget_size(stored) == 1 && H5Tget_nmembers(stored) == 2 &&
+           H5Tget_member_index(stored, "TRUE") >= 0;
+}
+
 const char *gt_hdf5_kind(hid_t stored, bool *numeric) {
     H5T_class_t family = H5Tget_class(stored);
-    if (family == H5T_ENUM) { /* as h5py writes booleans */
+    if (family == H5T_ENUM) {
         hid_t base = H5Tget_super(stored);
         const char *kind = gt_hdf5_kind(base, numeric);
         H5Tclose(base);
-        return kind;
+        return *numeric && is_boolean(stored) ? "Byte" : kind;
     }
     if (family == H5T_INTEGER || family == H5T_FLOAT) {
         *numeric = bits_fit(stored);
