@@ -1,7 +1,8 @@
 -- Splitting CSV text into cells, and joining cells into a line.
 
 local concat, tonumber, tostring = table.concat, tonumber, tostring
-local byte, find, format, gsub, sub = string.byte, string.find, string.format, string.gsub, string.sub
+local byte, find, format, gsub, sub =
+  string.byte, string.find, string.format, string.gsub, string.sub
 local mathType = math.type
 
 local records = {}

@@ -50,7 +50,8 @@ local function chooseSeparator(name, bytes, at)
     local separator = SEPARATORS[i]
     local score = fitness(bytes, at, separator)
     if score == 2 and most == 2 and separator ~= "|" then
-      local message = "is ambiguous: both %s and %s split every row alike; pass separator = one of them"
+      local message =
+        "is ambiguous: both %s and %s split every row alike; pass separator = one of them"
       text.fail(name, message, SHOWN[best], SHOWN[separator])
     elseif score > most and score > 0.5 then
       best, most = separator, score
@@ -96,7 +97,8 @@ local function chooseDecimal(self)
   if comma and point then
     text.fail(self.name, "has both decimal commas and decimal points; pass decimal = ',' or '.'")
   elseif doubtful and (doubtfulComma and not comma or comma and not doubtfulComma) then
-    local message = "is ambiguous: %s in line %d may be a fraction or thousands; pass decimal = ',' or '.'"
+    local message =
+      "is ambiguous: %s in line %d may be a fraction or thousands; pass decimal = ',' or '.'"
     text.fail(self.name, message, doubtful, self:lineOf(doubtfulRow))
   end
   return comma and "," or nil

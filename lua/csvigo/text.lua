@@ -42,6 +42,17 @@ local function fromUtf16(name, bytes, unit)
   return concat(characters)
 end
 
+---@param head string
+---@return string
+local function guessBinary(head)
+  if head:find("^PK\3\4") or head:find("^\208\207\17\224") then
+    return "it looks like a workbook, so save it as CSV"
+  elseif head:find("^\0?[^\0]\0[^\0]\0") then
+    return "it may be UTF-16, so save it as UTF-8"
+  end
+  return guess(head)
+end
+
 ---@param name string
 ---@return string
 function text.read(name)
@@ -55,17 +66,10 @@ function text.read(name)
   end
   local unit = ({ ["\255\254"] = "<I2", ["\254\255"] = ">I2" })[bytes:sub(1, 2)]
   bytes = unit and fromUtf16(name, bytes, unit) or bytes:gsub("^\239\187\191", "")
-  if bytes:find("\0", 1, true) then
-    local head = bytes:sub(1, 16)
-    local what = head:find("^PK\3\4") or head:find("^\208\207\17\224")
-    text.fail(
-      name,
-      "is not CSV text, as line %d has a zero byte; %s",
-      text.lineAt(bytes, bytes:find("\0", 1, true) or 1),
-      what and "it looks like a workbook, so save it as CSV"
-        or (head:find("^[^\0]\0[^\0]\0") or head:find("^\0[^\0]\0[^\0]")) and "it may be UTF-16, so save it as UTF-8"
-        or guess(head)
-    )
+  local zero = bytes:find("\0", 1, true)
+  if zero then
+    local message = "is not CSV text, as line %d has a zero byte; %s"
+    text.fail(name, message, text.lineAt(bytes, zero), guessBinary(bytes:sub(1, 16)))
   end
   if bytes:find("\r", 1, true) then
     bytes = bytes:gsub("\r+\n", "\n"):gsub("\r", "\n")

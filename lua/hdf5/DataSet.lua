@@ -56,7 +56,11 @@ local function readBlock(self, shape, start, size)
     store:fail(message, concat(size, "x"), self.path)
   end
   tensor:zero() -- the library may leave alone what was never written
-  store:checked("read", self.path, native.read(store:find(self.path), start, tensor, shape.unsigned))
+  store:checked(
+    "read",
+    self.path,
+    native.read(store:find(self.path), start, tensor, shape.unsigned)
+  )
   if shape.unsigned and shape.kind == "Long" and tensor:min() < 0 then
     store:fail("holds unsigned values in %s that are too large for a torch.LongTensor", self.path)
   end

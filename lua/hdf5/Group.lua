@@ -115,7 +115,9 @@ local function put(self, appending, path, data, options)
   for _, item in ipairs(items) do
     local _, kind = store:find(item.path)
     local dim = item.tensor and item.tensor:dim() or 0
-    if kind and kind ~= (item.tensor and appending and "dataset" or not item.tensor and "group") then
+    if
+      kind and kind ~= (item.tensor and appending and "dataset" or not item.tensor and "group")
+    then
       store:fail("already has a %s at %s", kind, item.path)
     elseif not kind and dim > 0 and options.chunk and #options.chunk ~= dim then
       local message = "cannot take %s at %s in chunks of %s"

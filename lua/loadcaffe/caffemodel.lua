@@ -18,7 +18,8 @@ Decoder.__index = Decoder
 
 local VARINT, FIXED64, SIZED, FIXED32 = 0, 1, 2, 5
 local WIDTHS = { [FIXED64] = 8, [FIXED32] = 4 }
-local WIRES = { integer = VARINT, boolean = VARINT, float = FIXED32, Float = FIXED32, Double = FIXED64 }
+local WIRES =
+  { integer = VARINT, boolean = VARINT, float = FIXED32, Float = FIXED32, Double = FIXED64 }
 
 ---@param problem string
 function Decoder:fail(problem)

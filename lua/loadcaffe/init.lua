@@ -95,7 +95,8 @@ local function chooseLayers(described, saved)
   end
   local layers = stray and complete and saved or described
   if layers == saved then
-    local message = "loadcaffe: '%s' and '%s' differ over the layer '%s'; using the layers of the latter"
+    local message =
+      "loadcaffe: '%s' and '%s' differ over the layer '%s'; using the layers of the latter"
     errors.warnOnce(saved[1].source, message, described[1].source, saved[1].source, stray.name)
   end
   for _, layer in ipairs(layers) do
@@ -132,7 +133,13 @@ local function build(layer, backend)
     error(module, 0)
   end
   local cause = tostring(module):gsub("^.-:%d+: ", "")
-  array.fail("loadcaffe", layer.source, "has a wrong setting in the layer '%s': %s", layer.name, cause)
+  array.fail(
+    "loadcaffe",
+    layer.source,
+    "has a wrong setting in the layer '%s': %s",
+    layer.name,
+    cause
+  )
 end
 
 ---@param layers loadcaffe.Layer[]

@@ -53,7 +53,8 @@ end
 ---@return integer height
 local function sides(layer, get, key, default)
   local both = key == "kernel" and "kernel_size" or key
-  local width, height = get(key .. "_w", get(both, default, 2)), get(key .. "_h", get(both, default, 1))
+  local width, height =
+    get(key .. "_w", get(both, default, 2)), get(key .. "_h", get(both, default, 1))
   local least = key == "pad" and 0 or 1
   if math.min(width, height) < least or math.max(width, height) >= 1 << 31 then
     fail(layer, layer.source, "a %s of %dx%d; expected %d or more", both, height, width, least)
@@ -70,7 +71,8 @@ local function blob(layer, position)
   if not (message and message.data) then
     fail(layer, layer.weightsFile, "no %s, which '%s' calls for", what, layer.source)
   end
-  local values = #message.data == 1 and message.data[1] or message.data[1].new():cat(message.data, 1)
+  local values = #message.data == 1 and message.data[1]
+    or message.data[1].new():cat(message.data, 1)
   local shape = message.shape and (message.shape[1].dim or {}) or {}
   for d, key in ipairs(message.shape and {} or { "num", "channels", "height", "width" }) do
     shape[d] = message[key] and message[key][1] or 0
@@ -169,7 +171,8 @@ function layers.pooling(layer, backend)
   end
   local kW, kH = sides(layer, get, "kernel", 0)
   local dW, dH = sides(layer, get, "stride", 1)
-  local module = backend["Spatial" .. method .. "Pooling"](kW, kH, dW, dH, sides(layer, get, "pad", 0))
+  local module =
+    backend["Spatial" .. method .. "Pooling"](kW, kH, dW, dH, sides(layer, get, "pad", 0))
   return get("round_mode", "CEIL") == "FLOOR" and module or module:ceil()
 end
 

@@ -146,7 +146,11 @@ describe("csvigo", function()
 
   it("leaves the old file when saving fails", function()
     load(CLEAN)
-    refuses("the column 'b' has 1 values, but 'a' has 2", save, { data = { a = { 1, 2 }, b = { 1 } } })
+    refuses(
+      "the column 'b' has 1 values, but 'a' has 2",
+      save,
+      { data = { a = { 1, 2 }, b = { 1 } } }
+    )
     refuses("expected a list or a vector as row 2", save, { data = { { 1 }, 2 } })
     assert.same(TIDY, load())
   end)

@@ -57,7 +57,13 @@ describe("hdf5", function()
     assert.all_close({ { 298, 299 }, { 328, 329 } }, dataset:partial({ 10, 22 / 2 }, { 29, 30 }))
     assert.all_close({ { 31 } }, dataset:partial(2, { 2 }))
     assert.all_close({ { 0, 0 } }, file:read("vast"):partial(1 << 24, { 1, 2 }))
-    refuses("has no range 1 to 31 in dimension 2 of /packed (20x30)", dataset.partial, dataset, 1, { 1, 31 })
+    refuses(
+      "has no range 1 to 31 in dimension 2 of /packed (20x30)",
+      dataset.partial,
+      dataset,
+      1,
+      { 1, 31 }
+    )
     refuses("has no range 0 to 0", dataset.partial, dataset, 0, 1)
     refuses("partial() got 1 ranges", dataset.partial, dataset, 1)
   end)
@@ -91,7 +97,13 @@ describe("hdf5", function()
     assert.same({ 501, 100, 100 }, { all.rows:size(1), all.rows:sum(), all.rows[501]:sum() })
     refuses("to /rows, a 501x100 torch.DoubleTensor", file.append, file, "rows", torch.ones(1, 9))
     refuses("written without setChunked", file.append, file, "set/1", torch.ones(2))
-    refuses("already has a dataset at /rows", file.write, file, "/", { rows = all.rows, x = all.rows })
+    refuses(
+      "already has a dataset at /rows",
+      file.write,
+      file,
+      "/",
+      { rows = all.rows, x = all.rows }
+    )
     refuses("cannot take a string at /y", file.write, file, "/", { x = all.rows, y = "text" })
     refuses("in chunks of 1000x50", file.write, file, "x", torch.ones(2), options)
     refuses("has no /x", file.read, file, "x")
@@ -130,7 +142,11 @@ describe("hdf5", function()
     local chunk = bytes:find("\120\94", 1, true) -- zlib's header
     refuses("none.h5' cannot be opened: No such file", hdf5.open, folder .. "/none.h5", "r")
     refuses("data.h5' is not an HDF5 file", read, "a,b\n1,2\n")
-    refuses("data.h5' is cut short: it has 3000 of " .. #bytes .. " bytes", read, bytes:sub(1, 3000))
+    refuses(
+      "data.h5' is cut short: it has 3000 of " .. #bytes .. " bytes",
+      read,
+      bytes:sub(1, 3000)
+    )
     refuses("data.h5' may be damaged: cannot read /packed", read, (bytes:gsub("SNOD", "snod")))
     refuses(
       "data.h5' may be damaged: cannot read /packed",

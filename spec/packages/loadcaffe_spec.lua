@@ -64,9 +64,12 @@ describe("loadcaffe", function()
     return loadcaffe.load(text, binary, backend)
   end
   local function names(model)
-    return table.concat(require("pl.tablex").imap(function(module)
-      return module.name
-    end, model.modules), " ")
+    return table.concat(
+      require("pl.tablex").imap(function(module)
+        return module.name
+      end, model.modules),
+      " "
+    )
   end
   local function single(kind, block, ...)
     local prototxt = ('layer { name: "a" type: "%s" %s }'):format(kind, block)
@@ -112,7 +115,10 @@ describe("loadcaffe", function()
   it("honours groups, uneven windows, dilation and transposed weights", function()
     local kernel, images = random(4, 1, 3, 1), random(1, 2, 6, 6)
     local block = "convolution_param { num_output: 4 group: 2 bias_term: false %s }"
-    for _, window in ipairs({ "kernel_h: 3 kernel_w: 1 pad_h: 1", "kernel_size: [3, 1] pad: 1 pad: 0" }) do
+    for _, window in ipairs({
+      "kernel_h: 3 kernel_w: 1 pad_h: 1",
+      "kernel_size: [3, 1] pad: 1 pad: 0",
+    }) do
       local output = single("Convolution", block:format(window), kernel):forward(images)
       local half = nn.SpatialConvolution(1, 2, 1, 3, 1, 1, 0, 1):noBias()
       half.weight:copy(kernel:narrow(1, 3, 2))
@@ -166,7 +172,10 @@ describe("loadcaffe", function()
       ["in line 5; expected ':' or '{' after pad"] = edited("pad:", "pad"),
       ["prototxt' has in the layer 'conv' one as pad"] = edited("pad: 1", "pad: one"),
       ["prototxt' has in the layer 'pool' a stride of 0x0"] = edited("stride: 2", "stride: 0"),
-      ["caffemodel' has in the layer 'conv' weights of the size 3x2x3x3, but"] = edited("t: 3", "t: 4"),
+      ["caffemodel' has in the layer 'conv' weights of the size 3x2x3x3, but"] = edited(
+        "t: 3",
+        "t: 4"
+      ),
       ["caffemodel' has in the layer 'other' no weights"] = edited('"fc"', '"other"'),
       ["prototxt' has no layers"] = { "", WEIGHTS },
       ["prototxt' is not a prototxt"] = { WEIGHTS, PROTOTXT },
@@ -184,13 +193,18 @@ describe("loadcaffe", function()
   end)
 
   it("loads or names the file, whichever byte is changed or is the last", function()
-    scratch.capture(function()
-      for at = 1, #OLD, 7 do
-        for _, rest in ipairs({ "", "\255" .. OLD:sub(at + 1), "\1" .. OLD:sub(at + 1) }) do
-          local ok, problem = pcall(load, PROTOTXT, OLD:sub(1, at - 1) .. rest)
-          io.write(not ok and not problem:find("net.caffemodel", 1, true) and "unnamed: " .. problem or "")
+    scratch
+      .capture(function()
+        for at = 1, #OLD, 7 do
+          for _, rest in ipairs({ "", "\255" .. OLD:sub(at + 1), "\1" .. OLD:sub(at + 1) }) do
+            local ok, problem = pcall(load, PROTOTXT, OLD:sub(1, at - 1) .. rest)
+            io.write(
+              not ok and not problem:find("net.caffemodel", 1, true) and "unnamed: " .. problem
+                or ""
+            )
+          end
         end
-      end
-    end):gsub("unnamed: .*", error)
+      end)
+      :gsub("unnamed: .*", error)
   end)
 end)

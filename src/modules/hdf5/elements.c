@@ -59,7 +59,8 @@ static bool bits_fit(hid_t stored) {
     if (H5Tget_class(stored) != H5T_FLOAT)
         return size <= 8;
     size_t sign, exponent, exponent_bits, mantissa, mantissa_bits;
-    return H5Tget_fields(stored, &sign, &exponent, &exponent_bits, &mantissa, &mantissa_bits) >= 0 &&
+    return H5Tget_fields(stored, &sign, &exponent, &exponent_bits, &mantissa, &mantissa_bits) >=
+               0 &&
            sign < bits && exponent + exponent_bits <= bits && mantissa + mantissa_bits <= bits &&
            exponent_bits > 0 && exponent_bits < 32 && mantissa_bits > 0;
 }
