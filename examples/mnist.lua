@@ -6,6 +6,8 @@ require("nn")
 require("optim")
 local gt = require("gt")
 local lapp = require("pl.lapp")
+local paths = require("paths")
+local xlua = require("xlua")
 
 local opt = lapp([[
 Trains a convnet on an MNIST-style data set, on the GPU where there is one.
@@ -72,7 +74,7 @@ local function readSet(prefix, height, width)
   local labels = gt.io.readIdx(labelFile, { images:size(1) })
   local count = opt.limit > 0 and math.min(opt.limit, images:size(1)) or images:size(1)
   return {
-    images = images:narrow(1, 1, count):float():view(count, 1, images:size(2), images:size(3)),
+    images = images:narrow(1, 1, count):view(count, 1, images:size(2), images:size(3)),
     labels = labels:narrow(1, 1, count):long():add(1),
   }
 end
@@ -82,12 +84,26 @@ local height, width = trainSet.images:size(3), trainSet.images:size(4)
 local testSet = readSet("t10k", height, width)
 local classes = math.max(trainSet.labels:max(), testSet.labels:max())
 
--- Both sets are normalised once and then stay on the device.
-local mean, deviation = trainSet.images:mean(), trainSet.images:std()
-for _, set in ipairs({ trainSet, testSet }) do
-  set.images = set.images:add(-mean):div(deviation > 0 and deviation or 1):type(tensorType)
-  set.labels = set.labels:type(indexType)
+local pixels = trainSet.images:narrow(1, 1, math.min(10000, trainSet.images:size(1))):float()
+local mean, deviation = pixels:mean(), pixels:std()
+
+---A worker thread gathers the batches; they are normalised on the device.
+---@param set { images: torch.Tensor, labels: torch.Tensor }
+---@param batchSize integer
+---@return gt.data.Loader
+local function loaderOf(set, batchSize)
+  return gt.data.loader({
+    tensors = { set.images, set.labels },
+    types = { tensorType, indexType },
+    batchSize = batchSize,
+    shuffle = set == trainSet,
+    seed = torch.initialSeed(),
+    mean = mean,
+    std = deviation > 0 and deviation or 1,
+  })
 end
+
+local trainLoader, testLoader = loaderOf(trainSet, BATCH_SIZE), loaderOf(testSet, TEST_BATCH_SIZE)
 
 local features = 64 * (height // 4) * (width // 4)
 local model = nn.Sequential()
@@ -108,44 +124,34 @@ model:get(1).gradInput = nil -- nothing needs the gradient of the images
 local criterion = nn.CrossEntropyCriterion():type(tensorType)
 local parameters, gradients = model:getParameters()
 local optimState = {}
-local inputs, targets = trainSet.images.new(), trainSet.labels.new()
 
----@return number loss
----@return torch.Tensor gradients
-local function evaluateBatch()
-  gradients:zero()
-  local outputs = model:forward(inputs)
-  local loss = criterion:forward(outputs, targets)
-  model:backward(inputs, criterion:backward(outputs, targets))
-  return loss, gradients
-end
-
----@param epoch integer
 ---@return number loss averaged over the images
-local function train(epoch)
+local function train()
   model:training()
-  local count = trainSet.labels:size(1)
-  local batches = torch.LongTensor():randperm(count):type(indexType):split(BATCH_SIZE)
   local total = 0
-  for step, indices in ipairs(batches) do
-    inputs:index(trainSet.images, 1, indices)
-    targets:index(trainSet.labels, 1, indices)
-    local progress = (epoch - 1 + (step - 1) / #batches) / opt.epochs
-    optimState.learningRate = LEARNING_RATE * (1 - progress)
-    local _, losses = optim.adam(evaluateBatch, parameters, optimState)
-    total = total + losses[1] * indices:size(1)
-    xlua.progress(step, #batches)
+  for batch, inputs, targets in trainLoader:batches() do
+    local function evaluate()
+      gradients:zero()
+      local outputs = model:forward(inputs)
+      local loss = criterion:forward(outputs, targets)
+      model:backward(inputs, criterion:backward(outputs, targets))
+      return loss, gradients
+    end
+    optimState.learningRate = LEARNING_RATE * (1 - (batch.step - 1) / (#trainLoader * opt.epochs))
+    local _, losses = optim.adam(evaluate, parameters, optimState)
+    total = total + losses[1] * batch.total
+    xlua.progress(batch.number, #trainLoader)
   end
-  return total / count
+  return total / trainSet.labels:size(1)
 end
 
 ---@return number percent of the test images that the model gets right
 local function test()
   model:evaluate()
-  local labels, correct = testSet.labels:split(TEST_BATCH_SIZE), 0
-  for batch, images in ipairs(testSet.images:split(TEST_BATCH_SIZE)) do
-    local _, guesses = model:forward(images):max(2)
-    correct = correct + guesses:eq(labels[batch]):sum()
+  local correct = 0
+  for _, inputs, targets in testLoader:batches() do
+    local _, guesses = model:forward(inputs):max(2)
+    correct = correct + guesses:eq(targets):sum()
   end
   return 100 * correct / testSet.labels:size(1)
 end
@@ -163,7 +169,7 @@ print(
 )
 for epoch = 1, opt.epochs do
   local timer = torch.Timer()
-  local loss = train(epoch)
+  local loss = train()
   local accuracy = test()
   local line = "epoch %d: loss %.4f, test accuracy %.2f%%, %.1f s"
   print(line:format(epoch, loss, accuracy, timer:time().real))
