@@ -1,0 +1,78 @@
+-- gt.dist: one script on several GPUs and machines, as the ranks of a job. See docs/distributed.md.
+
+local collectives = require("gt.dist.collectives")
+local errors = require("gt.errors")
+local sharding = require("gt.dist.sharding")
+local torch = require("torch")
+local world = require("gt.dist.world")
+
+local tostring, type = tostring, type
+
+---@class gt.dist
+local dist = {
+  init = require("gt.dist.join"),
+  allReduce = collectives.allReduce,
+  broadcast = collectives.broadcast,
+  allGather = collectives.allGather,
+  reduceScatter = collectives.reduceScatter,
+  barrier = collectives.barrier,
+  mean = collectives.mean,
+  exchange = collectives.exchange,
+  DataParallel = require("gt.dist.DataParallel"),
+  sharded = sharding.sharded,
+  whole = sharding.whole,
+  save = sharding.save,
+}
+
+---@return integer rank from 1; 1 before init
+function dist.rank()
+  return world.rank
+end
+
+---@return integer ranks 1 before init
+function dist.size()
+  return world.size
+end
+
+---@param what string
+---@param value any
+---@param most? integer
+---@return integer
+local function checkCount(what, value, most)
+  local whole = type(value) == "number" and math.tointeger(value) or 0
+  if whole < 1 or whole > (most or whole) then
+    local range = most and " to " .. most or ""
+    errors.raise("share: expected %s from 1%s, got %s", what, range, tostring(value))
+  end
+  return whole
+end
+
+---A rank's part of a batch. Parts differ by one sample at most. A batch with fewer samples than
+---there are ranks goes whole to each, which leaves no rank empty and changes no mean.
+---@param samples integer in the whole batch
+---@param rank? integer this one by default
+---@param ranks? integer
+---@return integer first
+---@return integer count
+function dist.share(samples, rank, ranks)
+  samples, ranks =
+    checkCount("a count of samples", samples), checkCount("ranks", ranks or world.size)
+  rank = checkCount("a rank", rank or world.rank, ranks)
+  if samples < ranks then
+    return 1, samples
+  end
+  local each, extra = samples // ranks, samples % ranks
+  return (rank - 1) * each + math.min(rank - 1, extra) + 1, rank <= extra and each + 1 or each
+end
+
+---@param batch torch.Tensor
+---@param dimension? integer 1 by default
+---@return torch.Tensor part a view of this rank's share
+function dist.shard(batch, dimension)
+  if not torch.isTensor(batch) or batch:dim() == 0 then
+    errors.raise("shard: expected a batch, got %s", errors.describe(batch))
+  end
+  return batch:narrow(dimension or 1, dist.share(batch:size(dimension or 1)))
+end
+
+return dist
