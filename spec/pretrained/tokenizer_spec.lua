@@ -127,6 +127,13 @@ describe("a BPE tokenizer", function()
     assert.equal(302, tokenizer.size)
   end)
 
+  it("warns of merges that are cut short", function()
+    local warning = require("spec.lua.scratch").capture(function()
+      load(parts("b c"))
+    end)
+    assert.matches("merges.txt may be cut short: no merge makes 15 of", warning, 1, true)
+  end)
+
   it("refuses files that it would misread", function()
     refuses("has no tokenizer.json", load, {})
     refuses("merges.txt: expected two tokens on line 2, got 'a b c'", load, parts("a b\na b c"))

@@ -134,6 +134,14 @@ local function readParts(from, path)
   local more = from:present("added_tokens.json") or from:fetch("added_tokens.json", true)
   local added = more and checkIds(op .. ": " .. more, text.readJson(op, more)) or {}
   added[vocabulary.END_OF_TEXT] = added[vocabulary.END_OF_TEXT] or ids[vocabulary.END_OF_TEXT]
+  local unmade = -#merges
+  for spelling in pairs(ids) do
+    unmade = unmade + (utf8.len(spelling) ~= 1 and not added[spelling] and 1 or 0)
+  end
+  if unmade > #merges // 100 then -- a few may be special tokens
+    local message = "%s may be cut short: no merge makes %d of the vocabulary's tokens"
+    errors.warnOnce(mergesPath, message, place, unmade)
+  end
   return { place = place, ids = ids, merges = merges, added = added, prefixSpace = false }
 end
 
