@@ -17,3 +17,4 @@ build = {
     LUA_INCLUDE_DIR = "$(LUA_INCDIR)",
   },
 }
+deploy = { wrap_bin_scripts = false }

@@ -73,8 +73,9 @@ static void unwrapping(void) {
     int released = 0;
     RUN("require 'nn'; model = nn.View(4):float(); return model");
     for (int turn = 1; turn <= 2; turn++) {
-        SUCCEEDS(gtrun_wrap(L, &(gtrun_buffer){calloc(4, sizeof(float)), GT_F32, 0, 2,
-                                               (int64_t[]){2, 2}, NULL, free}));
+        float *frame = calloc(4, sizeof *frame);
+        SUCCEEDS(gtrun_wrap(
+            L, &(gtrun_buffer){frame, GT_F32, 0, 2, (int64_t[]){2, 2}, NULL, free, frame}));
         lua_pushvalue(L, 2);
         SUCCEEDS(gtrun_call(L, 1, "forward", 1, 0));
         RUN("assert(model.output:sum() == 0); window = torch.FloatStorage(model.output:storage())");

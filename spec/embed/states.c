@@ -105,6 +105,7 @@ static void errors(void) {
     FAILS(luaL_dostring(L, "torch.CmdLine():parse{'-help'}"), "asks for help");
     FAILS(luaL_dostring(L, "require('xlua').OptionParser():parse{'-x'}"), "unknown option -x");
 
+    lua_gc(L, LUA_GCCOLLECT);    /* Lua drops the finalisers that find no room to run */
     while (lua_checkstack(L, 1)) /* a host that forgets to pop */
         lua_pushnil(L);
     FAILS(gtrun_wait(L), "stack is full");
