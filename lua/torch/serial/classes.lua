@@ -79,7 +79,7 @@ local PACKAGES = {
   graph = { "nngraph" },
   optim = { "optim" },
   cudnn = { "cudnn" },
-  gt = { "gt" },
+  gt = { "gt", "gt.LossScaler", "gt.nn", "gt.dist" },
 }
 
 ---@param name string
