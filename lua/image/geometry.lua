@@ -134,7 +134,7 @@ function geometry.translate(...)
   local height, width = extent(arguments.image("translate", src))
   x, y = integer("translate", "x", x), integer("translate", "y", y)
   width, height = width - abs(x), height - abs(y)
-  local result = src.new(src:size()):zero()
+  local result = src.new():resizeAs(src):zero()
   if width > 0 and height > 0 then
     local kept = window(src, max(-x, 0), max(-y, 0), width, height)
     window(result, max(x, 0), max(y, 0), width, height):copy(kept)

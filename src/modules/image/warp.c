@@ -65,12 +65,14 @@ INLINED void find_taps(taps *out, filter mode, float position, int64_t size) {
 }
 
 INLINED double gather(gt_dtype type, const picture *in, int64_t channel, const taps *down,
-                      const taps *across) {
+                      const taps *across, int rows, int columns) {
     int64_t corner = row_start(in, channel, down->first) + across->first * in->column_stride;
     double sum = 0;
-    for (int j = 0; j < down->count; j++, corner += in->row_stride) {
+#pragma GCC unroll 2
+    for (int j = 0; j < rows; j++, corner += in->row_stride) {
         double row = 0;
-        for (int i = 0; i < across->count; i++)
+#pragma GCC unroll 2
+        for (int i = 0; i < columns; i++)
             row += across->weights[i] * get_sample(type, in->data, corner + i * in->column_stride);
         sum += down->weights[j] * row;
     }
@@ -94,18 +96,27 @@ INLINED void warp(gt_dtype type, const picture *out, const picture *in, const wa
                 find_taps(&axes[a], mode, position, size[a]);
             }
             double padding = map->fill * (1 - axes[0].covered * axes[1].covered);
-            for (int64_t c = 0; c < in->channels; c++)
-                put_sample(type, out->data, c * plane + at,
-                           inside ? gather(type, in, c, &axes[0], &axes[1]) + padding : map->fill);
+            int rows = axes[0].count, columns = axes[1].count;
+            for (int64_t c = 0; c < in->channels; c++) {
+                double value = map->fill;
+                if (inside && rows == 2 && columns == 2) /* constants, so that it unrolls */
+                    value = gather(type, in, c, &axes[0], &axes[1], 2, 2) + padding;
+                else if (inside)
+                    value = gather(type, in, c, &axes[0], &axes[1], rows, columns) + padding;
+                put_sample(type, out->data, c * plane + at, value);
+            }
         }
     }
 }
 
 void warp_picture(const picture *out, const picture *in, const warping *map, filter mode) {
+    /* Local copies, which a store to the result cannot change. */
+    const picture to = *out, from = *in;
+    const warping how = *map;
     if (mode == FILTER_SIMPLE)
-        FOR_TYPE(in->type, warp, out, in, map, FILTER_SIMPLE);
+        FOR_TYPE(in->type, warp, &to, &from, &how, FILTER_SIMPLE);
     else if (mode == FILTER_BILINEAR)
-        FOR_TYPE(in->type, warp, out, in, map, FILTER_BILINEAR);
+        FOR_TYPE(in->type, warp, &to, &from, &how, FILTER_BILINEAR);
     else
-        FOR_TYPE(in->type, warp, out, in, map, mode);
+        FOR_TYPE(in->type, warp, &to, &from, &how, mode);
 }
