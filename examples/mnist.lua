@@ -1,6 +1,7 @@
 -- Trains a small convnet on Fashion-MNIST, or on any data set in the same four IDX files.
 --
 --   gtrun examples/mnist.lua [--epochs 5] [--precision half] [--cpu] [--data DIR]
+--   mpirun -n 2 gtrun examples/mnist.lua
 
 require("nn")
 require("optim")
@@ -26,6 +27,19 @@ lapp.assert(kind, "--precision takes float, half or bfloat16")
 
 local BATCH_SIZE, TEST_BATCH_SIZE, LEARNING_RATE = 128, 500, 3e-3
 
+-- Without mpirun this is rank 1 of 1. The ranks share each batch, and only the first one speaks.
+local rank, ranks = gt.dist.init({ cpu = opt.cpu })
+local seed = gt.dist.exchange(torch.initialSeed())[1]
+torch.manualSeed(seed + rank - 1)
+
+---@param format string
+---@param ... any
+local function say(format, ...)
+  if rank == 1 then
+    print(format:format(...))
+  end
+end
+
 ---@return boolean onGpu
 local function chooseDevice()
   local usable, problem = false, nil
@@ -34,10 +48,10 @@ local function chooseDevice()
   end
   if usable then
     local device = cutorch.getDevice()
-    print(("Using device %d, %s"):format(device, cutorch.getDeviceProperties(device).name))
+    say("Using device %d, %s", device, cutorch.getDeviceProperties(device).name)
   else
     local why = problem and (problem:match("no usable GPU.*") or problem)
-    print(("Using the CPU (%s)"):format(why or "--cpu was given"))
+    say("Using the CPU (%s)", why or "--cpu was given")
   end
   return usable
 end
@@ -97,9 +111,11 @@ local function loaderOf(set, batchSize)
     types = { tensorType, indexType },
     batchSize = batchSize,
     shuffle = set == trainSet,
-    seed = torch.initialSeed(),
+    seed = seed,
     mean = mean,
     std = deviation > 0 and deviation or 1,
+    rank = rank,
+    ranks = ranks,
   })
 end
 
@@ -120,6 +136,7 @@ model:add(nn.ReLU(true))
 model:add(nn.Linear(128, classes))
 model:type(tensorType)
 model:get(1).gradInput = nil -- nothing needs the gradient of the images
+model = gt.dist.DataParallel(model)
 
 local criterion = nn.CrossEntropyCriterion():type(tensorType)
 local parameters, gradients = model:getParameters()
@@ -139,38 +156,39 @@ local function train()
     end
     optimState.learningRate = LEARNING_RATE * (1 - (batch.step - 1) / (#trainLoader * opt.epochs))
     local _, losses = optim.adam(evaluate, parameters, optimState)
-    total = total + losses[1] * batch.total
-    xlua.progress(batch.number, #trainLoader)
+    total = total + losses[1] * batch.weight
+    if rank == 1 then
+      xlua.progress(batch.number, #trainLoader)
+    end
   end
-  return total / trainSet.labels:size(1)
+  return gt.dist.allReduce(total) / trainSet.labels:size(1)
 end
 
 ---@return number percent of the test images that the model gets right
 local function test()
   model:evaluate()
   local correct = 0
-  for _, inputs, targets in testLoader:batches() do
+  for batch, inputs, targets in testLoader:batches() do
     local _, guesses = model:forward(inputs):max(2)
-    correct = correct + guesses:eq(targets):sum()
+    correct = correct + guesses:eq(targets):sum() / batch.count * batch.weight
   end
-  return 100 * correct / testSet.labels:size(1)
+  return 100 * gt.dist.allReduce(correct) / testSet.labels:size(1)
 end
 
-print(
-  ("%d training and %d test images of %dx%d in %d classes; %d weights in a %s"):format(
-    trainSet.labels:size(1),
-    testSet.labels:size(1),
-    height,
-    width,
-    classes,
-    parameters:nElement(),
-    tensorType
-  )
+say(
+  "%d training and %d test images of %dx%d in %d classes; %d weights in a %s%s",
+  trainSet.labels:size(1),
+  testSet.labels:size(1),
+  height,
+  width,
+  classes,
+  parameters:nElement(),
+  tensorType,
+  ranks > 1 and (" on each of %d ranks"):format(ranks) or ""
 )
 for epoch = 1, opt.epochs do
   local timer = torch.Timer()
   local loss = train()
   local accuracy = test()
-  local line = "epoch %d: loss %.4f, test accuracy %.2f%%, %.1f s"
-  print(line:format(epoch, loss, accuracy, timer:time().real))
+  say("epoch %d: loss %.4f, test accuracy %.2f%%, %.1f s", epoch, loss, accuracy, timer:time().real)
 end

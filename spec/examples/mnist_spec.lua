@@ -1,5 +1,6 @@
 local support = require("spec.support")
 local idx = require("spec.support.idx")
+local mpirun = require("spec.support.mpirun")
 local scratch = require("spec.lua.scratch")
 
 local EXAMPLE = paths.concat(paths.dirname(paths.thisfile()), "../../examples/mnist.lua")
@@ -55,6 +56,17 @@ describe("examples/mnist.lua", function()
       assert.equal(0, status)
     end)
   end
+
+  local withMpi = mpirun and it or pending
+  withMpi("learns on three ranks, with a last batch of two images", function()
+    local folder = scratch.directory(files)
+    local command = "--seed 1 --device host %s --data %s --epochs 4 --limit 258"
+    local output, status = mpirun(3, command:format(support.quote(EXAMPLE), folder))
+    assert(paths.rmall(folder, "yes"))
+    assert.matches("258 training and 128 test images.* on each of 3 ranks", output)
+    assert.matches("epoch 4: loss 0%.%d+, test accuracy 100.00%%[^\n]*\n$", output)
+    assert.same({ 1, 0 }, { select(2, output:gsub("epoch 4", "")), status })
+  end)
 
   it("says why it stays on the CPU, and keeps to --limit", function()
     local output, status = run("--epochs 1 --limit 10", nil, "CUDA_VISIBLE_DEVICES=")

@@ -1,10 +1,12 @@
--- A training run that saves after every step: FILE TYPE STEPS. Says when it has begun.
+-- A training run that saves after every step: FILE TYPE STEPS [plain]. Says when it has begun.
+-- A plain one has nothing that depends on how ranks divide a batch.
 
 require("cunn")
 require("optim")
 local gt = require("gt")
 
 local file, class, steps = arg[1], arg[2], tonumber(arg[3])
+local plain, rank, ranks = arg[4], gt.dist.init({ cpu = true })
 gt.setDeterministic(true)
 torch.manualSeed(1)
 
@@ -17,23 +19,32 @@ local loader = gt.data.loader({
   padding = 1,
   flip = true,
   std = 255,
+  rank = rank,
+  ranks = ranks,
 })
 local model = nn.Sequential()
 model:add(nn.SpatialConvolution(1, 4, 3, 3)):add(nn.SpatialBatchNormalization(4)):add(nn.ReLU())
 model:add(nn.View(64)):add(nn.Dropout(0.3)):add(nn.Linear(64, 3)):type(class)
+if plain then
+  model:remove(5)
+  model:remove(2)
+else
+  torch.manualSeed(rank)
+end
 local criterion = nn.CrossEntropyCriterion():type(class)
-local parameters, gradients = model:getParameters()
+local parallel, adam = gt.dist.DataParallel(model), gt.dist.sharded(optim.adam)
+local parameters, gradients = parallel:getParameters()
 local parts = { model = model, optim = {}, data = loader }
 gt.checkpoint.resume(file, parts)
 
 local first = loader.step + 1
 while loader.step < steps do
   local batch, inputs, targets = loader:next()
-  parts.optim.learningRate = torch.uniform(1e-3, 1e-2)
-  optim.adam(function()
+  parts.optim.learningRate = 1e-2 / batch.step
+  adam(function()
     gradients:zero()
-    local loss = criterion:forward(model:forward(inputs), targets)
-    model:backward(inputs, criterion:backward(model.output, targets))
+    local loss = criterion:forward(parallel:forward(inputs), targets)
+    parallel:backward(inputs, criterion:backward(model.output, targets))
     return loss, gradients
   end, parameters, parts.optim)
   gt.checkpoint.save(file, parts)

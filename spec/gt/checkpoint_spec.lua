@@ -1,4 +1,5 @@
 local gt = require("gt")
+local mpirun = require("spec.support.mpirun")
 local nn = require("nn")
 local support = require("spec.support")
 
@@ -79,16 +80,43 @@ describe("gt.checkpoint", function()
     return io.popen(command:format(_G.GTRUN, device, file, class, steps))
   end
 
-  local function finish(class, steps)
-    local run = start(class, steps)
-    local output = run:read("a")
-    assert(run:close(), output)
+  local function weightsAfter(steps)
     local parts = gt.checkpoint.read(file)
     assert.equal(steps, parts.data.state.step)
     return torch.cat(require("pl.tablex").map(function(tensor)
       return tensor:double():view(-1)
     end, parts.model.tensors))
   end
+
+  local function finish(class, steps)
+    local run = start(class, steps)
+    local output = run:read("a")
+    assert(run:close(), output)
+    return weightsAfter(steps)
+  end
+
+  local function onRanks(ranks, steps, plain)
+    local command = "--device host spec/gt/checkpoint_run.lua %s torch.DoubleTensor %d %s"
+    local output, status = mpirun(ranks, command:format(file, steps, plain or ""))
+    assert.equal(0, status, output)
+    return weightsAfter(steps)
+  end
+
+  local withMpi = mpirun and it or pending
+
+  withMpi("keeps each rank's random state", function()
+    local unbroken = onRanks(2, 8)
+    os.remove(file)
+    onRanks(2, 3)
+    assert.all_close(unbroken, onRanks(2, 8), 0)
+  end)
+
+  withMpi("resumes on another number of ranks, with the optimiser's state sharded", function()
+    local unbroken = onRanks(1, 8, "plain")
+    os.remove(file)
+    onRanks(2, 3, "plain")
+    assert.all_close(unbroken, onRanks(3, 8, "plain"), 1e-9)
+  end)
 
   for _, class in ipairs({ "torch.FloatTensor", "torch.CudaHalfTensor" }) do
     it("resumes a run in a " .. class .. ", killed at any moment, to the same weights", function()

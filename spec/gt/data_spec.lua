@@ -58,7 +58,10 @@ describe("gt.data.loader", function()
           table.move(targets:totable(), 1, batch.count, #seen + 1, seen)
           last = batch
         end
-        assert.same({ epoch = epoch, number = 102, step = 102 * epoch, count = 1, total = 1 }, last)
+        assert.same(
+          { epoch = epoch, number = 102, step = 102 * epoch, count = 1, total = 1, weight = 1 },
+          last
+        )
         assert.same(labels:totable(), torch.LongTensor(seen):sort():totable())
         assert.not_same(orders[epoch - 1] or labels:totable(), seen)
         orders[epoch] = seen
@@ -142,12 +145,13 @@ describe("gt.data.loader", function()
   it("gives ranks shares of the same batches, also after their number changes", function()
     local whole = open(NOISY, { batchSize = 7 })
     for _, ranks in ipairs({ 3, 2, 2, 3 }) do
-      local state, joined = whole:getState(), {}
+      local state, joined, weight = whole:getState(), {}, 0
       local expected = take(whole, 1)[1]
       for rank = 1, ranks do
         local part = open(NOISY, { batchSize = 7, rank = rank, ranks = ranks, workers = 0 })
         part:setState(state)
         local batch, inputs = part:next()
+        weight = weight + batch.weight
         assert.same({ #expected, inputs:size(1) }, { batch.total, batch.count })
         table.move(
           inputs:totable(),
@@ -158,6 +162,7 @@ describe("gt.data.loader", function()
         )
       end
       assert.same(expected, joined)
+      assert.near(#expected, weight, 1e-12)
     end
   end)
 

@@ -18,6 +18,7 @@ local data = {}
 ---@field step integer over all epochs, from 1
 ---@field count integer samples that this rank has
 ---@field total integer samples over all ranks
+---@field weight number `count`, or less where several ranks have the same samples; they add up to `total`
 
 ---@class gt.data.Position
 ---@field size integer
@@ -101,6 +102,7 @@ function Loader:next()
     step = self.step + 1,
     count = count,
     total = total,
+    weight = total < options.ranks and total / options.ranks or count,
   }
   self.taken, self.row = self.taken + 1, self.row + count
   self.done, self.number, self.step, self.inStep = self.done + total, batch.number, batch.step, true

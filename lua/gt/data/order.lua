@@ -50,12 +50,10 @@ end
 ---@return integer first of this rank's samples in a batch
 ---@return integer count
 function order.share(options, total)
-  local rank, ranks = options.rank, options.ranks
-  if total < ranks then
+  if options.ranks == 1 then
     return 1, total
   end
-  local least, extra = total // ranks, total % ranks
-  return (rank - 1) * least + min(rank - 1, extra) + 1, least + (rank <= extra and 1 or 0)
+  return require("gt.dist").share(total, options.rank, options.ranks)
 end
 
 return order
