@@ -31,7 +31,8 @@ elseif(cuda_missing)
   return()
 endif()
 
-file(GLOB kernel_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_SOURCE_DIR} kernels/*.h kernels/cuda/*)
+file(GLOB kernel_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_SOURCE_DIR} kernels/*.h kernels/cuda/*
+     src/include/gtrun/types.h)
 list(TRANSFORM kernel_files PREPEND ${CMAKE_SOURCE_DIR}/ OUTPUT_VARIABLE kernel_paths)
 add_custom_command(
   OUTPUT embedded_kernels.c

@@ -161,7 +161,7 @@ void gtl_new_class(lua_State *L, const gtl_module *module, const char *name);
 typedef void gtl_opener(lua_State *L, const gtl_module *module);
 gtl_opener gtl_open_views, gtl_open_elements, gtl_open_pointwise, gtl_open_reduce, gtl_open_blas;
 gtl_opener gtl_open_index, gtl_open_random, gtl_open_layers, gtl_open_devices, gtl_open_system;
-gtl_opener gtl_open_rnn;
+gtl_opener gtl_open_rnn, gtl_open_custom, gtl_open_formulas;
 gtl_opener gtl_open_settings, gtl_open_storages, gtl_open_tensors;
 gtl_opener gtl_open_gzip;
 gtl_opener gtl_open_locations, gtl_open_dlpack;

@@ -1,7 +1,7 @@
 /* The tables of kernels/pointwise.def and kernels/reductions.def, as data. */
 #include "core/formula.h"
 
-const gt_formula_info gt_formulas[GT_PW_COUNT] = {
+const gt_formula_info gt_formulas[GT_PW_COUNT + 1] = {
 #define GT_POINTWISE(id, name, signature, flags, real, whole)                                      \
     {#id, name, signature, flags, #real, #whole},
 #include "kernels/pointwise.def"
@@ -13,9 +13,9 @@ const gt_reduction_info gt_reductions[GT_RED_COUNT] = {
 #include "kernels/reductions.def"
 };
 
-int gt_formula_scalar_count(gt_formula formula) {
+int gt_formula_scalar_count(const gt_formula_info *info) {
     int count = 0;
-    for (const char *letter = gt_formulas[formula].signature; *letter; letter++)
+    for (const char *letter = info->signature; *letter; letter++)
         count += *letter == 'n';
     return count;
 }

@@ -1,7 +1,7 @@
 /* The table of ops.def, and work on views that every back end needs. */
 #include "core/op.h"
 
-const gt_op_info gt_op_infos[GT_OP_COUNT] = {
+gt_op_info gt_op_infos[GT_OP_COUNT + GT_MAX_CUSTOM_KINDS] = {
 #define GT_OP(kind, name, operands, flags) {name, operands, (int)sizeof(operands) / 3, flags},
 #include "core/ops.def"
 };

@@ -10,6 +10,8 @@ enum { GT_MAX_OPERANDS = 10, GT_MAX_INTEGERS = 10, GT_MAX_SCALARS = 8 };
 
 /* Long enough that the queue may be cut before it: nothing fuses across its start. */
 enum { GT_OP_HEAVY = 1 << 0 };
+/* A custom kind whose ops have no CUDA source. */
+enum { GT_OP_CPU_ONLY = 1 << 15 };
 
 typedef enum {
 #define GT_OP(kind, ...) GT_OP_##kind,
@@ -22,7 +24,11 @@ typedef struct {
     int operand_count, flags;
 } gt_op_info;
 
-extern const gt_op_info gt_op_infos[GT_OP_COUNT];
+/* The kinds from GT_OP_COUNT on are made at run time, for the ops of core/custom.h. */
+enum { GT_MAX_CUSTOM_KINDS = 512 };
+extern gt_op_info gt_op_infos[GT_OP_COUNT + GT_MAX_CUSTOM_KINDS];
+
+static inline bool gt_kind_is_custom(gt_op_kind kind) { return kind >= GT_OP_COUNT; }
 
 /* One operation on tensors whose shapes and types have been checked. */
 typedef struct {

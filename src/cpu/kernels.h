@@ -43,7 +43,7 @@ gt_status gt_cpu_run_staged(gt_context *ctx, gt_cpu_kernel *kernel, const gt_tas
 void gt_cpu_pointwise(const gt_task *tasks, int count);
 
 gt_cpu_kernel gt_cpu_reduce_all, gt_cpu_reduce_dim, gt_cpu_arg_extreme, gt_cpu_draw;
-gt_cpu_kernel gt_cpu_gather, gt_cpu_scatter, gt_cpu_gemm;
+gt_cpu_kernel gt_cpu_gather, gt_cpu_scatter, gt_cpu_gemm, gt_cpu_custom;
 gt_cpu_kernel gt_cpu_scan, gt_cpu_find, gt_cpu_sort, gt_cpu_multinomial;
 gt_cpu_kernel gt_cpu_histogram, gt_cpu_correlate, gt_cpu_recur;
 gt_cpu_kernel gt_cpu_conv, gt_cpu_pool, gt_cpu_pool_grad;

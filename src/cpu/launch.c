@@ -38,7 +38,9 @@ static const struct {
     [GT_OP_UPDATE] = {gt_cpu_update, false},
 };
 
-bool gt_cpu_supports(gt_op_kind kind) { return kind == GT_OP_POINTWISE || kernels[kind].kernel; }
+bool gt_cpu_supports(gt_op_kind kind) {
+    return kind == GT_OP_POINTWISE || gt_kind_is_custom(kind) || kernels[kind].kernel;
+}
 
 gt_status gt_cpu_launch(gt_lane *lane, const gt_step *step) {
     for (int i = 0; i < step->count;) {
@@ -48,6 +50,8 @@ gt_status gt_cpu_launch(gt_lane *lane, const gt_step *step) {
             run++;
         if (run > 0)
             gt_cpu_pointwise(task, run);
+        else if (gt_kind_is_custom(task->kind))
+            GT_TRY(gt_cpu_run_staged(lane->ctx, gt_cpu_custom, task));
         else if (kernels[task->kind].staged)
             GT_TRY(gt_cpu_run_staged(lane->ctx, kernels[task->kind].kernel, task));
         else

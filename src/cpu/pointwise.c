@@ -5,9 +5,6 @@
 #include "cpu/kernels.h"
 #include "cpu/vector_math.h"
 
-/* Inputs that the formula does not name may be NULL: the compiler drops their loads. */
-typedef void loop(void *out, const void *const *in, const gt_scalar *k, int64_t first, int count);
-
 #define UNUSED __attribute__((unused))
 #define a (pa[i])
 #define b (pb[i])
@@ -20,6 +17,7 @@ typedef void loop(void *out, const void *const *in, const gt_scalar *k, int64_t 
     gt_philox((gt_ulong)k[GT_SEED_SCALAR].whole, (gt_ulong)k[GT_CALL_SCALAR].whole,                \
               (gt_ulong)position)
 
+/* Inputs that the formula does not name may be NULL: the compiler drops their loads. */
 #define LOOP(name, Type, reading, formula)                                                         \
     GT_VECTORISED static void name(void *out, const void *const *in, const gt_scalar *k,           \
                                    UNUSED int64_t first, int count) {                              \
@@ -44,7 +42,7 @@ typedef void loop(void *out, const void *const *in, const gt_scalar *k, int64_t 
 #undef e
 #undef f
 
-static loop *const loops[GT_PW_COUNT][3] = {
+static gt_formula_loop *const loops[GT_PW_COUNT][3] = {
 #define GT_POINTWISE(id, ...) {id##_f32, id##_f64, id##_i64},
 #include "kernels/pointwise.def"
 };
@@ -64,7 +62,9 @@ static void run_chunk(const gt_task *task, int64_t first, int count) {
         in[i] = gt_cpu_load(&task->arg[i + 1], first, count, math, &buffers[i + 1]);
     bool direct = out->type == math && gt_view_is_flat(out);
     void *result = direct ? (void *)(out->data + first * gt_dtype_size(math)) : (void *)buffers;
-    loops[task->n[0]][math == GT_I64 ? 2 : math == GT_F64](result, in, task->k, first, count);
+    const gt_custom_formula *custom = gt_custom_formula_of(task->n);
+    gt_formula_loop *const *row = custom ? custom->loops : loops[task->n[0]];
+    row[math == GT_I64 ? 2 : math == GT_F64](result, in, task->k, first, count);
     if (!direct)
         gt_cpu_store(out, first, count, math, result);
 }

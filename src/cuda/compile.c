@@ -7,8 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cuda/disk_cache.h"
-#include "cuda/table.h"
+#include "core/disk_cache.h"
 
 enum { MAX_ARCHITECTURES = 64 };
 

@@ -8,8 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/disk_cache.h"
 #include "cuda/compile.h"
-#include "cuda/disk_cache.h"
 #include "cuda/lane.h"
 
 #define WAY_OUT "To run anyway, pass --device host, which keeps Cuda tensors in host memory."

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cuda/disk_cache.h"
+#include "core/disk_cache.h"
 #include "cuda/dnn_graph.h"
 #include "cuda/kernel.h"
 

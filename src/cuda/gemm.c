@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cuda/disk_cache.h"
+#include "core/disk_cache.h"
 #include "cuda/kernel.h"
 #include "cuda/libraries.h"
 

@@ -75,35 +75,48 @@ gt_status gt_cuda_kernel(gt_cuda_lane *lane, const gt_kernel **out, const char *
     return gt_cuda_add_kernel(lane, out, expression, source, expression);
 }
 
-gt_status gt_cuda_run(gt_cuda_lane *lane, const gt_kernel *kernel, gt_grid grid,
-                      void **parameters) {
+gt_status gt_cuda_start(gt_cuda_lane *lane, const CUDA_KERNEL_NODE_PARAMS *node, bool early) {
     if (lane->mode == GT_COMPILING)
         return GT_OK;
+    if (lane->mode == GT_PATCHING)
+        return gt_graph_patch_kernel(lane, node);
+    if (node->sharedMemBytes > DEFAULT_SHARED_BYTES / 2)
+        GT_CUDA_TRY(lane,
+                    gt_driver.set_attribute(node->func,
+                                            CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                            (int)node->sharedMemBytes),
+                    "reserving shared memory");
+    CUlaunchAttribute overlap = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                                 .value.programmaticStreamSerializationAllowed = 1};
+    CUlaunchConfig config = {node->gridDimX,
+                             node->gridDimY,
+                             node->gridDimZ,
+                             node->blockDimX,
+                             node->blockDimY,
+                             node->blockDimZ,
+                             node->sharedMemBytes,
+                             lane->stream,
+                             &overlap,
+                             early && lane->gpu->card.capability >= 90};
+    GT_CUDA_TRY(lane, gt_driver.launch(&config, node->func, node->kernelParams, NULL),
+                "launching a kernel");
+    return lane->mode == GT_RECORDING ? gt_graph_note_kernel(lane, node->func) : GT_OK;
+}
+
+gt_status gt_cuda_run(gt_cuda_lane *lane, const gt_kernel *kernel, gt_grid grid,
+                      void **parameters) {
     if (grid.blocks > INT32_MAX)
         return gt_fail(lane->base.ctx, GT_EINVAL, "the tensor is too large for one GPU launch");
-    unsigned blocks = (unsigned)grid.blocks, threads = (unsigned)grid.threads;
-    unsigned shared = (unsigned)grid.shared_bytes;
-    if (lane->mode == GT_PATCHING)
-        return gt_graph_patch_kernel(lane,
-                                     &(CUDA_KERNEL_NODE_PARAMS){kernel->function, blocks, 1, 1,
-                                                                threads, 1, 1, shared, parameters});
-    if (shared > DEFAULT_SHARED_BYTES / 2)
-        GT_CUDA_TRY(lane,
-                    gt_driver.set_attribute(kernel->function,
-                                            CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                                            (int)shared),
-                    "reserving shared memory");
-    /* See GT_KERNEL_START. */
-    CUlaunchAttribute early = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
-                               .value.programmaticStreamSerializationAllowed = 1};
-    CUlaunchConfig config = {blocks, 1,
-                             1,      threads,
-                             1,      1,
-                             shared, lane->stream,
-                             &early, lane->gpu->card.capability >= 90};
-    GT_CUDA_TRY(lane, gt_driver.launch(&config, kernel->function, parameters, NULL),
-                "launching a kernel");
-    return lane->mode == GT_RECORDING ? gt_graph_note_kernel(lane, kernel->function) : GT_OK;
+    CUDA_KERNEL_NODE_PARAMS node = {kernel->function,
+                                    (unsigned)grid.blocks,
+                                    1,
+                                    1,
+                                    (unsigned)grid.threads,
+                                    1,
+                                    1,
+                                    (unsigned)grid.shared_bytes,
+                                    parameters};
+    return gt_cuda_start(lane, &node, true);
 }
 
 static gt_status grow(gt_cuda_lane *lane, gt_block **workspace, int64_t bytes) {

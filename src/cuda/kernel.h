@@ -50,6 +50,9 @@ void gt_cuda_close_kernels(gt_cuda_lane *lane);
 
 gt_status gt_cuda_run(gt_cuda_lane *lane, const gt_kernel *kernel, gt_grid grid, void **parameters);
 
+/* With sizes in three dimensions. `early` is for kernels that start with GT_KERNEL_START. */
+gt_status gt_cuda_start(gt_cuda_lane *lane, const CUDA_KERNEL_NODE_PARAMS *node, bool early);
+
 /* The arguments after the grid point at the kernel's parameters. */
 #define GT_CUDA_RUN(lane, kernel, grid, ...)                                                       \
     gt_cuda_run(lane, kernel, grid, (void **)(const void *[]){__VA_ARGS__})
@@ -67,7 +70,7 @@ double gt_cuda_time(gt_cuda_lane *lane, bool (*work)(void *data), void *data);
 typedef gt_status gt_launcher(gt_cuda_lane *lane, const gt_step *step);
 
 gt_launcher gt_cuda_program, gt_cuda_reduce_dim, gt_cuda_index, gt_cuda_gemm, gt_cuda_conv;
-gt_launcher gt_cuda_scan, gt_cuda_sort, gt_cuda_multinomial, gt_cuda_recur;
+gt_launcher gt_cuda_scan, gt_cuda_sort, gt_cuda_multinomial, gt_cuda_recur, gt_cuda_custom;
 gt_launcher gt_cuda_pool, gt_cuda_softmax, gt_cuda_class_loss, gt_cuda_update;
 
 unsigned gt_cuda_conv_frozen(gt_cuda_lane *lane, const gt_task *task);

@@ -36,17 +36,23 @@ static const struct {
     [GT_OP_UPDATE] = {gt_cuda_update, false},
 };
 
-bool gt_cuda_supports(gt_op_kind kind) { return launchers[kind].launcher != NULL; }
+static gt_launcher *launcher_of(gt_op_kind kind) {
+    if (gt_kind_is_custom(kind))
+        return gt_op_infos[kind].flags & GT_OP_CPU_ONLY ? NULL : gt_cuda_custom;
+    return launchers[kind].launcher;
+}
+
+bool gt_cuda_supports(gt_op_kind kind) { return launcher_of(kind) != NULL; }
 
 bool gt_cuda_uses_workspace(const gt_step *step) {
     bool uses = false;
-    for (int i = 0; i < step->count; i++)
+    for (int i = 0; i < step->count && !gt_kind_is_custom(step->tasks[i].kind); i++)
         uses |= launchers[step->tasks[i].kind].workspace;
     return uses;
 }
 
 unsigned gt_cuda_frozen(gt_lane *base, const gt_task *task) {
-    if (launchers[task->kind].launcher == gt_cuda_conv)
+    if (launcher_of(task->kind) == gt_cuda_conv)
         return gt_cuda_conv_frozen((gt_cuda_lane *)base, task);
     return task->kind == GT_OP_GEMM ? ~0U : 0;
 }
@@ -54,7 +60,7 @@ unsigned gt_cuda_frozen(gt_lane *base, const gt_task *task) {
 gt_status gt_cuda_launch(gt_lane *base, const gt_step *step) {
     gt_cuda_lane *lane = (gt_cuda_lane *)base;
     GT_TRY(gt_cuda_enter(lane));
-    return launchers[step->tasks->kind].launcher(lane, step);
+    return launcher_of(step->tasks->kind)(lane, step);
 }
 
 /* Compiles the kernels that the step would launch on a card of this compute capability. It needs

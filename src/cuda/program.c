@@ -124,7 +124,7 @@ static void collect_words(gt_schedule *schedule) {
     for (int i = 0; i < program->instruction_count; i++) {
         const gt_task *task = program->instructions[i].task;
         schedule->scalar_word[i] = schedule->word_count;
-        for (int k = 0, count = gt_formula_scalar_count((gt_formula)task->n[0]); k < count; k++)
+        for (int k = 0, count = gt_formula_scalar_count(gt_formula_of(task->n)); k < count; k++)
             add_scalar(schedule, (gt_dtype)task->n[1], task->k[k]);
         for (int k = GT_SEED_SCALAR;
              gt_formulas[task->n[0]].flags & GT_NOISY && k <= GT_CALL_SCALAR; k++)
@@ -166,6 +166,8 @@ static void write_key(const gt_schedule *schedule, char *key) {
         PUT(instruction->task->n[1]), PUT(instruction->out);
         for (int j = 0; j < instruction->input_count; j++)
             PUT(instruction->in[j]);
+        const gt_custom_formula *custom = gt_custom_formula_of(instruction->task->n);
+        key += custom ? sprintf(key, "/%x", (unsigned)custom->serial) : 0;
     }
     if (tail) {
         *key++ = '!';

@@ -97,10 +97,9 @@ static void write_scalar(FILE *out, gt_dtype math, int index, int word) {
 
 static void write_instruction(FILE *out, const gt_schedule *schedule, int index) {
     const gt_instruction *instruction = &schedule->program->instructions[index];
-    gt_formula formula = (gt_formula)instruction->task->n[0];
     gt_dtype math = (gt_dtype)instruction->task->n[1];
-    const gt_formula_info *info = &gt_formulas[formula];
-    int word = schedule->scalar_word[index], scalars = gt_formula_scalar_count(formula);
+    const gt_formula_info *info = gt_formula_of(instruction->task->n);
+    int word = schedule->scalar_word[index], scalars = gt_formula_scalar_count(info);
     fprintf(out, "    GT_UNROLL for (int j = 0; j < N; j++) { /* %s */\n      using real = %s;\n",
             info->id, gt_dtypes[math].c_name);
     write_inputs(out, schedule, instruction->in, instruction->input_count);

@@ -4,18 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-uint64_t gt_hash_bytes(uint64_t seed, const void *data, size_t length) {
-    for (const char *at = data; length > 0;) {
-        uint64_t word = 0;
-        size_t taken = length < sizeof word ? length : sizeof word;
-        memcpy(&word, at, taken);
-        seed = (seed ^ word) * UINT64_C(0x9E3779B97F4A7C15) + taken;
-        seed ^= seed >> 29;
-        at += taken;
-        length -= taken;
-    }
-    return seed;
-}
+#include "core/disk_cache.h"
 
 static size_t slot_of(const gt_table *table, const char *key) {
     size_t at = gt_hash_bytes(0, key, strlen(key)) % GT_TABLE_SLOTS;

@@ -16,8 +16,6 @@ typedef struct {
     } slots[GT_TABLE_SLOTS];
 } gt_table;
 
-uint64_t gt_hash_bytes(uint64_t seed, const void *data, size_t length);
-
 void *gt_table_get(const gt_table *table, const char *key);
 static inline bool gt_table_is_full(const gt_table *table) {
     return table->count >= GT_TABLE_SLOTS / 2;

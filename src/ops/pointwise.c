@@ -40,6 +40,18 @@ static gt_status check_operands(gt_context *ctx, const char *name, int flags, co
                                                      : gt_check_alike(ctx, name, out, first);
 }
 
+static gt_status resize_and_submit(gt_context *ctx, gt_op *op, gt_tensor *out, int input_count) {
+    gt_tensor before;
+    for (int i = 2; i <= input_count; i++) {
+        if (op->arg[i] == out) { /* resizing the result must not change an input */
+            before = *out;
+            op->arg[i] = &before;
+        }
+    }
+    GT_TRY(gt_result_resize_as(ctx, out, op->arg[1]));
+    return gt_submit(ctx, op);
+}
+
 gt_status gt_pointwise(gt_context *ctx, const char *name, gt_formula formula, gt_tensor *out,
                        const gt_tensor *const *inputs, int input_count, const gt_scalar *k) {
     if (formula == GT_PW_FILL)
@@ -58,15 +70,19 @@ gt_status gt_pointwise(gt_context *ctx, const char *name, gt_formula formula, gt
         gt_element_store(type, &rounded, op.k[0]);
         op.k[0] = gt_element_load(type, &rounded);
     }
-    gt_tensor before;
-    for (int i = 1; i < input_count; i++) {
-        if (inputs[i] == out) { /* resizing the result must not change an input */
-            before = *out;
-            op.arg[i + 1] = &before;
-        }
-    }
-    GT_TRY(gt_result_resize_as(ctx, out, inputs[0]));
-    return gt_submit(ctx, &op);
+    return resize_and_submit(ctx, &op, out, input_count);
+}
+
+gt_status gt_pointwise_custom(gt_context *ctx, const gt_custom_formula *formula, gt_tensor *out,
+                              const gt_tensor *const *inputs, int input_count, const gt_scalar *k) {
+    const char *name = formula->info.name;
+    GT_TRY(check_operands(ctx, name, GT_FLOATING, out, inputs, input_count));
+    gt_op op = gt_pointwise_op(name, GT_PW_CUSTOM, gt_dtype_math(out->type), out);
+    op.n[2] = (intptr_t)formula;
+    memcpy(op.k, k, sizeof op.k);
+    for (int i = 0; i < input_count; i++)
+        op.arg[i + 1] = inputs[i];
+    return resize_and_submit(ctx, &op, out, input_count);
 }
 
 gt_status gt_apply(gt_context *ctx, const char *name, gt_formula formula, const gt_tensor *out,

@@ -10,6 +10,11 @@
 gt_status gt_pointwise(gt_context *ctx, const char *name, gt_formula formula, gt_tensor *out,
                        const gt_tensor *const *inputs, int input_count, const gt_scalar *k);
 
+/* The same for a script's formula, with GT_MAX_SCALARS scalars. Unless the tensors are on a GPU,
+ * it must have its loops. */
+gt_status gt_pointwise_custom(gt_context *ctx, const gt_custom_formula *formula, gt_tensor *out,
+                              const gt_tensor *const *inputs, int input_count, const gt_scalar *k);
+
 /* For ops that have made their own checks: no resizing, and the types may differ. The arithmetic
  * is that of `a`, or of `out` when there is no input. a and b may be NULL. */
 gt_status gt_apply(gt_context *ctx, const char *name, gt_formula formula, const gt_tensor *out,

@@ -1,4 +1,5 @@
-/* gtrun's C API: what a Lua C module needs to work on tensors. See docs/c-api.md.
+/* gtrun's C API: what a Lua C module needs to work on tensors and to add ops. See
+ * docs/extending.md.
  *
  * Functions that take a lua_State may raise a Lua error. Dimensions count from 0, and strides count
  * elements. A gt_tensor is valid for as long as its Lua object is. */
@@ -23,17 +24,34 @@ typedef struct gt_tensor gt_tensor;
 #define gtrun_open(L) gtrun_open_version(L, GTRUN_API_VERSION)
 void gtrun_open_version(struct lua_State *L, int version);
 
+/* Raises a printf-style message, with the script's line and the layer that was running. */
+void gtrun_error(struct lua_State *L, const char *format, ...)
+    __attribute__((noreturn, format(printf, 2, 3)));
+
+/* ---- Tensors ---- */
+
 /* The tensor at a stack index, or NULL. */
 gt_tensor *gtrun_to_tensor(struct lua_State *L, int index);
 
-/* The tensor at a stack index. Raises unless it has this type, and is a Cuda tensor if and only if
- * `cuda` is nonzero. */
+/* The tensor at a stack index. Raises unless it has this type, and is where `cuda` says. */
+enum { GTRUN_CPU, GTRUN_CUDA, GTRUN_EITHER = -1 };
 gt_tensor *gtrun_check_tensor(struct lua_State *L, int index, gt_dtype type, int cuda);
 
 /* Pushes a contiguous tensor whose elements are not initialised. Device 0 is the CPU. */
 gt_tensor *gtrun_push_tensor(struct lua_State *L, gt_dtype type, int device, int dim,
                              const int64_t *size);
 
+/* Like t:resize. If t has no memory yet, it gets it on the device of `beside`, which may be NULL.
+ */
+void gtrun_resize(struct lua_State *L, gt_tensor *t, const gt_tensor *beside, int dim,
+                  const int64_t *size);
+void gtrun_resize_as(struct lua_State *L, gt_tensor *t, const gt_tensor *like);
+
+/* Raises unless t has the sizes of `like`. The message starts with `what`: "scale: gradOutput". */
+void gtrun_check_same_size(struct lua_State *L, const char *what, const gt_tensor *t,
+                           const gt_tensor *like);
+
+int gtrun_element_size(gt_dtype type); /* in bytes; 0 if there is no such type */
 gt_dtype gtrun_type(const gt_tensor *t);
 int gtrun_device(const gt_tensor *t); /* 0 for the CPU, otherwise as cutorch numbers it */
 int gtrun_dim(const gt_tensor *t);
@@ -51,9 +69,63 @@ void *gtrun_data(struct lua_State *L, const gt_tensor *t);
  * no longer deferred or fused. */
 void *gtrun_keep_data(struct lua_State *L, const gt_tensor *t);
 
-/* The cudaStream_t on which to order work on t, with its device made current. NULL if t's memory is
- * on the host. */
+/* The cudaStream_t on which to order work on t, with its device made current and the queued work
+ * launched. NULL if t's memory is on the host. */
 void *gtrun_stream(struct lua_State *L, const gt_tensor *t);
+
+/* ---- Ops ---- */
+
+typedef enum {
+    GTRUN_READS,
+    GTRUN_WRITES, /* sets every element, and reads none */
+    GTRUN_UPDATES,
+} gtrun_access;
+
+/* As an operand's type: any floating type, the same for all such operands of a call. */
+enum { GTRUN_FLOATING = -1 };
+
+typedef struct {
+    const char *name;
+    gtrun_access access;
+    int type;     /* a gt_dtype, or GTRUN_FLOATING */
+    int optional; /* may be nil; not the first */
+} gtrun_operand;
+
+/* How a kernel is launched. A size left at 0 is 1, except that there are then 256 threads[0], and
+ * enough blocks[0] to give each element of the first tensor a thread. */
+typedef struct {
+    int64_t blocks[3], threads[3], shared_bytes;
+} gtrun_launch;
+
+typedef struct {
+    const char *name;
+    gtrun_operand tensors[GTRUN_MAX_TENSORS]; /* up to the first without a name */
+    int numbers;                              /* how many follow the tensors in a call */
+    /* Runs at every call, once types and devices are checked: checks sizes, resizes the results,
+     * and may fill in the launch. It may raise, and may be NULL. */
+    void (*prepare)(struct lua_State *L, gt_tensor *const *tensor, const double *number,
+                    gtrun_launch *launch);
+    /* Returns NULL, or a constant text that says what is wrong. It gets 16-bit floats as floats.
+     * It may run after the call has returned, and so must not use Lua. NULL for a GPU-only op. */
+    const char *(*cpu)(const gtrun_arguments *arguments);
+    /* CUDA source, and the name of its `__global__ void kernel(gtrun_arguments)`, which is a
+     * template of the element type if an operand is GTRUN_FLOATING. If they are NULL, Cuda tensors
+     * are copied to the host and back. */
+    const char *source, *kernel;
+} gtrun_op;
+
+/* Makes the op a function, op->name, of the table on top of the stack. Copies what it needs. */
+#define gtrun_register(L, op) gtrun_register_version(L, op, GTRUN_API_VERSION)
+void gtrun_register_version(struct lua_State *L, const gtrun_op *op, int version);
+
+/* Declares `const char name[]`, which holds the text of a file as CUDA source whose errors name
+ * that file's lines. `path` is a string literal, from the folder where the compiler runs, or
+ * __FILE__. */
+#define GTRUN_SOURCE(name, path)                                                                   \
+    __asm__(".pushsection .rodata\n.Lgtrun_source_" #name ":\n"                                    \
+            ".ascii \"#line 1 \\\"" path "\\\"\\n\"\n.incbin \"" path "\"\n.byte 0\n.popsection"); \
+    extern const char name[] __asm__(".Lgtrun_source_" #name) __attribute__((visibility("hidde"    \
+                                                                                        "n")))
 
 #ifdef __cplusplus
 }

@@ -1,4 +1,5 @@
-/* Element types of gtrun's tensors. The numbers are part of the C API. */
+/* The types of gtrun's C API that CUDA source sees too. Their numbers and layouts are part of it.
+ */
 #ifndef GTRUN_TYPES_H
 #define GTRUN_TYPES_H
 
@@ -15,5 +16,22 @@ typedef enum {
 } gt_dtype;
 
 enum { GT_DTYPE_COUNT = GT_F64 + 1 };
+
+enum { GTRUN_MAX_TENSORS = 10, GTRUN_MAX_NUMBERS = 8, GTRUN_MAX_DIMS = 12 };
+
+/* A tensor as an op's kernels get it: dense and row-major. One that was left out is all zeros. */
+typedef struct {
+    void *data;
+    long long count;
+    gt_dtype type;
+    int dim;
+    long long size[GTRUN_MAX_DIMS];
+} gtrun_array;
+
+/* All that an op's kernels get. */
+typedef struct {
+    gtrun_array tensor[GTRUN_MAX_TENSORS];
+    double number[GTRUN_MAX_NUMBERS];
+} gtrun_arguments;
 
 #endif

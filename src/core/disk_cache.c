@@ -1,6 +1,6 @@
 /* Compiled kernels and tuned plans on disk. A file is named by its key's hash, and holds a header,
  * the key and the data. */
-#include "cuda/disk_cache.h"
+#include "core/disk_cache.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -12,14 +12,25 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cuda/table.h"
-
 /* Files are spread over 256 folders, and a full folder loses its oldest file. */
 enum { FILES_PER_FOLDER = 64, MAX_BYTES = 64 << 20 };
 
 typedef struct {
     uint64_t key_length, size, checksum;
 } header;
+
+uint64_t gt_hash_bytes(uint64_t seed, const void *data, size_t length) {
+    for (const char *at = data; length > 0;) {
+        uint64_t word = 0;
+        size_t taken = length < sizeof word ? length : sizeof word;
+        memcpy(&word, at, taken);
+        seed = (seed ^ word) * UINT64_C(0x9E3779B97F4A7C15) + taken;
+        seed ^= seed >> 29;
+        at += taken;
+        length -= taken;
+    }
+    return seed;
+}
 
 bool gt_cache_folder(char *path, size_t room) {
     const char *base = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");

@@ -1,10 +1,13 @@
 /* Compiled kernels and tuned plans on disk. A missing, damaged or read-only cache only costs time.
  */
-#ifndef GT_CUDA_DISK_CACHE_H
-#define GT_CUDA_DISK_CACHE_H
+#ifndef GT_CORE_DISK_CACHE_H
+#define GT_CORE_DISK_CACHE_H
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
+
+uint64_t gt_hash_bytes(uint64_t seed, const void *data, size_t length);
 
 /* $XDG_CACHE_HOME/gtrun, or ~/.cache/gtrun. False if neither variable is set. */
 bool gt_cache_folder(char *path, size_t room);

@@ -1,0 +1,39 @@
+/* What a user's CUDA source finds already defined. The names are public: see docs/extending.md. */
+#pragma once
+
+#include "kernels/cuda/common.cuh"
+#include "src/include/gtrun/types.h"
+
+using int8_t = signed char;
+using int16_t = short;
+using int32_t = int;
+using int64_t = long long;
+using uint8_t = unsigned char;
+using uint16_t = unsigned short;
+using uint32_t = unsigned;
+using uint64_t = unsigned long long;
+
+#define INFINITY gt_bits_to_float(0x7f800000U)
+#define NAN gt_bits_to_float(0x7fc00000U)
+#define GTRUN_FOR_EACH GT_FOR_EACH
+
+/* A 16-bit float that is read and written as a float. */
+template <class Stored> struct gt_small_float {
+    Stored stored;
+    gt_small_float() = default;
+    gt_small_float(float x) : stored(gt_as<Stored>(x)) {}
+    operator float() const { return gt_open(stored); }
+    gt_small_float &operator+=(float x) { return *this = *this + x; }
+    gt_small_float &operator-=(float x) { return *this = *this - x; }
+    gt_small_float &operator*=(float x) { return *this = *this * x; }
+    gt_small_float &operator/=(float x) { return *this = *this / x; }
+};
+
+using gtrun_half = gt_small_float<gt_half>;
+using gtrun_bfloat16 = gt_small_float<gt_bfloat>;
+
+template <class Stored> struct gt_traits<gt_small_float<Stored>> : gt_traits<Stored> {};
+template <class T> using gtrun_real = gt_math<T>;
+
+template <class Kernel> constexpr bool gt_takes_arguments = false;
+template <> constexpr bool gt_takes_arguments<void (*)(gtrun_arguments)> = true;
