@@ -9,6 +9,8 @@ local unpack = table.unpack
 local USAGE = [=[
 usage: gtrun [options] [script.lua [arguments]]
        gtrun doctor [--json] [--test N]   report on this machine's GPUs and libraries
+       gtrun build FILE.c ...             compile a C module that require then finds
+       gtrun env                          print the paths with which lua5.4 finds the packages
 
   -e CODE          run CODE
   -l NAME          require NAME
@@ -23,6 +25,9 @@ usage: gtrun [options] [script.lua [arguments]]
                    turn off one of the things that make Cuda tensors fast
   --version, --help
 ]=]
+
+---@type table<string, string> the modules whose `main` takes the words after the command
+local COMMANDS = { build = "gt.build", doctor = "gt.doctor", env = "gt.env" }
 
 ---@class gt.cli.Plan
 ---@field steps function[] to run before the script
@@ -128,8 +133,8 @@ local function run(words)
   local first = plan.script or 0
   _G.arg = table.move(words, 0, #words, -first, {})
   require("gt.launcher")()
-  if plan.script and words[first] == "doctor" then
-    return require("gt.doctor").main(_G.arg)
+  if plan.script and COMMANDS[words[first]] then
+    return require(COMMANDS[words[first]]).main(_G.arg)
   end
   -- Closing it prints the report, also after an error and when the script calls os.exit.
   local _ <close> = plan.trace and require("gt.profile").ofScript(plan.trace) or nil

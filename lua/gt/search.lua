@@ -24,9 +24,21 @@ local function candidates(name)
   local prefix, rest = match(name, "^([./]*/)(.*)$")
   prefix, rest = prefix or "", rest or name
   local stem = prefix .. gsub(rest, "%.", "/")
-  local files = { stem .. ".lua", stem .. "/init.lua" }
+  local files = { stem .. ".lua", stem .. "/init.lua", stem .. ".so" }
   files[#files + 1] = find(name, "%.lua$") and name or nil
   return files
+end
+
+---@param name string
+---@param file string
+---@return function? loader
+---@return string? problem
+local function loadModule(name, file)
+  if not find(file, "%.so$") then
+    return loadfile(file)
+  end
+  local path = find(file, "/") and file or "./" .. file -- or the loader would search for it
+  return package.loadlib(path, "luaopen_" .. match(name, "[^./]*$"))
 end
 
 ---Tries the working directory and the caller's. Must be tail-called by a searcher.
@@ -47,7 +59,7 @@ local function searchNearby(name, callerFirst)
       local handle = open(file)
       if handle then
         handle:close()
-        local loader, problem = loadfile(file)
+        local loader, problem = loadModule(name, file)
         if not loader then
           error(format("error loading module '%s' from file '%s':\n\t%s", name, file, problem), 0)
         end

@@ -23,11 +23,6 @@ static void copy_bytes(lua_State *L, void *stream, void *to, const void *from, s
         luaL_error(L, "the CUDA driver failed with status %d", status);
 }
 
-static gt_tensor *check_floats(lua_State *L, int index) {
-    const gt_tensor *t = gtrun_to_tensor(L, index);
-    return gtrun_check_tensor(L, index, GT_F32, t && gtrun_device(t) > 0);
-}
-
 /* Reverses a contiguous tensor of any type, whose elements are `width` bytes, at `data`. */
 static void reverse_at(lua_State *L, const gt_tensor *t, void *data, char *buffer, size_t width) {
     size_t count = (size_t)gtrun_count(t), bytes = count * width;
@@ -42,11 +37,10 @@ static void reverse_at(lua_State *L, const gt_tensor *t, void *data, char *buffe
 
 /* reverse(t [, an address that `keep` gave for t]) */
 static int l_reverse(lua_State *L) {
-    static const size_t widths[GT_DTYPE_COUNT] = {1, 1, 2, 4, 8, 2, 2, 4, 8};
     const gt_tensor *t = gtrun_to_tensor(L, 1);
     luaL_argcheck(L, t && gtrun_is_contiguous(t), 1, "expected a contiguous tensor");
     void *kept = lua_touserdata(L, 2);
-    size_t width = widths[gtrun_type(t)];
+    size_t width = (size_t)gtrun_element_size(gtrun_type(t));
     char *buffer = lua_newuserdatauv(L, 2 * (size_t)gtrun_count(t) * width, 0);
     reverse_at(L, t, kept ? kept : gtrun_data(L, t), buffer, width);
     return 0;
@@ -62,7 +56,7 @@ static int l_keep(lua_State *L) {
 
 /* diagonal(float matrix) -> a new vector on the same device */
 static int l_diagonal(lua_State *L) {
-    const gt_tensor *m = check_floats(L, 1);
+    const gt_tensor *m = gtrun_check_tensor(L, 1, GT_F32, GTRUN_EITHER);
     luaL_argcheck(L, gtrun_dim(m) == 2, 1, "expected a matrix");
     int64_t count = gtrun_size(m, 0) < gtrun_size(m, 1) ? gtrun_size(m, 0) : gtrun_size(m, 1);
     const gt_tensor *out = gtrun_push_tensor(L, GT_F32, gtrun_device(m), 1, &count);

@@ -62,8 +62,8 @@ static void run_chunk(const gt_task *task, int64_t first, int count) {
         in[i] = gt_cpu_load(&task->arg[i + 1], first, count, math, &buffers[i + 1]);
     bool direct = out->type == math && gt_view_is_flat(out);
     void *result = direct ? (void *)(out->data + first * gt_dtype_size(math)) : (void *)buffers;
-    const gt_custom_formula *custom = gt_custom_formula_of(task->n);
-    gt_formula_loop *const *row = custom ? custom->loops : loops[task->n[0]];
+    gt_formula_loop *const *row =
+        task->n[0] == GT_PW_CUSTOM ? gt_custom_formula_of(task->n)->loops : loops[task->n[0]];
     row[math == GT_I64 ? 2 : math == GT_F64](result, in, task->k, first, count);
     if (!direct)
         gt_cpu_store(out, first, count, math, result);

@@ -56,7 +56,7 @@ gt_status gt_custom_check(gt_context *ctx, const gt_custom *custom, gt_custom_ca
 }
 
 /* Fills in the defaults, and holds the sizes to the limits that all GPUs share. */
-static gt_status set_launch(gt_context *ctx, gt_op *op, const gtrun_launch *launch) {
+static gt_status set_launch(gt_context *ctx, gt_op *op, const gtrun_launch *launch, int64_t count) {
     static const int64_t most_blocks[] = {INT32_MAX, 65535, 65535};
     static const int64_t most_threads[] = {MAX_THREADS, MAX_THREADS, 64};
     int64_t *blocks = &op->n[GT_CUSTOM_BLOCKS], *threads = &op->n[GT_CUSTOM_THREADS];
@@ -69,7 +69,7 @@ static gt_status set_launch(gt_context *ctx, gt_op *op, const gtrun_launch *laun
         return gt_fail(ctx, GT_EINVAL,
                        "%s: expected 1 to %d threads in a block, at most 64 deep, got %s", op->name,
                        MAX_THREADS, gt_sizes_text(3, threads).text);
-    int64_t covering = GT_CEIL_DIV(gt_tensor_count(op->arg[0]), threads[0]);
+    int64_t covering = GT_CEIL_DIV(count, threads[0]);
     for (int d = 0; d < 3; d++) {
         blocks[d] = launch->blocks[d] ? launch->blocks[d] : d ? 1 : covering;
         good &= blocks[d] >= 1 && blocks[d] <= most_blocks[d];
@@ -103,7 +103,8 @@ static gt_status compile_once(gt_context *ctx, gt_custom *custom, gt_device *dev
 gt_status gt_custom_submit(gt_context *ctx, gt_custom *custom, const gt_custom_call *call) {
     gt_op op = {.kind = custom->kind, .name = custom->name, .n = {(intptr_t)custom, call->type}};
     const char *empty = NULL;
-    bool filled = false;
+    const gt_tensor *first = call->tensor[0];
+    bool filled = first->dim > 0;
     for (int i = 0, tensors = 0; i < custom->parameter_count; i++) {
         const gt_parameter *parameter = &custom->parameters[i];
         if (!parameter->access) {
@@ -118,8 +119,7 @@ gt_status gt_custom_submit(gt_context *ctx, gt_custom *custom, const gt_custom_c
     if (empty)
         return filled ? gt_fail(ctx, GT_EINVAL, "%s: the tensor %s is empty", op.name, empty)
                       : GT_OK;
-    GT_TRY(set_launch(ctx, &op, &call->launch));
-    const gt_tensor *first = call->tensor[0];
+    GT_TRY(set_launch(ctx, &op, &call->launch, gt_tensor_count(first)));
     if (first->cuda && custom->source)
         GT_TRY(compile_once(ctx, custom, first->storage->device, call->type));
     if (ctx->host_devices && !custom->cpu)

@@ -8,17 +8,17 @@
 #include "queue/tags.h"
 #include "queue/transfer.h"
 
-static gt_status check_divisor(gt_context *ctx, const char *name, const gt_op *op, int inputs) {
-    bool zero = inputs == 1 && op->k[0].whole == 0;
+static gt_status check_divisor(gt_context *ctx, const char *name, const gt_tensor *last, int inputs,
+                               gt_scalar k0) {
+    bool zero = inputs == 1 && k0.whole == 0;
     if (inputs > 1) {
         gt_scalar others;
-        GT_TRY(
-            gt_reduce(ctx, name, GT_RED_COUNT_OTHER, op->arg[inputs], NULL, gt_whole(0), &others));
-        zero = others.whole != gt_tensor_count(op->arg[inputs]);
+        GT_TRY(gt_reduce(ctx, name, GT_RED_COUNT_OTHER, last, NULL, gt_whole(0), &others));
+        zero = others.whole != gt_tensor_count(last);
     }
     if (zero)
         return gt_fail(ctx, GT_EINVAL, "%s: integer division by zero in a %s", name,
-                       gt_type_text(op->arg[1]).text);
+                       gt_type_text(last).text);
     return GT_OK;
 }
 
@@ -40,16 +40,12 @@ static gt_status check_operands(gt_context *ctx, const char *name, int flags, co
                                                      : gt_check_alike(ctx, name, out, first);
 }
 
-static gt_status resize_and_submit(gt_context *ctx, gt_op *op, gt_tensor *out, int input_count) {
-    gt_tensor before;
-    for (int i = 2; i <= input_count; i++) {
-        if (op->arg[i] == out) { /* resizing the result must not change an input */
-            before = *out;
-            op->arg[i] = &before;
-        }
-    }
-    GT_TRY(gt_result_resize_as(ctx, out, op->arg[1]));
-    return gt_submit(ctx, op);
+/* Resizing the result must not change an input: one that is the result goes on as `before`. */
+static gt_status take_inputs(gt_context *ctx, gt_op *op, gt_tensor *out,
+                             const gt_tensor *const *inputs, int count, gt_tensor *before) {
+    for (int i = 0; i < count; i++)
+        op->arg[i + 1] = i > 0 && inputs[i] == out ? memcpy(before, out, sizeof *out) : inputs[i];
+    return gt_result_resize_as(ctx, out, inputs[0]);
 }
 
 gt_status gt_pointwise(gt_context *ctx, const char *name, gt_formula formula, gt_tensor *out,
@@ -61,16 +57,16 @@ gt_status gt_pointwise(gt_context *ctx, const char *name, gt_formula formula, gt
     GT_TRY(check_operands(ctx, name, flags, out, inputs, input_count));
     gt_op op = gt_pointwise_op(name, formula, gt_dtype_math(type), out);
     memcpy(op.k, k, GT_FORMULA_SCALARS * sizeof *k);
-    for (int i = 0; i < input_count; i++)
-        op.arg[i + 1] = inputs[i];
     if (flags & GT_DIVIDES && !gt_dtype_is_floating(type))
-        GT_TRY(check_divisor(ctx, name, &op, input_count));
+        GT_TRY(check_divisor(ctx, name, inputs[input_count - 1], input_count, k[0]));
     if (flags & GT_COMPARES && gt_dtype_is_half(type)) { /* so that fill(0.1):eq(0.1) holds */
         uint16_t rounded;
         gt_element_store(type, &rounded, op.k[0]);
         op.k[0] = gt_element_load(type, &rounded);
     }
-    return resize_and_submit(ctx, &op, out, input_count);
+    gt_tensor before;
+    GT_TRY(take_inputs(ctx, &op, out, inputs, input_count, &before));
+    return gt_submit(ctx, &op);
 }
 
 gt_status gt_pointwise_custom(gt_context *ctx, const gt_custom_formula *formula, gt_tensor *out,
@@ -80,9 +76,9 @@ gt_status gt_pointwise_custom(gt_context *ctx, const gt_custom_formula *formula,
     gt_op op = gt_pointwise_op(name, GT_PW_CUSTOM, gt_dtype_math(out->type), out);
     op.n[2] = (intptr_t)formula;
     memcpy(op.k, k, sizeof op.k);
-    for (int i = 0; i < input_count; i++)
-        op.arg[i + 1] = inputs[i];
-    return resize_and_submit(ctx, &op, out, input_count);
+    gt_tensor before;
+    GT_TRY(take_inputs(ctx, &op, out, inputs, input_count, &before));
+    return gt_submit(ctx, &op);
 }
 
 gt_status gt_apply(gt_context *ctx, const char *name, gt_formula formula, const gt_tensor *out,

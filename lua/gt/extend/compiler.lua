@@ -1,0 +1,41 @@
+-- The system's C compiler: $CC, or else cc.
+
+local compiler = {}
+
+---@param word string
+---@return string
+local function quote(word)
+  return "'" .. word:gsub("'", "'\\''") .. "'"
+end
+
+---Runs a program through the shell.
+---@param program string may have options of its own
+---@param words string[]
+---@return integer status
+---@return string output with what it wrote to stderr
+function compiler.execute(program, words)
+  local command = { program }
+  for i, word in ipairs(words) do
+    command[i + 1] = quote(word)
+  end
+  local pipe = assert(io.popen(table.concat(command, " ") .. " 2>&1 </dev/null"))
+  local output = pipe:read("a")
+  return select(3, pipe:close()), output
+end
+
+---Builds a shared library.
+---@param words string[] options and files
+---@return boolean built
+---@return string messages of the compiler
+function compiler.run(words)
+  local program = (os.getenv("CC") or ""):match("%S.*") or "cc"
+  local status, output = compiler.execute(program .. " -shared -fPIC -O2", words)
+  if status == 127 then
+    output = ("the C compiler '%s' was not found; install gcc, or set CC to another\n"):format(
+      program
+    )
+  end
+  return status == 0, output
+end
+
+return compiler

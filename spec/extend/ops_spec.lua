@@ -1,0 +1,105 @@
+local core = require("gt.core")
+local gt = require("gt")
+local helpers = require("spec.extend.helpers")
+local ops = require("spec.ops")
+local support = require("spec.support")
+
+local refuses = helpers.refuses
+
+describe("a registered op", function()
+  for _, target in ipairs(support.targets()) do
+    it("takes strided, absent and overlapping tensors on " .. target.name, function()
+      local x = target.tensor({ { 0, 1 }, { 2, 3 } }):add(1)
+      local y = ops.mirror(target.tensor(), x:t(), nil, 2)
+      assert.all_close({ { 8, 4 }, { 6, 2 } }, y)
+      ops.mirror(y:t(), x, x, 0.5)
+      assert.all_close({ { 3, 4 }, { 3.5, 4.5 } }, y)
+      assert.all_close({ { 8, 6 }, { 4, 2 } }, ops.mirror(x, x, nil, 1):mul(2))
+      assert.equal(0, ops.mirror(y, target.tensor(), nil, 1):dim())
+    end)
+  end
+
+  it("sees zeroed tensors and a convolution's output as a script does", function()
+    local x, weight = torch.range(1, 4):view(1, 1, 2, 2):cuda(), torch.CudaTensor({ { 1 }, { 10 } })
+    local y = core.nn.conv(x.new(), x, weight, nil, 1, 1, 1, 1, 0, 0, 1, 1, 1)
+    local mirrored = ops.mirror(x.new(), y, torch.CudaTensor(1, 2, 2, 2):fill(5):zero(), 1)
+    assert.all_close({ 40, 30, 20, 10, 4, 3, 2, 1 }, mirrored:view(-1))
+  end)
+
+  it("is replayed with new numbers and addresses", function()
+    local rows, y = torch.range(1, 24):view(6, 4):cuda(), torch.CudaTensor(4)
+    local total = torch.CudaTensor(4):fill(1)
+    local counts = helpers.counted(function()
+      for i = 1, 6 do
+        total:add(ops.mirror(y, rows[i], nil, i))
+        gt.flush()
+      end
+    end)
+    assert.equal(5, counts.replayedSegments)
+    assert.all_close({ 365, 344, 323, 302 }, total)
+  end)
+
+  it("runs where its operands are, and refuses two devices", function()
+    local near = torch.CudaTensor({ 1, 2 })
+    core.cuda.set_device(2)
+    local far = torch.CudaTensor({ 3, 4 })
+    core.cuda.set_device(1)
+    local y = ops.mirror(near.new(), far, nil, 1)
+    assert.equal(2, y:getDevice())
+    assert.all_close({ 4, 3 }, y)
+    refuses("mirror: expected operands on one device", ops.mirror, near.new(), far, near, 1)
+  end)
+
+  it("shows in the profile under its name", function()
+    local x = torch.CudaTensor({ 1, 2 })
+    local y = x:clone()
+    core.profile(true)
+    ops.mirror(y, x, nil, 1)
+    gt.flush()
+    local entry = core.profile_take()[1]
+    core.profile(false)
+    assert.same({ "mirror", 16, 1 }, { entry.name, entry.bytes, entry.device })
+  end)
+
+  it("goes through the host when it has no CUDA source", function()
+    local totals = torch.CudaLongTensor({ 10, 20 })
+    assert.all_close({ 13, 27 }, ops.tally(totals, torch.CudaIntTensor({ { 1, 2 }, { 3, 4 } })))
+  end)
+
+  it("names what is wrong with a call", function()
+    local float, long, cuda = torch.FloatTensor(2), torch.LongTensor(1), torch.CudaTensor(2)
+    local mirror, tally, counts = ops.mirror, ops.tally, torch.IntTensor({ { -1 } })
+    refuses("FloatTensor as x, got a torch.DoubleTensor", mirror, float, torch.ones(2), nil, 1)
+    refuses("as x, beside a torch.FloatTensor, got a torch.CudaTensor", mirror, float, cuda, nil, 1)
+    refuses("mirror: expected a floating-point tensor", mirror, long, long, nil, 1)
+    refuses("mirror: expected a tensor as argument 2, got nil", mirror, float, nil, nil, 1)
+    refuses("expected a number as argument 4, got nothing", mirror, float, float)
+    refuses("expected 4 arguments, got 5", mirror, float, float, nil, 1, 2)
+    refuses("bias: expected the size 2, got 1", mirror, float, float, float:sub(1, 1), 1)
+    refuses("overlap in memory", mirror, float:sub(1, 1):expand(2), float:clone(), nil, 1)
+    refuses("expected a torch.IntTensor as counts, got a torch.FloatTensor", tally, long, float)
+    refuses("tally: expected a matrix, got 1 dimensions", tally, long, counts[1])
+    refuses("tally: a count is negative", tally, long, counts)
+    refuses("expected a torch.CudaTensor as x", ops.define("", "k").op, float)
+  end)
+
+  it("is refused if it is badly made, or made for another API", function()
+    refuses("built for version 2 of gtrun's C API", ops.define, "", "k", nil, 0, 2)
+    refuses("needs a CPU function, or CUDA source", ops.define)
+    refuses("needs a CPU function, or CUDA source", ops.define, "")
+    refuses("the access or the type of x is not valid", ops.define, "", "k", 9)
+    refuses("at most 10 tensors and 8 numbers", ops.define, "", "k", nil, 9)
+  end)
+
+  if not helpers.hasCompiler then
+    return pending("with CUDA source: built without CUDA")
+  end
+
+  it("reports CUDA source that is wrong, and loses no queued work", function()
+    local x = torch.CudaTensor({ 1, 2 }):add(1)
+    local unknown = ops.define("__global__ void k(gtrun_arguments) {\n nowhere();\n}", "k").op
+    refuses('k(2): error: identifier "nowhere" is undefined', unknown, x)
+    refuses("must take one gtrun_arguments", ops.define("__global__ void k(float *) {}", "k").op, x)
+    assert.all_close({ 2, 3 }, x)
+  end)
+end)
