@@ -1,14 +1,18 @@
 -- A group of threads that its owner can wait for, and that is wound up when it is collected or the
 -- Lua state closes.
 
+local core = require("gt.core")
 local native = require("threads.native")
-local now = require("gt.core").now
+local sessions = require("torch.serial.sessions")
 
-local ipairs, pcall, rawget, setmetatable, tostring = ipairs, pcall, rawget, setmetatable, tostring
-local stderr = io.stderr
+local collectgarbage, error, ipairs, pcall, rawget, setmetatable =
+  collectgarbage, error, ipairs, pcall, rawget, setmetatable
+local now, stderr, unpack = core.now, io.stderr, table.unpack
 
 -- Seconds that unfinished work gets, and then that a stopped thread gets to notice.
 local GRACE, STOPPING = 3, 1
+
+local THREAD_KILOBYTES = 1024
 
 ---@class threads.Handle
 ---@field join fun(self: threads.Handle, seconds?: number): boolean, string?
@@ -33,15 +37,18 @@ end
 
 ---Threads take over the search paths, and the launcher's globals if this state has them.
 ---@param count integer
----@param arguments fun(index: integer): any[] for threads.worker, after its first
+---@param arguments fun(index: integer): any[] for threads.worker, after the settings
 ---@param fields table
 ---@return threads.Crew
 function Crew.start(count, arguments, fields)
   local crew, launched = fields, rawget(_G, "include") ~= nil
+  if collectgarbage("isrunning") then -- or pools that were dropped would look too small to collect
+    collectgarbage("step", count * THREAD_KILOBYTES)
+  end
   local ok, problem = pcall(function()
     for index = 1, count do
-      local list = arguments(index)
-      table.insert(list, 1, launched)
+      local list =
+        { launched, core.embedded or false, sessions.loadFunctions, unpack(arguments(index)) }
       crew[index] = native.start(package.path, package.cpath, "threads.worker", list)
     end
   end)
@@ -106,12 +113,8 @@ function Crew:__gc()
     )
     self:stop()
   end
-  local reply = self.replies and self.replies:pop(0, 0)
-  while reply do
-    if reply[2] then
-      warn(tostring(reply[2]))
-    end
-    reply = self.replies:pop(0, 0)
+  for _, problem in ipairs(self.replies and self.replies:drain() or {}) do
+    warn(problem)
   end
 end
 

@@ -70,6 +70,9 @@ end
 ---@return any[] list
 function parcel.pack(serializer, value, list)
   local bytes = serializer.save(value)
+  if not isStorage(bytes) then
+    require("gt.errors").raise("threads: expected the serialisation's save to return a storage")
+  end
   local carried = beside[bytes] or {}
   list[#list + 1] = bytes
   return table.move(carried, 1, #carried, #list + 1, list)

@@ -11,6 +11,7 @@ local pack, tointeger, unpack = table.pack, math.tointeger, table.unpack
 ---@field push fun(self: threads.Queue, list: any[], address?: integer)
 ---@field pop fun(self: threads.Queue, address?: integer, seconds?: number): any[]?
 ---@field close fun(self: threads.Queue)
+---@field drain fun(self: threads.Queue): string[]
 ---@field count fun(self: threads.Queue): integer
 ---@field serializer fun(self: threads.Queue): string
 ---@field id fun(self: threads.Queue): integer

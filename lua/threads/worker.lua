@@ -58,14 +58,16 @@ local function serve(index, jobs, replies)
   end
 end
 
----@param list any[] whether to run the launcher; then code, or the arguments of `serve`
+---@param list any[] three settings of the parent; then code, or the arguments of `serve`
 return function(list)
   if list[1] then
     require("gt.launcher")()
   end
-  if #list == 2 then
-    runCode(list[2])
+  require("gt.core").embedded = list[2] or nil
+  require("torch.serial.sessions").loadFunctions = list[3]
+  if #list == 4 then
+    runCode(list[4])
   else
-    serve(unpack(list, 2))
+    serve(unpack(list, 4))
   end
 end

@@ -165,3 +165,12 @@ void gt_message_unpack(lua_State *L, const gt_message *message) {
     }
     gtl_check(L, state, GT_OK);
 }
+
+void gt_message_add_strings(lua_State *L, const gt_message *message) {
+    for (const item *each = message->items; each < message->items + message->count; each++) {
+        if (each->kind == STRING) {
+            lua_pushlstring(L, each->text, (size_t)each->whole);
+            lua_rawseti(L, -2, (lua_Integer)lua_rawlen(L, -2) + 1);
+        }
+    }
+}

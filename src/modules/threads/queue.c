@@ -121,6 +121,23 @@ static int l_close(lua_State *L) {
     return 0;
 }
 
+/* (queue) -> the strings in its messages, which it drops. For a finaliser: nothing that it makes
+ * while its state closes is finalised in turn, so it must not take storages. */
+static int l_drain(lua_State *L) {
+    queue *q = gt_shared_check(L, 1, &queue_kind);
+    gt_message **owner = gt_message_push_owner(L);
+    lua_newtable(L);
+    for (;;) {
+        pthread_mutex_lock(&gt_shared_lock);
+        *owner = take(q, 0);
+        pthread_mutex_unlock(&gt_shared_lock);
+        if (!*owner)
+            return 1;
+        gt_message_add_strings(L, *owner);
+        gt_message_free(*owner);
+    }
+}
+
 /* (queue) -> how many messages it holds */
 static int l_count(lua_State *L) {
     const queue *q = gt_shared_check(L, 1, &queue_kind);
@@ -136,6 +153,7 @@ void gt_open_queues(lua_State *L, gtl_state *state) {
                         (luaL_Reg[]){{"push", l_push},
                                      {"pop", l_pop},
                                      {"close", l_close},
+                                     {"drain", l_drain},
                                      {"count", l_count},
                                      {"serializer", l_serializer},
                                      {0}});

@@ -73,7 +73,8 @@ typedef struct gt_message gt_message;
 gt_message **gt_message_pack(lua_State *L, int index);
 gt_message **gt_message_push_owner(lua_State *L);                /* the same object, still empty */
 void gt_message_unpack(lua_State *L, const gt_message *message); /* pushes the list */
-void gt_message_free(gt_message *message);                       /* takes NULL */
+void gt_message_add_strings(lua_State *L, const gt_message *message); /* to the list on top */
+void gt_message_free(gt_message *message);                            /* takes NULL */
 
 /* Before another thread is let go on: finishes this one's work on the Cuda storages they share. */
 void gt_hand_off(lua_State *L);
