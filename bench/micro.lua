@@ -147,7 +147,7 @@ end
 ---@return table ms with the layers aligned, and then three elements off
 local function misaligned()
   local side = onGpu() and 4096 or 64
-  local result = { side = side }
+  local result = { side = side } ---@type table<string, any>
   for _, batch in ipairs({ side // 2, side // 16 }) do
     local training, inference = {}, {}
     for i, lead in ipairs({ 64, 3 }) do
