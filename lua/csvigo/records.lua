@@ -14,8 +14,9 @@ local QUOTE, NEWLINE = byte('"'), byte("\n")
 ---Makes a function that reads the record at a position of text that ends in a newline. It returns
 ---the cells and the next position; or nil, the position of a mistake and what that is.
 ---@param separator string one character; a space stands for any run of spaces and tabs
+---@param padded? boolean spaces before a cell are no part of it
 ---@return csvigo.Splitter
-function records.splitter(separator)
+function records.splitter(separator, padded)
   local spaced = separator == " "
   local stop = spaced and "[ \t\n]" or "[\n" .. gsub(separator, "%p", "%%%0") .. "]"
   local mark = byte(separator)
@@ -41,7 +42,7 @@ function records.splitter(separator)
       elseif spaced and byte(text, first) == NEWLINE then
         return cells, first + 1
       else
-        at = spaced and first or at
+        at = (spaced or padded) and first or at
         last = find(text, stop, at) --[[@as integer]]
         cells[count] = sub(text, at, last - 1)
       end
@@ -97,7 +98,7 @@ function records.join(cells, separator, nanAsMissing)
     cell = mathType(cell) and spell(cell) or tostring(cell)
     blank = blank and not find(cell, "%S")
     -- The other usual separators are quoted too, so that a reader never has to choose.
-    local quoted = find(cell, '[",;\t\r\n]') or find(cell, separator, 1, true)
+    local quoted = find(cell, '[",;\t\r\n]') or find(cell, separator, 1, true) or find(cell, "^ ")
     texts[i] = (quoted or cell == "" and separator == " ") and '"' .. gsub(cell, '"', '""') .. '"'
       or cell
   end

@@ -17,6 +17,7 @@ Sheet.__index = Sheet
 
 local SEPARATORS = { ",", ";", "\t", "|" }
 local SHOWN = { [","] = "','", [";"] = "';'", ["\t"] = "'\\t'", ["|"] = "'|'" }
+local NO_BREAK_SPACES = { "\u{A0}", "\u{202F}" } -- between thousands
 local SAMPLE_ROWS = 100
 
 ---@param bytes string
@@ -60,10 +61,22 @@ local function chooseSeparator(name, bytes, at)
   return best
 end
 
+---@param bytes string
+---@param at integer
+---@param separator string
+---@return boolean whether the first line has a space after each separator, as people type it
+local function isPadded(bytes, at, separator)
+  local line, mark = match(bytes, "[^\n]+", at) or "", gsub(separator, "%p", "%%%0")
+  return find(line, mark .. " ") ~= nil and not find(line, mark .. "[^ ]")
+end
+
 ---@param cell string
 ---@param decimal string
 ---@return string? number as Lua spells it, if the cell is one with this decimal mark
 local function respell(cell, decimal)
+  for _, space in ipairs(find(cell, "[\194\226]") and NO_BREAK_SPACES or {}) do
+    cell = gsub(cell, space, decimal == "," and "." or ",")
+  end
   local sign, whole, rest = match(cell, "^ *([-+]?)(%d[%d.,]*)(.-) *$")
   if not sign or rest ~= "" and not find(rest, "^[eE][-+]?%d+$") then
     return nil
@@ -118,7 +131,7 @@ function Sheet.open(name, options)
     at = find(bytes, "\n", at, true) + 1
   end
   local separator = options.separator or declared or chooseSeparator(name, bytes, at)
-  local split, starts = records.splitter(separator), {}
+  local split, starts = records.splitter(separator, isPadded(bytes, at, separator)), {}
   while at <= #bytes do
     local cells, after, problem = split(bytes, at)
     if not cells then

@@ -49,6 +49,7 @@ describe("csvigo", function()
     ["big-endian UTF-16"] = utf16(">I2", CLEAN),
     ["quoted cells"] = CLEAN:gsub("([^,\n]*)([,\n])", '"%1"%2'),
     ["empty rows"] = "\n" .. CLEAN:gsub("\n", '\n,,\n \n"","",""\n'),
+    ["a space after each comma"] = CLEAN:gsub(",", ", "),
     ["empty columns"] = CLEAN:gsub("\n", ",,\n"),
   }) do
     it("reads " .. form, function()
@@ -72,6 +73,7 @@ describe("csvigo", function()
     assert.same({ "1.234" }, load("a;b\n1,234;x\n", { decimal = "," }).a)
     assert.same({ "1234" }, load("a;b\n1,234;x\n", { decimal = "." }).a)
     assert.same({ "1234.5", "1.234" }, load("a;b\n1.234,5;x\n1,234;y\n").a)
+    assert.same({ "1234.5" }, load("a;b\n1\u{A0}234,5;x\n").a)
     assert.same({ a = { "x;y", "z", "w" } }, load("a\nx;y\nz\nw\n"))
   end)
 
