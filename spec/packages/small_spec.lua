@@ -155,3 +155,26 @@ describe("cjson", function()
     assert.matches("Expected", select(2, require("cjson.safe").decode("{")))
   end)
 end)
+
+describe("dok", function()
+  local dok = require("dok")
+  local function size(...)
+    local width = { arg = "width", type = "number", help = "in pixels", req = true }
+    local flag = { arg = "flag", default = true }
+    return select(2, dok.unpack({ ... }, "size", nil, width, { arg = "height", defaulta = "width" }, flag))
+  end
+
+  it("reads arguments in order or by name", function()
+    assert.same({ 1, 1, true }, { size(1) })
+    assert.same({ 1, 2, false }, { size({ flag = false, width = 1, height = 2 }) })
+    assert.error_matches(size, "the argument 'width' is missing.*width: number +in pixels %(required%)")
+  end)
+end)
+
+describe("nnx", function()
+  it("brings nn", function()
+    local script = "require 'nnx' print(nn.SpatialContrastiveNormalization(1) ~= nil)"
+    local support = require("spec.support")
+    assert.equal("true\n", (support.gtrun("-e " .. support.quote(script))))
+  end)
+end)

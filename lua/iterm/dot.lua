@@ -1,0 +1,3 @@
+-- Scripts load this to get iterm.dot.
+
+return require("iterm").dot
