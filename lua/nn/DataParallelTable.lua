@@ -70,7 +70,7 @@ local function teamOf(self)
   for i, device in ipairs(self.gpuAssignments) do
     local module = i == 1 and first
       or placement.on(device, function()
-        local twin = first:clone():clearState()
+        local twin = first:clone() -- with its buffers, which the script may have made share memory
         local weights, gradients = twin:parameters()
         if areAlike(weights) then
           flat.flatten(weights)

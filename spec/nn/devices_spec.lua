@@ -67,6 +67,36 @@ describe("nn.DataParallelTable", function()
     agree(torch.deserialize(torch.serialize(model)), 5)
   end)
 
+  it("trains a convnet as one device does, and keeps its buffers shared", function()
+    local function convnet()
+      torch.manualSeed(1)
+      local net = nn.Sequential():add(nn.SpatialConvolution(4, 8, 3, 3)):add(nn.ReLU(true))
+      net:add(nn.SpatialMaxPooling(2, 2)):add(nn.SpatialConvolution(8, 8, 2, 2)):cuda()
+      local storage = torch.CudaStorage(1)
+      for _, layer in ipairs(net:findModules("nn.SpatialConvolution")) do
+        layer.gradInput = torch.CudaTensor(storage, 1, 0)
+      end
+      return net
+    end
+    local alone, model = convnet(), parallel(convnet())
+    local input, gradOutput = torch.randn(5, 4, 8, 8):cuda(), torch.randn(5, 8, 2, 2):cuda()
+    for _, each in ipairs({ alone, model }) do
+      for _ = 1, 4 do
+        each:zeroGradParameters()
+        each:forward(input)
+        each:backward(input, gradOutput)
+        each:updateParameters(0.01)
+      end
+    end
+    assert.all_close(alone:getParameters(), model:getParameters(), 1e-4)
+    assert.all_close(alone.gradInput, model.gradInput, 1e-4)
+    local storages = {}
+    model:apply(function(layer)
+      storages[#storages + 1] = layer.weight and layer.gradInput:storage()
+    end)
+    assert.is_true(storages[3] == storages[4] and storages[3] ~= storages[1])
+  end)
+
   it("evaluates every part with the first copy's statistics", function()
     local model = parallel(nn.BatchNormalization(2))
     local input = torch.range(1, 8):view(4, 2):cuda()
