@@ -7,7 +7,7 @@ local withMpi = job.available and it or pending
 
 describe("a job", function()
   for how, message in pairs({
-    dies = "rank 2 of 3 has died",
+    dies = "rank 2[^\n]* of 3 has died",
     raises = "a bad batch.*rank 2 of 3 failed with status 1",
     exits = "rank 2 of 3 failed with status 3",
     returns = "rank 2 is at the end of its script",

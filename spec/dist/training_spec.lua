@@ -1,6 +1,8 @@
 local job = require("spec.dist.job")
+local mpirun = require("spec.support.mpirun")
 local support = require("spec.support")
 
+local FOLDER = paths.dirname(paths.thisfile())
 local withMpi = job.available and it or pending
 
 describe("gt.dist.DataParallel and gt.dist.sharded", function()
@@ -19,10 +21,19 @@ describe("gt.dist.DataParallel and gt.dist.sharded", function()
     os.remove(file)
     finally(function()
       os.remove(file)
+      os.remove(file .. ".parts")
     end)
     for stage, ranks in ipairs({ 2, 3, 0, 4 }) do
       job.passes(ranks, "resume", ("mpi %s %d"):format(file, 2 * stage))
     end
+  end)
+
+  withMpi("run the manual's script to the same loss on any number of ranks", function()
+    local manual = paths.concat(FOLDER, "../../docs/distributed.md")
+    local script = require("pl.utils").readfile(manual):match("```lua\n(.-)```")
+    local arguments = "--seed 1 --device host -e " .. support.quote(script)
+    local loss = support.gtrun(arguments):match("^1 ranks: (loss 0%.0%d+\n)$")
+    assert.same({ "3 ranks: " .. loss, 0 }, { mpirun(3, arguments) })
   end)
 
   local hasNccl = support.onGpu and package.searchpath("gt.native.nccl", package.cpath);

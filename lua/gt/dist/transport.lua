@@ -76,7 +76,7 @@ function transport.start(kind, result, argument, source)
   source = source and carrierFor(source, class, device, true)
   local divides = argument == "mean" and not nccl
   local request = (nccl or world.mpi).start(kind, carrier, divides and "sum" or argument, source)
-  local held = { carrier, source }
+  local held = { carrier, source } -- NCCL uses their memory until the join
   return function()
     if nccl then
       nccl.join(held[1])

@@ -33,4 +33,40 @@ if common.ranks > 1 then
   local foreign = dist.exchange(run.optim.state)[common.rank % common.ranks + 1]
   common.refuses("the slice of rank %d of %d", method, error, parameters, foreign)
 end
+
+-- The same through gt.checkpoint, with gt.data's position in an epoch whose last batch is short.
+local function start(shard)
+  local model = network.build(1, CLASS)
+  local samples = { batches[4][1]:float(), batches[4][2]:float() }
+  return {
+    model = shard and dist.DataParallel(model) or model,
+    state = options(),
+    data = gt.data.loader({
+      tensors = samples,
+      batchSize = 5,
+      types = { CLASS, CLASS },
+      rank = shard and common.rank or 1,
+      ranks = shard and common.ranks or 1,
+    }),
+    done = 0,
+  }
+end
+
+local function train(parts, update)
+  for _ = parts.done + 1, last + 1 do
+    local batch = { select(2, parts.data:next()) }
+    update(
+      network.objective(parts.model, batch, network.whole),
+      parts.model:getParameters(),
+      parts.state
+    )
+  end
+  parts.done = last + 1
+  return (parts.model:getParameters())
+end
+
+local parts = start(true)
+assert(gt.checkpoint.resume(file .. ".parts", parts) == (last > 2))
+common.close("the parts", train(start(false), optim.adam), train(parts, method), 2e-5)
+gt.checkpoint.save(file .. ".parts", parts)
 common.pass()

@@ -147,6 +147,26 @@ for _, change in ipairs({
   close("a changed model", expected, select(2, network.objective(model, batch, dist.shard)()), 1e-5)
 end
 
+-- A script's own container may write its children's gradients after they have run.
+local Penalised = torch.class("Penalised", "nn.Decorator")
+function Penalised:backward(input, gradOutput)
+  self.gradInput = self:get(1):backward(input, gradOutput)
+  local last = self:get(1):get(11)
+  last.gradWeight:add(0.1, last.weight)
+  return self.gradInput
+end
+do
+  local plain = Penalised.new(network.build(1, "torch.DoubleTensor"))
+  local wrapped = dist.DataParallel(nn.Sequential():add(plain:clone()), SMALL)
+  local batch = network.batches("torch.DoubleTensor")[4]
+  local _, expected = network.objective(plain, batch, network.whole)()
+  close("a penalty", expected, select(2, network.objective(wrapped, batch, dist.shard)()), 1e-12)
+end
+
+local norm = nn.BatchNormalization(2)
+norm.running_var:fill(rank + 1)
+assert(dist.DataParallel(norm):get(1).running_var[2] == 2)
+
 -- Buckets leave before backward reaches the first layer, but not the tied weight's before its last
 -- use. Segments repeat all the same.
 if world.mpi or world.nccl then
@@ -162,7 +182,14 @@ if world.mpi or world.nccl then
       return nn.Module.backward(...)
     end
   end
-  local objective = network.objective(model, network.batches(model:type())[1], dist.shard)
+  local outer = nn.Decorator(net)
+  outer.delegatesBackward = true
+  function outer.backward(_, ...)
+    return net:backward(...)
+  end
+  local wrapped = dist.DataParallel(outer, SMALL)
+  local objective = network.objective(wrapped, network.batches(net:type())[1], dist.shard)
+  sent = 0
   objective()
   assert(seen[7] > 0 and seen[7] < seen[2] and seen[2] < sent, "no overlap")
   assert(not rawget(net:get(1), "backward"))

@@ -16,6 +16,9 @@ enum { QUESTION, ANSWER, VERDICT, MOST_NAMED = 8 };
 /* How long the roll is open. Open MPI allows one second between SIGTERM and SIGKILL. */
 static const double STALL_ROLL = 2, TERMINATION_ROLL = 0.3;
 
+/* Launchers take their time, whatever the timeout. */
+static const double LEAST_FOR_START = 60;
+
 typedef struct {
     int64_t begun;
     int32_t present, waiting;
@@ -180,8 +183,9 @@ static void doze(void) {
 /* One turn, with the lock held. Gives the seconds for which the rank has now been stalled. */
 static double look(double stalled) {
     if (gt_job.phase == GT_JOB_STARTING) {
-        if (stalled > gt_job.timeout)
-            gt_job_abort(1, "not every rank has called gt.dist.init within %g s", gt_job.timeout);
+        double allowed = fmax(gt_job.timeout, LEAST_FOR_START);
+        if (stalled > allowed)
+            gt_job_abort(1, "not every rank has called gt.dist.init within %g s", allowed);
         return stalled;
     }
     if (!peers && !(peers = calloc((size_t)gt_job.size, sizeof *peers)))
