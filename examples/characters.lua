@@ -27,7 +27,8 @@ local onGpu = not opt.cpu and pcall(require, "cunn")
 local tensorType = onGpu and "torch.CudaTensor" or "torch.FloatTensor"
 print(onGpu and "Using device " .. cutorch.getDevice() or "Using the CPU")
 
-local text = assert(require("pl.file").read(opt.text, true)):gsub("^\u{FEFF}", ""):gsub("\r\n", "\n")
+local text =
+  assert(require("pl.file").read(opt.text, true)):gsub("^\u{FEFF}", ""):gsub("\r\n", "\n")
 local count, badByte = utf8.len(text)
 lapp.assert(count, ("%s is not UTF-8 at byte %s"):format(opt.text, badByte))
 lapp.assert(count > SPAN, ("%s must have more than %d characters"):format(opt.text, SPAN))

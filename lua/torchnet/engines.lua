@@ -74,7 +74,8 @@ end
 local COMMON = "network:nn.Module criterion:nn.Criterion iterator:tnt.DatasetIterator "
 local checkSgd = define.arguments(COMMON .. "lr:number lrcriterion:number? maxepoch:number?")
 local checkOptim = define.arguments(
-  COMMON .. "maxepoch:number? optimMethod:function config:table? optimState:table? paramFun:function?"
+  COMMON
+    .. "maxepoch:number? optimMethod:function config:table? optimState:table? paramFun:function?"
 )
 local checkTest =
   define.arguments("network:nn.Module iterator:tnt.DatasetIterator criterion:nn.Criterion?")

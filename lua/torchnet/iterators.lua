@@ -52,11 +52,15 @@ local PARALLEL = "init:function? closure:function nthread:number" .. STAGES .. "
 local Parallel = define.class("ParallelDatasetIterator", "DatasetIterator", PARALLEL, function(self)
   local closure = self.closure
   self.pool = require("threads.pool").new(self.nthread, "threads.sharedserialize")
-  self.pool:prepare(function()
-    require("torchnet")
-  end, self.init or function() end, function(thread)
-    require("torchnet").threadDataset = closure(thread)
-  end)
+  self.pool:prepare(
+    function()
+      require("torchnet")
+    end,
+    self.init or function() end,
+    function(thread)
+      require("torchnet").threadDataset = closure(thread)
+    end
+  )
   self.pool:specific(true)
 end)
 

@@ -14,7 +14,10 @@ describe("packages that draw", function()
     local gnuplot = require("gnuplot")
     local said = scratch.capture(function()
       gnuplot.pngfigure(folder .. "/loss.png")
-      gnuplot.plot({ { "a", torch.Tensor({ 0, 1 }), "-" }, { torch.Tensor({ { 2, 1 }, { 3, 0 } }) } })
+      gnuplot.plot({
+        { "a", torch.Tensor({ 0, 1 }), "-" },
+        { torch.Tensor({ { 2, 1 }, { 3, 0 } }) },
+      })
       gnuplot.title("Loss")
     end)
     assert.matches("the chart is in " .. folder .. "/loss.svg", said, 1, true)

@@ -161,13 +161,19 @@ describe("dok", function()
   local function size(...)
     local width = { arg = "width", type = "number", help = "in pixels", req = true }
     local flag = { arg = "flag", default = true }
-    return select(2, dok.unpack({ ... }, "size", nil, width, { arg = "height", defaulta = "width" }, flag))
+    return select(
+      2,
+      dok.unpack({ ... }, "size", nil, width, { arg = "height", defaulta = "width" }, flag)
+    )
   end
 
   it("reads arguments in order or by name", function()
     assert.same({ 1, 1, true }, { size(1) })
     assert.same({ 1, 2, false }, { size({ flag = false, width = 1, height = 2 }) })
-    assert.error_matches(size, "the argument 'width' is missing.*width: number +in pixels %(required%)")
+    assert.error_matches(
+      size,
+      "the argument 'width' is missing.*width: number +in pixels %(required%)"
+    )
   end)
 end)
 

@@ -8,7 +8,10 @@ describe("torchnet", function()
     return tnt.ListDataset({
       list = torch.range(1, count):long(),
       load = function(i)
-        return { input = require("torch").Tensor({ i }), target = require("torch").Tensor({ 2 * i }) }
+        return {
+          input = require("torch").Tensor({ i }),
+          target = require("torch").Tensor({ 2 * i }),
+        }
       end,
     })
   end
@@ -73,8 +76,11 @@ describe("torchnet", function()
   }) do
     it("trains and tests with " .. name, function()
       local engine, meter, network = tnt[name](), tnt.AverageValueMeter(), nn.Linear(1, 1, false)
-      local common =
-        { network = network, criterion = nn.MSECriterion(), iterator = numbers(4):batch(2):iterator() }
+      local common = {
+        network = network,
+        criterion = nn.MSECriterion(),
+        iterator = numbers(4):batch(2):iterator(),
+      }
       options.maxepoch = 20
       engine:train(require("pl.tablex").merge(options, common, true))
       assert.near(2, network.weight[1][1], 1e-6)
