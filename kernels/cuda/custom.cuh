@@ -35,5 +35,15 @@ using gtrun_bfloat16 = gt_small_float<gt_bfloat>;
 template <class Stored> struct gt_traits<gt_small_float<Stored>> : gt_traits<Stored> {};
 template <class T> using gtrun_real = gt_math<T>;
 
-template <class Kernel> constexpr bool gt_takes_arguments = false;
-template <> constexpr bool gt_takes_arguments<void (*)(gtrun_arguments)> = true;
+/* Codes for a kernel's parameters, which src/cuda/custom.c compares with what it will pass. */
+template <class T> constexpr int gt_code = sizeof(T) + 16 * gt_traits<T>::floating;
+template <class T> constexpr int gt_code<T *> = 32 + gt_code<T>;
+template <class T> constexpr int gt_code<T *__restrict__> = gt_code<T *>;
+template <class T> constexpr int gt_code<const T> = 64 + gt_code<T>;
+template <class T> constexpr int gt_code<volatile T> = gt_code<T>;
+template <class T> constexpr int gt_code<const volatile T> = gt_code<const T>;
+template <> constexpr int gt_code<gtrun_arguments> = 0;
+
+template <int... CODES> struct gt_codes {};
+template <class Kernel, class Codes> constexpr bool gt_takes = false;
+template <class... T> constexpr bool gt_takes<void (*)(T...), gt_codes<gt_code<T>...>> = true;

@@ -71,6 +71,11 @@ describe("gt.kernel", function()
     refuses(('%s(%d): error: identifier "missing"'):format(file, line), broken, torch.CudaTensor(1))
   end)
 
+  it("refuses a parameter whose type is not what it seems", function()
+    local source = "#define float double\n__global__ void k(float *x) {}"
+    refuses("a macro or an alias hides a parameter's type", gt.kernel(source), torch.CudaTensor(1))
+  end)
+
   if not support.onGpu then
     it("compiles, and then asks for a GPU", function()
       local x, byte = torch.CudaBFloat16Tensor(1), torch.CudaByteTensor(1)

@@ -52,7 +52,7 @@ describe("gt.pointwise", function()
 
     if target.kind == "Float" or target.kind == "Double" then
       it("has every function that the manual lists on " .. target.name, function()
-        local y = everything(target.tensor(37):fill(0.5))
+        local y = everything(target.tensor(37, 2):fill(0.5):select(2, 1))
         assert.all_close(torch.Tensor(37):fill(expected), y, target.tolerance)
       end)
 
@@ -163,7 +163,7 @@ describe("gt.pointwise", function()
   it("gives CUDA source that compiles", function()
     local cards = require("spec.cards")
     for _, class in ipairs({ "torch.CudaHalfTensor", "torch.CudaDoubleTensor" }) do
-      local x = torch.ones(9):type(class)
+      local x = torch.ones(9, 2):type(class):select(2, 1) -- strided: less to unroll
       core.flush()
       cards.compile_for(90)
       blend(1, everything(x), 2, x):sum()

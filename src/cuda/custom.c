@@ -9,6 +9,19 @@
 
 enum { EXPRESSION_BYTES = 320 };
 
+/* See gt_code in kernels/cuda/custom.cuh. */
+static gt_text parameter_codes(const gt_custom *custom, gt_dtype generic) {
+    gt_text out = {"0"};
+    for (int i = 0, used = 0; custom->raw && i < custom->parameter_count; i++) {
+        const gt_parameter *parameter = &custom->parameters[i];
+        gt_dtype type = parameter->generic ? generic : parameter->type;
+        int code = gt_dtype_size(type) + 16 * gt_dtype_is_floating(type) +
+                   32 * (parameter->access != 0) + 64 * (parameter->access == 'r');
+        used += sprintf(out.text + used, i ? ", %d" : "%d", code);
+    }
+    return out;
+}
+
 /* The whole source, which the caller frees, and the expression that names its kernel. */
 static gt_status write_source(gt_context *ctx, const gt_custom *custom, gt_dtype type,
                               char **source, char *expression) {
@@ -19,9 +32,10 @@ static gt_status write_source(gt_context *ctx, const gt_custom *custom, gt_dtype
              custom->kernel, type_name);
     if (asprintf(source,
                  "#include \"kernels/cuda/custom.cuh\"\n#line 1 \"%s\"\n%s\n\n#line 1 \"gtrun\"\n"
-                 "static_assert(%s || gt_takes_arguments<decltype(&%s)>,\n"
-                 "              \"the kernel must take one gtrun_arguments, by value\");\n",
-                 custom->kernel, custom->source, custom->raw ? "true" : "false", expression) < 0)
+                 "static_assert(gt_takes<decltype(&%s), gt_codes<%s>>,\n\"%s\");\n",
+                 custom->kernel, custom->source, expression, parameter_codes(custom, type).text,
+                 custom->raw ? "a macro or an alias hides a parameter's type: spell it out"
+                             : "the kernel must take one gtrun_arguments, by value") < 0)
         return gt_fail(ctx, GT_ENOMEM, "out of host memory");
     return GT_OK;
 }
