@@ -63,7 +63,7 @@ function View:__newindex(position, value)
     errors.raise("ffi: cannot store %s in an element of this type", tostring(value))
   end
   local offset = self.start + (position - 1) * self.width
-  bytes.write("ffi", self.storage, offset, self.width, pack(format, number))
+  bytes.write("ffi", self.storage, offset, self.width, pack(format, number --[[@as number]]))
 end
 
 ---@param storage torch.Storage

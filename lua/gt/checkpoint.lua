@@ -53,7 +53,7 @@ local function tensorsOf(model)
     end
   end
   for i, tensor in ipairs(tensors) do
-    names[i] = labels[tensor] or "parameter " .. i
+    names[i] = labels[tensor] or ("parameter " .. i)
   end
   return tensors, names
 end

@@ -93,4 +93,4 @@ function Thread:free()
   end
 end
 
-return setmetatable(threads, { __call = newPool })
+return setmetatable(threads --[[@as table]], { __call = newPool })

@@ -52,7 +52,10 @@ describe("threads' locks", function()
     end
     repeat
       sys.sleep(0.06) -- longer than a wait sleeps at a time
-    until state[1] == 3
+      mutex:lock()
+      local waiting = state[1]
+      mutex:unlock()
+    until waiting == 3
     mutex:lock()
     assert.equal(0, state[2])
     condition:broadcast()

@@ -212,6 +212,7 @@ function gather.run(options, epoch, indices, buffers)
     end,
   })
   local ok, result = xpcall(function()
+    ---@type table
     local columns = options.tensors and fromTensors(options, indices, buffers)
       or (options.sample and fromSamples or fromBatch)(options, epoch, indices, buffers, progress)
     progress.index = nil

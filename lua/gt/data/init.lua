@@ -118,7 +118,7 @@ function Loader:turnEpoch()
 end
 
 ---For a `for` loop over what is left of the current epoch.
----@return fun(): gt.data.Batch?, torch.Tensor, torch.Tensor
+---@return function iterator that gives what `next` does
 function Loader:batches()
   local epoch = self.epoch
   return function()

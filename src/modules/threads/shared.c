@@ -160,18 +160,24 @@ gt_waiting gt_waiting_start(lua_State *L, int index) {
     return (gt_waiting){gtl_get_state(L)->main_thread, gt_now() + seconds, GT_WAITING};
 }
 
+static gt_wait_outcome disturbance(const gt_waiting *waiting) {
+    if (waiting->main_thread && gt_thread_is_stopping())
+        return GT_STOPPED;
+    return is_interrupted(waiting->main_thread) ? GT_INTERRUPTED : GT_WAITING;
+}
+
 bool gt_waiting_sleep(gt_waiting *waiting, gt_shared *object) {
     double now = gt_now();
-    waiting->outcome = waiting->main_thread && gt_thread_is_stopping() ? GT_STOPPED
-                       : is_interrupted(waiting->main_thread)          ? GT_INTERRUPTED
-                       : now < waiting->deadline                       ? GT_WAITING
-                                                                       : GT_TIMED_OUT;
+    if (waiting->outcome == GT_WAITING && !(now < waiting->deadline))
+        waiting->outcome = GT_TIMED_OUT;
     if (waiting->outcome != GT_WAITING)
         return false;
     double until = fmin(now + GLANCE_SECONDS, waiting->deadline), whole = floor(until);
     pthread_cond_timedwait(&object->changed, &gt_shared_lock,
                            &(struct timespec){(time_t)whole, (long)((until - whole) * 1e9)});
-    return true;
+    /* Before the caller takes what it waited for, which the error would then lose. */
+    waiting->outcome = disturbance(waiting);
+    return waiting->outcome == GT_WAITING;
 }
 
 void gt_waiting_check(lua_State *L, const gt_waiting *waiting) {
