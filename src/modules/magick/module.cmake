@@ -1,0 +1,11 @@
+find_library(MAGICK_LIBRARY GraphicsMagick)
+find_library(MAGICK_WAND_LIBRARY GraphicsMagickWand)
+find_path(MAGICK_INCLUDE_DIR wand/wand_api.h PATH_SUFFIXES GraphicsMagick)
+if(MAGICK_LIBRARY AND MAGICK_WAND_LIBRARY AND MAGICK_INCLUDE_DIR)
+  gt_add_module(magick ${MAGICK_WAND_LIBRARY} ${MAGICK_LIBRARY} Threads::Threads)
+  target_include_directories(module_magick SYSTEM PRIVATE ${MAGICK_INCLUDE_DIR})
+  # The library is set up once for the process, so it must outlive any one Lua state.
+  target_link_options(module_magick PRIVATE -Wl,-z,nodelete)
+else()
+  gt_skip_module(graphicsmagick libgraphicsmagick1-dev)
+endif()

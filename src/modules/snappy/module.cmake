@@ -1,0 +1,8 @@
+find_library(SNAPPY_LIBRARY snappy)
+find_path(SNAPPY_INCLUDE_DIR snappy-c.h)
+if(SNAPPY_LIBRARY AND SNAPPY_INCLUDE_DIR)
+  gt_add_module(snappy ${SNAPPY_LIBRARY})
+  target_include_directories(module_snappy SYSTEM PRIVATE ${SNAPPY_INCLUDE_DIR})
+else()
+  gt_skip_module(snappy libsnappy-dev)
+endif()
