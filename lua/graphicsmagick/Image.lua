@@ -16,7 +16,7 @@ local openFile, unpack = io.open, table.unpack
 local Image = {}
 local meta = { __index = Image }
 
-local SAVED_QUALITY = 85
+local SAVED_QUALITY, LARGEST = 85, 1000
 local CLASSES = { byte = "ByteTensor", float = "FloatTensor", double = "DoubleTensor" }
 local OTHER_SPACES = { LAB = true, HSL = true, HWB = true, YUV = true }
 
@@ -38,7 +38,7 @@ local function call(op, wand, method, ...)
     fail(op, "no image has been loaded")
   end
   local ran, result, problem = pcall(native[method], wand, ...)
-  if not ran or problem then
+  if not ran or result == nil and problem then
     fail(op, "%s", problem or result:gsub("^bad argument .-%((.*)%)$", "%1"))
   end
   return result
@@ -110,7 +110,13 @@ function Image:fromTensor(tensor, channels, order)
   checkChannels("fromTensor", channels)
   local places = placesIn("fromTensor", order)
   if not torch.isTensor(tensor) or tensor:dim() ~= 3 or tensor:size(places[3]) ~= #channels then
-    fail("fromTensor", "expected a %s tensor of %s, got %s", order, channels, errors.describe(tensor))
+    fail(
+      "fromTensor",
+      "expected a %s tensor of %s, got %s",
+      order,
+      channels,
+      errors.describe(tensor)
+    )
   end
   local pixels = tensor:permute(unpack(places))
   pixels = pixels:type():find("Byte") and pixels:byte():contiguous()
@@ -215,7 +221,8 @@ function Image:size(width, height, filter, blur)
   if not (width or height) then
     return across, down
   elseif not (width and height) then
-    local side, from = whole("size", width or height, 1), (width and math.max or math.min)(across, down)
+    local side, from =
+      whole("size", width or height, 1), (width and math.max or math.min)(across, down)
     width, height = math.max(across * side // from, 1), math.max(down * side // from, 1)
   end
   width, height = whole("size", width, 1), whole("size", height, 1)
@@ -251,7 +258,8 @@ end
 ---@param bytes? string
 ---@return any
 function Image:profile(name, bytes)
-  return bytes and change(self, "profile", name, bytes) or call("profile", self.wand, "get", "profile", name)
+  return bytes and change(self, "profile", name, bytes)
+    or call("profile", self.wand, "get", "profile", name)
 end
 
 ---@param name? string all of them by default
@@ -267,14 +275,26 @@ for _, name in ipairs({ "colorspace", "depth", "format", "gamma", "type" }) do
   end
 end
 
--- These pass on finite numbers, and need this many.
-for name, needed in pairs({ blur = 2, flip = 0, flop = 0, gammaCorrection = 1, negate = 0, rotate = 1, sharpen = 2, unsharpMask = 4 }) do
+-- These pass on numbers, and need this many. The bound keeps a blur's kernel to a size that ends.
+for name, needed in pairs({
+  blur = 2,
+  flip = 0,
+  flop = 0,
+  gammaCorrection = 1,
+  negate = 0,
+  rotate = 1,
+  sharpen = 2,
+  unsharpMask = 4,
+}) do
   Image[name] = function(self, ...)
     local values = { ... }
     for i = 1, math.max(needed, #values) do
-      if type(values[i]) ~= "number" or values[i] - values[i] ~= 0 then
-        fail(name, "expected a finite number as argument %d", i)
+      if type(values[i]) ~= "number" or not (math.abs(values[i]) <= LARGEST) then
+        fail(name, "expected a number from -%d to %d as argument %d", LARGEST, LARGEST, i)
       end
+    end
+    if needed > 1 and (values[1] < 0 or values[2] <= 0) then
+      fail(name, "expected a radius of at least 0 and a sigma above 0")
     end
     return change(self, name, ...)
   end

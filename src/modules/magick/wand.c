@@ -9,20 +9,22 @@
 #define WAND "gt.magick.wand"
 
 /* In the order of the library's enumerations. */
-static const char *const FILTERS[] = {
-    "Undefined", "Point", "Box", "Triangle", "Hermite", "Hanning", "Hamming", "Blackman",
-    "Gaussian", "Quadratic", "Cubic", "Catrom", "Mitchell", "Lanczos", "Bessel", "Sinc", NULL};
+static const char *const FILTERS[] = {"Undefined", "Point",   "Box",      "Triangle", "Hermite",
+                                      "Hanning",   "Hamming", "Blackman", "Gaussian", "Quadratic",
+                                      "Cubic",     "Catrom",  "Mitchell", "Lanczos",  "Bessel",
+                                      "Sinc",      NULL};
 static const char *const TYPES[] = {
-    "Undefined", "Bilevel", "Grayscale", "GrayscaleMatte", "Palette", "PaletteMatte", "TrueColor",
-    "TrueColorMatte", "ColorSeparation", "ColorSeparationMatte", "Optimize", NULL};
+    "Undefined",    "Bilevel",   "Grayscale",      "GrayscaleMatte",  "Palette",
+    "PaletteMatte", "TrueColor", "TrueColorMatte", "ColorSeparation", "ColorSeparationMatte",
+    "Optimize",     NULL};
 static const char *const COLORSPACES[] = {
-    "Undefined", "RGB", "GRAY", "Transparent", "OHTA", "XYZ", "YCC", "YIQ", "YPbPr", "YUV", "CMYK",
-    "sRGB", "HSL", "HWB", "LAB", "CineonLogRGB", "Rec601Luma", "Rec601YCbCr", "Rec709Luma",
-    "Rec709YCbCr", NULL};
+    "Undefined", "RGB",          "GRAY",       "Transparent", "OHTA",       "XYZ",         "YCC",
+    "YIQ",       "YPbPr",        "YUV",        "CMYK",        "sRGB",       "HSL",         "HWB",
+    "LAB",       "CineonLogRGB", "Rec601Luma", "Rec601YCbCr", "Rec709Luma", "Rec709YCbCr", NULL};
 
 typedef struct {
     MagickWand *wand;
-    void *result; /* the library's memory, held here while Lua copies it */
+    void *result;   /* the library's memory, held here while Lua copies it */
     int64_t pixels; /* as last reported to the collector */
 } handle;
 
@@ -116,8 +118,10 @@ static int l_transfer(lua_State *L) {
     MagickWand *wand = check_wand(L);
     const gt_tensor *t = gtrun_to_tensor(L, 2);
     const char *map = luaL_checkstring(L, 3);
-    luaL_argexpected(L, t && !gtrun_device(t) && gtrun_dim(t) == 3 && gtrun_is_contiguous(t) &&
-                     gtrun_size(t, 2) == (int64_t)strlen(map), 2, "contiguous HxWxC CPU tensor");
+    luaL_argexpected(L,
+                     t && !gtrun_device(t) && gtrun_dim(t) == 3 && gtrun_is_contiguous(t) &&
+                         gtrun_size(t, 2) == (int64_t)strlen(map),
+                     2, "contiguous HxWxC CPU tensor");
     gt_dtype type = gtrun_type(t);
     luaL_argexpected(L, type == GT_U8 || type == GT_F32 || type == GT_F64, 2,
                      "byte, float or double tensor");
@@ -125,10 +129,13 @@ static int l_transfer(lua_State *L) {
     unsigned long height = gtrun_size(t, 0), width = gtrun_size(t, 1);
     unsigned char *data = gtrun_data(L, t);
     if (!lua_toboolean(L, 4))
-        return push_status(L, wand, MagickGetImagePixels(wand, 0, 0, width, height, map, storage, data));
-    return push_status(L, wand, MagickSetSize(wand, width, height) &&
-                       MagickReadImage(wand, strchr(map, 'A') ? "xc:transparent" : "xc:black") &&
-                       MagickSetImagePixels(wand, 0, 0, width, height, map, storage, data));
+        return push_status(L, wand,
+                           MagickGetImagePixels(wand, 0, 0, width, height, map, storage, data));
+    return push_status(
+        L, wand,
+        MagickSetSize(wand, width, height) &&
+            MagickReadImage(wand, strchr(map, 'A') ? "xc:transparent" : "xc:black") &&
+            MagickSetImagePixels(wand, 0, 0, width, height, map, storage, data));
 }
 
 /* wand:size() -> width, height */
@@ -149,7 +156,8 @@ static int push_name(lua_State *L, const char *const *names, int index) {
 /* wand:get(property [, profile's name]) -> value */
 static int l_get(lua_State *L) {
     enum { DEPTH, GAMMA, TYPE, COLORSPACE, FORMAT, PROFILE };
-    static const char *const names[] = {"depth", "gamma", "type", "colorspace", "format", "profile", NULL};
+    static const char *const names[] = {"depth",  "gamma",   "type", "colorspace",
+                                        "format", "profile", NULL};
     MagickWand *wand = check_wand(L);
     unsigned long size = 0;
     void *bytes;
@@ -199,8 +207,9 @@ static unsigned paint(lua_State *L, MagickWand *wand, int first) {
     PixelSetRed(color, rgb[0]);
     PixelSetGreen(color, rgb[1]);
     PixelSetBlue(color, rgb[2]);
-    unsigned succeeded = first == 4 ? MagickRotateImage(wand, color, a)
-                                    : MagickBorderImage(wand, color, (unsigned long)a, (unsigned long)b);
+    unsigned succeeded = first == 4
+                             ? MagickRotateImage(wand, color, a)
+                             : MagickBorderImage(wand, color, (unsigned long)a, (unsigned long)b);
     DestroyPixelWand(color);
     return succeeded;
 }
@@ -208,32 +217,32 @@ static unsigned paint(lua_State *L, MagickWand *wand, int first) {
 #define REAL(i) luaL_checknumber(L, 2 + (i))
 #define WHOLE(i) luaL_checkinteger(L, 2 + (i))
 #define OPTION(i, names) luaL_checkoption(L, 2 + (i), NULL, names)
-#define CHANGES(X) \
-    X(addBorder, paint(L, wand, 5)) \
-    X(blur, MagickBlurImage(wand, REAL(1), REAL(2))) \
-    X(colorspace, MagickSetImageColorspace(wand, OPTION(1, COLORSPACES))) \
-    X(crop, MagickCropImage(wand, WHOLE(1), WHOLE(2), WHOLE(3), WHOLE(4))) \
-    X(depth, MagickSetImageDepth(wand, WHOLE(1))) \
-    X(flip, MagickFlipImage(wand)) \
-    X(flop, MagickFlopImage(wand)) \
-    X(format, MagickSetImageFormat(wand, luaL_checkstring(L, 3))) \
-    X(gamma, MagickSetImageGamma(wand, REAL(1))) \
-    X(gammaCorrection, MagickGammaImage(wand, REAL(1))) \
-    X(negate, MagickNegateImage(wand, 0)) \
-    X(profile, set_profile(L, wand)) \
-    X(rotate, paint(L, wand, 4)) \
-    X(samplingFactors, set_sampling(L, wand)) \
-    X(sharpen, MagickSharpenImage(wand, REAL(1), REAL(2))) \
-    X(size, MagickResizeImage(wand, WHOLE(1), WHOLE(2), OPTION(3, FILTERS), REAL(4))) \
-    X(type, MagickSetImageType(wand, OPTION(1, TYPES))) \
+#define CHANGES(X)                                                                                 \
+    X(addBorder, paint(L, wand, 5))                                                                \
+    X(blur, MagickBlurImage(wand, REAL(1), REAL(2)))                                               \
+    X(colorspace, MagickSetImageColorspace(wand, OPTION(1, COLORSPACES)))                          \
+    X(crop, MagickCropImage(wand, WHOLE(1), WHOLE(2), WHOLE(3), WHOLE(4)))                         \
+    X(depth, MagickSetImageDepth(wand, WHOLE(1)))                                                  \
+    X(flip, MagickFlipImage(wand))                                                                 \
+    X(flop, MagickFlopImage(wand))                                                                 \
+    X(format, MagickSetImageFormat(wand, luaL_checkstring(L, 3)))                                  \
+    X(gamma, MagickSetImageGamma(wand, REAL(1)))                                                   \
+    X(gammaCorrection, MagickGammaImage(wand, REAL(1)))                                            \
+    X(negate, MagickNegateImage(wand, 0))                                                          \
+    X(profile, set_profile(L, wand))                                                               \
+    X(rotate, paint(L, wand, 4))                                                                   \
+    X(samplingFactors, set_sampling(L, wand))                                                      \
+    X(sharpen, MagickSharpenImage(wand, REAL(1), REAL(2)))                                         \
+    X(size, MagickResizeImage(wand, WHOLE(1), WHOLE(2), OPTION(3, FILTERS), REAL(4)))              \
+    X(type, MagickSetImageType(wand, OPTION(1, TYPES)))                                            \
     X(unsharpMask, MagickUnsharpMaskImage(wand, REAL(1), REAL(2), REAL(3), REAL(4)))
 
 /* wand:change(name, ...) */
 static int l_change(lua_State *L) {
     MagickWand *wand = check_wand(L);
     const char *change = luaL_checkstring(L, 2);
-#define TRY(name, call) \
-    if (strcmp(change, #name) == 0) \
+#define TRY(name, call)                                                                            \
+    if (strcmp(change, #name) == 0)                                                                \
         return push_status(L, wand, call);
     CHANGES(TRY)
     return luaL_argerror(L, 2, "no such change");
@@ -250,8 +259,9 @@ static void start_library(void) {
 int luaopen_gt_native_magick(lua_State *L) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     static const luaL_Reg methods[] = {
-        {"change", l_change}, {"decode", l_decode}, {"encode", l_encode}, {"free", l_free}, {"get", l_get},
-        {"new", l_new}, {"size", l_size}, {"transfer", l_transfer}, {NULL}};
+        {"change", l_change}, {"decode", l_decode},     {"encode", l_encode},
+        {"free", l_free},     {"get", l_get},           {"new", l_new},
+        {"size", l_size},     {"transfer", l_transfer}, {NULL}};
     gtrun_open(L);
     pthread_once(&once, start_library);
     luaL_newlib(L, methods);

@@ -29,8 +29,10 @@ static int l_decompress(lua_State *L) {
 }
 
 int luaopen_gt_native_snappy(lua_State *L) {
-    static const luaL_Reg functions[] = {
-        {"compress", l_compress}, {"decompress", l_decompress}, {"uncompress", l_decompress}, {NULL}};
+    static const luaL_Reg functions[] = {{"compress", l_compress},
+                                         {"decompress", l_decompress},
+                                         {"uncompress", l_decompress},
+                                         {NULL}};
     luaL_newlib(L, functions);
     return 1;
 }

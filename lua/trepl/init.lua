@@ -1,0 +1,8 @@
+-- Scripts require trepl for its `print`, which gtrun has from the start, or call it for a prompt.
+
+local require = require
+
+return function()
+  local found, readline = pcall(require, "gt.readline")
+  require("gt.repl")(found and readline or nil)
+end
