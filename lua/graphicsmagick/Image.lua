@@ -289,7 +289,7 @@ for name, needed in pairs({
   Image[name] = function(self, ...)
     local values = { ... }
     for i = 1, math.max(needed, #values) do
-      if type(values[i]) ~= "number" or not (math.abs(values[i]) <= LARGEST) then
+      if not (type(values[i]) == "number" and math.abs(values[i]) <= LARGEST) then
         fail(name, "expected a number from -%d to %d as argument %d", LARGEST, LARGEST, i)
       end
     end

@@ -127,6 +127,12 @@ function arguments.named(names, ...)
   return values
 end
 
+---@param image torch.Tensor
+---@return boolean taken by the C code as it is
+function arguments.isNative(image)
+  return NATIVE[image:type()] == true
+end
+
 ---The image itself, or a copy in a type that the C code takes.
 ---@param image torch.Tensor
 ---@return torch.Tensor

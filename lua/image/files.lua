@@ -194,7 +194,7 @@ for op, format in pairs({ compressJPG = "JPEG", compressPNG = "PNG" }) do
   end
 end
 
----The loader and the saver for each extension. Scripts may add to it.
+---The loader and the saver for each extension. `save` also uses the savers that a script adds.
 ---@type table<string, { loader: function, saver: function }>
 files.supported_filetypes = {}
 for extension, format in pairs(EXTENSIONS) do

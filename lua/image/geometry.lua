@@ -154,8 +154,7 @@ end
 ---@return torch.Tensor
 function geometry.hflip(...)
   local dst, src = destination(1, ...)
-  local direct = not arguments.image("hflip", src):type():find("Cuda")
-    and arguments.native(src) == src
+  local direct = arguments.isNative(arguments.image("hflip", src))
   return deliver(dst, direct and native.mirror(src) or reversed(src, src:dim()), src)
 end
 

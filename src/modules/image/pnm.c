@@ -44,7 +44,9 @@ static bool read_decimal(byte_span file, size_t at, const raster *image, char *c
             *out++ = (uint8_t)(sample >> 8);
         *out++ = (uint8_t)sample;
     }
-    return true;
+    skip_blanks(file, &at);
+    return at == file.size || file.data[at] == 'P' || /* the next image of a sequence */
+           refuse(cause, "it has more samples than its header says, from byte %zu", at + 1);
 }
 
 static bool read_binary(const uint8_t *bytes, const raster *image, char *cause) {
@@ -75,8 +77,15 @@ static bool decode(byte_span file, raster *image, char *cause) {
         return refuse(cause, "it is truncated");
     if (!image->samples)
         return true;
-    return kind < 5 ? read_decimal(file, at, image, cause)
-                    : read_binary(file.data + at + 1, image, cause);
+    if (kind < 5)
+        return read_decimal(file, at, image, cause);
+    /* One blank ends the header, but programs on Windows write two. */
+    size_t spare = file.size - at - height * raster_row_bytes(image);
+    if (spare == 2 && file.data[at] == '\r' && file.data[at + 1] == '\n')
+        at++;
+    else if (file.data[at] == '#')
+        return refuse(cause, "it has a comment between its header and its samples");
+    return read_binary(file.data + at + 1, image, cause);
 }
 
 static bool encode(const raster *image, int quality, byte_sink *file, char *cause) {
