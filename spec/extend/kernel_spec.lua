@@ -1,9 +1,9 @@
 local core = require("gt.core")
+local counted = require("spec.support.counted")
 local gt = require("gt")
 local helpers = require("spec.extend.helpers")
+local refuses = require("spec.support.refuses")
 local support = require("spec.support")
-
-local refuses = helpers.refuses
 
 local SOURCE = [[
 typedef float real; // __global__ void notOne(int *x)
@@ -120,7 +120,7 @@ describe("gt.kernel", function()
     core.cuda.set_device(2)
     local x, y = torch.ones(100000):cuda(), torch.ones(100000):cuda()
     core.cuda.set_device(1)
-    local counts = helpers.counted(function()
+    local counts = counted(function()
       for i = 1, 5 do
         axpy(y:mul(2), x, i, 100000):add(1)
         gt.flush()

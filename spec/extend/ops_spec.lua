@@ -1,10 +1,10 @@
 local core = require("gt.core")
+local counted = require("spec.support.counted")
 local gt = require("gt")
 local helpers = require("spec.extend.helpers")
+local refuses = require("spec.support.refuses")
 local ops = require("spec.ops")
 local support = require("spec.support")
-
-local refuses = helpers.refuses
 
 describe("a registered op", function()
   for _, target in ipairs(support.targets()) do
@@ -29,7 +29,7 @@ describe("a registered op", function()
   it("is replayed with new numbers and addresses", function()
     local rows, y = torch.range(1, 24):view(6, 4):cuda(), torch.CudaTensor(4)
     local total = torch.CudaTensor(4):fill(1)
-    local counts = helpers.counted(function()
+    local counts = counted(function()
       for i = 1, 6 do
         total:add(ops.mirror(y, rows[i], nil, i))
         gt.flush()

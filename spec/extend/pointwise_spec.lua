@@ -1,10 +1,10 @@
 local core = require("gt.core")
+local counted = require("spec.support.counted")
 local gt = require("gt")
 local helpers = require("spec.extend.helpers")
+local refuses = require("spec.support.refuses")
 local scratch = require("spec.lua.scratch")
 local support = require("spec.support")
-
-local refuses = helpers.refuses
 
 local softcap = gt.pointwise("softcap(tensor x, number cap)", "cap * tanh(x / cap)")
 -- Its parameters have the names of others in the generated code.
@@ -67,7 +67,7 @@ describe("gt.pointwise", function()
   it("fuses with its neighbours, and replays with new numbers", function()
     local x, y = torch.CudaTensor({ 1, 2, 3 }), torch.CudaTensor(3)
     local other, totals = torch.CudaTensor({ 0 }), {}
-    local counts = helpers.counted(function()
+    local counts = counted(function()
       for i = 1, 4 do
         other:add(1)
         totals[i] = blend(y, i, softcap(y, y:mul(x, 100), 2), 0, x):add(1):sum()
@@ -81,6 +81,7 @@ describe("gt.pointwise", function()
     local x = torch.CudaTensor({ 3 })
     assert.equal(6, gt.pointwise("f(tensor x)", "x + x")(x)[1])
     assert.equal(9, gt.pointwise("f(tensor x)", "x * x")(x)[1])
+    assert.equal(4, gt.pointwise("f(tensor x)", "x // to the end of a line\r+ 1")(x)[1])
     assert.equal(softcap, gt.pointwise("softcap(tensor x, number cap)", "cap * tanh(x / cap)"))
   end)
 

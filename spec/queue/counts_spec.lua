@@ -1,21 +1,9 @@
 local core = require("gt.core")
+local counted = require("spec.support.counted")
 local gt = require("gt")
 local support = require("spec.support")
 
 local ops = core.nn
-
--- What `body` adds to each of gt.counts(), once it has been launched.
-local function counted(body)
-  gt.flush()
-  local before = gt.counts()
-  body()
-  gt.flush()
-  local added = gt.counts()
-  for key, count in pairs(before) do
-    added[key] = added[key] - count
-  end
-  return added
-end
 
 -- Runs body(turn) until it has settled, and counts 18 more turns, each a segment or several.
 local function steady(body)

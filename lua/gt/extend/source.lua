@@ -78,7 +78,7 @@ local function withoutComments(source)
   local pieces, done, at = {}, 0, source:find("[/\"']")
   while at do
     local _, last = source:find("^/%*.-%*/", at)
-    last = last or select(2, source:find("^//[^\n]*", at))
+    last = last or select(2, source:find("^//[^\r\n]*", at))
     if last then
       pieces[#pieces + 1] = source:sub(done + 1, at - 1) .. source:sub(at, last):gsub("[^\n]", " ")
       done = last
