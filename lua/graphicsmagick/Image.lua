@@ -8,7 +8,7 @@ local torch = require("torch")
 
 local ipairs, pairs, pcall, setmetatable, tonumber, type =
   ipairs, pairs, pcall, setmetatable, tonumber, type
-local openFile, unpack = io.open, table.unpack
+local openFile, tostring, unpack = io.open, tostring, table.unpack
 
 ---@class gm.Image
 ---@field package wand any
@@ -39,7 +39,7 @@ local function call(op, wand, method, ...)
   end
   local ran, result, problem = pcall(native[method], wand, ...)
   if not ran or result == nil and problem then
-    fail(op, "%s", problem or result:gsub("^bad argument .-%((.*)%)$", "%1"))
+    fail(op, "%s", problem or tostring(result):gsub("^bad argument .-%((.*)%)$", "%1"))
   end
   return result
 end

@@ -18,4 +18,12 @@ function gm.save(file, image, quality)
   Image(image, "RGB", "DHW"):save(file, quality)
 end
 
+---@param file string
+---@return { width: integer, height: integer, format: string }
+function gm.info(file)
+  local image = Image(file)
+  local width, height = image:size()
+  return { width = width, height = height, format = image:format() }
+end
+
 return gm
