@@ -7,13 +7,13 @@ require("optim")
 ---@field cpu? boolean float on the CPU, instead of Cuda tensors
 ---@field type? string a tensor class, instead of the workload's own
 ---@field batch? integer
----@field side? integer of the images of vgg16 and resnet50; a multiple of 32
+---@field side? integer of the images of vgg16 and resnet50; a multiple of 32; or gpt2's positions
 ---@field narrow? integer divides their channel counts
 
 ---@class bench.Workload
 ---@field model nn.Module
----@field inputs fun(): torch.Tensor gives the batch
----@field labels torch.Tensor
+---@field inputs fun(): any gives the batch
+---@field labels? torch.Tensor absent if the model ends in its own loss
 ---@field method function of optim
 ---@field config table
 
@@ -160,17 +160,40 @@ function BUILDERS.resnet50(options)
   return classifier(model, torch.randn(options.batch or 256, 3, side, side), 1000, options)
 end
 
-local workloads = { names = { "convnet", "charlstm", "vgg16", "resnet50" } }
+function BUILDERS.gpt2(options)
+  local narrow, batch, length = options.narrow or 1, options.batch or 16, options.side or 1024
+  local vocabulary = 50257 // narrow
+  local model = require("gt").nn.GPT({
+    vocabulary = (vocabulary + 63) // 64 * 64,
+    context = length,
+    width = 768 // narrow,
+  })
+  local tokens = randomLabels(batch * length, vocabulary, options):view(batch, length)
+  local input = { tokens, randomLabels(batch * length, vocabulary, options) }
+  return {
+    model = model,
+    inputs = function()
+      return input
+    end,
+    method = optim.adamw,
+    config = { learningRate = 1e-4 },
+  }
+end
+
+local workloads = { names = { "convnet", "charlstm", "vgg16", "resnet50", "gpt2" } }
+
+local CLASSES = {
+  vgg16 = "torch.CudaHalfTensor",
+  resnet50 = "torch.CudaHalfTensor",
+  gpt2 = "torch.CudaBFloat16Tensor",
+}
 
 ---@param name string one of workloads.names
 ---@param options bench.Options
 ---@return fun(): number step trains on the batch once, and gives the loss
 ---@return nn.Module model
 function workloads.build(name, options)
-  local half = name == "vgg16" or name == "resnet50"
-  local class = options.cpu and "torch.FloatTensor"
-    or half and "torch.CudaHalfTensor"
-    or "torch.CudaTensor"
+  local class = options.cpu and "torch.FloatTensor" or CLASSES[name] or "torch.CudaTensor"
   if not options.cpu then
     require("cunn")
   end
@@ -186,13 +209,17 @@ function workloads.build(name, options)
     local inputs = workload.inputs()
     gradients:zero()
     local output = model:forward(inputs)
+    if not labels then
+      model:backward(inputs)
+      return output, gradients
+    end
     local loss = criterion:forward(output, labels)
     model:backward(inputs, criterion:backward(output, labels))
     return loss, gradients
   end
   local function step()
     local _, losses = workload.method(objective, parameters, workload.config)
-    return losses[1]
+    return labels and losses[1] or losses[1][1]
   end
   return step, model
 end

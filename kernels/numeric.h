@@ -94,6 +94,14 @@ GT_INLINE gt_long gt_power(gt_long base, gt_long exponent) {
     return (gt_long)result;
 }
 
+/* ---- Pieces of activations, for a `real`. (1 + tanh(u)) / 2 is the logistic function of 2u. ----
+ */
+
+#define GT_LOGISTIC(x) (1 / (1 + exp(-(x))))
+#define GT_NORMAL_BELOW(x) (erfc((x) * (real)-0.7071067811865476) / 2)
+#define GT_GELU_CUBIC(square) ((real)1.5957691216057308 * (1 + (real)0.044715 * (square)))
+#define GT_NEARLY_NORMAL(x) GT_LOGISTIC((x)*GT_GELU_CUBIC((x) * (x)))
+
 /* ---- The counter-based generator of Cuda tensors: Philox 4x32-10 (Salmon et al., 2011). ---- */
 
 typedef struct {

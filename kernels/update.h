@@ -8,7 +8,10 @@ typedef enum {
     GT_RULE_SGD,     /* k[2] momentum, k[3] 1 - dampening */
     GT_RULE_ADAM,    /* k[2] beta1, k[3] beta2, k[4] epsilon, k[5] 1 - beta1, k[6] 1 - beta2 */
     GT_RULE_RMSPROP, /* k[2] alpha, k[3] 1 - alpha, k[4] epsilon */
+    GT_RULE_ADAMW,   /* as Adam, but k[1] is the share of a parameter that a step takes away */
 } gt_update_rule;
+
+#define GT_RULE_HAS_SECOND(rule) ((rule) == GT_RULE_ADAM || (rule) == GT_RULE_ADAMW)
 
 /* The gradient is divided by k[GT_UPDATE_LOSS_SCALE] first. */
 enum { GT_UPDATE_LOSS_SCALE = 7 };
@@ -30,7 +33,9 @@ GT_INLINE real GT_REAL_NAME(gt_update)(int rule, int flags, const real *k, real 
     if (flags & GT_UPDATE_DECAY)
         g += k[1] * decay * parameter;
     real direction = g;
-    if (rule == GT_RULE_ADAM) {
+    if (rule == GT_RULE_ADAMW)
+        parameter -= k[1] * decay * parameter;
+    if (GT_RULE_HAS_SECOND(rule)) {
         *first = k[2] * *first + k[5] * g;
         *second = k[3] * *second + k[6] * g * g;
         direction = *first / (sqrt(*second) + k[4]);

@@ -24,6 +24,8 @@ GT_VECTORISED static void GT_REAL_NAME(update_chunk)(const gt_task *task, void *
            : GT_REAL_NAME(update_loop)(rule, more, k, arrays, count))
     if (task->n[0] == GT_RULE_ADAM)
         GT_UPDATE_CASE(GT_RULE_ADAM, 0);
+    else if (task->n[0] == GT_RULE_ADAMW)
+        GT_UPDATE_CASE(GT_RULE_ADAMW, 0);
     else if (task->n[0] == GT_RULE_RMSPROP)
         GT_UPDATE_CASE(GT_RULE_RMSPROP, 0);
     else if (flags & GT_UPDATE_NESTEROV)

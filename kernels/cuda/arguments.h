@@ -6,6 +6,7 @@
 #include "kernels/window.h"
 
 enum { GT_BLOCK = 256, GT_KERNEL_DIMS = 12 };
+enum { GT_SHARE = 16 }; /* features of an attention head that one thread holds */
 
 /* The first index that a kernel found out of range. The texts are the host's to read. */
 typedef struct {
@@ -81,6 +82,8 @@ typedef struct {
     void *partials; /* two doubles for each column of each part */
 } gt_rows_arguments;
 
+enum { GT_CHANNEL_WIDTH = 4 }; /* channels to a block of channels.cu */
+
 /* What follows a sum by channel. `operand` follows the op's (core/ops.def). */
 typedef struct {
     const void *partials;        /* of gt_rows */
@@ -102,6 +105,36 @@ typedef struct {
     double *partials;
     gt_reporter reporter;
 } gt_loss_arguments;
+
+typedef struct {
+    const void *x, *weight, *bias, *dy, *addend;
+    void *out;      /* y or dx */
+    void *partials; /* of dweight and dbias: two doubles for each column of each block, or NULL */
+    gt_long rows, columns;
+    int centred;
+    double epsilon;
+} gt_layer_norm_arguments;
+
+typedef struct {
+    void *logits;
+    gt_vector loss, labels;
+    gt_long rows, classes, stride, ignored;
+    int kept, gradient; /* packs of a row that shared memory holds; whether to overwrite it */
+    double *sums;       /* the count of labels that are not ignored, and then each row's loss */
+    gt_reporter reporter;
+} gt_logit_arguments;
+
+/* Adds each row of `source` to the row of `target` that its index names. */
+typedef struct {
+    void *target;
+    const void *source;
+    gt_vector index;
+    gt_long rows, columns, limit, target_stride, source_stride, index_stride;
+    int *places;        /* the indices, from 0; -1 for a bad one */
+    int *first, *count; /* by row of the target, where it is named */
+    double factor;
+    gt_reporter reporter;
+} gt_add_rows_arguments;
 
 typedef struct {
     void *operand[7]; /* those of GT_OP_UPDATE */

@@ -2,8 +2,6 @@
 #include "kernels/cuda/common.cuh"
 #include "kernels/norm.h"
 
-enum { GT_CHANNEL_WIDTH = 4 }; /* channels to a block */
-
 /* True for the one thread that has a channel's totals. */
 GT_INLINE bool gt_channel_totals(const gt_channel_arguments &p, gt_long *channel, double2 *total) {
     __shared__ double2 warps[GT_BLOCK / 32][GT_CHANNEL_WIDTH];
@@ -47,6 +45,17 @@ __global__ void gt_finish_channel_sum(gt_channel_arguments p) {
     double before = gt_early(p, 0, 0);
     if (gt_channel_totals(p, &c, &total))
         gt_put(p.operand[0], c, before + p.k[0] * total.x);
+}
+
+__global__ void gt_finish_layer_norm(gt_channel_arguments p) {
+    GT_KERNEL_START
+    gt_long c;
+    double2 total;
+    double dweight = gt_early(p, 0, 0), dbias = gt_early(p, 1, 0);
+    if (!gt_channel_totals(p, &c, &total))
+        return;
+    gt_put(p.operand[0], c, dweight + p.k[0] * total.x);
+    gt_put(p.operand[1], c, dbias + p.k[0] * total.y);
 }
 
 __global__ void gt_finish_norm_stats(gt_channel_arguments p) {

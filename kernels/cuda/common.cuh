@@ -117,6 +117,14 @@ template <int N, class T> GT_INLINE void gt_store(T *to, const gt_pack<T, N> &pa
     GT_UNROLL for (int i = 0; i < count; i++)((word *)to)[i] = words[i];
 }
 
+/* exp, from the hardware's approximation where the result is to be rounded to T's 16 bits. */
+template <class T> GT_INLINE gt_math<T> gt_exp_for(gt_math<T> x) {
+    if constexpr (sizeof(T) == 2)
+        return __expf(x);
+    else
+        return exp(x);
+}
+
 /* The cases follow gt_dtype. */
 #define GT_EACH_TYPE(X)                                                                            \
     X(0, unsigned char)                                                                            \

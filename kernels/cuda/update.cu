@@ -24,14 +24,20 @@ GT_INLINE void gt_update_run(const gt_update_arguments &p, const gt_math<T> *k, 
         master = gt_load<N>(wide(1));
     if (FIRST)
         first = gt_load<N>(wide(3));
-    if (RULE == GT_RULE_ADAM)
+    if (GT_RULE_HAS_SECOND(RULE))
         second = gt_load<N>(wide(4));
+    gt_pack<real, N> rates, decays;
+    GT_UNROLL for (int j = 0; j < N; j++) rates.at[j] = decays.at[j] = 1;
+    if (p.operand[5])
+        rates = gt_load<N>(wide(5));
+    if (p.operand[6])
+        decays = gt_load<N>(wide(6));
     GT_UNROLL for (int j = 0; j < N; j++) {
         real value = gt_open(parameters.at[j]), g = gt_open(gradient.at[j]);
         if (MASTER && gt_open(gt_as<T>(master.at[j])) == value) /* else the script has changed it */
             value = master.at[j];
         master.at[j] = gt_update(RULE, FLAGS, k, value, &g, &first.at[j], &second.at[j],
-                                 p.operand[5] ? wide(5)[j] : 1, p.operand[6] ? wide(6)[j] : 1);
+                                 rates.at[j], decays.at[j]);
         parameters.at[j] = gt_as<T>(master.at[j]);
         gradient.at[j] = gt_as<T>(g);
     }
@@ -42,7 +48,7 @@ GT_INLINE void gt_update_run(const gt_update_arguments &p, const gt_math<T> *k, 
         gt_store((T *)p.operand[2] + i, gradient);
     if (FIRST)
         gt_store(wide(3), first);
-    if (RULE == GT_RULE_ADAM)
+    if (GT_RULE_HAS_SECOND(RULE))
         gt_store(wide(4), second);
 }
 

@@ -74,6 +74,13 @@ function LossScaler:backward(criterion, output, target)
   return gradient
 end
 
+---For a model that ends in its own loss: `model:backward(input, scaler:factor())`.
+---@return number scale
+function LossScaler:factor()
+  self.scaled = true
+  return self.scale
+end
+
 ---@param self gt.LossScaler
 local function backOff(self)
   self.skipped, self.streak, self.scale = self.skipped + 1, 0, max(self.scale / 2, SMALLEST)

@@ -62,6 +62,7 @@ end
 local LAZY = {
   LossScaler = "gt.LossScaler",
   checkpoint = "gt.checkpoint",
+  clipGradNorm = "gt.clipGradNorm",
   data = "gt.data",
   dist = "gt.dist",
   dlpack = "gt.dlpack",

@@ -11,6 +11,12 @@
 ---@field linear fun(y: gt.T, x: gt.T, weight: gt.T, bias: gt.T?)
 ---@field linear_grad_input fun(dx: gt.T, x: gt.T, dy: gt.T, weight: gt.T)
 ---@field linear_grad_weight fun(dweight: gt.T, x: gt.T, dy: gt.T, dbias: gt.T?, scale: number)
+---The dense ones take an input of any rank. `raw` is the input of a GELU (its tanh form): the one
+---that follows the layer for dense_gelu, and the one before it for dense_grad_input.
+---@field dense fun(y: gt.T, x: gt.T, weight: gt.T, bias: gt.T?, residual: gt.T?)
+---@field dense_gelu fun(y: gt.T, raw: gt.T, x: gt.T, weight: gt.T, bias: gt.T?)
+---@field dense_grad_input fun(dx: gt.T, x: gt.T, dy: gt.T, weight: gt.T, raw: gt.T?, scale: number?)
+---@field dense_grad_weight fun(dweight: gt.T, x: gt.T, dy: gt.T, dbias: gt.T?, scale: number)
 ---@field conv fun(y: gt.T, x: gt.T, weight: gt.T, bias: gt.T?, ...: integer)
 ---@field conv_grad_input fun(dx: gt.T, x: gt.T, dy: gt.T, weight: gt.T, ...: integer)
 ---@field conv_grad_weight fun(dweight: gt.T, x: gt.T, dy: gt.T, dbias: gt.T?, scale: number, ...: integer)
@@ -33,6 +39,16 @@
 ---After the gradient: master copy, first and second state, rates and decays (each may be nil),
 ---then the rule, the flags and the eight scalars of kernels/update.h.
 ---@field update fun(parameters: gt.T, gradient: gt.T, ...: any)
+---@field clip_norm fun(norm: gt.T, gradient: gt.T, limit: number)
+---@field logit_loss fun(loss: gt.T, logits: gt.T, labels: gt.T, ignored: integer, gradient: boolean)
+---After the bias: the count of columns, whether to centre, epsilon.
+---@field layer_norm fun(y: gt.T, x: gt.T, weight: gt.T?, bias: gt.T?, ...: any)
+---After the weight: what to add to dx, dweight and dbias (each may be nil), those three, a factor.
+---@field layer_norm_grad fun(dx: gt.T?, x: gt.T, dy: gt.T, weight: gt.T?, ...: any)
+---After the cache: heads, whether it is causal, and how many positions the cache holds.
+---@field attention fun(y: gt.T, logSums: gt.T?, qkv: gt.T, cache: gt.T?, ...: any)
+---@field attention_grad fun(dqkv: gt.T, logSums: gt.T, qkv: gt.T, y: gt.T, dy: gt.T, ...: any)
+---@field rotary fun(x: gt.T, headSize: integer, columns: integer, past: integer, base: number, undo: boolean)
 ---@field relu fun(y: gt.T, x: gt.T)
 ---@field threshold fun(y: gt.T, x: gt.T, threshold: number, value: number)
 ---@field threshold_grad fun(dx: gt.T, dy: gt.T, x: gt.T, threshold: number)

@@ -15,7 +15,7 @@ local optim = {}
 local LAZY = {}
 for name in
   ([[
-    sgd adam rmsprop
+    sgd adam adamw rmsprop
     adadelta adagrad adamax asgd nag rprop
     cg lbfgs lswolfe polyinterp FistaLS cmaes de checkgrad
     ConfusionMatrix Logger

@@ -10,7 +10,7 @@ local doubtful, wide = flat.doubtful, precision.wide
 local step = {}
 
 -- The rules and flags of kernels/update.h.
-step.SGD, step.ADAM, step.RMSPROP = 0, 1, 2
+step.SGD, step.ADAM, step.RMSPROP, step.ADAMW = 0, 1, 2, 3
 step.DECAY, step.MOMENTUM, step.NESTEROV = 1, 2, 4
 
 ---@param op string

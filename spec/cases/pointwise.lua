@@ -233,6 +233,26 @@ real("P_NORM_GRAD", "nn.p_norm_grad", { T, T, T, 3 },
 real("SCALED_DIFFERENCE", "nn.scaled_difference", { T, T, 0.3 },
   function(a, b, k) return k * (a - b) end)
 real("SCALED_PRODUCT", "nn.scaled_product", { T, T, 0.3 }, function(a, b, k) return k * a * b end)
+local function logistic(x) return 1 / (1 + math.exp(-x)) end
+local function normalBelow(x) -- by its power series
+  local term, sum = x, x
+  for n = 3, 301, 2 do
+    term = term * x * x / n
+    sum = sum + term
+  end
+  return 0.5 + sum * math.exp(-x * x / 2) / math.sqrt(2 * math.pi)
+end
+for _, row in ipairs({
+  { "silu", function(x) return x * logistic(x) end },
+  { "gelu", function(x) return x * normalBelow(x) end },
+  { "gelu_tanh", function(x) return x * logistic(math.sqrt(8 / math.pi) * (x + 0.044715 * x ^ 3)) end },
+}) do
+  local name, curve = row[1], row[2]
+  local function rise(x, h) return curve(x + h) - curve(x - h) end
+  real(name:upper(), "nn." .. name, { T }, curve, { -5, 5 })
+  real(name:upper() .. "_GRAD", "nn." .. name .. "_grad", { T, T },
+    function(dy, x) return dy * (8 * rise(x, 1e-3) - rise(x, 2e-3)) / 12e-3 end, { -5, 5 })
+end
 -- stylua: ignore end
 
 local function case(name, types, rows, run)

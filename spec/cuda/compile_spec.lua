@@ -84,6 +84,20 @@ local WORK = {
       rnn:updateGradInput(x, rnn:forward(x))
     end
   end,
+  transformers = function(class)
+    local gt = require("gt")
+    local config = { vocabulary = 9, context = 4, width = 8, heads = 1, depth = 1, rotary = true }
+    local model, tokens = gt.nn.GPT(config):type(class), torch.CudaLongTensor({ { 1, 2, 3 } })
+    gt.setFusion(false)
+    model:forward({ tokens, tokens })
+    model:backward({ tokens, tokens })
+    model:generate({ 1 }, { tokens = 1, temperature = 0 })
+    gt.nn
+      .GroupNorm(1, 2, 1e-5, false)
+      :type(class)(image(class, 1, 2, 5000), image(class, 1, 2, 5000))
+    gt.flush()
+    gt.setFusion(true)
+  end,
   ["tensor maths"] = function(class)
     local x, picks = image(class, 40, 300), torch.LongTensor({ 2, 1 })
     x:indexAdd(1, picks, x:index(1, picks)):max(2)

@@ -1,21 +1,33 @@
 /* core.nn: the ops behind layers, criteria and optimisers. lua/gt/kernels.lua describes them. */
 #include "bind/signature.h"
-#include "ops/blas.h"
+#include "ops/attention.h"
+#include "ops/layer_norm.h"
+#include "ops/linear.h"
 #include "ops/norm.h"
 #include "ops/softmax.h"
 #include "ops/update.h"
 #include "ops/window.h"
 
+/* The variant says whether the input may have any rank. */
 static gt_status linear(gtl_call *c) {
-    return gt_linear(c->ctx, c->t[0], c->t[1], c->t[2], c->t[3]);
+    gt_linear_layer layer = {c->t[2], c->t[3], c->variant};
+    return gt_linear(c->ctx, &layer, c->t[0], c->t[1], c->variant ? c->t[4] : NULL);
+}
+
+static gt_status linear_gelu(gtl_call *c) {
+    gt_linear_layer layer = {c->t[3], c->t[4], true};
+    return gt_linear_gelu(c->ctx, &layer, c->t[0], c->t[1], c->t[2]);
 }
 
 static gt_status linear_grad_input(gtl_call *c) {
-    return gt_linear_grad_input(c->ctx, c->t[0], c->t[1], c->t[2], c->t[3]);
+    gt_linear_layer layer = {c->t[3], NULL, c->variant};
+    return gt_linear_grad_input(c->ctx, &layer, c->t[0], c->t[1], c->t[2],
+                                c->variant ? c->t[4] : NULL, c->variant ? c->k[0] : gt_whole(1));
 }
 
 static gt_status linear_grad_weight(gtl_call *c) {
-    return gt_linear_grad_weight(c->ctx, c->t[0], c->t[3], c->t[1], c->t[2], c->k[0]);
+    gt_linear_layer gradients = {c->t[0], c->t[3], c->variant};
+    return gt_linear_grad_weight(c->ctx, &gradients, c->t[1], c->t[2], c->k[0]);
 }
 
 static gt_status conv(gtl_call *c) {
@@ -78,12 +90,46 @@ static gt_status update(gtl_call *c) {
     return gt_update(c->ctx, c->n[0], c->n[1], tensors, c->k);
 }
 
+static gt_status clip_norm(gtl_call *c) { return gt_clip_norm(c->ctx, c->t[0], c->t[1], c->k[0]); }
+
+static gt_status logit_loss(gtl_call *c) {
+    return gt_logit_loss(c->ctx, c->t[0], c->t[1], c->t[2], c->n[0], c->n[1]);
+}
+
+static gt_status layer_norm(gtl_call *c) {
+    gt_layer_norm_layer layer = {c->n[0], c->n[1], c->k[0], c->t[2], c->t[3]};
+    return gt_layer_norm(c->ctx, &layer, c->t[0], c->t[1]);
+}
+
+static gt_status layer_norm_grad(gtl_call *c) {
+    gt_layer_norm_layer layer = {c->n[0], c->n[1], c->k[0], c->t[3], NULL, c->t[5], c->t[6]};
+    return gt_layer_norm_grad(c->ctx, &layer, c->t[0], c->t[1], c->t[2], c->t[4], c->k[1]);
+}
+
+static gt_status attention(gtl_call *c) {
+    gt_attention_layer layer = {c->n[0], c->n[1], c->t[1], c->t[3], c->n[2]};
+    return gt_attention(c->ctx, &layer, c->t[0], c->t[2]);
+}
+
+static gt_status attention_grad(gtl_call *c) {
+    gt_attention_layer layer = {c->n[0], c->n[1], c->t[1]};
+    return gt_attention_grad(c->ctx, &layer, c->t[0], c->t[2], c->t[3], c->t[4]);
+}
+
+static gt_status rotary(gtl_call *c) {
+    return gt_rotary(c->ctx, c->t[0], c->n[0], c->n[1], c->n[2], c->k[0].value, c->n[3]);
+}
+
 #define WINDOW "i i i i i i i i i"
 
 static const gtl_binding bindings[] = {
     {"nn.linear", "W T T T?", linear, 0},
     {"nn.linear_grad_input", "W T T T", linear_grad_input, 0},
     {"nn.linear_grad_weight", "W T T T? n", linear_grad_weight, 0},
+    {"nn.dense", "W T T T? T?", linear, 1},
+    {"nn.dense_gelu", "W W T T T?", linear_gelu, 1},
+    {"nn.dense_grad_input", "W T T T T? n=1", linear_grad_input, 1},
+    {"nn.dense_grad_weight", "W T T T? n", linear_grad_weight, 1},
     {"nn.conv", "W T T T? " WINDOW, conv, 0},
     {"nn.conv_grad_input", "W T T T " WINDOW, conv_grad_input, 0},
     {"nn.conv_grad_weight", "W T T T? n " WINDOW, conv_grad_weight, 0},
@@ -97,6 +143,13 @@ static const gtl_binding bindings[] = {
     {"nn.class_loss", "W T T T? b b i", class_loss, 0},
     {"nn.class_loss_grad", "W W T T T? b b i n", class_loss_grad, 0},
     {"nn.update", "W T T? T? T? T? T? i i n n n n n n n n", update, 0},
+    {"nn.clip_norm", "W W n", clip_norm, 0},
+    {"nn.logit_loss", "W W T i b", logit_loss, 0},
+    {"nn.layer_norm", "W T T? T? i b n", layer_norm, 0},
+    {"nn.layer_norm_grad", "W? T T T? T? T? T? i b n n", layer_norm_grad, 0},
+    {"nn.attention", "W W? T T? i b i=0", attention, 0},
+    {"nn.attention_grad", "W W T T T i b", attention_grad, 0},
+    {"nn.rotary", "W i i i n b", rotary, 0},
 };
 
 void gtl_open_layers(lua_State *L, const gtl_module *module) {

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/dense.h"
 #include "cpu/blas.h"
 #include "cpu/kernels.h"
 
@@ -23,10 +24,6 @@ void gt_cpu_choose_blas(void) {
     gotoblas_dynamic_init();
     unsetenv(variable);
 #endif
-}
-
-static gt_matrix transposed(gt_matrix x) {
-    return (gt_matrix){x.data, x.column_stride, x.row_stride};
 }
 
 static bool by_rows(gt_matrix x, int64_t rows, int64_t columns) {
@@ -55,7 +52,8 @@ static int64_t leading(gt_matrix x, int64_t rows, int64_t columns) {
 void gt_cpu_multiply(gt_dtype type, int64_t m, int64_t n, int64_t k, gt_scalar alpha, gt_matrix a,
                      gt_matrix b, bool add, gt_matrix c) {
     if (!by_rows(c, m, n)) {
-        gt_cpu_multiply(type, n, m, k, alpha, transposed(b), transposed(a), add, transposed(c));
+        gt_cpu_multiply(type, n, m, k, alpha, gt_matrix_turned(b), gt_matrix_turned(a), add,
+                        gt_matrix_turned(c));
         return;
     }
     int64_t lda = leading(a, m, k), ldb = leading(b, k, n), ldc = leading(c, m, n);
@@ -119,5 +117,13 @@ gt_status gt_cpu_gemm(gt_context *ctx, const gt_task *task) {
     for (int64_t i = 0; i < batches; i++)
         gt_cpu_multiply(c->type, m, n, k, task->k[0], matrix_of(a, i), matrix_of(b, i), add,
                         matrix_of(c, i));
+    return GT_OK;
+}
+
+gt_status gt_cpu_dense(gt_context *ctx, const gt_task *task) {
+    gt_dense_parts parts;
+    gt_dense_split(&parts, task);
+    GT_TRY(gt_cpu_run_staged(ctx, gt_cpu_gemm, &parts.product));
+    gt_cpu_pointwise(&parts.ending, 1);
     return GT_OK;
 }

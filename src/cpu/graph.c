@@ -18,7 +18,7 @@ struct gt_graph {
 
 unsigned gt_host_frozen(gt_lane *lane, const gt_task *task) {
     (void)lane;
-    return task->kind == GT_OP_GEMM ? ~0U : 0;
+    return task->kind == GT_OP_GEMM || task->kind == GT_OP_DENSE ? ~0U : 0;
 }
 
 bool gt_host_patch(gt_lane *lane, gt_graph *graph, int index, const gt_step *step) {

@@ -115,3 +115,17 @@ gt_status gt_cpu_class_loss(gt_context *ctx, const gt_task *task) {
     backward(task);
     return GT_OK;
 }
+
+gt_status gt_cpu_logit_loss(gt_context *ctx, const gt_task *task) {
+    double total = 0;
+    const gt_view *logits = &task->arg[1];
+    gt_view sum = {(char *)&total, .count = 1, .type = GT_F64};
+    gt_view views[] = {task->arg[0], sum, *logits, task->arg[2], {0}};
+    gt_task part = {GT_OP_CLASS_LOSS, task->name, views, .n = {true, task->n[0], true},
+                    .k = {gt_whole(logits->size[0])}};
+    GT_TRY(gt_cpu_class_loss(ctx, &part));
+    views[0] = *logits;
+    if (task->n[1] && logits->data)
+        backward(&part);
+    return GT_OK;
+}

@@ -155,8 +155,8 @@ static gt_status run_library(convolution *c, bool fused, int64_t limit, bool *do
     problem.relu &= fused;
     problem.sums &= fused;
     int channels = pads ? problem.geometry.in_c = PADDED_CHANNELS : (int)c->w->size[1];
-    gt_conv_plan *plan;
-    GT_TRY(gt_dnn_plan(lane, &problem, limit, &plan));
+    gt_dnn_plan *plan;
+    GT_TRY(gt_dnn_convolution(lane, &problem, limit, &plan));
     if (!plan->handle)
         return GT_OK;
     int64_t size = gt_dtype_size(problem.type);
@@ -169,19 +169,16 @@ static gt_status run_library(convolution *c, bool fused, int64_t limit, bool *do
     if (status !=
         GT_OK) /* short of memory, or in a graph for which this way was not taken before */
         return status == GT_ENOMEM ? GT_OK : status;
-    gt_conv_pointers pointers = {x_bytes ? scratch : c->x->data,
-                                 w_bytes ? scratch + x_bytes : c->w->data, c->y->data,
-                                 problem.bias ? c->bias->data : NULL};
-    if (problem.sums) {
-        pointers.sums = (float *)(scratch + x_bytes + w_bytes);
-        pointers.squares = pointers.sums + sum_bytes / 4;
-    }
+    char *x = x_bytes ? scratch : c->x->data, *w = w_bytes ? scratch + x_bytes : c->w->data;
+    float *sums = problem.sums ? (float *)(scratch + x_bytes + w_bytes) : NULL;
+    float *squares = sums ? sums + sum_bytes / 4 : NULL;
+    gt_dnn_pointers pointers = {
+        {[GT_CONV_X] = x, w, c->y->data, problem.bias ? c->bias->data : NULL, sums, squares}};
     if (pads)
-        GT_TRY(repack(c, c->x, pointers.x, channels, false));
+        GT_TRY(repack(c, c->x, x, channels, false));
     if (pads && !learns)
-        GT_TRY(repack(c, c->w, pointers.w, channels, false));
-    *done =
-        gt_dnn_run(lane, &problem, limit, plan, &pointers, scratch ? scratch + own_bytes : NULL);
+        GT_TRY(repack(c, c->w, w, channels, false));
+    *done = gt_dnn_run(lane, plan, &pointers, scratch ? scratch + own_bytes : NULL);
     if (!*done) /* a graph must not hold a way that patching would not retrace */
         return lane->mode == GT_DIRECT
                    ? GT_OK
@@ -191,12 +188,11 @@ static gt_status run_library(convolution *c, bool fused, int64_t limit, bool *do
     if (problem.sums) {
         const gt_task *stats = c->stats;
         c->stats = NULL;
-        return gt_cuda_finish_channels(
-            lane, stats,
-            (gt_channel_arguments){.sums = pointers.sums, .squares = pointers.squares});
+        return gt_cuda_finish_channels(lane, stats,
+                                       (gt_channel_arguments){.sums = sums, .squares = squares});
     }
     if (learns && w_bytes)
-        return repack(c, c->w, pointers.w, channels, true);
+        return repack(c, c->w, w, channels, true);
     return fused ? GT_OK : gt_cuda_finish_rows(lane, c->y, c->bias, c->problem.relu);
 }
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/dense.h"
 #include "core/disk_cache.h"
 #include "cuda/kernel.h"
 #include "cuda/libraries.h"
@@ -25,7 +26,10 @@ typedef struct {
     operand a, b, c;
     int32_t batches;
     const char *bias;
-    bool tf32;
+    bool tf32, overwrites;
+    uint32_t epilogue;
+    const char *residual; /* added in place of what c holds, and laid out like c */
+    char *raw;            /* a GELU's input, likewise */
 } product;
 
 typedef struct {
@@ -81,6 +85,12 @@ void gt_cuda_close_blas(gt_cuda_lane *lane) {
     (cublasLt##kind##SetAttribute(target, CUBLASLT_##name, &(value), sizeof(value)) ==             \
      CUBLAS_STATUS_SUCCESS)
 
+static bool point_at_extras(const product *p, cublasLtMatmulDesc_t operation) {
+    return (!p->bias || SET(MatmulDesc, operation, MATMUL_DESC_BIAS_POINTER, p->bias)) &&
+           (!p->raw || (SET(MatmulDesc, operation, MATMUL_DESC_EPILOGUE_AUX_POINTER, p->raw) &&
+                        SET(MatmulDesc, operation, MATMUL_DESC_EPILOGUE_AUX_LD, p->c.leading)));
+}
+
 static bool describe(const product *p, product_plan *plan) {
     static const cudaDataType_t types[GT_DTYPE_COUNT] = {[GT_F16] = CUDA_R_16F,
                                                          [GT_BF16] = CUDA_R_16BF,
@@ -92,12 +102,11 @@ static bool describe(const product *p, product_plan *plan) {
                                                  : CUBLAS_COMPUTE_32F;
     int32_t first = p->a.transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
     int32_t second = p->b.transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
-    uint32_t epilogue = CUBLASLT_EPILOGUE_BIAS;
     bool good = !cublasLtMatmulDescCreate(&plan->operation, compute, types[gt_dtype_math(type)]) &&
                 SET(MatmulDesc, plan->operation, MATMUL_DESC_TRANSA, first) &&
                 SET(MatmulDesc, plan->operation, MATMUL_DESC_TRANSB, second) &&
-                (!p->bias || (SET(MatmulDesc, plan->operation, MATMUL_DESC_EPILOGUE, epilogue) &&
-                              SET(MatmulDesc, plan->operation, MATMUL_DESC_BIAS_POINTER, p->bias)));
+                SET(MatmulDesc, plan->operation, MATMUL_DESC_EPILOGUE, p->epilogue) &&
+                point_at_extras(p, plan->operation);
     const operand *operands[] = {&p->a, &p->b, &p->c};
     for (int i = 0; good && i < 3; i++) {
         const operand *m = operands[i];
@@ -142,21 +151,21 @@ static bool execute(void *data) {
     const trial *t = data;
     const product *p = t->product;
     const cublasLtMatrixLayout_t *layouts = t->plan->layouts;
-    double wide[] = {p->task->k[0].value, !p->task->fresh};
+    double wide[] = {p->task->k[0].value, !p->overwrites || p->residual};
     float narrow[] = {(float)wide[0], (float)wide[1]};
     bool doubles = p->task->arg[0].type == GT_F64;
-    return (!p->bias || SET(MatmulDesc, t->plan->operation, MATMUL_DESC_BIAS_POINTER, p->bias)) &&
-           !cublasLtMatmul(p->lane->blas, t->plan->operation, doubles ? (void *)wide : narrow,
-                           p->a.data, layouts[0], p->b.data, layouts[1],
-                           doubles ? (void *)&wide[1] : &narrow[1], t->result, layouts[2],
-                           t->result, layouts[2], &t->choice->algo, t->workspace,
-                           t->choice->workspaceSize, p->lane->stream);
+    return point_at_extras(p, t->plan->operation) &&
+           !cublasLtMatmul(
+               p->lane->blas, t->plan->operation, doubles ? (void *)wide : narrow, p->a.data,
+               layouts[0], p->b.data, layouts[1], doubles ? (void *)&wide[1] : &narrow[1],
+               p->residual ? p->residual : t->result, layouts[2], t->result, layouts[2],
+               &t->choice->algo, t->workspace, t->choice->workspaceSize, p->lane->stream);
 }
 
 /* Times the candidates, on a stand-in for the result if that is being added to. */
 static bool time_candidates(const product *p, product_plan *plan,
                             const cublasLtMatmulHeuristicResult_t *results, int count) {
-    int64_t scratch = 0, stand_in = p->task->fresh ? 0 : p->task->arg[0].bytes + 256;
+    int64_t scratch = 0, stand_in = p->overwrites ? 0 : p->task->arg[0].bytes + 256;
     for (int i = 0; i < count; i++)
         scratch = GT_MAX(scratch, GT_CEIL_DIV((int64_t)results[i].workspaceSize, 256) * 256);
     trial t = {p, plan, NULL, p->c.data, NULL};
@@ -202,9 +211,10 @@ static gt_status run_library(const product *p, bool *done) {
     bool tuned = settings->tune && !settings->deterministic &&
                  (double)c->count * (double)a->size[a->dim - 1] >= WORTH_TUNING;
     char key[512];
-    int used = snprintf(key, sizeof key, "cublasLt %zu %.100s %s %d%d%d%d %d", cublasLtGetVersion(),
-                        lane->gpu->card.name, gt_dtypes[c->type].name, p->tf32, tuned,
-                        p->bias != NULL, p->task->fresh != 0, p->batches);
+    int used =
+        snprintf(key, sizeof key, "cublasLt %zu %.100s %s %d%d%u,%d %d", cublasLtGetVersion(),
+                 lane->gpu->card.name, gt_dtypes[c->type].name, p->tf32, tuned, p->epilogue,
+                 p->overwrites + (p->residual != NULL), p->batches);
     const operand *operands[] = {&p->a, &p->b, &p->c};
     for (int i = 0; i < 3; i++)
         used += snprintf(key + used, sizeof key - (size_t)used, " %lld,%lld,%lld,%lld,%d,%u",
@@ -256,29 +266,75 @@ static gt_status run_plain(gt_cuda_lane *lane, const gt_task *task) {
     return GT_CUDA_RUN(lane, kernel, gt_grid_for(c->count), &arguments);
 }
 
+static product product_of(gt_cuda_lane *lane, const gt_task *task) {
+    const gt_view *c = &task->arg[0];
+    bool flipped = by_rows(c); /* then cuBLAS computes c' = b' a' */
+    return (product){lane,
+                     task,
+                     operand_of(&task->arg[flipped ? 2 : 1], flipped),
+                     operand_of(&task->arg[flipped ? 1 : 2], flipped),
+                     operand_of(c, flipped),
+                     (int32_t)(c->dim == 3 ? c->size[0] : 1),
+                     task->arg[3].data,
+                     c->type == GT_F32 && lane->base.ctx->settings.tf32,
+                     task->fresh || task->kind == GT_OP_DENSE,
+                     task->arg[3].data ? CUBLASLT_EPILOGUE_BIAS : CUBLASLT_EPILOGUE_DEFAULT};
+}
+
+static bool is_dense_by_rows(const gt_view *c) {
+    return c->dim == 2 && by_rows(c) && c->bytes == c->count * gt_dtype_size(c->type);
+}
+
 gt_status gt_cuda_gemm(gt_cuda_lane *lane, const gt_step *step) {
     const gt_task *task = step->tasks;
-    const gt_view *c = &task->arg[0], *bias = &task->arg[3];
-    int64_t batches = c->dim == 3 ? c->size[0] : 1;
-    if (!gt_dtype_is_floating(c->type) || lane->mode == GT_COMPILING || batches > INT32_MAX)
+    const gt_view *c = &task->arg[0];
+    if (!gt_dtype_is_floating(c->type) || lane->mode == GT_COMPILING ||
+        (c->dim == 3 && c->size[0] > INT32_MAX))
         return run_plain(lane, task);
-    bool flipped = by_rows(c), done = false; /* then cuBLAS computes c' = b' a' */
-    product p = {lane,
-                 task,
-                 operand_of(&task->arg[flipped ? 2 : 1], flipped),
-                 operand_of(&task->arg[flipped ? 1 : 2], flipped),
-                 operand_of(c, flipped),
-                 (int32_t)batches,
-                 bias->data,
-                 c->type == GT_F32 && lane->base.ctx->settings.tf32};
-    if (!p.bias || flipped)
+    product p = product_of(lane, task);
+    bool done = false;
+    if (!p.bias || by_rows(c))
         GT_TRY(run_library(&p, &done));
-    if (!done && p.bias && flipped && c->bytes == c->count * gt_dtype_size(c->type) &&
-        c->dim == 2) {
+    if (!done && p.bias && is_dense_by_rows(c)) {
         p.bias = NULL;
+        p.epilogue = CUBLASLT_EPILOGUE_DEFAULT;
         GT_TRY(run_library(&p, &done));
         if (done)
-            return gt_cuda_finish_rows(lane, c, bias, false);
+            return gt_cuda_finish_rows(lane, c, &task->arg[3], false);
     }
     return done ? GT_OK : run_plain(lane, task);
+}
+
+/* The library's GELU is only exact enough for 16 bits, and for a few rows it has no fast kernel. */
+static bool takes_ending(const gt_task *task, const gt_view *extra) {
+    enum { MANY_ROWS = 16 };
+    const gt_view *c = &task->arg[0];
+    return is_dense_by_rows(c) && c->size[1] % 8 == 0 &&
+           ((uintptr_t)c->data | (uintptr_t)extra->data) % 16 == 0 &&
+           (task->n[0] == GT_END_RESIDUAL ||
+            (gt_dtype_is_half(c->type) && c->size[0] >= MANY_ROWS));
+}
+
+gt_status gt_cuda_dense(gt_cuda_lane *lane, const gt_step *step) {
+    const gt_task *task = step->tasks;
+    const gt_view *extra = &task->arg[task->n[0] == GT_END_GELU ? GT_DENSE_RAW : GT_DENSE_OTHER];
+    bool done = false;
+    if (lane->mode != GT_COMPILING && takes_ending(task, extra)) {
+        product p = product_of(lane, task);
+        if (task->n[0] == GT_END_RESIDUAL) {
+            p.residual = extra->data;
+        } else {
+            p.raw = extra->data;
+            p.epilogue = task->n[0] == GT_END_GELU_GRAD ? CUBLASLT_EPILOGUE_DGELU
+                         : p.bias                       ? CUBLASLT_EPILOGUE_GELU_AUX_BIAS
+                                                        : CUBLASLT_EPILOGUE_GELU_AUX;
+        }
+        GT_TRY(run_library(&p, &done));
+    }
+    if (done)
+        return GT_OK;
+    gt_dense_parts parts;
+    gt_dense_split(&parts, task);
+    GT_TRY(gt_cuda_gemm(lane, &(gt_step){&parts.product, 1}));
+    return gt_cuda_program(lane, &(gt_step){&parts.ending, 1});
 }

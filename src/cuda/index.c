@@ -18,6 +18,43 @@ static int add_dimension(gt_index_arguments *p, int dims, int64_t size, int64_t 
     return dims + 1;
 }
 
+/* As an embedding's gradient is: whole rows of floats, added to rows of a matrix. */
+static bool adds_rows(const gt_task *task) {
+    const gt_view *target = &task->arg[0], *source = &task->arg[1], *index = &task->arg[2];
+    return task->n[0] == 0 && target->dim == 2 && gt_dtype_is_floating(target->type) &&
+           target->stride[1] == 1 && source->stride[1] == 1 && index->stride[1] == 0 &&
+           target->size[0] < 1 << 28 && source->size[0] < 1 << 28;
+}
+
+static gt_status add_rows(gt_cuda_lane *lane, const gt_task *task) {
+    const gt_view *target = &task->arg[0], *source = &task->arg[1], *index = &task->arg[2];
+    gt_add_rows_arguments p = {target->data,
+                               source->data,
+                               gt_vector_of(index),
+                               source->size[0],
+                               source->size[1],
+                               target->size[0],
+                               target->stride[0],
+                               source->stride[0],
+                               index->stride[0],
+                               .factor = task->k[0].value,
+                               .reporter = {lane->fault, task->name, "index"}};
+    GT_TRY(gt_cuda_workspace(lane, 4 * (p.rows + 2 * p.limit), (char **)&p.places));
+    p.first = p.places ? p.places + p.rows : NULL;
+    p.count = p.places ? p.first + p.limit : NULL;
+    const gt_kernel *kernel;
+    for (int pass = 0; pass < 2; pass++) {
+        GT_TRY(gt_cuda_kernel(lane, &kernel, "add_rows.cu", "gt_survey_rows"));
+        GT_TRY(GT_CUDA_RUN(lane, kernel, gt_grid_for(p.rows), &p, &pass));
+    }
+    int width = gt_pack_width(task, target->type, p.columns | p.target_stride | p.source_stride);
+    int64_t warps = p.rows * GT_CEIL_DIV(p.columns / width, 32);
+    GT_TRY(gt_cuda_kernel(lane, &kernel, "add_rows.cu", "gt_add_rows<%s, %d>", gt_c_type(target),
+                          width));
+    return GT_CUDA_RUN(lane, kernel, ((gt_grid){GT_CEIL_DIV(warps * 32, GT_BLOCK), GT_BLOCK, 0}),
+                       &p);
+}
+
 gt_status gt_cuda_index(gt_cuda_lane *lane, const gt_step *step) {
     const gt_task *task = step->tasks;
     bool gathers = task->kind == GT_OP_GATHER, adds = !gathers && task->n[1];
@@ -28,6 +65,8 @@ gt_status gt_cuda_index(gt_cuda_lane *lane, const gt_step *step) {
     bool atomic =
         adds && !repeatable &&
         (near->type == GT_F32 || (near->type == GT_F64 && lane->gpu->card.capability >= 60));
+    if (adds && !atomic && adds_rows(task))
+        return add_rows(lane, task);
     bool in_order = !gathers && !atomic && (adds || repeatable);
     gt_index_arguments p = {.near = near->data,
                             .far = far->data,

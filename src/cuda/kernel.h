@@ -33,6 +33,17 @@ static inline gt_grid gt_grid_for(int64_t items) {
 
 static inline const char *gt_c_type(const gt_view *view) { return gt_dtypes[view->type].c_name; }
 
+/* The most elements, up to 16 bytes of them, that divide `count` and that each of the task's
+ * operands of this type is aligned to. Sums that it adds to do not count. */
+static inline int gt_pack_width(const gt_task *task, gt_dtype type, int64_t count) {
+    uint64_t size = (uint64_t)gt_dtype_size(type), bits = 16 | (uint64_t)count * size;
+    for (int i = 0; i < gt_op_infos[task->kind].operand_count; i++)
+        if (task->arg[i].data && task->arg[i].type == type &&
+            gt_operand_access(task->kind, i) != 'a')
+            bits |= (uintptr_t)task->arg[i].data;
+    return (int)GT_MAX(1, (bits & -bits) / size);
+}
+
 static inline gt_vector gt_vector_of(const gt_view *view) {
     return (gt_vector){view->data, view->data ? (int)view->type : 0};
 }
@@ -72,6 +83,8 @@ typedef gt_status gt_launcher(gt_cuda_lane *lane, const gt_step *step);
 gt_launcher gt_cuda_program, gt_cuda_reduce_dim, gt_cuda_index, gt_cuda_gemm, gt_cuda_conv;
 gt_launcher gt_cuda_scan, gt_cuda_sort, gt_cuda_multinomial, gt_cuda_recur, gt_cuda_custom;
 gt_launcher gt_cuda_pool, gt_cuda_softmax, gt_cuda_class_loss, gt_cuda_update;
+gt_launcher gt_cuda_dense, gt_cuda_logit_loss, gt_cuda_layer_norm, gt_cuda_layer_norm_grad;
+gt_launcher gt_cuda_attention, gt_cuda_rotary;
 
 unsigned gt_cuda_conv_frozen(gt_cuda_lane *lane, const gt_task *task);
 

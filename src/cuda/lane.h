@@ -58,7 +58,7 @@ typedef struct {
     uint64_t generation; /* rises when something that graphs point at goes away */
     gt_block mailbox;
     gt_fault *fault; /* in host memory that kernels can write */
-    gt_table kernels, products, convolutions;
+    gt_table kernels, products, dnn_plans;
     void *blas, *dnn; /* the libraries' handles, made on first use */
     cudaEvent_t marks[GT_MAX_STEPS + 1];
     gt_stream streams[GT_MAX_STREAMS];

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "cuda/kernel.h"
+#include "cuda/libraries.h"
 #include "queue/runtime.h"
 
 static const struct {
@@ -13,12 +14,13 @@ static const struct {
     [GT_OP_REDUCE_DIM] = {gt_cuda_reduce_dim, true},
     [GT_OP_ARG_EXTREME] = {gt_cuda_reduce_dim, false},
     [GT_OP_GATHER] = {gt_cuda_index, false},
-    [GT_OP_SCATTER] = {gt_cuda_index, false},
+    [GT_OP_SCATTER] = {gt_cuda_index, true},
     [GT_OP_SCAN] = {gt_cuda_scan, true},
     [GT_OP_FIND] = {gt_cuda_scan, true},
     [GT_OP_SORT] = {gt_cuda_sort, true},
     [GT_OP_MULTINOMIAL] = {gt_cuda_multinomial, false},
     [GT_OP_GEMM] = {gt_cuda_gemm, true},
+    [GT_OP_DENSE] = {gt_cuda_dense, true},
     [GT_OP_CONV] = {gt_cuda_conv, true},
     [GT_OP_CONV_GRAD_INPUT] = {gt_cuda_conv, true},
     [GT_OP_CONV_GRAD_WEIGHT] = {gt_cuda_conv, true},
@@ -31,6 +33,12 @@ static const struct {
     [GT_OP_SOFTMAX_GRAD] = {gt_cuda_softmax, false},
     [GT_OP_CLASS_LOSS] = {gt_cuda_class_loss, true},
     [GT_OP_CLASS_LOSS_GRAD] = {gt_cuda_class_loss, false},
+    [GT_OP_LOGIT_LOSS] = {gt_cuda_logit_loss, true},
+    [GT_OP_LAYER_NORM] = {gt_cuda_layer_norm, false},
+    [GT_OP_LAYER_NORM_GRAD] = {gt_cuda_layer_norm_grad, true},
+    [GT_OP_ATTENTION] = {gt_cuda_attention, true},
+    [GT_OP_ATTENTION_GRAD] = {gt_cuda_attention, true},
+    [GT_OP_ROTARY] = {gt_cuda_rotary, false},
     [GT_OP_RECUR] = {gt_cuda_recur, false},
     [GT_OP_RECUR_GRAD] = {gt_cuda_recur, false},
     [GT_OP_UPDATE] = {gt_cuda_update, false},
@@ -54,7 +62,9 @@ bool gt_cuda_uses_workspace(const gt_step *step) {
 unsigned gt_cuda_frozen(gt_lane *base, const gt_task *task) {
     if (launcher_of(task->kind) == gt_cuda_conv)
         return gt_cuda_conv_frozen((gt_cuda_lane *)base, task);
-    return task->kind == GT_OP_GEMM ? ~0U : 0;
+    if (launcher_of(task->kind) == gt_cuda_attention)
+        return gt_dnn_may_attend((gt_cuda_lane *)base, task) ? ~0U : 0;
+    return task->kind == GT_OP_GEMM || task->kind == GT_OP_DENSE ? ~0U : 0;
 }
 
 gt_status gt_cuda_launch(gt_lane *base, const gt_step *step) {

@@ -71,6 +71,37 @@ gt_status gt_cuda_class_loss(gt_cuda_lane *lane, const gt_step *step) {
     return GT_CUDA_RUN(lane, kernel, gt_grid_for(1), &p, &grid.blocks);
 }
 
+gt_status gt_cuda_logit_loss(gt_cuda_lane *lane, const gt_step *step) {
+    enum { THREADS = 512, STATIC_BYTES = 4 << 10 };
+    const gt_task *task = step->tasks;
+    const gt_view *logits = &task->arg[1];
+    gt_logit_arguments p = {logits->data,
+                            gt_vector_of(&task->arg[0]),
+                            gt_vector_of(&task->arg[2]),
+                            logits->size[0],
+                            logits->size[1],
+                            logits->stride[0],
+                            task->n[0],
+                            .gradient = (int)task->n[1],
+                            .reporter = {lane->fault, task->name, "label"}};
+    int width = gt_pack_width(task, logits->type, p.rows > 1 ? p.stride : 0);
+    int pack_bytes = width * gt_dtype_size(logits->type);
+    /* Two blocks to a multiprocessor, so that one reads while the other writes. */
+    int room = lane->gpu->card.shared_bytes / 2 - STATIC_BYTES;
+    p.kept = p.gradient ? (int)GT_MIN(p.classes / width, room / pack_bytes) : 0;
+    int threads = p.classes / width > 1024 ? THREADS : 64;
+    GT_TRY(gt_cuda_workspace(lane, 8 * (1 + p.rows), (char **)&p.sums));
+    const gt_kernel *kernel;
+    gt_grid one_block = {1, 1024, 0};
+    GT_TRY(gt_cuda_kernel(lane, &kernel, "logit_loss.cu", "gt_count_labels"));
+    GT_TRY(GT_CUDA_RUN(lane, kernel, one_block, &p));
+    GT_TRY(gt_cuda_kernel(lane, &kernel, "logit_loss.cu", "gt_logit_loss<%s, %d, %d>",
+                          gt_c_type(logits), width, threads));
+    GT_TRY(GT_CUDA_RUN(lane, kernel, ((gt_grid){p.rows, threads, p.kept * pack_bytes}), &p));
+    GT_TRY(gt_cuda_kernel(lane, &kernel, "logit_loss.cu", "gt_mean_loss"));
+    return GT_CUDA_RUN(lane, kernel, one_block, &p);
+}
+
 gt_status gt_cuda_update(gt_cuda_lane *lane, const gt_step *step) {
     const gt_task *task = step->tasks;
     gt_update_arguments p = {.count = task->arg[0].count};

@@ -4,7 +4,7 @@
 
 #include "cuda/lane.h"
 
-enum { GT_MAX_CANDIDATES = 16 };
+enum { GT_MAX_CANDIDATES = 16, GT_DNN_KEY_BYTES = 512 };
 
 /* Dense channels-last tensors, named as in the forward pass. */
 typedef struct {
@@ -14,10 +14,13 @@ typedef struct {
     bool bias, relu, sums; /* fused into a forward convolution */
 } gt_conv_problem;
 
+/* The ids of its tensors. The sums, floats, are of each channel of y. */
+enum { GT_CONV_X = 1, GT_CONV_W, GT_CONV_Y, GT_CONV_BIAS, GT_CONV_SUMS, GT_CONV_SQUARES };
+
+/* By tensor id; NULL for those that the graph lacks. */
 typedef struct {
-    void *x, *w, *y, *bias;
-    float *sums, *squares; /* of each channel of y */
-} gt_conv_pointers;
+    void *at[16];
+} gt_dnn_pointers;
 
 typedef struct {
     void *handle; /* NULL if cuDNN has no engine for the problem */
@@ -25,15 +28,20 @@ typedef struct {
     int candidates; /* above 1 while they have yet to be timed */
     void *others[GT_MAX_CANDIDATES];
     int64_t other_bytes[GT_MAX_CANDIDATES];
-} gt_conv_plan;
+    char key[GT_DNN_KEY_BYTES];
+} gt_dnn_plan;
 
 /* The plan for a problem, among those that need at most `limit` bytes of workspace. Never NULL. */
-gt_status gt_dnn_plan(gt_cuda_lane *lane, const gt_conv_problem *problem, int64_t limit,
-                      gt_conv_plan **out);
+gt_status gt_dnn_convolution(gt_cuda_lane *lane, const gt_conv_problem *problem, int64_t limit,
+                             gt_dnn_plan **out);
 
 /* Overwrites the result. The first call times the candidates. False if cuDNN refuses. */
-bool gt_dnn_run(gt_cuda_lane *lane, const gt_conv_problem *problem, int64_t limit,
-                gt_conv_plan *plan, const gt_conv_pointers *pointers, void *workspace);
+bool gt_dnn_run(gt_cuda_lane *lane, gt_dnn_plan *plan, const gt_dnn_pointers *pointers,
+                void *workspace);
+
+/* Whether an attention task is one for cuDNN. Running it leaves *done false if that refuses. */
+bool gt_dnn_may_attend(const gt_cuda_lane *lane, const gt_task *task);
+gt_status gt_dnn_attend(gt_cuda_lane *lane, const gt_task *task, bool *done);
 
 void gt_cuda_close_dnn(gt_cuda_lane *lane);
 void gt_cuda_close_blas(gt_cuda_lane *lane);

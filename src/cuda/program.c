@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_WIDTH = 8, CHANNELS_PER_BLOCK = 4, LINE_BYTES = 128 };
+enum { MAX_WIDTH = 8, LINE_BYTES = 128 };
 
 /* Smaller programs take misaligned elements singly, which saves compiling more kinds of kernel. */
 enum { WORTH_REALIGNING = 1 << 13 };
@@ -216,7 +216,7 @@ gt_status gt_cuda_finish_channels(gt_cuda_lane *lane, const gt_task *task,
     const gt_kernel *kernel;
     GT_TRY(
         gt_cuda_kernel(lane, &kernel, "channels.cu", "gt_finish_%s", gt_op_infos[task->kind].name));
-    gt_grid grid = {GT_CEIL_DIV(arguments.channels, CHANNELS_PER_BLOCK), GT_BLOCK, 0};
+    gt_grid grid = {GT_CEIL_DIV(arguments.channels, GT_CHANNEL_WIDTH), GT_BLOCK, 0};
     return GT_CUDA_RUN(lane, kernel, grid, &arguments);
 }
 

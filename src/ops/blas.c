@@ -1,15 +1,13 @@
-/* Matrix products, and the fully connected layer. */
+/* Matrix products. */
 #include "ops/blas.h"
 
-#include "ops/norm.h"
 #include "ops/pointwise.h"
-#include "queue/aligned.h"
 
 /* From this many multiplications on, a misaligned operand costs more than a copy of it does. */
 #define WORTH_ALIGNING 0x1p27
 
-/* Only tensor cores care, and exact float does not use them. */
-static bool worth_aligning(const gt_context *ctx, const gt_tensor *c, const gt_tensor *a) {
+bool gt_worth_aligning(const gt_context *ctx, const gt_tensor *c, const gt_tensor *a) {
+    /* Only tensor cores care, and exact float does not use them. */
     return (gt_dtype_is_half(c->type) || (c->type == GT_F32 && ctx->settings.tf32)) &&
            (double)gt_tensor_count(c) * (double)a->size[a->dim - 1] >= WORTH_ALIGNING;
 }
@@ -17,7 +15,16 @@ static bool worth_aligning(const gt_context *ctx, const gt_tensor *c, const gt_t
 gt_status gt_gemm(gt_context *ctx, const char *name, const gt_tensor *c, bool overwrite,
                   gt_scalar alpha, const gt_tensor *a, const gt_tensor *b, const gt_tensor *bias) {
     gt_op op = {GT_OP_GEMM, name, {c, a, b, bias}, .k = {alpha}, .overwrite = overwrite};
-    op.align = worth_aligning(ctx, c, a);
+    op.align = gt_worth_aligning(ctx, c, a);
+    return gt_submit(ctx, &op);
+}
+
+gt_status gt_gemm_ending(gt_context *ctx, const char *name, gt_ending ending,
+                         const gt_tensor *const *operands) {
+    gt_op op = {GT_OP_DENSE, name, .n = {ending}, .k = {gt_whole(1)}};
+    for (int i = 0; i < gt_op_infos[op.kind].operand_count; i++)
+        op.arg[i] = operands[i];
+    op.align = gt_worth_aligning(ctx, operands[0], operands[1]);
     return gt_submit(ctx, &op);
 }
 
@@ -93,68 +100,4 @@ gt_status gt_add_product(gt_context *ctx, const char *name, gt_product product, 
     gt_tensor c = sum->dim == 1 ? gt_unsqueezed(sum, 1) : *sum;
     GT_TRY(gt_gemm(ctx, name, &c, overwrite, alpha, &left, &right, NULL));
     return sum == out ? GT_OK : gt_submit_copy(ctx, out, sum);
-}
-
-static gt_tensor as_rows(const gt_tensor *t) { return t->dim == 1 ? gt_unsqueezed(t, 0) : *t; }
-
-/* Checks x against the weights, and dy, if given, against both. Gives the output's shape. */
-static gt_status check_linear(gt_context *ctx, const gt_tensor *x, const gt_tensor *dy,
-                              const gt_tensor *weight, const gt_tensor *bias, gt_tensor *shape) {
-    const char *name = "linear";
-    GT_TRY(gt_check_floating(ctx, name, weight));
-    GT_TRY(gt_check_alike(ctx, name, weight, x));
-    GT_TRY(gt_check_alike(ctx, name, weight, dy));
-    GT_TRY(gt_check_alike(ctx, name, weight, bias));
-    if (weight->dim != 2)
-        return gt_fail(ctx, GT_EINVAL, "linear: expected a matrix of weights, got a %s tensor",
-                       gt_shape_text(weight).text);
-    int64_t features = weight->size[1];
-    if (x->dim < 1 || x->dim > 2 || x->size[x->dim - 1] != features) {
-        bool flattens = x->dim > 1 && gt_tensor_count(x) % features == 0;
-        GT_TRY(flattens ? gt_fail(ctx, GT_EINVAL,
-                                  "linear: expected %" PRId64 " features per row, got a %s input; "
-                                  "put nn.View(%" PRId64 ") before it",
-                                  features, gt_shape_text(x).text, features)
-                        : gt_fail(ctx, GT_EINVAL,
-                                  "linear: expected %" PRId64 " features per row, got a %s input",
-                                  features, gt_shape_text(x).text));
-    }
-    *shape = gt_narrowed(x, x->dim - 1, 0, weight->size[0]);
-    GT_TRY(gt_check_shape(ctx, name, "a bias", bias, 1, weight->size));
-    return gt_check_shape(ctx, name, "gradOutput", dy, shape->dim, shape->size);
-}
-
-gt_status gt_linear(gt_context *ctx, gt_tensor *y, const gt_tensor *x, const gt_tensor *weight,
-                    const gt_tensor *bias) {
-    gt_tensor shape;
-    GT_TRY(check_linear(ctx, x, NULL, weight, bias, &shape));
-    GT_TRY(gt_check_alike(ctx, "linear", weight, y));
-    GT_TRY(gt_result_resize(ctx, y, x, shape.dim, shape.size));
-    gt_tensor out = as_rows(y), in = as_rows(x), matrix = *weight;
-    if (worth_aligning(ctx, y, x))
-        GT_TRY(gt_aligned_weight(ctx, &matrix));
-    gt_tensor turned = gt_transposed(&matrix, 0, 1);
-    return gt_gemm(ctx, "linear", &out, true, gt_whole(1), &in, &turned, bias);
-}
-
-gt_status gt_linear_grad_input(gt_context *ctx, gt_tensor *dx, const gt_tensor *x,
-                               const gt_tensor *dy, const gt_tensor *weight) {
-    gt_tensor shape;
-    GT_TRY(check_linear(ctx, x, dy, weight, NULL, &shape));
-    GT_TRY(gt_check_alike(ctx, "linear", weight, dx));
-    GT_TRY(gt_result_resize_as(ctx, dx, x));
-    gt_tensor out = as_rows(dx), in = as_rows(dy), matrix = *weight;
-    if (worth_aligning(ctx, dx, dy))
-        GT_TRY(gt_aligned_weight(ctx, &matrix));
-    return gt_gemm(ctx, "linear_grad_input", &out, true, gt_whole(1), &in, &matrix, NULL);
-}
-
-gt_status gt_linear_grad_weight(gt_context *ctx, const gt_tensor *dweight, const gt_tensor *dbias,
-                                const gt_tensor *x, const gt_tensor *dy, gt_scalar scale) {
-    gt_tensor shape;
-    GT_TRY(check_linear(ctx, x, dy, dweight, dbias, &shape));
-    gt_tensor in = as_rows(x), rows = as_rows(dy), turned = gt_transposed(&rows, 0, 1);
-    if (dbias)
-        GT_TRY(gt_channel_sum(ctx, dbias, &rows, scale));
-    return gt_gemm(ctx, "linear_grad_weight", dweight, false, scale, &turned, &in, NULL);
 }

@@ -1,7 +1,8 @@
-/* Matrix products, and the fully connected layer. */
+/* Matrix products. */
 #ifndef GT_OPS_BLAS_H
 #define GT_OPS_BLAS_H
 
+#include "core/dense.h"
 #include "ops/check.h"
 
 typedef enum {
@@ -17,17 +18,16 @@ gt_status gt_add_product(gt_context *ctx, const char *name, gt_product product, 
                          gt_scalar beta, const gt_tensor *addend, gt_scalar alpha,
                          const gt_tensor *a, const gt_tensor *b);
 
+/* Whether the product of a into c would gain from copying misaligned operands. */
+bool gt_worth_aligning(const gt_context *ctx, const gt_tensor *c, const gt_tensor *a);
+
 /* For ops that have made their own checks: c += alpha a b + bias, or c = that if `overwrite`. The
  * operands are all matrices or all batches of them, and the bias, a row, may be NULL. */
 gt_status gt_gemm(gt_context *ctx, const char *name, const gt_tensor *c, bool overwrite,
                   gt_scalar alpha, const gt_tensor *a, const gt_tensor *b, const gt_tensor *bias);
 
-/* x is a vector or a matrix with a row for each sample; weight is outputs x inputs. */
-gt_status gt_linear(gt_context *ctx, gt_tensor *y, const gt_tensor *x, const gt_tensor *weight,
-                    const gt_tensor *bias);
-gt_status gt_linear_grad_input(gt_context *ctx, gt_tensor *dx, const gt_tensor *x,
-                               const gt_tensor *dy, const gt_tensor *weight);
-gt_status gt_linear_grad_weight(gt_context *ctx, const gt_tensor *dweight, const gt_tensor *dbias,
-                                const gt_tensor *x, const gt_tensor *dy, gt_scalar scale);
+/* The same for the operands of GT_OP_DENSE, in order. */
+gt_status gt_gemm_ending(gt_context *ctx, const char *name, gt_ending ending,
+                         const gt_tensor *const *operands);
 
 #endif

@@ -87,3 +87,12 @@ gt_status gt_as_dense(gt_context *ctx, gt_tensor *t, gt_tensor *holder, const gt
     *t = *holder;
     return GT_OK;
 }
+
+gt_status gt_check_statistics(gt_context *ctx, const char *op, const gt_tensor *sums,
+                              const gt_tensor *t) {
+    if (sums && sums->type != gt_dtype_math(t->type))
+        return gt_fail(ctx, GT_EINVAL, "%s: expected a %s for the saved statistics, got a %s", op,
+                       gt_class_text(gt_dtype_math(t->type), t->cuda, "Tensor").text,
+                       gt_type_text(sums).text);
+    return gt_check_beside(ctx, op, t, sums);
+}

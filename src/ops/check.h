@@ -13,6 +13,9 @@ gt_status gt_check_alike(gt_context *ctx, const char *op, const gt_tensor *t,
 /* Both Cuda tensors or neither, and on one device; the element types may differ. */
 gt_status gt_check_beside(gt_context *ctx, const char *op, const gt_tensor *t,
                           const gt_tensor *other);
+/* A result that holds sums over t: beside it, and of its arithmetic type. May be NULL. */
+gt_status gt_check_statistics(gt_context *ctx, const char *op, const gt_tensor *sums,
+                              const gt_tensor *t);
 gt_status gt_check_floating(gt_context *ctx, const char *op, const gt_tensor *t);
 gt_status gt_check_same_count(gt_context *ctx, const char *op, const gt_tensor *t,
                               const gt_tensor *other);

@@ -51,11 +51,7 @@ static gt_status check_layer(gt_context *ctx, const gt_batch_norm_layer *layer,
             return gt_fail(ctx, GT_EINVAL, "%s: expected %" PRId64 " channels, got a %s input",
                            name, gt_tensor_count(vector), gt_shape_text(x).text);
     }
-    if (layer->table->type != gt_dtype_math(x->type))
-        return gt_fail(ctx, GT_EINVAL, "%s: expected a %s for the saved statistics, got a %s", name,
-                       gt_class_text(gt_dtype_math(x->type), x->cuda, "Tensor").text,
-                       gt_type_text(layer->table).text);
-    return gt_check_beside(ctx, name, x, layer->table);
+    return gt_check_statistics(ctx, name, layer->table, x);
 }
 
 static gt_tensor table_row(const gt_tensor *table, gt_norm_row row, const gt_tensor *like) {

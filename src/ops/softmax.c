@@ -88,3 +88,18 @@ gt_status gt_class_loss_grad(gt_context *ctx, const gt_class_loss_args *args, gt
     GT_TRY(gt_result_resize_as(ctx, dx, args->x));
     return submit_loss(ctx, GT_OP_CLASS_LOSS_GRAD, args, dx, scale);
 }
+
+gt_status gt_logit_loss(gt_context *ctx, gt_tensor *loss, const gt_tensor *logits,
+                        const gt_tensor *labels, int64_t ignored, bool gradient) {
+    gt_class_loss_args args = {logits, labels, NULL, loss, .logits = true};
+    const char *name = loss_name(&args);
+    GT_TRY(check_loss(ctx, &args));
+    if (logits->dim != 2 || (logits->stride[1] != 1 && logits->size[1] > 1))
+        return gt_fail(ctx, GT_EINVAL, "%s: expected rows of adjacent logits", name);
+    GT_TRY(gt_result_resize(ctx, loss, logits, 1, &(int64_t){1}));
+    GT_TEMPORARY(holder);
+    gt_tensor beside;
+    GT_TRY(gt_as_dense(ctx, &beside, &holder, labels, labels->type, logits->storage->device));
+    return gt_submit(
+        ctx, &(gt_op){GT_OP_LOGIT_LOSS, name, {loss, logits, &beside}, .n = {ignored, gradient}});
+}

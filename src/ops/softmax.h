@@ -25,4 +25,9 @@ gt_status gt_class_loss(gt_context *ctx, const gt_class_loss_args *args, double 
 gt_status gt_class_loss_grad(gt_context *ctx, const gt_class_loss_args *args, gt_tensor *dx,
                              gt_scalar scale);
 
+/* The mean cross-entropy as a tensor of one element, without waiting. With `gradient`, the logits
+ * become its gradient times their count of rows, which keeps small ones within half's range. */
+gt_status gt_logit_loss(gt_context *ctx, gt_tensor *loss, const gt_tensor *logits,
+                        const gt_tensor *labels, int64_t ignored, bool gradient);
+
 #endif

@@ -4,10 +4,11 @@
 #include <string.h>
 
 #include "kernels/update.h"
+#include "ops/pointwise.h"
 
 gt_status gt_update(gt_context *ctx, int64_t rule, int64_t flags, const gt_tensor *const *tensors,
                     const gt_scalar *k) {
-    static const char *const names[] = {"sgd", "adam", "rmsprop"};
+    static const char *const names[] = {"sgd", "adam", "rmsprop", "adamw"};
     if (rule < 0 || rule >= GT_COUNT(names) || flags < 0 || flags >= GT_UPDATE_NESTEROV << 1 ||
         (flags & GT_UPDATE_NESTEROV && !(flags & GT_UPDATE_MOMENTUM)))
         return gt_fail(ctx, GT_EINVAL, "update: there is no rule %" PRId64 " with flags %" PRId64,
@@ -26,9 +27,27 @@ gt_status gt_update(gt_context *ctx, int64_t rule, int64_t flags, const gt_tenso
     }
     bool first = rule != GT_RULE_SGD || flags & GT_UPDATE_MOMENTUM;
     if ((wide.type != parameters->type) != (tensors[1] != NULL) || (first && !tensors[3]) ||
-        (rule == GT_RULE_ADAM && !tensors[4]))
+        (GT_RULE_HAS_SECOND(rule) && !tensors[4]))
         return gt_fail(ctx, GT_EINVAL, "%s: the optimiser's state does not match its settings",
                        name);
     memcpy(op.k, k, sizeof op.k);
     return gt_submit(ctx, &op);
+}
+
+gt_status gt_clip_norm(gt_context *ctx, gt_tensor *norm, const gt_tensor *gradient,
+                       gt_scalar limit) {
+    static const char name[] = "clipGradNorm";
+    GT_TRY(gt_check_floating(ctx, name, gradient));
+    GT_TRY(gt_check_statistics(ctx, name, norm, gradient));
+    if (gradient->dim == 0)
+        return gt_fail(ctx, GT_EINVAL, "%s: expected a gradient, got an empty tensor", name);
+    GT_TEMPORARY(squares);
+    int64_t one = 1;
+    GT_TRY(gt_tensor_create(ctx, &squares, GT_F64, gradient->storage->device, 1, &one));
+    GT_TRY(gt_result_resize(ctx, norm, gradient, 1, &one));
+    GT_TRY(gt_submit(
+        ctx, &(gt_op){GT_OP_REDUCE_ALL, name, {&squares, gradient}, {GT_RED_SQUARES_AROUND}}));
+    GT_TRY(gt_apply(ctx, name, GT_PW_SQRT, norm, &squares, NULL, gt_whole(0)));
+    gt_tensor each = gt_broadcast(norm, gradient, -1);
+    return gt_apply(ctx, name, GT_PW_LIMIT_NORM, gradient, gradient, &each, limit);
 }

@@ -10,4 +10,8 @@
 gt_status gt_update(gt_context *ctx, int64_t rule, int64_t flags, const gt_tensor *const *tensors,
                     const gt_scalar *k);
 
+/* Scales the gradient down to a 2-norm of `limit`, and leaves the norm it had in `norm`. */
+gt_status gt_clip_norm(gt_context *ctx, gt_tensor *norm, const gt_tensor *gradient,
+                       gt_scalar limit);
+
 #endif

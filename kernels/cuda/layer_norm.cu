@@ -1,0 +1,154 @@
+/* Layer normalisation. GROUP threads share a row, in packs of N elements. Each holds up to HELD
+ * packs in registers; where a row is too long for that, HELD is 0 and it is read on every pass. */
+#include "kernels/cuda/common.cuh"
+
+template <class T, int N, int GROUP, int HELD> struct gt_row_walk {
+    using real = gt_math<T>;
+    static constexpr int SLOTS = HELD ? HELD : 1;
+    gt_long columns; /* 0 for threads beyond the last row */
+
+    /* Calls visit(slot, column) for each of the thread's packs. */
+    template <class Visit> __device__ __forceinline__ void each(Visit visit) const {
+        int first = threadIdx.x % GROUP * N;
+        if constexpr (HELD > 0) {
+            GT_UNROLL for (int slot = 0; slot < HELD; slot++) {
+                if (first + slot * GROUP * N < (int)columns)
+                    visit(slot, first + slot * GROUP * N);
+            }
+        } else {
+#pragma unroll 4
+            for (gt_long column = first; column < columns; column += GROUP * N)
+                visit(0, column);
+        }
+    }
+
+    struct row {
+        const T *data;
+        gt_pack<T, N> held[SLOTS];
+
+        __device__ __forceinline__ gt_pack<T, N> operator()(int slot, gt_long column) const {
+            return HELD ? held[slot] : gt_load<N>(data + column);
+        }
+    };
+
+    /* A tensor that is absent must not be read. */
+    __device__ __forceinline__ row open(const void *tensor, gt_long start) const {
+        row out = {(const T *)tensor + start};
+        if (HELD && tensor)
+            each([&](int slot, gt_long column) { out.held[slot] = gt_load<N>(out.data + column); });
+        return out;
+    }
+
+    /* Gives the factor that brings the row to unit variance. */
+    __device__ __forceinline__ real measure(const gt_layer_norm_arguments &p, const row &x,
+                                            real *mean) const {
+        real sum = 0, squares = 0, share = 1 / (real)p.columns;
+        if (p.centred) {
+            each([&](int slot, gt_long column) {
+                gt_pack<T, N> pack = x(slot, column);
+                GT_UNROLL for (T value : pack.at) sum += gt_open(value);
+            });
+            sum = gt_across<gt_by_sum, GROUP>(sum);
+        }
+        *mean = sum * share;
+        each([&](int slot, gt_long column) {
+            gt_pack<T, N> pack = x(slot, column);
+            GT_UNROLL for (T value : pack.at) squares +=
+                (gt_open(value) - *mean) * (gt_open(value) - *mean);
+        });
+        return rsqrt(gt_across<gt_by_sum, GROUP>(squares) * share + (real)p.epsilon);
+    }
+};
+
+template <int N, class T>
+GT_INLINE gt_pack<T, N> gt_load_or(const void *vector, gt_long at, float absent) {
+    gt_pack<T, N> pack;
+    GT_UNROLL for (T &value : pack.at) value = gt_as<T>(absent);
+    return vector ? gt_load<N>((const T *)vector + at) : pack;
+}
+
+template <class T, int N, int GROUP, int HELD>
+__global__ void __launch_bounds__(GT_BLOCK) gt_layer_norm(gt_layer_norm_arguments p) {
+    GT_KERNEL_START
+    gt_long index = ((gt_long)blockIdx.x * GT_BLOCK + threadIdx.x) / GROUP,
+            start = index * p.columns;
+    gt_row_walk<T, N, GROUP, HELD> walk = {index < p.rows ? p.columns : 0};
+    auto x = walk.open(p.x, start);
+    gt_math<T> mean, factor = walk.measure(p, x, &mean);
+    walk.each([&](int slot, gt_long column) {
+        gt_pack<T, N> pack = x(slot, column), weight = gt_load_or<N, T>(p.weight, column, 1),
+                      bias = gt_load_or<N, T>(p.bias, column, 0);
+        GT_UNROLL for (int j = 0; j < N; j++) pack.at[j] = gt_as<T>(
+            (gt_open(pack.at[j]) - mean) * factor * gt_open(weight.at[j]) + gt_open(bias.at[j]));
+        gt_store((T *)p.out + start + column, pack);
+    });
+}
+
+/* Blocks go on through the rows, so that each leaves one part of the parameters' gradients. */
+template <class T, int N, int GROUP, int HELD>
+__global__ void __launch_bounds__(GT_BLOCK, 2) gt_layer_norm_grad(gt_layer_norm_arguments p) {
+    GT_KERNEL_START
+    using real = gt_math<T>;
+    using walker = gt_row_walk<T, N, GROUP, HELD>;
+    constexpr int GROUPS = GT_BLOCK / GROUP;
+    double2 *partials = (double2 *)p.partials + blockIdx.x * p.columns;
+    real dweight[walker::SLOTS][N] = {}, dbias[walker::SLOTS][N] = {};
+    for (gt_long first = (gt_long)blockIdx.x * GROUPS; first < p.rows;
+         first += gridDim.x * GROUPS) {
+        gt_long index = first + threadIdx.x / GROUP, start = index * p.columns;
+        walker walk = {index < p.rows ? p.columns : 0};
+        auto x = walk.open(p.x, start), dy = walk.open(p.dy, start),
+             addend = walk.open(p.addend, start);
+        real mean, factor = walk.measure(p, x, &mean), total = 0, along = 0;
+        walk.each([&](int slot, gt_long column) {
+            gt_pack<T, N> xs = x(slot, column), dys = dy(slot, column),
+                          weight = gt_load_or<N, T>(p.weight, column, 1);
+            GT_UNROLL for (int j = 0; j < N; j++) {
+                real given = gt_open(dys.at[j]), term = given * (gt_open(xs.at[j]) - mean) * factor;
+                total += given * gt_open(weight.at[j]);
+                along += term * gt_open(weight.at[j]);
+                dweight[slot][j] += term;
+                dbias[slot][j] += given;
+                if (!HELD && p.partials) {
+                    double2 before = first < gridDim.x ? double2{} : partials[column + j];
+                    partials[column + j] = make_double2(before.x + term, before.y + given);
+                }
+            }
+        });
+        if (!p.out)
+            continue;
+        real share = 1 / (real)p.columns,
+             drift = gt_across<gt_by_sum, GROUP>(total) * (p.centred ? share : 0);
+        real stretch = gt_across<gt_by_sum, GROUP>(along) * share * factor;
+        walk.each([&](int slot, gt_long column) {
+            gt_pack<T, N> xs = x(slot, column), dys = dy(slot, column), out = {},
+                          weight = gt_load_or<N, T>(p.weight, column, 1);
+            if (p.addend)
+                out = addend(slot, column);
+            GT_UNROLL for (int j = 0; j < N; j++) {
+                real slope = gt_open(dys.at[j]) * gt_open(weight.at[j]) - drift -
+                             (gt_open(xs.at[j]) - mean) * stretch;
+                out.at[j] = gt_as<T>(slope * factor + gt_open(out.at[j]));
+            }
+            gt_store((T *)p.out + start + column, out);
+        });
+    }
+    if constexpr (HELD > 0) {
+        __shared__ real sums[2][N][GT_BLOCK + 1];
+        GT_UNROLL for (int slot = 0; slot < HELD; slot++) {
+            __syncthreads();
+            GT_UNROLL for (int j = 0; j < N; j++) {
+                sums[0][j][threadIdx.x] = dweight[slot][j];
+                sums[1][j][threadIdx.x] = dbias[slot][j];
+            }
+            __syncthreads();
+            for (int i = threadIdx.x;
+                 p.partials && i < GROUP * N && slot * GROUP * N + i < p.columns; i += GT_BLOCK) {
+                real both[2] = {};
+                GT_UNROLL for (int g = 0; g < 2 * GROUPS; g++) both[g % 2] +=
+                    sums[g % 2][i % N][g / 2 * GROUP + i / N];
+                partials[slot * GROUP * N + i] = make_double2(both[0], both[1]);
+            }
+        }
+    }
+}

@@ -1,0 +1,57 @@
+-- nn.Linear for the last dimension of an input of any rank.
+
+local check = require("nn.check")
+local drawing = require("gt.nn.drawing")
+local kernels = require("gt.kernels")
+local layers, torch = require("gt.nn"), require("torch")
+
+---@class gt.nn.Linear : nn.Linear
+local Linear, parent = torch.class("gt.nn.Linear", "nn.Linear", layers)
+
+Linear.fuses = Linear
+
+---@param deviation? number
+---@return self
+function Linear:reset(deviation)
+  if not drawing.skips(self) then
+    parent.reset(self, deviation)
+  end
+  return self
+end
+
+---@param input torch.Tensor
+---@param residual? torch.Tensor
+---@return torch.Tensor output
+function Linear:forwardAdding(input, residual)
+  check.tensor("input", input)
+  kernels.dense(self.output, input, self.weight, self.bias, residual)
+  return self.output
+end
+
+---@param input torch.Tensor
+---@return torch.Tensor output
+function Linear:updateOutput(input)
+  return Linear.forwardAdding(self, input)
+end
+
+---@param input torch.Tensor
+---@param gradOutput torch.Tensor
+---@return torch.Tensor? gradInput
+function Linear:updateGradInput(input, gradOutput)
+  if self.gradInput then
+    kernels.dense_grad_input(self.gradInput, input, gradOutput, self.weight)
+  end
+  return self.gradInput
+end
+
+---@param input torch.Tensor
+---@param gradOutput torch.Tensor
+---@param scale? number
+function Linear:accGradParameters(input, gradOutput, scale)
+  if self.gradWeight then
+    local gradBias = self.bias and self.gradBias
+    kernels.dense_grad_weight(self.gradWeight, input, gradOutput, gradBias, scale or 1)
+  end
+end
+
+return Linear

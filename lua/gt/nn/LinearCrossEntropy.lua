@@ -1,0 +1,120 @@
+-- An output layer joined with its loss. Given features it is gt.nn.Linear. Given {features, labels}
+-- it gives the mean cross-entropy, and turns the logits into their gradient in the same pass.
+
+local check = require("nn.check")
+local errors = require("gt.errors")
+local kernels = require("gt.kernels")
+local layers, torch = require("gt.nn"), require("torch")
+local precision = require("gt.precision")
+local scratch = require("nn.scratch")
+
+local type = type
+
+-- Rows of logits start at multiples of this many, for the tensor cores.
+local ALIGNMENT = 64
+
+---@class gt.nn.LinearCrossEntropy : gt.nn.Linear
+---@field ignoreIndex integer a label that does not count; -100 by default
+local Head, parent = torch.class("gt.nn.LinearCrossEntropy", "gt.nn.Linear", layers)
+
+Head.ignoreIndex = -100
+
+---@param features torch.Tensor
+---@return torch.Tensor matrix
+local function rowsOf(features)
+  return features:dim() > 0 and features:contiguous():view(-1, features:size(features:dim()))
+    or features
+end
+
+---@param self gt.nn.LinearCrossEntropy
+---@param input torch.Tensor[]
+---@param gradient boolean
+---@return torch.Tensor loss
+local function score(self, input, gradient)
+  check.pair("input", input)
+  local rows, weight = rowsOf(input[1]), self.weight
+  local count, classes = rows:dim() > 0 and rows:size(1) or 1, weight:size(1)
+  local padded = { count, (classes + ALIGNMENT - 1) // ALIGNMENT * ALIGNMENT }
+  local logits =
+    scratch.resize(scratch.like(self, "padded", weight), padded, weight):narrow(2, 1, classes)
+  local loss = scratch.wide(self, "loss", weight)
+  self._scratch.gradient = nil
+  kernels.dense(logits, rows, weight, self.bias)
+  kernels.logit_loss(loss, logits, input[2], self.ignoreIndex, gradient)
+  self._scratch.gradient = gradient and logits or nil
+  return loss
+end
+
+---@param input torch.Tensor|torch.Tensor[]
+---@return torch.Tensor output the logits; or the loss, as one float on the device
+function Head:updateOutput(input)
+  if type(input) == "table" then
+    self.output = score(self, input, self.train ~= false)
+    return self.output
+  end
+  self.output = scratch.like(self, "logits", self.weight)
+  return parent.updateOutput(self, input)
+end
+
+---@param self gt.nn.LinearCrossEntropy
+---@param input torch.Tensor[]
+---@param gradOutput? number|torch.Tensor
+---@return torch.Tensor rows of features
+---@return torch.Tensor gradient of the logits
+---@return number factor that this still lacks
+local function gradientOf(self, input, gradOutput)
+  check.pair("input", input)
+  check.forwarded(self._scratch and self._scratch.loss)
+  if torch.isTensor(gradOutput) and gradOutput:nElement() == 1 then
+    gradOutput = gradOutput:sum()
+  elseif gradOutput ~= nil and type(gradOutput) ~= "number" then
+    errors.raise(
+      "expected one number as the gradient of the loss, got %s",
+      errors.describe(gradOutput)
+    )
+  end
+  if not self._scratch.gradient then
+    score(self, input, true)
+  end
+  local rows = rowsOf(input[1])
+  local factor = (gradOutput or 1) / rows:size(1)
+  if (gradOutput or 1) == 1 then
+    precision.warnOfUnderflow(rows, factor)
+  end
+  return rows, self._scratch.gradient, factor
+end
+
+---@param input torch.Tensor|torch.Tensor[]
+---@param gradOutput? number|torch.Tensor for the loss, a factor that is 1 by default
+---@return any gradInput shaped like the input; labels get zeros
+function Head:updateGradInput(input, gradOutput)
+  if not self.gradInput then
+    return nil
+  end
+  local gradInput = scratch.like(self, "gradInput", self.weight)
+  if type(input) ~= "table" then
+    self.gradInput = gradInput
+    return parent.updateGradInput(self, input, gradOutput --[[@as torch.Tensor]])
+  end
+  local rows, gradient, factor = gradientOf(self, input, gradOutput)
+  kernels.dense_grad_input(gradInput, rows, gradient, self.weight, nil, factor)
+  local zeros = scratch.like(self, "zeros", input[2])
+  if not zeros:isSameSizeAs(input[2]) then
+    zeros:resizeAs(input[2]):zero()
+  end
+  self.gradInput = { gradInput:resizeAs(input[1]), zeros }
+  return self.gradInput
+end
+
+---@param input torch.Tensor|torch.Tensor[]
+---@param gradOutput? number|torch.Tensor
+---@param scale? number
+function Head:accGradParameters(input, gradOutput, scale)
+  local factor = 1
+  if type(input) == "table" then
+    input, gradOutput, factor = gradientOf(self, input, gradOutput)
+  end
+  parent.accGradParameters(self, input, gradOutput, factor * (scale or 1))
+end
+
+return Head

@@ -1,0 +1,63 @@
+-- Adds a learnt vector for each position to a batch x positions x features input.
+
+local check = require("nn.check")
+local errors = require("gt.errors")
+local layers, torch = require("gt.nn"), require("torch")
+local scratch = require("nn.scratch")
+local sequence = require("gt.nn.sequence")
+
+local Embedding = require("gt.nn.Embedding")
+
+---@class gt.nn.PositionEmbedding : nn.Module
+---@field weight torch.Tensor positions x features
+local PositionEmbedding, parent = torch.class("gt.nn.PositionEmbedding", "nn.Module", layers)
+
+PositionEmbedding.setCache = sequence.setCache
+PositionEmbedding.reset, PositionEmbedding.__tostring__ = Embedding.reset, Embedding.__tostring__
+
+---@param positions integer
+---@param features integer
+function PositionEmbedding:__init(positions, features)
+  parent.__init(self)
+  self.weight = torch.Tensor(check.size("positions", positions), check.size("features", features))
+  self.gradWeight = torch.zeros(self.weight:size())
+  self:reset()
+end
+
+---@param input torch.Tensor
+---@return torch.Tensor output
+function PositionEmbedding:updateOutput(input)
+  local weight, past = self.weight, self.past or 0
+  sequence.check(input, weight:size(2))
+  local count = input:size(2)
+  if past + count > weight:size(1) then
+    errors.raise("expected at most %d positions, got %d", weight:size(1), past + count)
+  end
+  -- By index, since a view that slid along the weights would keep the queue from replaying.
+  local places = scratch.resize(scratch.longs(self, "places", weight), { count }, weight)
+  local rows =
+    scratch.like(self, "rows", weight):index(weight, 1, places:range(past + 1, past + count))
+  self.output:add(input, rows:view(1, count, -1):expandAs(input))
+  sequence.advance(self, input)
+  return self.output
+end
+
+---@param input torch.Tensor
+---@param gradOutput torch.Tensor
+---@return torch.Tensor? gradInput
+function PositionEmbedding:updateGradInput(input, gradOutput)
+  check.sameSize("gradOutput", gradOutput, input)
+  return self.gradInput and self.gradInput:set(gradOutput)
+end
+
+---@param gradOutput torch.Tensor
+---@param scale? number
+function PositionEmbedding:accGradParameters(_, gradOutput, scale)
+  sequence.checkUncached(self)
+  if self.gradWeight then
+    local sums = scratch.like(self, "sums", gradOutput):sum(gradOutput, 1)
+    self.gradWeight:narrow(1, 1, gradOutput:size(2)):add(scale or 1, sums)
+  end
+end
+
+return PositionEmbedding

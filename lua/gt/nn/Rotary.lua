@@ -1,0 +1,51 @@
+-- Rotary positions (Su et al., 2021): turns pairs of each head's features by angles that grow with
+-- the position. Feature i pairs with i + headSize / 2, as in GPT-NeoX and Llama.
+
+local check = require("nn.check")
+local kernels = require("gt.kernels")
+local layers, torch = require("gt.nn"), require("torch")
+local sequence = require("gt.nn.sequence")
+
+---@class gt.nn.Rotary : nn.Module
+---@field headSize integer
+---@field base number
+local Rotary, parent = torch.class("gt.nn.Rotary", "nn.Module", layers)
+
+Rotary.setCache = sequence.setCache
+
+---@param headSize integer
+---@param base? number 10000 by default
+function Rotary:__init(headSize, base)
+  parent.__init(self)
+  self.headSize, self.base =
+    check.size("headSize", headSize, 2), check.number("base", base or 10000)
+end
+
+---@param self gt.nn.Rotary
+---@param result torch.Tensor
+---@param source torch.Tensor
+---@param back boolean
+---@return torch.Tensor result
+local function turn(self, result, source, back)
+  sequence.check(source)
+  result:mul(source, 1) -- a copy that refuses another type
+  kernels.rotary(result, self.headSize, source:size(3), self.past or 0, self.base, back)
+  return result
+end
+
+---@param input torch.Tensor batch x positions x features
+---@return torch.Tensor output
+function Rotary:updateOutput(input)
+  turn(self, self.output, input, false)
+  sequence.advance(self, input)
+  return self.output
+end
+
+---@param gradOutput torch.Tensor
+---@return torch.Tensor? gradInput
+function Rotary:updateGradInput(_, gradOutput)
+  sequence.checkUncached(self)
+  return self.gradInput and turn(self, self.gradInput, gradOutput, true)
+end
+
+return Rotary

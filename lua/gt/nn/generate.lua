@@ -1,0 +1,134 @@
+-- gt.nn.GPT's generate: continues a text token by token, with the key-value cache.
+
+local check = require("nn.check")
+local errors = require("gt.errors")
+local kernels = require("gt.kernels")
+local layers, torch = require("gt.nn"), require("torch")
+local readOptions = require("gt.nn.options")
+local scratch = require("nn.scratch")
+
+local ipairs, min, move, type = ipairs, math.min, table.move, type
+
+---@class gt.nn.GenerateOptions
+---@field tokens? integer how many to add; 64 by default
+---@field temperature? number 1 by default; 0 takes the likeliest token
+---@field topK? integer draw only from this many of the likeliest
+---@field stop? integer a token that ends the text, and is left out
+---@field onToken? fun(id: integer): boolean? gets each token as it comes; false ends the text
+
+local DEFAULTS = { tokens = 64, temperature = 1, topK = false, stop = false, onToken = false }
+
+---@param prompt any
+---@param vocabulary integer
+---@return integer[] ids a copy
+local function readPrompt(prompt, vocabulary)
+  prompt = torch.isTensor(prompt) and prompt:dim() == 1 and prompt:totable() or prompt
+  if type(prompt) ~= "table" or prompt[1] == nil then
+    errors.raise("expected a list of one or more token ids as the prompt")
+  end
+  for i, id in ipairs(prompt) do
+    if not (type(id) == "number" and id % 1 == 0 and id >= 1 and id <= vocabulary) then
+      errors.raise("expected token ids from 1 to %d, got %s at %d", vocabulary, tostring(id), i)
+    end
+  end
+  return move(prompt, 1, #prompt, 1, {})
+end
+
+---@param given? table
+---@return table<string, any>
+local function readSettings(given)
+  local options = readOptions("options", given, DEFAULTS)
+  options.tokens = check.size("tokens", options.tokens, 0)
+  options.topK = options.topK and check.size("topK", options.topK)
+  options.stop = options.stop and check.size("stop", options.stop)
+  if options.temperature < 0 or options.temperature ~= options.temperature then
+    errors.raise("expected a temperature of 0 or more, got %s", options.temperature)
+  elseif options.onToken and type(options.onToken) ~= "function" then
+    errors.raise("expected a function as onToken, got %s", errors.describe(options.onToken))
+  end
+  return options
+end
+
+---Turns dropout off until it is closed, and then ends caching too.
+---@param model nn.Module
+---@return table guard
+local function evaluating(model)
+  local modules, modes = model:listModules(), {}
+  for i, module in ipairs(modules) do
+    modes[i] = rawget(module, "train")
+  end
+  model:evaluate()
+  return setmetatable({}, {
+    __close = function()
+      layers.setCache(model, nil)
+      for i, module in ipairs(modules) do
+        module.train = modes[i]
+      end
+    end,
+  })
+end
+
+---@param work table owns the buffers
+---@param logits torch.Tensor one row
+---@param options table<string, any>
+---@param token torch.Tensor gets the choice, and is the next input
+---@return integer id
+local function choose(work, logits, options, token)
+  local scores, best = scratch.widen(work, "scores", logits), scratch.wide(work, "best", logits)
+  torch.max(best, token, scores, 2)
+  local largest = best:sum()
+  if largest - largest ~= 0 then
+    errors.raise("the model's logits are %s; its weights may have diverged", largest)
+  end
+  if options.temperature > 0 then
+    local places = options.topK
+      and options.topK < scores:size(2)
+      and scratch.longs(work, "places", logits)
+    if places then
+      scores = torch.topk(scratch.wide(work, "top", logits), places, scores, options.topK, 2, true)
+    end
+    local weights = scratch.wide(work, "weights", logits)
+    kernels.softmax(weights, scores:csub(largest):div(math.max(options.temperature, 1e-30)), false)
+    local drawn = torch.multinomial(scratch.longs(work, "drawn", logits), weights, 1, true)
+    if places then
+      token:gather(places, 2, drawn)
+    else
+      token:copy(drawn)
+    end
+  end
+  return token[{ 1, 1 }]
+end
+
+---When the text outgrows the context, it goes on from the last half of that.
+---@param self gt.nn.GPT
+---@param prompt integer[]|torch.Tensor
+---@param options? gt.nn.GenerateOptions
+---@return integer[] ids the new ones
+return function(self, prompt, options)
+  local settings, context = readSettings(options), self.config.context
+  local text, body, head =
+    readPrompt(prompt, self.config.vocabulary), self.modules[1], self.modules[2]
+  local _ <close> = evaluating(self)
+  local work, given, held = {}, #text, context
+  local token = scratch.resize(scratch.longs(work, "token", head.weight), { 1, 1 }, head.weight)
+  for made = 1, settings.tokens do
+    local input = token
+    if held == context then
+      held = min(#text, made == 1 and context or (context + 1) // 2)
+      layers.setCache(self, min(context, held + settings.tokens - made))
+      input = torch.LongTensor({ move(text, #text - held + 1, #text, 1, {}) })
+    else
+      held = held + 1
+    end
+    local features = body:updateOutput(input):select(2, input:size(2))
+    local id = choose(work, head:updateOutput(features), settings, token)
+    if id == settings.stop then
+      break
+    end
+    text[#text + 1] = id
+    if settings.onToken and settings.onToken(id) == false then
+      break
+    end
+  end
+  return move(text, given + 1, #text, 1, {})
+end

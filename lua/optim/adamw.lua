@@ -1,0 +1,47 @@
+-- Adam with weight decay that does not pass through the gradient (Loshchilov and Hutter, 2017).
+
+local flush = require("gt.core").flush
+local kernels = require("gt.kernels")
+local precision = require("gt.precision")
+local spread = require("optim.groups")
+local step = require("optim.step")
+
+local sqrt = math.sqrt
+
+---@class optim.AdamWConfig : optim.AdamConfig
+---@field weightDecay? number 0.01 by default; a step shrinks parameters by this times the rate
+---@field groups? optim.Group[]
+
+---@param objective optim.Objective
+---@param x torch.Tensor updated in place
+---@param config? optim.AdamWConfig
+---@param state? table config by default
+---@param lossScale? number from a gt.LossScaler
+---@return torch.Tensor x
+---@return number[] losses the one before the step
+local function adamw(objective, x, config, state, lossScale)
+  config = config or {}
+  state = state or config --[[@as table]]
+  local t, decay = (state.t or 0) + 1, config.weightDecay or 0.01
+  local beta1, beta2, rate = config.beta1 or 0.9, config.beta2 or 0.999, step.rate(config, t - 1)
+  local correction = sqrt(1 - beta2 ^ t)
+
+  local loss, gradient = step.evaluate("adamw", objective, x)
+  local rates, decays
+  if config.groups then
+    rates, decays = spread("adamw", config.groups, x, decay)
+  end
+  local m, v = step.buffer(state, "m", x), step.buffer(state, "v", x)
+  -- stylua: ignore
+  kernels.update(
+    x, gradient, step.master(state, x), m, v, rates, decays, step.ADAMW, 0,
+    rate * correction / (1 - beta1 ^ t), decays and rate or rate * decay,
+    beta1, beta2, (config.epsilon or 1e-8) * correction, 1 - beta1, 1 - beta2, lossScale or 1
+  )
+  state.t = t
+  flush()
+  return x, { loss }
+end
+
+precision.takesScale[adamw] = true
+return adamw

@@ -1,0 +1,161 @@
+local harness = require("spec.nn.harness")
+local layers = require("gt").nn
+local reference = require("spec.transformer.reference")
+local refuses = require("spec.support.refuses")
+
+local values = harness.values
+
+local function layer(name, module, input, formula)
+  harness.layer(name, {
+    layer = module,
+    input = input,
+    reference = function(_, fresh)
+      return formula(fresh, input)
+    end,
+  })
+end
+
+layer("gt.nn.Linear", layers.Linear(3, 4), values(2, 2, 3), reference.linear)
+layer("gt.nn.LayerNorm", layers.LayerNorm(5), values(2, 3, 5), reference.norm)
+layer(
+  "gt.nn.LayerNorm without parameters",
+  layers.LayerNorm(5, 0.1, false),
+  values(5),
+  reference.norm
+)
+layer("gt.nn.RMSNorm", layers.RMSNorm(6), values(3, 6), reference.norm)
+layer("gt.nn.GroupNorm", layers.GroupNorm(2, 4), values(2, 4, 2, 3), function(norm, x)
+  local y = reference.normalise(x, 12, true, 1e-5)
+  return y:cmul(norm.weight:view(1, 4, 1, 1):expandAs(y))
+    :add(norm.bias:view(1, 4, 1, 1):expandAs(y))
+end)
+layer("gt.nn.GELU", layers.GELU("tanh"), values(2, 3), function(_, x)
+  return reference.gelu(x)
+end)
+layer("gt.nn.SiLU", layers.SiLU(), values(2, 3), function(_, x)
+  return torch.sigmoid(x):cmul(x)
+end)
+layer("gt.nn.PositionEmbedding", layers.PositionEmbedding(5, 2), values(2, 3, 2), function(own, x)
+  return x + own.weight:narrow(1, 1, 3):repeatTensor(2, 1, 1)
+end)
+layer("gt.nn.Rotary", layers.Rotary(4, 100), values(2, 3, 8), function(_, x)
+  return reference.rotate(x, 4, 8, 100)
+end)
+layer(
+  "gt.nn.MultiHeadAttention",
+  layers.MultiHeadAttention(4, 2),
+  values(2, 3, 4) / 4,
+  reference.attention
+)
+layer("gt.nn.FeedForward", layers.FeedForward(3, 8), values(2, 3), reference.feedForward)
+
+describe("gt.nn.TransformerBlock", function()
+  local function gradients(block, x, dy, split)
+    block:zeroGradParameters()
+    torch.manualSeed(3)
+    local y = block:forward(x):clone()
+    if split then
+      block:updateGradInput(x, dy)
+      block:accGradParameters(x, dy, 0.5)
+    else
+      block:backward(x, dy, 0.5)
+    end
+    return { y, block.gradInput:clone(), select(2, block:getParameters()):clone() }
+  end
+
+  for name, options in pairs({
+    ["as in GPT-2"] = { causal = true },
+    ["with other parts"] = {
+      norm = "rms",
+      rotary = 50,
+      bias = false,
+      activation = nn.Tanh(),
+      hidden = 3,
+    },
+    ["with dropout"] = { dropout = 0.3 },
+  }) do
+    it("matches its reference and numerical gradients " .. name, function()
+      local block, x, dy = layers.TransformerBlock(4, 2, options), values(2, 3, 4), values(2, 3, 4)
+      local parameters = block:getParameters():normal(0, 0.5)
+      local function loss()
+        torch.manualSeed(3)
+        return block:forward(x):dot(dy)
+      end
+      local slopes = { harness.slopes(x, loss), harness.slopes(parameters, loss) / 2 }
+      local whole = gradients(block, x, dy)
+      harness.allClose(slopes, { whole[2], whole[3] }, 1e-7)
+      harness.allClose(whole, gradients(block, x, dy, true), 1e-12)
+      block:evaluate()
+      assert.all_close(reference.block(block, x), block:forward(x), 1e-12)
+    end)
+  end
+
+  it("runs the children that a script has wrapped or patched", function()
+    local block, x, dy = layers.TransformerBlock(4, 2), values(2, 3, 4), values(2, 3, 4)
+    local expected, calls = gradients(block, x, dy), 0
+    for _, linear in ipairs(block:findModules("gt.nn.Linear")) do
+      function linear.updateOutput(self, input)
+        calls = calls + 1
+        return layers.Linear.updateOutput(self, input)
+      end
+    end
+    block.modules[3] = nn.Sequential():add(block:get(3))
+    harness.allClose(expected, gradients(block, x, dy), 1e-12)
+    harness.allClose(expected, gradients(block, x, dy, true), 1e-12)
+    assert.equal(8, calls)
+  end)
+end)
+
+describe("gt.nn's layers name what is wrong", function()
+  local x = torch.ones(2, 3, 4)
+  it("with their settings", function()
+    refuses("a width of 10 does not divide into 4 heads", layers.MultiHeadAttention, 10, 4)
+    refuses(
+      "the options are bias, causal, dropout, rotary; got casual",
+      layers.MultiHeadAttention,
+      4,
+      2,
+      { casual = true }
+    )
+    refuses("6 channels do not divide into 4 groups", layers.GroupNorm, 4, 6)
+    refuses(
+      "expected 'layer' or 'rms' as norm, got 'batch'",
+      layers.TransformerBlock,
+      4,
+      2,
+      { norm = "batch" }
+    )
+    refuses("expected 'tanh' or nothing, got true", layers.GELU, true)
+    refuses("expected a number as depth, got a string", layers.GPT, { depth = "two" })
+  end)
+
+  it("with their inputs", function()
+    refuses(
+      "gt.nn.LayerNorm(3): expected 3 features in the last dimension, got a 2x3x4",
+      layers.LayerNorm(3),
+      x
+    )
+    refuses("expected batch x positions x 4, got a 3x4", layers.MultiHeadAttention(4, 2), x[1])
+    refuses("expected at most 2 positions, got 3", layers.PositionEmbedding(2, 4), x)
+    refuses("expected a batch with 4 channels", layers.GroupNorm(2, 4), x)
+    refuses("expected whole heads of an even size, got heads of 3", layers.Rotary(3), x)
+    refuses("torch.FloatTensor", layers.TransformerBlock(4, 2), x:float())
+    refuses("label", layers.LinearCrossEntropy(4, 5), { x, torch.LongTensor(6):fill(6) })
+    refuses(
+      "expected 6 labels",
+      layers.LinearCrossEntropy(4, 5),
+      { x, torch.LongTensor(5):fill(1) }
+    )
+  end)
+
+  it("with the order of calls", function()
+    local block = layers.TransformerBlock(4, 2)
+    refuses("call forward first", block.backward, block, x, x)
+    layers.setCache(block, 7)
+    block:forward(x)
+    refuses("backward cannot go through a cache", block.backward, block, x, x)
+    refuses("the cache is for a batch of 2", block, x:narrow(1, 1, 1))
+    block:forward(x)
+    refuses("the cache has room for 7 positions and holds 6, so 3 more do not fit", block, x)
+  end)
+end)

@@ -1,0 +1,60 @@
+/* The launchers of layer normalisation. */
+#include "cuda/kernel.h"
+
+enum { MOST_HELD = 3, DWEIGHT = 5 }; /* more packs than that spill out of a thread's registers */
+
+/* Finds the kernel, and how many blocks would give each row a group of threads. */
+static gt_status prepare(gt_cuda_lane *lane, const gt_task *task, gt_layer_norm_arguments *p,
+                         const gt_kernel **kernel, gt_grid *grid) {
+    const gt_view *x = &task->arg[1];
+    *p = (gt_layer_norm_arguments){.x = x->data,
+                                   .weight = task->arg[2].data,
+                                   .rows = x->count / task->n[0],
+                                   .columns = task->n[0],
+                                   .centred = (int)task->n[1],
+                                   .epsilon = task->k[0].value};
+    int width = gt_pack_width(task, x->type, p->columns);
+    int64_t packs = p->columns / width;
+    int group = packs <= 8 ? 8 : packs <= INT64_C(32) * MOST_HELD ? 32 : GT_BLOCK;
+    int64_t held = GT_CEIL_DIV(packs, group);
+    *grid = (gt_grid){GT_CEIL_DIV(p->rows * group, GT_BLOCK), GT_BLOCK, 0};
+    return gt_cuda_kernel(lane, kernel, "layer_norm.cu", "gt_%s<%s, %d, %d, %d>",
+                          gt_op_infos[task->kind].name, gt_c_type(x), width, group,
+                          held <= MOST_HELD ? (int)held : 0);
+}
+
+gt_status gt_cuda_layer_norm(gt_cuda_lane *lane, const gt_step *step) {
+    gt_layer_norm_arguments p;
+    const gt_kernel *kernel;
+    gt_grid grid;
+    GT_TRY(prepare(lane, step->tasks, &p, &kernel, &grid));
+    p.out = step->tasks->arg[0].data;
+    p.bias = step->tasks->arg[3].data;
+    return GT_CUDA_RUN(lane, kernel, grid, &p);
+}
+
+gt_status gt_cuda_layer_norm_grad(gt_cuda_lane *lane, const gt_step *step) {
+    const gt_task *task = step->tasks;
+    const gt_view *dweight = &task->arg[DWEIGHT], *dbias = dweight + 1;
+    gt_layer_norm_arguments p;
+    const gt_kernel *kernel;
+    gt_grid grid;
+    GT_TRY(prepare(lane, task, &p, &kernel, &grid));
+    p.dy = task->arg[0].data;
+    p.out = task->arg[3].data;
+    p.addend = task->arg[4].data;
+    grid.blocks = GT_MIN(grid.blocks, kernel->resident);
+    if (!dweight->data && !dbias->data)
+        return GT_CUDA_RUN(lane, kernel, grid, &p);
+    GT_TRY(gt_cuda_workspace(lane, grid.blocks * p.columns * 16, (char **)&p.partials));
+    GT_TRY(GT_CUDA_RUN(lane, kernel, grid, &p));
+    gt_channel_arguments sums = {.partials = p.partials,
+                                 .operand = {gt_vector_of(dweight), gt_vector_of(dbias)},
+                                 .channels = p.columns,
+                                 .parts = (int)grid.blocks,
+                                 .fresh = task->fresh >> DWEIGHT,
+                                 .k = {task->k[1].value}};
+    GT_TRY(gt_cuda_kernel(lane, &kernel, "channels.cu", "gt_finish_layer_norm"));
+    grid.blocks = GT_CEIL_DIV(p.columns, GT_CHANNEL_WIDTH);
+    return GT_CUDA_RUN(lane, kernel, grid, &sums);
+}
