@@ -220,9 +220,11 @@ end
 
 ---@return string[]? cells nil at the end
 function File:read()
-  local sheet = self.sheet or text.fail(self.filepath, "is not open for reading")
+  if not self.sheet then
+    text.fail(self.filepath, "is not open for reading")
+  end
   self.rowsRead = self.rowsRead + 1
-  return sheet:row(self.rowsRead)
+  return self.sheet:row(self.rowsRead)
 end
 
 ---@return string[][] rows those not yet read
@@ -236,9 +238,11 @@ end
 
 ---@param cells any[]
 function File:write(cells)
-  local file = self.file or text.fail(self.filepath, "is not open for writing")
+  if not self.file then
+    text.fail(self.filepath, "is not open for writing")
+  end
   local line = records.join(asList("the row", cells), self.separator or ",", self.nan_as_missing)
-  self:checked(file:write(line))
+  self:checked(self.file:write(line))
 end
 
 ---@param rows any[][]

@@ -11,7 +11,7 @@ local PENLIGHT = [[
 
 ---@return table<string, string> modules by the name of their global
 local function deferredModules()
-  local modules = { lfs = "lfs", paths = "paths", sys = "sys", xlua = "xlua" }
+  local modules = { dok = "dok", lfs = "lfs", paths = "paths", sys = "sys", xlua = "xlua" }
   for name in PENLIGHT:gmatch("%S+") do
     modules[name] = "pl." .. name
   end

@@ -25,7 +25,7 @@ function Store:fail(message, ...)
 end
 
 ---@param name string
----@param mode "r"|"r+"|"w"|"w-"
+---@param mode string "r", "r+", "w" or "w-"
 ---@return hdf5.Store
 function Store.open(name, mode)
   local root, reason = native.open(name, mode)

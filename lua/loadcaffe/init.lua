@@ -162,6 +162,7 @@ local function chain(layers, backend)
         current[top] = true
       end
     elseif not isAside(layer.kind) and not isRepeat then
+      ---@type nn.Module?, string?
       local module, obstacle = nil, "an input that is not the output of the layer before"
       if follows then
         module, obstacle = build(layer, backend)

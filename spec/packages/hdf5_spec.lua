@@ -132,6 +132,23 @@ describe("hdf5", function()
     copies[1].file:close()
   end)
 
+  it("is read by several threads at once", function()
+    local file <close> = hdf5.open(SAMPLE, "r")
+    local total = 0
+    local pool = require("threads").Threads(2, function()
+      require("hdf5")
+    end)
+    for row = 1, 20 do
+      pool:addjob(function()
+        return file:read("packed"):partial(row, { 1, 30 }):sum()
+      end, function(sum)
+        total = total + sum
+      end)
+    end
+    pool:terminate()
+    assert.equal(599 * 600 // 2, total)
+  end)
+
   it("names a file that is missing or damaged", function()
     local bytes = files.read(SAMPLE)
     local function read(changed)
