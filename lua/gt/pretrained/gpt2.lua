@@ -28,7 +28,7 @@ local RULES = {
 ---@param prefix string
 ---@param visit fun(name: string, shape: integer[], transposed: boolean?)
 local function eachWeight(config, prefix, visit)
-  local width = config.width
+  local width, hidden = config.width, config.hidden or 4 * config.width
   local function norm(name)
     visit(name .. ".weight", { width })
     visit(name .. ".bias", { width })
@@ -45,8 +45,8 @@ local function eachWeight(config, prefix, visit)
     linear(block .. "attn.c_attn", width, 3 * width)
     linear(block .. "attn.c_proj", width, width)
     norm(block .. "ln_2")
-    linear(block .. "mlp.c_fc", width, 4 * width)
-    linear(block .. "mlp.c_proj", 4 * width, width)
+    linear(block .. "mlp.c_fc", width, hidden)
+    linear(block .. "mlp.c_proj", hidden, width)
   end
   norm(prefix .. "ln_f")
   if not config.tied then
@@ -62,13 +62,12 @@ function gpt2.configure(config, place)
   local width = given.n_embd
   if width % given.n_head ~= 0 then
     errors.raise("%s: n_embd, %d, is no multiple of n_head, %d", place, width, given.n_head)
-  elseif (given.n_inner or 4 * width) ~= 4 * width then
-    errors.raise("%s: expected n_inner to be 4 times n_embd, got %d", place, given.n_inner)
   end
   return {
     vocabulary = given.vocab_size,
     context = given.n_positions,
     width = width,
+    hidden = given.n_inner,
     heads = given.n_head,
     depth = given.n_layer,
     epsilon = given.layer_norm_epsilon,
@@ -98,7 +97,7 @@ function gpt2.build(config, weights, options)
     taken[#taken + 1] = transposed and tensor:t() or tensor
   end)
   weights:finish("%.attn%.bias$", "%.attn%.masked_bias$") -- the causal mask
-  config.dropout = options.dropout
+  config.dropout, config.init = options.dropout, false
   local model = gt.nn.GPT(config)
   for i, parameter in ipairs((model:parameters())) do
     parameter:copy(taken[i])
@@ -112,6 +111,11 @@ end
 ---@param endOfText? integer
 function gpt2.save(op, folder, model, endOfText)
   local config, parameters, tensors, count = model.config, model:parameters(), {}, 0
+  if config.rotary or config.activation or config.norm ~= "layer" or not config.bias then
+    local message = "%s: GPT-2's format has no place for the options rotary, activation, norm and "
+      .. "bias; torch.save keeps any model"
+    errors.raise(message, op)
+  end
   eachWeight(config, PREFIX, function(name, shape, transposed)
     count = count + 1
     local tensor = parameters[count]
@@ -133,6 +137,7 @@ function gpt2.save(op, folder, model, endOfText)
     vocab_size = config.vocabulary,
     n_positions = config.context,
     n_embd = config.width,
+    n_inner = config.hidden or nil,
     n_head = config.heads,
     n_layer = config.depth,
     layer_norm_epsilon = config.epsilon,

@@ -1,0 +1,239 @@
+-- Checks gtrun's numbers against those of transformers, timm and PyTorch. Fails if any disagree.
+--
+--   gtrun bench/agree.lua [--python PROGRAM] [--cpu] [CHECK...]
+
+require("nn")
+require("optim")
+local gt = require("gt")
+local json = require("dkjson")
+local lapp = require("pl.lapp")
+local utils = require("pl.utils")
+
+local opt = lapp([[
+Compares published models on the CPU, and bfloat16 training on the GPU, with Python's libraries.
+  --python (default python3)  a Python that has torch, transformers and timm
+  --cpu                       train on the CPU, with a smaller model
+  <checks...> (optional string)  from gpt2, resnet18, resnet50 and training; by default all
+]])
+
+local HERE = paths.dirname(arg[0])
+local LOGIT_TOLERANCE, LOSS_TOLERANCE = 1e-3, 0.02
+local PROMPT, NEW_TOKENS = "The café's naïve robot 🤖 said that", 40
+local TEXTS = {
+  "Ça coûte 12,50 € à Zürich; e\u{301}te\u{301} ≠ été. Łódź, İstanbul, straße",
+  "👩‍👩‍👧‍👦 family, 🇯🇵🇧🇷 flags, 👍🏽ok❤️!",
+  "  two  spaces,\ttab,\r\nline \n\n\n \u{a0}hard\u{2003}em\u{200b}zero\u{85}next\u{180e}\28\v   ",
+  "I'm, he'S, they'll've 'quoted' don’t ''s 1234567 ½ ٣٤ x²",
+  "日本語のテキスト、Привет, مرحبا, नमस्ते, ไทย\u{feff}\0",
+  "one<|endoftext|> two <|endoftext|><|endoftext|>\n<|endoftext",
+}
+
+local scratch <close> = setmetatable({ name = paths.tmpname() .. ".agree" }, {
+  __close = function(folder)
+    paths.rmall(folder.name, "yes")
+  end,
+})
+assert(paths.mkdir(scratch.name))
+
+---@param task table
+---@param inputs? table<string, torch.Tensor>
+---@return table<string, torch.Tensor> results
+local function python(task, inputs)
+  assert(utils.writefile(scratch.name .. "/task.json", json.encode(task)))
+  gt.io.writeSafetensors(scratch.name .. "/inputs.safetensors", inputs or {})
+  local command = utils.quote_arg({ opt.python, HERE .. "/pytorch_agree.py", scratch.name })
+  assert(os.execute("HF_HUB_OFFLINE=1 HF_HUB_DISABLE_PROGRESS_BARS=1 " .. command), "Python failed")
+  return (gt.io.readSafetensors(scratch.name .. "/results.safetensors"))
+end
+
+local failures = 0
+
+---@param agrees boolean
+---@param text string a format
+---@param ... any
+local function report(agrees, text, ...)
+  print((agrees and "ok    " or "FAIL  ") .. text:format(...))
+  failures = failures + (agrees and 0 or 1)
+end
+
+---@param name string
+---@param ours torch.Tensor
+---@param theirs torch.Tensor
+local function compareLogits(name, ours, theirs)
+  local difference = (ours - theirs):abs():max()
+  local line = "%s: %d logits differ by at most %.1e"
+  report(difference <= LOGIT_TOLERANCE, line, name, ours:nElement(), difference)
+end
+
+---Python gets the same files, so that nothing is downloaded twice.
+---@param name string
+---@param files string[]
+---@return string folder
+local function gather(name, files)
+  local folder = scratch.name .. "/" .. paths.basename(name)
+  assert(paths.mkdir(folder))
+  for _, file in ipairs(files) do
+    assert(
+      require("lfs").link(paths.concat(gt.pretrained.file(name, file)), folder .. "/" .. file, true)
+    )
+  end
+  return folder
+end
+
+---@return string text this project's manual
+local function manual()
+  local files = require("pl.dir").getallfiles(HERE .. "/../docs", "*.md")
+  table.sort(files)
+  return table.concat(require("pl.tablex").imap(utils.readfile, files))
+end
+
+---@return string[] texts the samples, the manual, and the samples' characters in random orders
+local function textsToTokenize()
+  local texts, characters = { manual(), table.unpack(TEXTS) }, {}
+  for character in table.concat(TEXTS):gmatch(utf8.charpattern) do
+    characters[#characters + 1] = character
+  end
+  for _ = 1, 1000 do
+    local drawn = {}
+    for i = 1, torch.random(60) do
+      drawn[i] = characters[torch.random(#characters)]
+    end
+    texts[#texts + 1] = table.concat(drawn)
+  end
+  return texts
+end
+
+local checks = {}
+
+function checks.gpt2()
+  local folder =
+    gather("openai-community/gpt2", { "config.json", "model.safetensors", "tokenizer.json" })
+  local texts, tokenizer = textsToTokenize(), gt.pretrained.tokenizer(folder)
+  local theirs =
+    python({ kind = "gpt2", model = folder, texts = texts, prompt = PROMPT, tokens = NEW_TOKENS })
+  local same, count = 0, 0
+  for i, text in ipairs(texts) do
+    local tokens = tokenizer:encode(text)
+    local agrees = tokens:equal(theirs["text " .. i] + 1) and tokenizer:decode(tokens) == text
+    same, count = same + (agrees and 1 or 0), count + tokens:nElement()
+  end
+  report(
+    same == #texts,
+    "gpt2: the same tokens for %d of %d texts (%d tokens)",
+    same,
+    #texts,
+    count
+  )
+
+  local model, continued = gt.pretrained.model(folder), theirs.continued + 1
+  compareLogits("gpt2", model:forward(continued:view(1, -1)), theirs.logits)
+  local new =
+    model:generate(tokenizer:encode(PROMPT):totable(), { tokens = NEW_TOKENS, temperature = 0 })
+  local agrees = PROMPT .. tokenizer:decode(new) == tokenizer:decode(continued)
+  report(
+    agrees,
+    "gpt2: %s greedy continuation of %d tokens",
+    agrees and "the same" or "another",
+    #new
+  )
+end
+
+---@param name string
+local function checkResnet(name)
+  local folder = gather("timm/" .. name .. ".a1_in1k", { "config.json", "model.safetensors" })
+  local picture = torch.ByteTensor(3, 375, 500):random(0, 255)
+  local prepared = gt.pretrained.preprocessor(folder)(picture)
+  local batch = torch.FloatTensor(2, 3, 224, 224):normal()
+  batch[1] = prepared
+  local theirs = python({ kind = "resnet", model = folder }, { picture = picture, batch = batch })
+  compareLogits(name, gt.pretrained.model(folder):forward(batch), theirs.logits)
+  -- Pillow rounds to bytes after each of its two passes, and a byte is at most 1 / (255 * 0.224).
+  local levels = (prepared - theirs.prepared):abs():max() * 255 * 0.229
+  report(levels < 1.5, "%s: a prepared picture differs by at most %.2f of 255 levels", name, levels)
+end
+
+function checks.resnet18()
+  checkResnet("resnet18")
+end
+
+function checks.resnet50()
+  checkResnet("resnet50")
+end
+
+---@param model any a gt.nn.GPT
+---@param batches torch.Tensor steps x sequences x tokens
+---@param task table
+---@return torch.Tensor losses
+local function train(model, batches, task)
+  model:type(opt.cpu and "torch.BFloat16Tensor" or "torch.CudaBFloat16Tensor")
+  local parameters, gradients = model:getParameters()
+  local groups = { { parameters = gt.nn.vectors(model), weightDecay = 0 } }
+  local config, losses =
+    { weightDecay = task.decay, groups = groups }, torch.FloatTensor(#task.rates)
+  for step, rate in ipairs(task.rates) do
+    local batch = opt.cpu and batches[step] or batches[step]:cudaLong()
+    local example = { batch:sub(1, -1, 1, -2):contiguous(), batch:sub(1, -1, 2, -1):contiguous() }
+    config.learningRate = rate
+    optim.adamw(function()
+      gradients:zero()
+      local loss = model:forward(example)
+      model:backward(example)
+      gt.clipGradNorm(gradients, task.clip)
+      losses[step] = loss[1]
+      return loss, gradients
+    end, parameters, config)
+  end
+  return losses
+end
+
+function checks.training()
+  local steps, batch, context, width, depth = 50, 16, 256, 256, 4
+  if opt.cpu then
+    batch, context, width, depth = 4, 32, 64, 2
+  else
+    require("cunn")
+  end
+  local tokenizer = gt.pretrained.byteTokenizer()
+  local windows = tokenizer:encode(manual()):unfold(1, context + 1, 1)
+  local starts = torch.LongTensor(steps * batch):random(1, windows:size(1))
+  local batches = windows:index(1, starts):view(steps, batch, context + 1)
+  local model = gt.nn.GPT({
+    vocabulary = tokenizer.size,
+    context = context,
+    width = width,
+    heads = 4,
+    depth = depth,
+  })
+  local task =
+    { kind = "training", model = scratch.name .. "/small", decay = 0.1, clip = 1, rates = {} }
+  task.device = opt.cpu and "cpu" or "cuda"
+  local rateAt = gt.schedule.cosine({ rate = 6e-4, floor = 6e-5, warmup = 10, steps = steps })
+  for step = 1, steps do
+    task.rates[step] = rateAt(step)
+  end
+  gt.pretrained.save(task.model, model, tokenizer)
+  local theirs = python(task, { batches = batches - 1 }).losses
+  local ours = train(model, batches, task)
+  local worst = torch.cdiv(ours, theirs):add(-1):abs():max()
+  local line = "training: over %d steps the loss falls from %.3f to %.3f (PyTorch: %.3f to %.3f), "
+    .. "and differs by at most %.2f%%"
+  report(
+    worst <= LOSS_TOLERANCE,
+    line,
+    steps,
+    ours[1],
+    ours[steps],
+    theirs[1],
+    theirs[steps],
+    100 * worst
+  )
+end
+
+for _, name in
+  ipairs(opt.checks[1] and opt.checks or { "gpt2", "resnet18", "resnet50", "training" })
+do
+  lapp.assert(checks[name], "there is no check called " .. name)
+  torch.manualSeed(1)
+  checks[name]()
+end
+os.exit(failures == 0, true)

@@ -1,0 +1,80 @@
+#!/usr/bin/env python3
+"""The Python side of agree.lua: computes with transformers and timm what that script compares.
+
+usage: pytorch_agree.py FOLDER
+
+FOLDER holds task.json and inputs.safetensors, and gets results.safetensors. Tokens count from 0.
+"""
+import json
+import sys
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+from safetensors.torch import load_file, save_file
+
+
+def gpt2(task, _):
+    from transformers import AutoModelForCausalLM, AutoTokenizer
+
+    tokenizer = AutoTokenizer.from_pretrained(task["model"])
+    model = AutoModelForCausalLM.from_pretrained(task["model"], dtype=torch.float32).eval()
+    results = {
+        f"text {i}": torch.tensor(tokenizer(text, verbose=False).input_ids)
+        for i, text in enumerate(task["texts"], 1)
+    }
+    prompt = tokenizer(task["prompt"], return_tensors="pt")
+    whole = model.generate(
+        **prompt, do_sample=False, max_new_tokens=task["tokens"], pad_token_id=tokenizer.eos_token_id
+    )
+    with torch.no_grad():
+        return results | {"continued": whole[0], "logits": model(whole).logits}
+
+
+def resnet(task, inputs):
+    import timm
+    from PIL import Image
+
+    model = timm.create_model("local-dir:" + task["model"], pretrained=True).eval()
+    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
+    prepared = transform(Image.fromarray(inputs["picture"].permute(1, 2, 0).numpy()))
+    with torch.no_grad():
+        return {"prepared": prepared, "logits": model(inputs["batch"])}
+
+
+def training(task, inputs):
+    """PyTorch's usual bfloat16: float weights under autocast."""
+    from transformers import AutoModelForCausalLM
+
+    device = task["device"]
+    model = AutoModelForCausalLM.from_pretrained(task["model"], dtype=torch.float32).to(device).train()
+    groups = [
+        {"params": [p for p in model.parameters() if p.dim() > 1], "weight_decay": task["decay"]},
+        {"params": [p for p in model.parameters() if p.dim() == 1], "weight_decay": 0},
+    ]
+    optimiser = torch.optim.AdamW(groups)
+    losses = []
+    for rate, batch in zip(task["rates"], inputs["batches"].to(device)):
+        for group in optimiser.param_groups:
+            group["lr"] = rate
+        optimiser.zero_grad()
+        with torch.autocast(device, torch.bfloat16):
+            logits = model(batch[:, :-1]).logits
+        loss = F.cross_entropy(logits.float().flatten(0, 1), batch[:, 1:].flatten())
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), task["clip"])
+        optimiser.step()
+        losses.append(loss.item())
+    return {"losses": torch.tensor(losses)}
+
+
+def main():
+    folder = Path(sys.argv[1])
+    task = json.loads((folder / "task.json").read_text(encoding="utf-8"))
+    compute = {"gpt2": gpt2, "resnet": resnet, "training": training}[task["kind"]]
+    results = compute(task, load_file(folder / "inputs.safetensors"))
+    save_file({name: t.contiguous() for name, t in results.items()}, folder / "results.safetensors")
+
+
+if __name__ == "__main__":
+    main()
