@@ -84,9 +84,11 @@ function programs.describe(kind, batch, count, steps)
         end
       end)
     end
-    busted.it("is replayed", function()
-      assert.is_true(gt.counts().replayedSegments >= replays + count)
-    end)
+    if not steps.temporaries then -- or replay depends on whether the allocator repeats itself
+      busted.it("is replayed", function()
+        assert.is_true(gt.counts().replayedSegments >= replays + count)
+      end)
+    end
   end)
 end
 

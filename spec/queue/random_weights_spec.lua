@@ -85,6 +85,25 @@ local function writeAndMultiply(m)
   m:observe(y:narrow(1, 1, 16))
 end
 
+-- With a batch this small, a misaligned gradient is formed in three ranges of columns.
+local function accumulate(m)
+  local batch, outputs, inputs = 128, 1024, m:pick({ 1096, 1152 })
+  if not m.wide then
+    m.gradients = signs(m.class, outputs * 1152 + 200)
+    m.wide, m.gradOutput = signs(m.class, batch, 1152), signs(m.class, batch, outputs)
+  end
+  local dweight = m.gradients:narrow(1, m:pick({ 2, 64, 71 }), outputs * inputs):view(outputs, -1)
+  m:pick({ m.gradients, dweight, dweight[2], m.gradients:sub(1, 1) }):zero()
+  ops.linear_grad_weight(dweight, m.wide:narrow(2, 1, inputs), m.gradOutput, nil, m:pick({ 1, -1 }))
+  m:observe(dweight:narrow(1, m:pick({ 1, outputs - 3 }), 4))
+end
+
+require("spec.queue.programs").describe("Half", 2, 3, {
+  length = 2,
+  temporaries = true,
+  { name = "a wide layer's gradient", run = accumulate },
+})
+
 require("spec.queue.programs").describe(
   "Half",
   2,
@@ -126,6 +145,17 @@ describe("a misaligned weight", function()
     }) do
       write()
       assert.same({ 1, 0 }, { copies(), copies() })
+    end
+  end)
+
+  it("keeps a copy of its bias too", function()
+    local bias = all:narrow(1, SIDE * SIDE + 4, SIDE)
+    for _, made in ipairs({ 1, 0, 1 }) do
+      copies()
+      local before = gt.counts().copies
+      local y = ops.linear(input.new(), input, w, made == 1 and bias:neg() or bias)
+      assert.equal(made, gt.counts().copies - before)
+      assert.is_true(y:equal(ops.linear(input.new(), input, w:clone(), bias:clone())))
     end
   end)
 

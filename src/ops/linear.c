@@ -3,6 +3,7 @@
 
 #include "ops/blas.h"
 #include "ops/norm.h"
+#include "ops/weight_gradient.h"
 #include "queue/aligned.h"
 
 static const char name[] = "linear";
@@ -78,15 +79,22 @@ static gt_status forward(gt_context *ctx, const gt_linear_layer *layer, gt_tenso
     GT_TRY(check_layer(ctx, layer, x, NULL, &shape));
     GT_TRY(prepare_result(ctx, &out, y, &shape));
     GT_TRY(as_rows(ctx, &in, &holder, x));
-    gt_tensor matrix = *layer->weight;
-    if (gt_worth_aligning(ctx, &out, &in))
+    gt_tensor matrix = *layer->weight, vector;
+    const gt_tensor *bias = layer->bias;
+    if (gt_worth_aligning(ctx, &out, &in)) {
         GT_TRY(gt_aligned_weight(ctx, &matrix));
+        if (bias) {
+            vector = *bias;
+            bias = &vector;
+            GT_TRY(gt_aligned_weight(ctx, &vector));
+        }
+    }
     gt_tensor turned = gt_transposed(&matrix, 0, 1);
-    const gt_tensor *operands[] = {&out, &in, &turned, layer->bias, NULL, &raw_rows};
+    const gt_tensor *operands[] = {&out, &in, &turned, bias, NULL, &raw_rows};
     if (residual)
         return multiply_with(ctx, "linear_add", GT_END_RESIDUAL, operands, residual, &shape);
     if (!raw)
-        return gt_gemm(ctx, name, &out, true, gt_whole(1), &in, &turned, layer->bias);
+        return gt_gemm(ctx, name, &out, true, gt_whole(1), &in, &turned, bias);
     GT_TRY(prepare_result(ctx, &raw_rows, raw, &shape));
     return gt_gemm_ending(ctx, "linear_gelu", GT_END_GELU, operands);
 }
@@ -129,5 +137,5 @@ gt_status gt_linear_grad_weight(gt_context *ctx, const gt_linear_layer *gradient
     gt_tensor turned = gt_transposed(&rows, 0, 1);
     if (gradients->bias)
         GT_TRY(gt_channel_sum(ctx, gradients->bias, &rows, scale));
-    return gt_gemm(ctx, "linear_grad_weight", gradients->weight, false, scale, &turned, &in, NULL);
+    return gt_add_weight_gradient(ctx, gradients->weight, scale, &turned, &in);
 }

@@ -35,7 +35,7 @@ static gt_aligned *place_for(gt_storage *storage, gt_aligned wanted) {
 
 gt_status gt_aligned_weight(gt_context *ctx, gt_tensor *weight) {
     gt_storage *storage = weight->storage;
-    int64_t end = weight->offset + gt_tensor_count(weight);
+    int64_t end = weight->offset + gt_tensor_count(weight), columns = weight->size[weight->dim - 1];
     if (!weight->cuda || !ctx->settings.layout || storage->escaped || end > storage->size ||
         !gt_tensor_is_contiguous(weight) ||
         (uintptr_t)gt_storage_address(storage, weight->offset) % GT_VECTOR_BYTES == 0)
@@ -44,7 +44,7 @@ gt_status gt_aligned_weight(gt_context *ctx, gt_tensor *weight) {
     GT_TRY(gt_lane_for(ctx, storage->device, &lane));
     gt_aligned *copy = place_for(storage, (gt_aligned){.begin = weight->offset,
                                                        .end = end,
-                                                       .columns = weight->size[1],
+                                                       .columns = columns,
                                                        .stream = lane->stream_key});
     /* The script knows nothing of the copy, so it cannot order another stream after it. */
     if (!copy || copy->stream != lane->stream_key)
@@ -53,12 +53,12 @@ gt_status gt_aligned_weight(gt_context *ctx, gt_tensor *weight) {
     int64_t unit = GT_VECTOR_BYTES / gt_dtype_size(weight->type);
     gt_tensor view = *weight;
     view.offset = 0;
-    view.stride[0] = GT_CEIL_DIV(view.size[1], unit) * unit;
-    view.stride[1] = 1;
+    view.stride[0] = GT_CEIL_DIV(columns, unit) * unit;
+    view.stride[view.dim - 1] = 1;
     if (!copy->storage) {
         gt_tensor made;
         gt_tensor_init(&made, view.type, true);
-        GT_TRY(gt_tensor_resize_on(ctx, &made, storage->device, 2, view.size, view.stride));
+        GT_TRY(gt_tensor_resize_on(ctx, &made, storage->device, view.dim, view.size, view.stride));
         copy->storage = made.storage;
     }
     view.storage = copy->storage;

@@ -7,7 +7,7 @@
 
 enum { GT_VECTOR_BYTES = 16 }; /* cuDNN and cuBLASLt are many times slower below this alignment */
 
-/* Points a borrowed view of a matrix, which the next op only reads, at an up-to-date aligned copy.
+/* Points a borrowed view of a matrix or vector, which the next op only reads, at its aligned copy.
  * Leaves it if it needs none, or none can be kept: the door then copies it for the one op. */
 gt_status gt_aligned_weight(gt_context *ctx, gt_tensor *weight);
 
