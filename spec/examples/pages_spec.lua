@@ -2,7 +2,11 @@ local scratch = require("spec.lua.scratch")
 local support = require("spec.support")
 
 describe("the script in", function()
-  for page, printed in pairs({ threads = "^30%S*\t30", data = "^12\n" }) do
+  for page, printed in pairs({
+    threads = "^30%S*\t30",
+    data = "^12\n",
+    transformers = "^3 4 5 6\n$",
+  }) do
     it("docs/reference/" .. page .. ".md prints what it says, twice", function()
       local file <close> = assert(io.open("docs/reference/" .. page .. ".md"))
       local script, folder = file:read("a"):match("```lua\n(.-)```"), scratch.directory()
