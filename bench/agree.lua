@@ -17,7 +17,7 @@ Compares published models on the CPU, and bfloat16 training on the GPU, with Pyt
 ]])
 
 local HERE = paths.dirname(arg[0])
-local LOGIT_TOLERANCE, LOSS_TOLERANCE = 1e-3, 0.02
+local LOGIT_TOLERANCE, DOUBLE_TOLERANCE, LOSS_TOLERANCE = 1e-3, 1e-9, 0.02
 local PROMPT, NEW_TOKENS = "The café's naïve robot 🤖 said that", 40
 local TEXTS = {
   "Ça coûte 12,50 € à Zürich; e\u{301}te\u{301} ≠ été. Łódź, İstanbul, straße",
@@ -54,15 +54,6 @@ local failures = 0
 local function report(agrees, text, ...)
   print((agrees and "ok    " or "FAIL  ") .. text:format(...))
   failures = failures + (agrees and 0 or 1)
-end
-
----@param name string
----@param ours torch.Tensor
----@param theirs torch.Tensor
-local function compareLogits(name, ours, theirs)
-  local difference = (ours - theirs):abs():max()
-  local line = "%s: %d logits differ by at most %.1e"
-  report(difference <= LOGIT_TOLERANCE, line, name, ours:nElement(), difference)
 end
 
 ---Python gets the same files, so that nothing is downloaded twice.
@@ -103,14 +94,43 @@ local function textsToTokenize()
   return texts
 end
 
+---At a rare position GPT-2 magnifies rounding so much that the exact logits are further from
+---transformers' float ones than the tolerance. Those are shown apart, and judged in double only.
+---@param model any a gt.nn.GPT
+---@param sequences torch.Tensor[]
+---@param theirs { float: torch.Tensor, double: torch.Tensor } positions x logits
+local function compareGptLogits(model, sequences, theirs)
+  local function worstByPosition(logits)
+    local ours = {}
+    for i, tokens in ipairs(sequences) do
+      ours[i] = model:type(logits:type()):forward(tokens:view(1, -1))[1]:clone()
+    end
+    return torch.cat(ours, 1):csub(logits):abs():max(2):double()
+  end
+  local float, double = worstByPosition(theirs.float), worstByPosition(theirs.double):max()
+  local own = (theirs.float:double() - theirs.double):abs():max(2)
+  local steady, unsteady = own:le(LOGIT_TOLERANCE), own:gt(LOGIT_TOLERANCE)
+  local worst, line =
+    float[steady]:max(), "gpt2: in %s, logits at %d positions differ by at most %.1e"
+  report(worst <= LOGIT_TOLERANCE, line, "float", steady:sum(), worst)
+  if unsteady:any() then
+    local note =
+      "note  gpt2: at %d more by %.1e, where transformers' float is %.1e from its own double"
+    print(note:format(unsteady:sum(), float[unsteady]:max(), own:max()))
+  end
+  report(double <= DOUBLE_TOLERANCE, line, "double", own:size(1), double)
+end
+
 local checks = {}
 
 function checks.gpt2()
   local folder =
     gather("openai-community/gpt2", { "config.json", "model.safetensors", "tokenizer.json" })
   local texts, tokenizer = textsToTokenize(), gt.pretrained.tokenizer(folder)
-  local theirs =
-    python({ kind = "gpt2", model = folder, texts = texts, prompt = PROMPT, tokens = NEW_TOKENS })
+  local task =
+    { kind = "gpt2", model = folder, texts = texts, prompt = PROMPT, tokens = NEW_TOKENS }
+  task.scored = torch.range(2, #TEXTS + 1):long():totable() -- the samples
+  local theirs = python(task)
   local same, count = 0, 0
   for i, text in ipairs(texts) do
     local tokens = tokenizer:encode(text)
@@ -126,7 +146,6 @@ function checks.gpt2()
   )
 
   local model, continued = gt.pretrained.model(folder), theirs.continued + 1
-  compareLogits("gpt2", model:forward(continued:view(1, -1)), theirs.logits)
   local new =
     model:generate(tokenizer:encode(PROMPT):totable(), { tokens = NEW_TOKENS, temperature = 0 })
   local agrees = PROMPT .. tokenizer:decode(new) == tokenizer:decode(continued)
@@ -136,6 +155,11 @@ function checks.gpt2()
     agrees and "the same" or "another",
     #new
   )
+  local sequences = { continued }
+  for _, i in ipairs(task.scored) do
+    sequences[#sequences + 1] = theirs["text " .. i] + 1
+  end
+  compareGptLogits(model, sequences, theirs)
 end
 
 ---@param name string
@@ -146,8 +170,9 @@ local function checkResnet(name)
   local batch = torch.FloatTensor(2, 3, 224, 224):normal()
   batch[1] = prepared
   local theirs = python({ kind = "resnet", model = folder }, { picture = picture, batch = batch })
-  compareLogits(name, gt.pretrained.model(folder):forward(batch), theirs.logits)
-  -- Pillow rounds to bytes after each of its two passes, and a byte is at most 1 / (255 * 0.224).
+  local worst = (gt.pretrained.model(folder):forward(batch) - theirs.logits):abs():max()
+  report(worst <= LOGIT_TOLERANCE, "%s: logits differ by at most %.1e", name, worst)
+  -- Pillow rounds to bytes after each of its two passes. 0.229 is the largest deviation.
   local levels = (prepared - theirs.prepared):abs():max() * 255 * 0.229
   report(levels < 1.5, "%s: a prepared picture differs by at most %.2f of 255 levels", name, levels)
 end

@@ -27,8 +27,12 @@ def gpt2(task, _):
     whole = model.generate(
         **prompt, do_sample=False, max_new_tokens=task["tokens"], pad_token_id=tokenizer.eos_token_id
     )
+    results["continued"] = whole[0]
+    sequences = [whole[0], *(results[f"text {i}"] for i in task["scored"])]
     with torch.no_grad():
-        return results | {"continued": whole[0], "logits": model(whole).logits}
+        for name, dtype in ("float", torch.float32), ("double", torch.float64):
+            results[name] = torch.cat([model.to(dtype)(tokens[None]).logits[0] for tokens in sequences])
+    return results
 
 
 def resnet(task, inputs):
