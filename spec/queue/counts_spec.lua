@@ -51,6 +51,20 @@ describe("the queue", function()
     assert.all_close(torch.range(4, 10000, 2), b:narrow(1, 1, 4999))
   end)
 
+  it("starts an idle device early on large work, and a busy one as usual", function()
+    local far, y, weight =
+      torch.CudaTensor(2, 1 << 24):select(2, 1):fill(1), ones(8, 8), ones(8, 8)
+    local function work()
+      for _ = 1, 6 do
+        far:neg()
+      end
+      ops.linear(y, weight, weight)
+      gt.flush()
+    end
+    cutorch.synchronize()
+    assert.same({ 2, 1 }, { counted(work).segments, counted(work).segments })
+  end)
+
   it("obeys its switches", function()
     local a, b = ones(10), ones(20)
     local function body()

@@ -9,11 +9,14 @@
 
 /* From SOFT_LIMIT tasks on, the queue is cut where that costs no fusion. */
 enum { SOFT_LIMIT = 64, HARD_LIMIT = GT_MAX_STEPS, HELD_BYTES = 512 << 20 };
+/* After a wait the device is idle, so it is started as soon as tasks that touch this much memory
+ * will keep it busy while the script queues the rest. */
+enum { HEAD_START_BYTES = 512 << 20 };
 
 struct gt_queue {
     int count, view_count;
-    int64_t allocated;
-    bool flushing;
+    int64_t allocated, touched;
+    bool flushing, idle;
     gt_replay_cache *cache;
     gt_task tasks[HARD_LIMIT];
     gt_view views[HARD_LIMIT * GT_MAX_OPERANDS];
@@ -38,11 +41,15 @@ void gt_queue_note_allocation(gt_lane *lane, int64_t bytes) {
         lane->queue->allocated += bytes;
 }
 
+void gt_queue_note_idle(gt_lane *lane) { lane->queue->idle = true; }
+
 gt_status gt_queue_reserve(gt_lane *lane, gt_op_kind kind, gt_task **out) {
     gt_queue *queue = lane->queue;
     if (queue->flushing)
         return gt_fail(lane->ctx, GT_EINVAL, "a finalizer cannot use Cuda tensors during a launch");
-    if (queue->count >= (gt_op_infos[kind].flags & GT_OP_HEAVY ? SOFT_LIMIT : HARD_LIMIT))
+    bool wants_cut =
+        queue->count >= SOFT_LIMIT || (queue->idle && queue->touched >= HEAD_START_BYTES);
+    if (queue->count >= HARD_LIMIT || (wants_cut && gt_op_infos[kind].flags & GT_OP_HEAVY))
         GT_TRY(gt_queue_flush(lane));
     *out = &queue->tasks[queue->count];
     (*out)->arg = &queue->views[queue->view_count];
@@ -55,6 +62,7 @@ gt_status gt_queue_append(gt_lane *lane, bool launch_now) {
     for (int i = 0; i < gt_op_infos[task->kind].operand_count; i++) {
         const gt_view *view = &queue->views[queue->view_count++];
         if (view->data) {
+            queue->touched += view->bytes;
             gt_block_retain(view->block);
             gt_block_note_stream(view->block, lane);
         }
@@ -121,7 +129,7 @@ gt_status gt_queue_flush(gt_lane *lane) {
         if (queue->views[i].data)
             gt_block_release(queue->views[i].block);
     queue->count = queue->view_count = 0;
-    queue->allocated = 0;
-    queue->flushing = false;
+    queue->allocated = queue->touched = 0;
+    queue->flushing = queue->idle = false;
     return status;
 }

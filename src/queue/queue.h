@@ -20,6 +20,9 @@ gt_status gt_queue_flush(gt_lane *lane);
 /* Memory that the queue may come to hold counts towards its next launch. */
 void gt_queue_note_allocation(gt_lane *lane, int64_t bytes);
 
+/* The host has waited for the device, which now has nothing to do. */
+void gt_queue_note_idle(gt_lane *lane);
+
 static inline void gt_block_note_stream(gt_block *block, const gt_lane *lane) {
     if (block->stream != lane->stream_key)
         block->many_streams = true;

@@ -151,6 +151,7 @@ gt_status gt_wait(gt_lane *lane, int stream) {
     if (!lane->queue)
         return GT_OK;
     GT_TRY(gt_queue_flush(lane));
+    gt_queue_note_idle(lane);
     return lane->device->backend->wait(lane, stream);
 }
 
