@@ -1,9 +1,11 @@
 -- Runs a module on one device, and carries what goes in and out to where it is needed.
 
+local copy = require("nn.copy")
 local nn, torch = require("nn"), require("torch")
 local placement = require("nn.placement")
 
-local ipairs, require, setmetatable, tostring = ipairs, require, setmetatable, tostring
+local ipairs, pairs, require, setmetatable, tostring =
+  ipairs, pairs, require, setmetatable, tostring
 local unpack = table.unpack
 
 ---@class nn.GPU : nn.Container
@@ -44,6 +46,24 @@ local function run(self, method, input, gradOutput, factor)
   return placement.on(deviceOf(self), function()
     return module[method](module, input, gradOutput, factor)
   end)
+end
+
+---Replaces the Cuda tensors in a module that are on other devices, as conversion leaves them.
+---@param holder table a module, or a plain table in one
+---@param device integer the current one
+---@param seen table
+local function fetchStrays(holder, device, seen)
+  if seen[holder] or holder.outdevice or holder.gpuAssignments then -- these place their own
+    return
+  end
+  seen[holder] = holder
+  for key, value in pairs(holder) do
+    if torch.isTensor(value) and (placement.deviceOf(value) or device) ~= device then
+      holder[key] = copy.deep(value, seen)
+    elseif torch.type(value) == "table" or torch.isTypeOf(value, "nn.Module") then
+      fetchStrays(value, device, seen)
+    end
+  end
 end
 
 ---@param module nn.Module
@@ -105,7 +125,12 @@ function GPU:type(name, cache)
   end
   transit[self], self._input, self._gradOutput = nil, nil, nil
   return placement.on(placement.isCuda(name) and self.device, function()
-    return parent.type(self, name, cache)
+    parent.type(self, name, cache)
+    if deviceOf(self) then
+      placement.settle(self.modules[1], self.device)
+      fetchStrays(self.modules[1], self.device, {})
+    end
+    return self
   end)
 end
 

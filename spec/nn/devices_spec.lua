@@ -151,6 +151,14 @@ describe("nn.GPU", function()
     end
   end)
 
+  it("takes along the tensors that were Cuda tensors already", function()
+    local linear, inner = nn.Linear(3, 4), nn.GPU(nn.Linear(4, 2), 1)
+    linear.masks = { torch.ones(3):cuda() }
+    nn.GPU(nn.Sequential():add(linear):add(inner), LAST):cuda()
+    assert.same({ LAST, 3 }, { linear.masks[1]:getDevice(), linear.masks[1]:sum() })
+    assert.equal(1, inner:get(1).weight:getDevice())
+  end)
+
   it("runs on the CPU whatever its device", function()
     local input = torch.ones(3)
     assert.all_close(network():forward(input), nn.GPU(network(), 99):forward(input))
