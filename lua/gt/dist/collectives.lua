@@ -167,12 +167,10 @@ end
 ---@param third? gt.dist.Op
 ---@return torch.Tensor result
 function collectives.reduceScatter(first, second, third)
-  local given, own, op =
-    first,
-    second, --[[@as any]]
-    third --[[@as any]]
-  if not isTensor(second) then
-    given, own, op = nil, first, second
+  local given = isTensor(second) and first or nil
+  local own, op = first, second --[[@as any]]
+  if given then
+    own, op = op, third
   end
   checkResult("reduceScatter", given, own)
   op = checkOp("reduceScatter", op, own)

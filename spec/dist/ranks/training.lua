@@ -35,6 +35,11 @@ local function adamOptions()
   return { learningRate = 0.01, epsilon = 1e-3 }
 end
 
+local function groupOptions(model)
+  local group = { parameters = gt.nn.vectors(model), weightDecay = 0, learningRateFactor = 2 }
+  return { learningRate = 0.01, epsilon = 1e-3, weightDecay = 0.5, groups = { group } }
+end
+
 -- Takes the batches in pairs, with no flat vector and no optimiser.
 local function accumulating(firstMethod, split)
   return function(model, batches, take)
@@ -66,6 +71,7 @@ local WAYS = {
   { "sgd", stepping(optim.sgd, sgdOptions) },
   { "sharded sgd", stepping(optim.sgd, sgdOptions, true) },
   { "sharded adam", stepping(optim.adam, adamOptions, true) },
+  { "sharded adamw", stepping(optim.adamw, groupOptions, true) },
   { "sharded adagrad", stepping(optim.adagrad, adamOptions, true) },
   { "two backwards", accumulating("backward", dist.shard) },
   { "backwardLocal", accumulating("backwardLocal", dist.shard) },
@@ -145,6 +151,25 @@ for _, change in ipairs({
   local batch = network.batches(model:type())[4]
   local _, expected = network.objective(alone, batch, network.whole)()
   close("a changed model", expected, select(2, network.objective(model, batch, dist.shard)()), 1e-5)
+end
+
+-- A transformer's embedding gets gradient at both ends of backward.
+local function transformer(seed)
+  torch.manualSeed(seed)
+  return gt.nn.GPT({ vocabulary = 20, context = 4, width = 16, heads = 2, depth = 2 }):cuda()
+end
+do
+  local gradients = {}
+  for i, each in ipairs({ transformer(1), dist.DataParallel(transformer(rank), SMALL) }) do
+    torch.manualSeed(2)
+    local text = torch.LongTensor(5, 5):random(20):cudaLong()
+    text = i == 1 and text or dist.shard(text)
+    local example = { text:narrow(2, 1, 4):contiguous(), text:narrow(2, 2, 4):contiguous() }
+    gradients[i] = select(2, each:getParameters()):zero()
+    each:forward(example)
+    each:backward(example)
+  end
+  close("a transformer", gradients[1], gradients[2], 1e-5)
 end
 
 -- A script's own container may write its children's gradients after they have run.
