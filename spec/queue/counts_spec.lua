@@ -61,7 +61,7 @@ describe("the queue", function()
       ops.linear(y, weight, weight)
       gt.flush()
     end
-    cutorch.synchronize()
+    require("cutorch").synchronize()
     assert.same({ 2, 1 }, { counted(work).segments, counted(work).segments })
   end)
 
