@@ -54,5 +54,5 @@ local probabilities, classes = model:forward(input):float():sort(1, true)
 local names = readNames(classes:size(1))
 for place = 1, math.min(opt.top, classes:size(1)) do
   local class = classes[place]
-  print(("%5.1f%%  %s"):format(100 * probabilities[place], names[class] or "class " .. class))
+  print(("%5.1f%%  %s"):format(100 * probabilities[place], names[class] or ("class " .. class)))
 end

@@ -141,6 +141,7 @@ if paths.filep(checkpoint) then
     error(("%s is of another run (%s); give another --out"):format(checkpoint, saved), 0)
   end
   gt.checkpoint.restore(checkpoint, run)
+  lapp.assert(run.step <= opt.steps, ("--steps is below the %d already taken"):format(run.step))
 elseif paths.filep(paths.concat(opt.out, "model.safetensors")) then
   lapp.error("--out would overwrite a model that has no checkpoint", true)
 end
@@ -150,7 +151,8 @@ end
 ---@return integer count of the sequences in that share
 local function trainStep()
   local batch, inputs, targets = loader:next()
-  local example, loss, norm = { inputs, targets }, nil, nil
+  local example = { inputs, targets }
+  local loss, norm ---@type torch.Tensor, torch.Tensor
   config.learningRate = rateAt(run.step)
   optim.adamw(function()
     gradients:zero()

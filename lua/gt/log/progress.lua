@@ -13,7 +13,7 @@ local NARROWEST_BAR, WIDEST_BAR = 8, 30
 ---@field count number
 ---@field total? number
 ---@field private options table
----@field private terminal boolean
+---@field package terminal boolean
 ---@field private values table<string, any>
 ---@field private started number
 ---@field private shown? number when a line was last written
@@ -111,7 +111,7 @@ local function fit(label, text, fraction)
   return (utf8.len(line) or 0) > columns and line:sub(1, utf8.offset(line, columns + 1) - 1) or line
 end
 
----@private
+---@package
 ---@param now number
 function Progress:draw(now)
   local options, total = self.options, self.total

@@ -66,11 +66,13 @@ Writer.__index = Writer
 ---@param step integer
 ---@param body string
 local function append(writer, op, step, body)
-  local file = writer.file or errors.raise("%s: the writer of %s is closed", op, writer.name)
+  if not writer.file then
+    errors.raise("%s: the writer of %s is closed", op, writer.name)
+  end
   local event = field(EVENT.wallTime, FIXED64, pack("<d", core.now()))
     .. field(EVENT.step, VARINT, varint(step))
     .. body
-  local ok, problem = file:write(checked(pack("<I8", #event)) .. checked(event))
+  local ok, problem = writer.file:write(checked(pack("<I8", #event)) .. checked(event))
   if not ok then
     writer:close() -- nothing after a torn record could be read
     errors.raise("%s: cannot write %s: %s", op, writer.name, problem)

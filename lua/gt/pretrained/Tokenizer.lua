@@ -98,10 +98,13 @@ function Tokenizer:encode(text)
   else
     tokens, byte = encodeBytes(self.ofByte, parts)
   end
-  return tokens or errors.raise("encode: the vocabulary has no token for the byte 0x%02x", byte)
+  if not tokens then
+    errors.raise("encode: the vocabulary has no token for the byte 0x%02x", byte)
+  end
+  return tokens --[[@as torch.Tensor]]
 end
 
----@param tokens torch.Tensor|integer[]|integer
+---@param tokens any a vector, a list or one token
 ---@return string bytes which may start or end inside a character
 function Tokenizer:decode(tokens)
   local list = torch.isTensor(tokens) and tokens:dim() <= 1 and tokens:totable() or tokens

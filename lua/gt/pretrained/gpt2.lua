@@ -28,7 +28,7 @@ local RULES = {
 ---@param prefix string
 ---@param visit fun(name: string, shape: integer[], transposed: boolean?)
 local function eachWeight(config, prefix, visit)
-  local width, hidden = config.width, config.hidden or 4 * config.width
+  local width, hidden = config.width, config.hidden or (4 * config.width)
   local function norm(name)
     visit(name .. ".weight", { width })
     visit(name .. ".bias", { width })
