@@ -166,8 +166,10 @@ end
 ---@class gt.checkpoint.Plan
 ---@field refuse fun(place: string, problem: string, ...: any)
 ---@field objects function[] come first, since they may still refuse
+---@field copies function[]
 ---@field changes function[]
 ---@field seen table<table, true>
+---@field weights table<torch.Storage, true> the memory of the models that are restored
 
 ---@param plan gt.checkpoint.Plan
 ---@param place string
@@ -182,7 +184,7 @@ local function planCopy(plan, place, tensor, saved)
       errors.describe(saved)
     )
   end
-  table.insert(plan.changes, function()
+  table.insert(plan.copies, function()
     tensor:copy(saved)
   end)
 end
@@ -198,7 +200,21 @@ local function planModel(plan, place, model, saved)
       plan.refuse(place, "has nothing to take the file's %s", saved.names[i])
     end
     planCopy(plan, ("%s (%s)"):format(place, names[i]), tensors[i], saved.tensors[i])
+    plan.weights[tensors[i]:storage() or false] = true
   end
+end
+
+---A view of a model's weights, as in an optimiser's groups, must stay one.
+---@param plan gt.checkpoint.Plan whose copies have been made
+---@param value any
+---@param saved any
+---@return boolean
+local function isRestoredView(plan, value, saved)
+  return torch.isTensor(value)
+    and plan.weights[value:storage()]
+    and torch.isTensor(saved)
+    and value:isSameSizeAs(saved)
+    and value:equal(value:clone():copy(saved))
 end
 
 ---@param plan gt.checkpoint.Plan
@@ -221,7 +237,9 @@ local function planField(plan, place, holder, key, saved)
   elseif not (kind and savedKind) then
     if type(value) ~= "function" then
       table.insert(plan.changes, function()
-        holder[key] = saved
+        if not isRestoredView(plan, value, saved) then
+          holder[key] = saved
+        end
       end)
     end
   elseif kind == "model" then
@@ -250,7 +268,7 @@ function checkpoint.restore(file, parts)
   local op = "checkpoint.restore"
   checkArguments(op, file, parts)
   local contents = load(op, file)
-  local plan = { objects = {}, changes = {}, seen = {} }
+  local plan = { objects = {}, copies = {}, changes = {}, seen = {}, weights = {} }
   function plan.refuse(place, problem, ...)
     errors.raise("%s: cannot take '%s': %s %s", op, file, place, problem:format(...))
   end
@@ -264,7 +282,7 @@ function checkpoint.restore(file, parts)
       planField(plan, tostring(name), parts, name, saved)
     end
   end
-  for _, steps in ipairs({ plan.objects, plan.changes }) do
+  for _, steps in ipairs({ plan.objects, plan.copies, plan.changes }) do
     for _, step in ipairs(steps) do
       step()
     end

@@ -1,16 +1,38 @@
 -- Adam with weight decay that does not pass through the gradient (Loshchilov and Hutter, 2017).
 
+local errors = require("gt.errors")
 local flush = require("gt.core").flush
 local kernels = require("gt.kernels")
 local precision = require("gt.precision")
 local spread = require("optim.groups")
 local step = require("optim.step")
 
-local sqrt = math.sqrt
+local huge, pairs, sqrt, type = math.huge, pairs, math.sqrt, type
+
+-- Each setting is from 0 up to but not including this.
+local LIMITS = { learningRate = huge, weightDecay = huge, epsilon = huge, beta1 = 1, beta2 = 1 }
 
 ---@class optim.AdamWConfig : optim.AdamConfig
 ---@field weightDecay? number 0.01 by default; a step shrinks parameters by this times the rate
 ---@field groups? optim.Group[]
+
+---@param config any
+local function checkSettings(config)
+  if type(config) ~= "table" then
+    errors.raise("adamw: expected a table of settings, got %s", errors.describe(config))
+  end
+  for name, limit in pairs(LIMITS) do
+    local value = config[name]
+    if value and not (type(value) == "number" and value >= 0 and value < limit) then
+      errors.raise(
+        "adamw: expected %s to be a number from 0%s, got %s",
+        name,
+        limit == 1 and " and below 1" or "",
+        type(value) == "number" and value or errors.describe(value)
+      )
+    end
+  end
+end
 
 ---@param objective optim.Objective
 ---@param x torch.Tensor updated in place
@@ -21,6 +43,7 @@ local sqrt = math.sqrt
 ---@return number[] losses the one before the step
 local function adamw(objective, x, config, state, lossScale)
   config = config or {}
+  checkSettings(config)
   state = state or config --[[@as table]]
   local t, decay = (state.t or 0) + 1, config.weightDecay or 0.01
   local beta1, beta2, rate = config.beta1 or 0.9, config.beta2 or 0.999, step.rate(config, t - 1)

@@ -5,6 +5,7 @@ local precision = require("gt.precision")
 local torch = require("torch")
 
 local concat, ipairs, pairs, tostring, type = table.concat, ipairs, pairs, tostring, type
+local move, rawequal = table.move, rawequal
 
 ---@class optim.Group
 ---@field parameters torch.Tensor[] views of the flat parameters
@@ -13,7 +14,13 @@ local concat, ipairs, pairs, tostring, type = table.concat, ipairs, pairs, tostr
 
 local FIELDS = { parameters = "table", weightDecay = "number", learningRateFactor = "number" }
 
----@type table<table, { key: string, rates: torch.Tensor?, decays: torch.Tensor? }> by list of groups
+---@class optim.Spread
+---@field key string
+---@field parts torch.Tensor[] the parameters of all the groups
+---@field rates? torch.Tensor
+---@field decays torch.Tensor
+
+---@type table<optim.Group[], optim.Spread>
 local made = setmetatable({}, { __mode = "k" })
 
 ---@param op string
@@ -38,10 +45,10 @@ local function checkGroup(op, group, index)
 end
 
 ---@param op string
----@param vector torch.Tensor shaped like x
+---@param vector? torch.Tensor shaped like x
 ---@param x torch.Tensor may be a part of the flat parameters, as one rank's is
 ---@param group optim.Group
----@param value number
+---@param value? number nil only checks the group
 local function fill(op, vector, x, group, value)
   for i, part in ipairs(group.parameters) do
     if
@@ -62,13 +69,25 @@ local function fill(op, vector, x, group, value)
     end
     local start = part:storageOffset() - x:storageOffset()
     local first, last = math.max(start, 0), math.min(start + part:nElement(), x:nElement())
-    if first < last then
+    if vector and value and first < last then
       vector:view(-1):narrow(1, first + 1, last - first):fill(value)
     end
   end
 end
 
----Where groups overlap, the later one counts.
+---@param before torch.Tensor[]
+---@param now torch.Tensor[] as long
+---@return boolean
+local function areSame(before, now)
+  for i = 1, #now do
+    if not rawequal(before[i], now[i]) then
+      return false
+    end
+  end
+  return true
+end
+
+---Where groups overlap, each setting comes from the last group that has it.
 ---@param op string
 ---@param groups optim.Group[]
 ---@param x torch.Tensor
@@ -81,30 +100,24 @@ return function(op, groups, x, decay)
   end
   local settings, rated =
     { x:type(), torch.pointer(x:storage()), x:storageOffset(), x:nElement(), decay }, false
+  local parts = {}
   for i, group in ipairs(groups) do
     checkGroup(op, group, i)
     rated = rated or group.learningRateFactor ~= nil
-    settings[#settings + 1] = concat(
-      {
-        torch.pointer(group.parameters),
-        #group.parameters,
-        group.weightDecay or "",
-        group.learningRateFactor or "",
-      },
-      ","
-    )
+    settings[#settings + 1] =
+      concat({ #group.parameters, group.weightDecay or "", group.learningRateFactor or "" }, ",")
+    move(group.parameters, 1, #group.parameters, #parts + 1, parts)
   end
   local key = concat(settings, " ")
-  if not (made[groups] and made[groups].key == key) then
+  if not (made[groups] and made[groups].key == key and areSame(made[groups].parts, parts)) then
     local decays = precision.wideBuffer(nil, x):resizeAs(x):fill(decay)
     local rates = rated and decays:clone():fill(1) or nil
     for _, group in ipairs(groups) do
-      fill(op, decays, x, group, (group.weightDecay or decay) * (group.learningRateFactor or 1))
-      if rates then
-        fill(op, rates, x, group, group.learningRateFactor or 1)
-      end
+      fill(op, decays, x, group, group.weightDecay)
+      fill(op, rates, x, group, group.learningRateFactor)
     end
-    made[groups] = { key = key, rates = rates, decays = decays }
+    made[groups] =
+      { key = key, parts = parts, rates = rates, decays = rates and decays:cmul(rates) or decays }
   end
   return made[groups].rates, made[groups].decays
 end

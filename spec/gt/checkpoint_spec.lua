@@ -49,6 +49,21 @@ describe("gt.checkpoint", function()
     assert.equal(0.5, gt.checkpoint.read(file).best)
   end)
 
+  it("keeps the views of a model's weights that a table holds", function()
+    local function run()
+      local model = network(3)
+      return { model = model, optim = { view = model:get(1).bias, best = model:get(1).weight } }
+    end
+    local saved, parts = run(), run()
+    saved.optim.best = torch.ones(3, 2)
+    gt.checkpoint.save(file, saved)
+    gt.checkpoint.restore(file, parts)
+    assert.is_true(rawequal(parts.model:get(1).bias, parts.optim.view))
+    assert.all_close(saved.optim.view, parts.optim.view)
+    assert.all_close(saved.optim.best, parts.optim.best)
+    assert.all_close(saved.model:get(1).weight, parts.model:get(1).weight)
+  end)
+
   it("starts afresh only where there is no file", function()
     assert.is_false(gt.checkpoint.resume(file, {}))
     torch.save(file, { 1 })

@@ -51,6 +51,24 @@ describe("optim.adamw", function()
     )
   end)
 
+  it("takes each setting from the last group that has it, as the groups are now", function()
+    local x = torch.ones(3)
+    local groups = {
+      { parameters = { x:narrow(1, 1, 1) }, weightDecay = 0 },
+      { parameters = { x:narrow(1, 1, 2) }, learningRateFactor = 0.5 },
+    }
+    local config = { learningRate = 1, weightDecay = 0.5, groups = groups }
+    assert.all_close({ 1, 0.75, 0.5 }, (optim.adamw(constant(torch.zeros(3)), x, config)))
+    groups[1].parameters[1] = x:narrow(1, 3, 1)
+    assert.all_close({ 0.75, 0.5625, 0.5 }, (optim.adamw(constant(torch.zeros(3)), x, config)))
+  end)
+
+  it("names a bad setting", function()
+    local x = torch.ones(4)
+    refuses("beta2 to be a number from 0 and below 1, got 1", optim.adamw, print, x, { beta2 = 1 })
+    refuses("a number from 0, got a function", optim.adamw, print, x, { learningRate = print })
+  end)
+
   it("refuses a group that would do nothing", function()
     local x = torch.ones(4)
     refuses(
