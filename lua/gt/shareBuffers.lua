@@ -2,12 +2,13 @@
 --
 -- It walks the model in the order of backward, knowing at each layer which slots hold a gradient
 -- that will still be read, and gives the layer the first slot that does not. Only layers that run
--- nn's own code take part. Any other keeps its buffers, and is assumed to pass its gradOutput on.
+-- the bundled code take part. Any other keeps its buffers, and is assumed to pass gradOutput on.
 
 local errors = require("gt.errors")
 local nn, torch = require("nn"), require("torch")
+local layers = require("gt.nn")
 
-local ipairs, pairs, select = ipairs, pairs, select
+local ipairs, pairs, rawget, select = ipairs, pairs, rawget, select
 
 ---@alias gt.Slots table<integer, boolean>
 
@@ -26,14 +27,24 @@ local WRITERS = {
   "LogSoftMax",
   "Dropout",
   "BatchNormalization",
+  "gt.Linear",
+  "gt.LayerNorm",
+  "gt.GroupNorm",
+  "gt.GELU",
+  "gt.SiLU",
+  "gt.Rotary",
+  "gt.PositionEmbedding",
 }
 
 ---@param module nn.Module
----@param name string
+---@param name string in nn, or after "gt." in gt.nn, where a class in use has been loaded
 ---@return boolean
 local function runsAs(module, name)
-  local class = nn[name]
-  return module.updateGradInput == class.updateGradInput and module.backward == class.backward
+  local class = nn[name] or rawget(layers, name:sub(#"gt." + 1))
+  return class ~= nil
+    and module.updateGradInput == class.updateGradInput
+    and module.backward == class.backward
+    and module.retrace == class.retrace
 end
 
 ---@param module nn.Module
@@ -130,6 +141,66 @@ local function visitCAddTable(sharing, module, count, busy)
   return copies
 end
 
+---@alias gt.Walk fun(sharing: gt.Sharing, module: any, incoming: gt.Slots, kept: gt.Slots): gt.Slots
+
+---@type table<string, gt.Walk> how backward goes through each container
+local WALKS = { Sequential = visitSequential, ConcatTable = visitConcatTable }
+
+---Each branch's gradOutput is added to the gradient that comes out of its norm.
+WALKS["gt.TransformerBlock"] = function(sharing, module, incoming, kept)
+  local modules = module.modules
+  for i = 3, 1, -2 do
+    local busy = union(kept, incoming)
+    incoming = visit(sharing, modules[i], visit(sharing, modules[i + 1], incoming, busy), busy)
+  end
+  module.gradInput = modules[1].gradInput
+  return incoming
+end
+
+WALKS["gt.MultiHeadAttention"] = function(sharing, module, incoming, kept)
+  local modules = module.modules
+  for i = #modules, 2, -1 do
+    incoming = visit(sharing, modules[i], incoming, kept)
+  end
+  module._scratch = module._scratch or {}
+  module._scratch.gradQkv, incoming = take(sharing, module.output, union(kept, incoming))
+  incoming = visit(sharing, modules[1], incoming, kept)
+  module.gradInput = modules[1].gradInput
+  return incoming
+end
+
+---The third module may write the second's gradInput itself, and then still reads its own gradOutput.
+WALKS["gt.FeedForward"] = function(sharing, module, incoming, kept)
+  local modules, earlier = module.modules, {}
+  for i = #modules, 1, -1 do
+    local busy = i == 2 and union(kept, earlier) or kept
+    earlier, incoming = incoming, visit(sharing, modules[i], incoming, busy)
+  end
+  module.gradInput = modules[1].gradInput
+  return incoming
+end
+
+WALKS["gt.Gated"] = function(sharing, module, incoming, kept)
+  local own, inner
+  module._scratch = module._scratch or {}
+  module._scratch.gradActivated, inner = take(sharing, module.output, union(kept, incoming))
+  module.gradInput, own = take(sharing, module.output, union(kept, incoming, inner))
+  visit(sharing, module.modules[1], inner, union(kept, own))
+  return own
+end
+
+WALKS["gt.GPT"] = visitSequential
+
+---@param module nn.Module
+---@return gt.Walk?
+local function walkOf(module)
+  for name, walk in pairs(WALKS) do
+    if runsAs(module, name) then
+      return walk
+    end
+  end
+end
+
 ---@param sharing gt.Sharing
 ---@param module nn.Module
 ---@param incoming gt.Slots those that hold the module's gradOutput
@@ -137,12 +208,12 @@ end
 ---@param before? nn.Module the one that feeds it
 ---@return gt.Slots slots those that may hold its gradInput
 function visit(sharing, module, incoming, kept, before)
+  local walk = walkOf(module)
   if sharing.uses[module] > 1 then
     return incoming
-  elseif runsAs(module, "Sequential") or runsAs(module, "ConcatTable") then
+  elseif walk then
     module.sharesBuffers = sharing.on and "inside" or nil
-    local walk = runsAs(module, "Sequential") and visitSequential or visitConcatTable
-    return walk(sharing, module --[[@as any]], incoming, kept)
+    return walk(sharing, module, incoming, kept)
   elseif not module.gradInput then
     return incoming
   elseif isWriter(module) then
@@ -162,10 +233,9 @@ end
 ---@param on? boolean false undoes it
 ---@return nn.Module model
 return function(model, on)
-  local isModule = torch.isTypeOf(model, "nn.Module")
-  if not (isModule and (runsAs(model, "Sequential") or runsAs(model, "ConcatTable"))) then
+  if not (torch.isTypeOf(model, "nn.Module") and walkOf(model)) then
     errors.raise(
-      "shareBuffers: expected an nn.Sequential or nn.ConcatTable, got %s",
+      "shareBuffers: expected an nn.Sequential, an nn.ConcatTable or a container of gt.nn, got %s",
       errors.describe(model)
     )
   elseif model.sharesBuffers == "inside" then

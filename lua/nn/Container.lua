@@ -29,6 +29,16 @@ function Container:checkChange(...)
   end
 end
 
+---@param method string a second pass, which reads the gradients that updateGradInput left
+function Container:checkUnshared(method)
+  if self.sharesBuffers then
+    errors.raise(
+      "%s needs each layer's gradInput, which gt.shareBuffers lets others overwrite; call backward",
+      method
+    )
+  end
+end
+
 ---@param module nn.Module
 ---@return self
 function Container:add(module)

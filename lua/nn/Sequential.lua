@@ -100,12 +100,7 @@ end
 ---@param gradOutput any
 ---@param factor number
 local function accumulate(self, method, input, gradOutput, factor)
-  if self.sharesBuffers then
-    errors.raise(
-      "%s needs each layer's gradInput, which gt.shareBuffers lets others overwrite; call backward",
-      method
-    )
-  end
+  self:checkUnshared(method)
   local modules = self.modules
   for i = #modules, 1, -1 do
     local module = modules[i]

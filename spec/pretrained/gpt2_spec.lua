@@ -82,7 +82,7 @@ describe("a pretrained GPT-2", function()
   it("saves nothing else", function()
     local other =
       gt.nn.GPT({ vocabulary = 2, width = 4, heads = 1, depth = 1, activation = nn.ReLU() })
-    refuses("no place for the options rotary, activation", gt.pretrained.save, "unused", other)
+    refuses("no place for the options rotary, gated", gt.pretrained.save, "unused", other)
     refuses("expected a gt.nn.GPT, got a nn.Linear", gt.pretrained.save, "unused", nn.Linear(1, 1))
     local model = load(tiny.gpt2())
     model:get(1):insert(nn.Linear(16, 16), 3)

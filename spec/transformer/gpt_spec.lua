@@ -30,7 +30,7 @@ describe("gt.nn.GPT", function()
 
   for name, options in pairs({
     tied = { depth = 1 },
-    untied = { depth = 1, tied = false, rotary = true },
+    untied = { depth = 1, tied = false, rotary = true, gated = true, hidden = 4 },
   }) do
     it("gives the loss and gradients of logits and a criterion, " .. name, function()
       local model, criterion = small(options), nn.CrossEntropyCriterion()
@@ -63,6 +63,27 @@ describe("gt.nn.GPT", function()
     local expected = parameters - gradients:fill(1) * 0.25
     nn.Sequential():add(model):updateParameters(0.25)
     assert.all_close(expected, parameters, 1e-15)
+  end)
+
+  it("does not step a layer that a script has frozen", function()
+    local model = small({ tied = false })
+    local norm, head = model:get(1):get(3):get(1), model:get(2)
+    local expected = head.weight - 1
+    select(2, model:getParameters()):fill(1)
+    norm.updateParameters = function() end
+    model:updateParameters(1)
+    assert.equal(0, norm.bias:norm())
+    assert.all_close(expected, head.weight, 1e-15)
+  end)
+
+  it("keeps its place in the cache through an input that it refuses", function()
+    local model = small()
+    local expected = model:forward(BATCH[1]):narrow(2, 5, 2):clone()
+    gt.nn.setCache(model, 6)
+    model:forward(TEXT:narrow(2, 1, 4))
+    refuses("so 3 more do not fit", model, TEXT:narrow(2, 5, 3))
+    refuses("the cache is for a batch of 2", model, TEXT:sub(1, 1, 5, 5))
+    assert.all_close(expected, model:forward(TEXT:narrow(2, 5, 2)), 1e-12)
   end)
 
   it("is saved, loaded by another process and still tied", function()
@@ -112,6 +133,7 @@ describe("gt.nn.GPT", function()
         { 3, 4, 5, 6, 7, 8, 9 },
         model:generate({ 1, 2 }, { tokens = 7, temperature = 0 })
       )
+      assert.same({ 3, 4, 5 }, model:generate({ 1, 2 }, { tokens = 3, topP = 0.3 }))
       assert.same({ 8, 7, 6 }, model:generate({ 9 }, { temperature = 0.05, topK = 3, stop = 5 }))
     end)
   end
@@ -146,6 +168,29 @@ describe("gt.nn.GPT", function()
       assert.all_close(expected / expected:sum(), counts, 0.05)
     end)
 
+    it("draws from the fewest tokens whose chances reach topP", function()
+      local sorted, ids = chances({ 4 }):sort(1, true)
+      local mass, counts = sorted:narrow(1, 1, 3):sum(), torch.zeros(11)
+      for _ = 1, 500 do
+        local id = model:generate({ 4 }, { tokens = 1, topP = mass - sorted[3] / 2 })[1]
+        counts[id] = counts[id] + 2e-3
+      end
+      counts = counts:index(1, ids)
+      assert.all_close(sorted:narrow(1, 1, 3) / mass, counts:narrow(1, 1, 3), 0.07)
+      assert.is_true(counts[3] > 0)
+      assert.equal(0, counts:narrow(1, 4, 8):sum())
+    end)
+
+    it("frees the keys and values", function()
+      local long = small({ rotary = true, context = 1000 })
+      local size = #torch.serialize(long)
+      long:generate(
+        { 1 },
+        { tokens = 900, stop = long:generate({ 1 }, { tokens = 1, topK = 1 })[1], topK = 1 }
+      )
+      assert.is_true(#torch.serialize(long) < 2 * size)
+    end)
+
     it("stops when told, and leaves the model as it was, also after an error", function()
       assert.equal(1, #model:generate({ 1 }, {
         onToken = function()
@@ -158,6 +203,11 @@ describe("gt.nn.GPT", function()
       assert.is_true(model:findModules("nn.Dropout")[1].train)
       model(BATCH, 1)
       refuses("expected token ids from 1 to 11, got 0 at 2", model.generate, model, { 1, 0 })
+      refuses("onToken has run the model", model.generate, model, { 1 }, {
+        onToken = function()
+          model:generate({ 2 }, { tokens = 1 })
+        end,
+      })
       refuses("one or more token ids", model.generate, model, {})
       local broken = small()
       broken:getParameters():fill(0 / 0)

@@ -48,6 +48,17 @@ layer(
   reference.attention
 )
 layer("gt.nn.FeedForward", layers.FeedForward(3, 8), values(2, 3), reference.feedForward)
+layer("gt.nn.Gated", layers.Gated(), values(2, 3, 4), function(_, x)
+  return reference.swiglu(x)
+end)
+
+describe("gt.nn.PositionEmbedding", function()
+  it("keeps its gradient from an in-place layer before it", function()
+    local x, positions = -torch.ones(2, 3, 4), layers.PositionEmbedding(3, 4)
+    nn.Decorator(nn.Sequential():add(nn.ReLU(true)):add(positions))(x, torch.ones(2, 3, 4))
+    assert.all_close(torch.ones(3, 4) * 2, positions.gradWeight)
+  end)
+end)
 
 describe("gt.nn.TransformerBlock", function()
   local function gradients(block, x, dy, split)
@@ -72,6 +83,7 @@ describe("gt.nn.TransformerBlock", function()
       activation = nn.Tanh(),
       hidden = 3,
     },
+    ["with SwiGLU"] = { gated = true, hidden = 3 },
     ["with dropout"] = { dropout = 0.3 },
   }) do
     it("matches its reference and numerical gradients " .. name, function()
@@ -104,6 +116,14 @@ describe("gt.nn.TransformerBlock", function()
     harness.allClose(expected, gradients(block, x, dy, true), 1e-12)
     assert.equal(8, calls)
   end)
+
+  it("leaves alone a layer that a script has frozen", function()
+    local block, x, dy = layers.TransformerBlock(4, 2), values(2, 3, 4), values(2, 3, 4)
+    local expected = gradients(block, x, dy)
+    block:get(3).accGradParameters = function() end
+    assert.all_close(expected[2], gradients(block, x, dy)[2], 1e-12)
+    assert.equal(0, block:get(3).gradWeight:norm())
+  end)
 end)
 
 describe("gt.nn's layers name what is wrong", function()
@@ -117,6 +137,7 @@ describe("gt.nn's layers name what is wrong", function()
       2,
       { casual = true }
     )
+    refuses("heads of an even size, got 3", layers.MultiHeadAttention, 6, 2, { rotary = true })
     refuses("6 channels do not divide into 4 groups", layers.GroupNorm, 4, 6)
     refuses(
       "expected 'layer' or 'rms' as norm, got 'batch'",
@@ -139,6 +160,9 @@ describe("gt.nn's layers name what is wrong", function()
     refuses("expected at most 2 positions, got 3", layers.PositionEmbedding(2, 4), x)
     refuses("expected a batch with 4 channels", layers.GroupNorm(2, 4), x)
     refuses("expected whole heads of an even size, got heads of 3", layers.Rotary(3), x)
+    refuses("expected an even count of features, got a 2x3", layers.Gated(), torch.ones(2, 3))
+    refuses("as gradOutput, got a 3x4", layers.Rotary(2), x, x[1])
+    refuses("in the place of each row", layers.LinearCrossEntropy(4, 5), { x, torch.ones(3, 2) })
     refuses("torch.FloatTensor", layers.TransformerBlock(4, 2), x:float())
     refuses("label", layers.LinearCrossEntropy(4, 5), { x, torch.LongTensor(6):fill(6) })
     refuses(
@@ -151,11 +175,19 @@ describe("gt.nn's layers name what is wrong", function()
   it("with the order of calls", function()
     local block = layers.TransformerBlock(4, 2)
     refuses("call forward first", block.backward, block, x, x)
+    block:forward(x)
+    refuses("expected a tensor as gradOutput, got nil", block.backward, block, x)
     layers.setCache(block, 7)
     block:forward(x)
     refuses("backward cannot go through a cache", block.backward, block, x, x)
     refuses("the cache is for a batch of 2", block, x:narrow(1, 1, 1))
     block:forward(x)
     refuses("the cache has room for 7 positions and holds 6, so 3 more do not fit", block, x)
+    layers.setCache(block, nil)
+    refuses("call forward first", block.backward, block, x, x)
+    local head, pair = layers.LinearCrossEntropy(4, 5), { x, torch.ones(2, 3) }
+    head:forward(pair)
+    head:forward(x)
+    refuses("call forward first", head.backward, head, pair)
   end)
 end)

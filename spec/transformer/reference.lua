@@ -76,6 +76,11 @@ function reference.gelu(x)
   return (x + torch.pow(x, 3) * 0.044715):mul(math.sqrt(2 / math.pi)):tanh():add(1):cmul(x) / 2
 end
 
+function reference.swiglu(x)
+  local halves = x:chunk(2, x:dim())
+  return torch.sigmoid(halves[1]):cmul(halves[1]):cmul(halves[2])
+end
+
 function reference.norm(layer, x)
   local y = reference.normalise(x, layer.features, torch.type(layer) ~= "gt.nn.RMSNorm", layer.eps)
   local rows = y:view(-1, layer.features)
@@ -94,6 +99,9 @@ end
 
 function reference.feedForward(layer, x)
   local hidden = reference.linear(layer:get(1), x)
+  if torch.type(layer:get(2)) == "gt.nn.Gated" then
+    return reference.linear(layer:get(3), reference.swiglu(hidden))
+  end
   local isGelu = torch.type(layer:get(2)) == "gt.nn.GELU"
   return reference.linear(layer:get(3), isGelu and reference.gelu(hidden) or hidden:tanh())
 end

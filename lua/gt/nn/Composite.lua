@@ -29,6 +29,7 @@ end
 ---@param gradOutput any
 ---@param scale? number
 function Composite:accGradParameters(input, gradOutput, scale)
+  self:checkUnshared("accGradParameters")
   self:retrace("accGradParameters", input, gradOutput, scale or 1)
 end
 
@@ -36,6 +37,7 @@ end
 ---@param gradOutput any
 ---@param rate number
 function Composite:accUpdateGradParameters(input, gradOutput, rate)
+  self:checkUnshared("accUpdateGradParameters")
   self:retrace("accUpdateGradParameters", input, gradOutput, rate)
 end
 

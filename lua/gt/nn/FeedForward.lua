@@ -10,16 +10,17 @@ local readOptions = require("gt.nn.options")
 local GELU, Linear = require("gt.nn.activations"), require("gt.nn.Linear")
 
 ---@class gt.nn.FeedForwardOptions
----@field activation? nn.Module is cloned; gt.nn.GELU("tanh") by default
+---@field activation? nn.Module is cloned; gt.nn.GELU("tanh") by default, or SiLU if gated
+---@field gated? boolean the first layer is twice as wide, and a gt.nn.Gated joins its halves
 ---@field bias? boolean true by default
 ---@field dropout? number on the output
 
-local DEFAULTS = { activation = false, bias = true, dropout = 0 }
+local DEFAULTS = { activation = false, gated = false, bias = true, dropout = 0 }
 
 ---@class gt.nn.FeedForward : gt.nn.Composite
 local FeedForward, parent = torch.class("gt.nn.FeedForward", "gt.nn.Composite", layers)
 
-FeedForward.fuses = FeedForward
+FeedForward.fuses, FeedForward.outputLayer = FeedForward, 3
 
 ---@param width integer
 ---@param hidden? integer 4 * width by default
@@ -29,9 +30,11 @@ function FeedForward:__init(width, hidden, options)
   options = readOptions("options", options, DEFAULTS)
   width = check.size("width", width)
   hidden = check.size("hidden", hidden or 4 * width)
-  local activation = options.activation or layers.GELU("tanh")
+  local gated = check.flag("gated", options.gated)
+  local activation = options.activation or gated and layers.SiLU() or layers.GELU("tanh")
   self:checkChange(activation)
-  self:add(layers.Linear(width, hidden, options.bias)):add(activation:clone())
+  self:add(layers.Linear(width, gated and 2 * hidden or hidden, options.bias))
+  self:add(gated and layers.Gated(activation:clone()) or activation:clone())
   self:add(layers.Linear(hidden, width, options.bias))
   if options.dropout ~= 0 then
     self:add(nn.Dropout(options.dropout))
@@ -80,6 +83,7 @@ function FeedForward:retrace(pass, input, gradOutput, factor)
     return fusing.retraceChain(modules, 1, pass, input, gradOutput, factor)
   end
   local up, gelu, down = modules[1], modules[2], modules[3]
+  check.tensor("gradOutput", gradOutput)
   check.forwarded(gelu.output:dim() > 0)
   gradOutput = fusing.retraceChain(modules, 4, pass, down.output, gradOutput, factor)
   kernels.dense_grad_input(gelu.gradInput, gelu.output, gradOutput, down.weight, up.output)

@@ -30,6 +30,7 @@ local DEFAULTS = {
   tied = true,
   init = true,
   rotary = false,
+  gated = false,
   activation = false,
   hidden = false,
   bias = true,
@@ -51,7 +52,7 @@ GPT.delegatesBackward = true
 ---@return gt.nn.LinearCrossEntropy head
 local function build(config)
   local each = { causal = true }
-  for name in ("rotary activation hidden bias dropout norm epsilon"):gmatch("%S+") do
+  for name in ("rotary gated activation hidden bias dropout norm epsilon"):gmatch("%S+") do
     each[name] = config[name]
   end
   local _ <close> = drawing.suspend()
@@ -97,14 +98,12 @@ function GPT:reset(deviation)
     local _ <close> = drawing.suspend()
     body:reset()
   end
-  local linears = 0
+  local divisors = {}
   body:apply(function(module)
-    if torch.isTypeOf(module, "gt.nn.Linear") then
-      linears = linears + 1
-      module.weight:normal(
-        0,
-        deviation / (linears % 2 == 0 and math.sqrt(2 * self.config.depth) or 1)
-      )
+    if module.outputLayer then
+      divisors[module:get(module.outputLayer)] = math.sqrt(2 * self.config.depth)
+    elseif torch.isTypeOf(module, "gt.nn.Linear") then
+      module.weight:normal(0, deviation / (divisors[module] or 1))
     elseif module.reset == Embedding.reset then
       module:reset(deviation)
     end
@@ -127,7 +126,15 @@ function GPT:parameters()
   return parameters, gradients
 end
 
-GPT.updateParameters = nn.Module.updateParameters
+---Steps tied weights once.
+---@param rate number
+function GPT:updateParameters(rate)
+  local body, head = self.modules[1], self.modules[2]
+  body:updateParameters(rate)
+  if not rawequal(head.weight, (body:parameters() or {})[1]) then
+    head:updateParameters(rate)
+  end
+end
 
 ---@param input any
 ---@return torch.Tensor tokens
@@ -168,6 +175,9 @@ function GPT:retrace(pass, input, gradOutput, factor)
     gradOutput,
     factor
   )
+  if not inner then -- the head's gradInput is nil, so only the head learns
+    return nil
+  end
   local zeros = fusing.retrace(body, pass, tokens, targets and inner[1] or inner, factor)
   return targets and { zeros, inner[2] } or zeros
 end

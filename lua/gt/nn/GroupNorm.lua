@@ -22,8 +22,8 @@ GroupNorm.centres, GroupNorm.reset = true, LayerNorm.reset
 ---@param epsilon? number 1e-5 by default
 ---@param affine? boolean false for no weight and bias
 function GroupNorm:__init(groups, channels, epsilon, affine)
-  LayerNorm.__init(self --[[@as any]], channels, epsilon, affine)
   self.groups = check.size("groups", groups)
+  LayerNorm.__init(self --[[@as any]], check.size("channels", channels), epsilon, affine)
   if self.features % self.groups ~= 0 then
     errors.raise("%d channels do not divide into %d groups", self.features, self.groups)
   end
@@ -96,6 +96,7 @@ function GroupNorm:accGradParameters(input, gradOutput, scale)
   end
   local standard = scratch.like(self, "standard", input)
   check.forwarded(standard:isSameSizeAs(input))
+  check.sameSize("gradOutput", gradOutput, input)
   local product = scratch.like(self, "product", input):cmul(gradOutput, standard)
   local samples, channels = input:size(1), self.features
   kernels.bias_grad(self.gradWeight, product:view(samples, channels, -1, 1), scale or 1)

@@ -84,6 +84,7 @@ end
 ---@return torch.Tensor? gradInput
 local function retrace(self, gradInput, input, gradOutput, scale, addend)
   checkInput(self, input)
+  check.tensor("gradOutput", gradOutput)
   local gradWeight = scale and self.weight and self.gradWeight
   local gradBias = scale and self.bias and self.gradBias
   kernels.layer_norm_grad(

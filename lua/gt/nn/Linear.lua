@@ -39,6 +39,7 @@ end
 ---@return torch.Tensor? gradInput
 function Linear:updateGradInput(input, gradOutput)
   if self.gradInput then
+    check.tensor("gradOutput", gradOutput)
     kernels.dense_grad_input(self.gradInput, input, gradOutput, self.weight)
   end
   return self.gradInput
@@ -49,6 +50,7 @@ end
 ---@param scale? number
 function Linear:accGradParameters(input, gradOutput, scale)
   if self.gradWeight then
+    check.tensor("gradOutput", gradOutput)
     local gradBias = self.bias and self.gradBias
     kernels.dense_grad_weight(self.gradWeight, input, gradOutput, gradBias, scale or 1)
   end

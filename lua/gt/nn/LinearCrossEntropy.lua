@@ -26,22 +26,39 @@ local function rowsOf(features)
     or features
 end
 
+---A vector has a label for each row. A matrix of the right count could still be turned around.
+---@param features torch.Tensor
+---@param labels torch.Tensor
+local function checkLabels(features, labels)
+  local shared = math.min(labels:dim(), features:dim() - 1)
+  for dim = 1, shared > 1 and labels:size(1) < labels:nElement() and shared or 0 do
+    if labels:size(dim) ~= features:size(dim) then
+      errors.raise(
+        "expected a label in the place of each row of %s, got %s",
+        errors.describe(features),
+        errors.describe(labels)
+      )
+    end
+  end
+end
+
 ---@param self gt.nn.LinearCrossEntropy
 ---@param input torch.Tensor[]
 ---@param gradient boolean
 ---@return torch.Tensor loss
 local function score(self, input, gradient)
   check.pair("input", input)
+  checkLabels(input[1], input[2])
   local rows, weight = rowsOf(input[1]), self.weight
   local count, classes = rows:dim() > 0 and rows:size(1) or 1, weight:size(1)
   local padded = { count, (classes + ALIGNMENT - 1) // ALIGNMENT * ALIGNMENT }
   local logits =
     scratch.resize(scratch.like(self, "padded", weight), padded, weight):narrow(2, 1, classes)
   local loss = scratch.wide(self, "loss", weight)
-  self._scratch.gradient = nil
+  self._scratch.gradient, self._scratch.scored = nil, nil
   kernels.dense(logits, rows, weight, self.bias)
   kernels.logit_loss(loss, logits, input[2], self.ignoreIndex, gradient)
-  self._scratch.gradient = gradient and logits or nil
+  self._scratch.gradient, self._scratch.scored = gradient and logits or nil, true
   return loss
 end
 
@@ -53,6 +70,7 @@ function Head:updateOutput(input)
     return self.output
   end
   self.output = scratch.like(self, "logits", self.weight)
+  self._scratch.gradient, self._scratch.scored = nil, nil
   return parent.updateOutput(self, input)
 end
 
@@ -64,7 +82,7 @@ end
 ---@return number factor that this still lacks
 local function gradientOf(self, input, gradOutput)
   check.pair("input", input)
-  check.forwarded(self._scratch and self._scratch.loss)
+  check.forwarded(self._scratch and self._scratch.scored)
   if torch.isTensor(gradOutput) and gradOutput:nElement() == 1 then
     gradOutput = gradOutput:sum()
   elseif gradOutput ~= nil and type(gradOutput) ~= "number" then

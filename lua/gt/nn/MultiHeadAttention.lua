@@ -25,7 +25,7 @@ local DEFAULTS = { causal = false, rotary = false, bias = true, dropout = 0 }
 ---@field rotaryBase? number
 local Attention, parent = torch.class("gt.nn.MultiHeadAttention", "gt.nn.Composite", layers)
 
-Attention.fuses, Attention.setCache = Attention, sequence.setCache
+Attention.fuses, Attention.outputLayer = Attention, 2
 
 ---@param width integer
 ---@param heads integer
@@ -40,11 +40,22 @@ function Attention:__init(width, heads, options)
   self.causal = check.flag("causal", options.causal) or false
   if options.rotary then
     self.rotaryBase = options.rotary == true and 10000 or check.number("rotary", options.rotary)
+    if self.width // self.heads % 2 ~= 0 then
+      errors.raise("rotary needs heads of an even size, got %d", self.width // self.heads)
+    end
   end
   self:add(layers.Linear(self.width, 3 * self.width, options.bias))
   self:add(layers.Linear(self.width, self.width, options.bias))
   if options.dropout ~= 0 then
     self:add(nn.Dropout(options.dropout))
+  end
+end
+
+---@param capacity? integer nil frees the keys and values
+function Attention:setCache(capacity)
+  sequence.setCache(self, capacity)
+  if self._scratch and not capacity then
+    self._scratch.cache = nil
   end
 end
 
@@ -79,6 +90,7 @@ function Attention:forwardAdding(input, residual)
   self._scratch.qkv = qkv
   if self.past then
     local cache = scratch.like(self, "cache", qkv)
+    self._scratch.logSums = nil
     if self.past == 0 then
       scratch.resize(cache, { qkv:size(1), self.capacity, 2 * self.width }, qkv)
     elseif cache:dim() == 0 then

@@ -29,6 +29,7 @@ end
 function PositionEmbedding:updateOutput(input)
   local weight, past = self.weight, self.past or 0
   sequence.check(input, weight:size(2))
+  sequence.checkRoom(self, input)
   local count = input:size(2)
   if past + count > weight:size(1) then
     errors.raise("expected at most %d positions, got %d", weight:size(1), past + count)
@@ -47,13 +48,16 @@ end
 ---@return torch.Tensor? gradInput
 function PositionEmbedding:updateGradInput(input, gradOutput)
   check.sameSize("gradOutput", gradOutput, input)
-  return self.gradInput and self.gradInput:set(gradOutput)
+  -- A copy, since an in-place layer before this one would change what accGradParameters reads.
+  return self.gradInput and self.gradInput:mul(gradOutput, 1)
 end
 
+---@param input torch.Tensor
 ---@param gradOutput torch.Tensor
 ---@param scale? number
-function PositionEmbedding:accGradParameters(_, gradOutput, scale)
+function PositionEmbedding:accGradParameters(input, gradOutput, scale)
   sequence.checkUncached(self)
+  check.sameSize("gradOutput", gradOutput, input)
   if self.gradWeight then
     local sums = scratch.like(self, "sums", gradOutput):sum(gradOutput, 1)
     self.gradWeight:narrow(1, 1, gradOutput:size(2)):add(scale or 1, sums)

@@ -27,7 +27,6 @@ end
 ---@param back boolean
 ---@return torch.Tensor result
 local function turn(self, result, source, back)
-  sequence.check(source)
   result:mul(source, 1) -- a copy that refuses another type
   kernels.rotary(result, self.headSize, source:size(3), self.past or 0, self.base, back)
   return result
@@ -36,14 +35,18 @@ end
 ---@param input torch.Tensor batch x positions x features
 ---@return torch.Tensor output
 function Rotary:updateOutput(input)
+  sequence.check(input)
+  sequence.checkRoom(self, input)
   turn(self, self.output, input, false)
   sequence.advance(self, input)
   return self.output
 end
 
+---@param input torch.Tensor
 ---@param gradOutput torch.Tensor
 ---@return torch.Tensor? gradInput
-function Rotary:updateGradInput(_, gradOutput)
+function Rotary:updateGradInput(input, gradOutput)
+  check.sameSize("gradOutput", gradOutput, input)
   sequence.checkUncached(self)
   return self.gradInput and turn(self, self.gradInput, gradOutput, true)
 end

@@ -14,6 +14,7 @@ local readOptions = require("gt.nn.options")
 local DEFAULTS = {
   causal = false,
   rotary = false,
+  gated = false,
   activation = false,
   hidden = false,
   bias = true,
@@ -44,10 +45,12 @@ end
 function Block:__init(width, heads, options)
   parent.__init(self)
   options = readOptions("options", options, DEFAULTS)
+  width = check.size("width", width)
   local bias, dropout = options.bias, options.dropout
   local attention =
     { causal = options.causal, rotary = options.rotary, bias = bias, dropout = dropout }
-  local feedForward = { activation = options.activation, bias = bias, dropout = dropout }
+  local feedForward =
+    { activation = options.activation, gated = options.gated, bias = bias, dropout = dropout }
   self:add(Block.newNorm(width, options)):add(layers.MultiHeadAttention(width, heads, attention))
   self
     :add(Block.newNorm(width, options))

@@ -18,6 +18,7 @@ function fusing.runsAs(module, class)
     and module.updateOutput == class.updateOutput
     and module.updateGradInput == class.updateGradInput
     and module.backward == class.backward
+    and module.accGradParameters == class.accGradParameters
 end
 
 ---@param module nn.Module

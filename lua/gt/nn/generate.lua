@@ -13,10 +13,12 @@ local ipairs, min, move, type = ipairs, math.min, table.move, type
 ---@field tokens? integer how many to add; 64 by default
 ---@field temperature? number 1 by default; 0 takes the likeliest token
 ---@field topK? integer draw only from this many of the likeliest
+---@field topP? number draw only from the fewest of the likeliest whose chances add up to this
 ---@field stop? integer a token that ends the text, and is left out
 ---@field onToken? fun(id: integer): boolean? gets each token as it comes; false ends the text
 
-local DEFAULTS = { tokens = 64, temperature = 1, topK = false, stop = false, onToken = false }
+local DEFAULTS =
+  { tokens = 64, temperature = 1, topK = false, topP = 1, stop = false, onToken = false }
 
 ---@param prompt any
 ---@param vocabulary integer
@@ -43,6 +45,8 @@ local function readSettings(given)
   options.stop = options.stop and check.size("stop", options.stop)
   if options.temperature < 0 or options.temperature ~= options.temperature then
     errors.raise("expected a temperature of 0 or more, got %s", options.temperature)
+  elseif not (options.topP > 0 and options.topP <= 1) then
+    errors.raise("expected a topP above 0 and up to 1, got %s", options.topP)
   elseif options.onToken and type(options.onToken) ~= "function" then
     errors.raise("expected a function as onToken, got %s", errors.describe(options.onToken))
   end
@@ -81,14 +85,18 @@ local function choose(work, logits, options, token)
     errors.raise("the model's logits are %s; its weights may have diverged", largest)
   end
   if options.temperature > 0 then
-    local places = options.topK
-      and options.topK < scores:size(2)
-      and scratch.longs(work, "places", logits)
+    local count, nucleus = min(options.topK or math.maxinteger, scores:size(2)), options.topP < 1
+    local places = (nucleus or count < scores:size(2)) and scratch.longs(work, "places", logits)
     if places then
-      scores = torch.topk(scratch.wide(work, "top", logits), places, scores, options.topK, 2, true)
+      local top = scratch.wide(work, "top", logits)
+      scores = torch.topk(top, places, scores, count, 2, true, nucleus)
     end
     local weights = scratch.wide(work, "weights", logits)
     kernels.softmax(weights, scores:csub(largest):div(math.max(options.temperature, 1e-30)), false)
+    if nucleus then
+      local likelier = scratch.wide(work, "likelier", logits):cumsum(weights, 2):csub(weights)
+      weights:cmul(torch.lt(likelier, likelier, options.topP))
+    end
     local drawn = torch.multinomial(scratch.longs(work, "drawn", logits), weights, 1, true)
     if places then
       token:gather(places, 2, drawn)
@@ -105,11 +113,18 @@ end
 ---@param options? gt.nn.GenerateOptions
 ---@return integer[] ids the new ones
 return function(self, prompt, options)
+  if not torch.isTypeOf(self, "gt.nn.GPT") then
+    errors.raise(
+      "generate: expected a gt.nn.GPT, got %s; call model:generate",
+      errors.describe(self)
+    )
+  end
   local settings, context = readSettings(options), self.config.context
   local text, body, head =
     readPrompt(prompt, self.config.vocabulary), self.modules[1], self.modules[2]
   local _ <close> = evaluating(self)
   local work, given, held = {}, #text, context
+  local attention = body:findModules("gt.nn.MultiHeadAttention")[1]
   local token = scratch.resize(scratch.longs(work, "token", head.weight), { 1, 1 }, head.weight)
   for made = 1, settings.tokens do
     local input = token
@@ -128,6 +143,8 @@ return function(self, prompt, options)
     text[#text + 1] = id
     if settings.onToken and settings.onToken(id) == false then
       break
+    elseif attention and attention.past ~= held then
+      errors.raise("onToken has run the model, whose cache holds this text; give it a clone")
     end
   end
   return move(text, given + 1, #text, 1, {})

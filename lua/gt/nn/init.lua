@@ -48,7 +48,7 @@ end
 local LAZY = { GELU = "gt.nn.activations", SiLU = "gt.nn.activations" }
 for name in
   ([[
-    Composite Embedding FeedForward GPT GroupNorm LayerNorm Linear LinearCrossEntropy
+    Composite Embedding FeedForward GPT Gated GroupNorm LayerNorm Linear LinearCrossEntropy
     MultiHeadAttention PositionEmbedding RMSNorm Rotary TransformerBlock
   ]]):gmatch("%S+")
 do

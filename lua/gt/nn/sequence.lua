@@ -25,6 +25,28 @@ function sequence.setCache(layer, capacity)
   layer.capacity, layer.past = capacity, capacity and 0
 end
 
+---Refuses what attention's cache would, so that a layer before it does not count those positions.
+---@param layer nn.Module
+---@param input torch.Tensor
+function sequence.checkRoom(layer, input)
+  local past = layer.past
+  if not past then
+    return
+  elseif past == 0 then
+    layer.batch = input:size(1)
+  end
+  if input:size(1) ~= layer.batch then
+    errors.raise("the cache is for a batch of %d, got %s", layer.batch, errors.describe(input))
+  elseif past + input:size(2) > layer.capacity then
+    errors.raise(
+      "the cache has room for %d positions and holds %d, so %d more do not fit",
+      layer.capacity,
+      past,
+      input:size(2)
+    )
+  end
+end
+
 ---@param layer nn.Module
 ---@param input torch.Tensor
 function sequence.advance(layer, input)

@@ -111,9 +111,15 @@ end
 ---@param endOfText? integer
 function gpt2.save(op, folder, model, endOfText)
   local config, parameters, tensors, count = model.config, model:parameters(), {}, 0
-  if config.rotary or config.activation or config.norm ~= "layer" or not config.bias then
-    local message = "%s: GPT-2's format has no place for the options rotary, activation, norm and "
-      .. "bias; torch.save keeps any model"
+  if
+    config.rotary
+    or config.gated
+    or config.activation
+    or config.norm ~= "layer"
+    or not config.bias
+  then
+    local message = "%s: GPT-2's format has no place for the options rotary, gated, activation, "
+      .. "norm and bias; torch.save keeps any model"
     errors.raise(message, op)
   end
   eachWeight(config, PREFIX, function(name, shape, transposed)

@@ -1,0 +1,60 @@
+-- A gated linear unit (Shazeer, 2020): the activation of the first half of the last dimension, times
+-- the second half.
+
+local check = require("nn.check")
+local errors = require("gt.errors")
+local fusing = require("gt.nn.fusing")
+local layers, torch = require("gt.nn"), require("torch")
+local scratch = require("nn.scratch")
+
+---@class gt.nn.Gated : gt.nn.Composite
+local Gated, parent = torch.class("gt.nn.Gated", "gt.nn.Composite", layers)
+
+---@param activation? nn.Module gt.nn.SiLU by default
+function Gated:__init(activation)
+  parent.__init(self)
+  self:add(activation or layers.SiLU())
+end
+
+---@param tensor torch.Tensor
+---@return torch.Tensor gates
+---@return torch.Tensor values
+local function halves(tensor)
+  check.tensor("input", tensor)
+  local last = tensor:dim()
+  if last == 0 or tensor:size(last) % 2 ~= 0 then
+    errors.raise("expected an even count of features, got %s", errors.describe(tensor))
+  end
+  local half = tensor:size(last) // 2
+  return tensor:narrow(last, 1, half), tensor:narrow(last, half + 1, half)
+end
+
+---@param input torch.Tensor
+---@return torch.Tensor output
+function Gated:updateOutput(input)
+  local gates, values = halves(input)
+  return self.output:cmul(self.modules[1]:updateOutput(gates), values)
+end
+
+---@param pass gt.nn.Pass
+---@param input torch.Tensor
+---@param gradOutput torch.Tensor
+---@param factor? number
+---@return torch.Tensor gradInput
+function Gated:retrace(pass, input, gradOutput, factor)
+  local activation, gates, values = self.modules[1], halves(input)
+  check.forwarded(activation.output:isSameSizeAs(values))
+  check.sameSize("gradOutput", gradOutput, values)
+  local gradInput = self.gradInput or scratch.like(self, "gradInput", input)
+  local gradActivated = scratch.like(self, "gradActivated", input):cmul(gradOutput, values)
+  if not fusing.PROPAGATES[pass] then
+    fusing.retrace(activation, pass, gates, gradActivated, factor)
+    return gradInput
+  end
+  local gradGates, gradValues = halves(gradInput:resizeAs(input))
+  gradValues:cmul(gradOutput, activation.output)
+  gradGates:copy(fusing.retrace(activation, pass, gates, gradActivated, factor))
+  return gradInput
+end
+
+return Gated
