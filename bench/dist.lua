@@ -58,7 +58,8 @@ end
 ---@param name string
 local function measure(name)
   local step, bytes = build(name)
-  local times, replayed, buckets = { [false] = {}, [true] = {} }, {}, 0
+  local times, buckets = { [false] = {}, [true] = {} }, 0
+  local replayed = { [false] = 0.0, [true] = 0.0 }
   for _ = 1, TURNS do
     for _, wrapped in ipairs({ false, true }) do
       for _ = 1, WARM_UP do

@@ -108,8 +108,8 @@ end
 function collectives.broadcast(tensor, root)
   checkTensor("broadcast", tensor)
   world.checkJoined("broadcast")
-  local from = root == nil and 1 or type(root) == "number" and math.tointeger(root)
-  if not from or from < 1 or from > world.size then
+  local from = root == nil and 1 or type(root) == "number" and math.tointeger(root) or 0
+  if from < 1 or from > world.size then
     errors.raise("broadcast: expected a root from 1 to %d, got %s", world.size, tostring(root))
   end
   world.meet("broadcast", ("%s, from rank %d"):format(describe(tensor), from))
