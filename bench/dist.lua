@@ -21,10 +21,10 @@ local SMALL = { batch = 2, side = 32, narrow = 16 }
 local TURNS, WARM_UP, TIMED = onGpu and 3 or 1, 4, onGpu and 10 or 2
 
 local collectives, start = 0, transport.start
-transport.start = function(...)
+rawset(transport, "start", function(...)
   collectives = collectives + 1
   return start(...)
-end
+end)
 
 ---@param list number[]
 ---@return number
@@ -58,32 +58,31 @@ end
 ---@param name string
 local function measure(name)
   local step, bytes = build(name)
-  local times, buckets = { [false] = {}, [true] = {} }, 0
-  local replayed = { [false] = 0.0, [true] = 0.0 }
+  local times, replayed, buckets = { plain = {}, wrapped = {} }, {}, 0
   for _ = 1, TURNS do
-    for _, wrapped in ipairs({ false, true }) do
+    for _, mode in ipairs({ "plain", "wrapped" }) do
       for _ = 1, WARM_UP do
-        step(wrapped)
+        step(mode == "wrapped")
       end
       local before, sent = gt.counts(), collectives
       for _ = 1, TIMED do
         local began = core.now()
-        step(wrapped)
-        table.insert(times[wrapped], 1e3 * (core.now() - began))
+        step(mode == "wrapped")
+        table.insert(times[mode], 1e3 * (core.now() - began))
       end
       local after = gt.counts()
-      replayed[wrapped] = (after.replayedLaunches - before.replayedLaunches)
+      replayed[mode] = (after.replayedLaunches - before.replayedLaunches)
         / (after.launches - before.launches)
       buckets = (collectives - sent) // TIMED
     end
   end
-  local plain, wrapped = median(times[false]), median(times[true])
+  local plain, wrapped = median(times.plain), median(times.wrapped)
   if rank == 1 then
     io.write(
       ('{"workload": "%s", "ranks": %d, "plain_ms": %.2f, '):format(name, ranks, plain),
       ('"wrapped_ms": %.2f, "cost_percent": %.2f, '):format(wrapped, 100 * (wrapped / plain - 1)),
       ('"gradient_mb": %.1f, "buckets": %d, '):format(bytes / 1e6, buckets),
-      ('"replayed": [%.2f, %.2f]}\n'):format(replayed[false], replayed[true])
+      ('"replayed": [%.2f, %.2f]}\n'):format(replayed.plain, replayed.wrapped)
     )
   end
 end
