@@ -1,6 +1,6 @@
 /* Attention for any card, type and size of head, in memory that grows only with the length.
  * G neighbouring threads share a row of a head, and each holds GT_SHARE of its features. */
-#include "kernels/cuda/common.cuh"
+#include "kernels/cuda/softmax_sum.cuh"
 
 #include "kernels/attention.h"
 
@@ -44,16 +44,15 @@ template <class T, int G> struct gt_features {
 };
 
 /* A softmax-weighted sum of values whose scores come one by one. */
-template <class T, int G> struct gt_running_mix {
+template <class T, int G> struct gt_running_mix : gt_softmax_sum<T> {
     using real = gt_math<T>;
+    using gt_softmax_sum<T>::top;
+    using gt_softmax_sum<T>::sum;
     gt_features<T, G> values = {};
-    real top = sizeof(real) == 4 ? -3.4e38 : -1.7e308, sum = 0;
 
     __device__ __forceinline__ void raise(real larger) {
-        real factor = gt_exp_for<T>(top - larger);
+        real factor = gt_softmax_sum<T>::raise(larger);
         GT_UNROLL for (real &value : values.at) value *= factor;
-        sum *= factor;
-        top = larger;
     }
 
     __device__ __forceinline__ void add(real score, const gt_features<T, G> &value) {

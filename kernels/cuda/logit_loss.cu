@@ -1,6 +1,6 @@
 /* Cross-entropy that turns the logits into their gradient. A block takes a row, and keeps as much
  * of it as fits in shared memory, so that the logits are read once and written once. */
-#include "kernels/cuda/common.cuh"
+#include "kernels/cuda/softmax_sum.cuh"
 
 __global__ void __launch_bounds__(1024) gt_count_labels(gt_logit_arguments p) {
     GT_KERNEL_START
@@ -36,15 +36,7 @@ __global__ void __launch_bounds__(THREADS, 1024 / THREADS) gt_logit_loss(gt_logi
     real picked = label < 0 ? 0 : gt_open(x[label]);
     gt_long packs = p.classes / N, last = packs * N + threadIdx.x;
 
-    /* Finite, so that logits of minus infinity weigh 0. */
-    real top = sizeof(real) == 4 ? -3.4e38 : -1.7e308, sum = 0;
-    auto take = [&](auto pack) {
-        real largest = top;
-        GT_UNROLL for (T value : pack.at) largest = fmax(largest, gt_open(value));
-        sum *= gt_exp_for<T>(top - largest);
-        top = largest;
-        GT_UNROLL for (T value : pack.at) sum += gt_exp_for<T>(gt_open(value) - top);
-    };
+    gt_softmax_sum<T> total;
     for (gt_long first = threadIdx.x; first < packs; first += TURNS * THREADS) {
         gt_pack<T, N> loaded[TURNS];
         GT_UNROLL for (int t = 0; t < TURNS; t++) {
@@ -55,13 +47,13 @@ __global__ void __launch_bounds__(THREADS, 1024 / THREADS) gt_logit_loss(gt_logi
             if (first + t * THREADS < p.kept)
                 gt_store(kept + (first + t * THREADS) * N, loaded[t]);
             if (first + t * THREADS < packs)
-                take(loaded[t]);
+                total.add(loaded[t]);
         }
     }
     if (last < p.classes)
-        take(gt_load<1>(x + last));
-    real largest = gt_across<gt_by_max, THREADS>(top);
-    sum = gt_across<gt_by_sum, THREADS>(sum * exp(top - largest));
+        total.add(gt_load<1>(x + last));
+    total.template join<THREADS>();
+    real largest = total.top, sum = total.sum;
     if (threadIdx.x == 0)
         p.sums[1 + blockIdx.x] = label < 0 ? 0 : largest - picked + log(sum);
     if (!p.gradient)

@@ -180,6 +180,8 @@ for _, row in ipairs({
   { { 37, 10 }, logits = true, weighted = true, ignored = 3, labels = "Long", host = true },
   { { 37, 10 }, weighted = true, summed = true, ignored = 2, labels = "Byte" },
   { { 33, 1003 }, logits = true, summed = true, labels = "Float" },
+  { { 9, 1003 }, weighted = true, labels = "Long" },
+  { { 9, 1003 }, logits = true, weighted = true, labels = "Long" },
   { { 5003, 5 }, logits = true, summed = true, labels = "Int" },
 }) do
   case(row.logits and "cross-entropy" or "negative log-likelihood", row[1], function(c)

@@ -21,6 +21,12 @@ static int group_for(int64_t classes) {
     return classes > 512 ? GT_BLOCK : classes > 32 ? 32 : classes > 4 ? 8 : 1;
 }
 
+/* Elements that a thread moves at once. Only long lines gain from more than one. */
+static int width_for(const gt_task *task, gt_dtype type, int group) {
+    int widest = 16 / gt_dtype_size(type);
+    return group == GT_BLOCK && gt_pack_width(task, type, 0) == widest ? widest : 1;
+}
+
 gt_status gt_cuda_softmax(gt_cuda_lane *lane, const gt_step *step) {
     const gt_task *task = step->tasks;
     bool forward = task->kind == GT_OP_SOFTMAX;
@@ -28,8 +34,9 @@ gt_status gt_cuda_softmax(gt_cuda_lane *lane, const gt_step *step) {
     int group = task->n[3] > 1 ? 1 : group_for(task->n[2]);
     const void *dy = forward ? NULL : task->arg[1].data;
     const gt_kernel *kernel;
-    GT_TRY(gt_cuda_kernel(lane, &kernel, "softmax.cu", "gt_softmax<%s, %d, %s>",
-                          gt_c_type(&task->arg[0]), group, task->n[0] ? "true" : "false"));
+    GT_TRY(gt_cuda_kernel(
+        lane, &kernel, "softmax.cu", "gt_softmax<%s, %d, %d, %s>", gt_c_type(&task->arg[0]), group,
+        width_for(task, task->arg[0].type, group), task->n[0] ? "true" : "false"));
     return GT_CUDA_RUN(lane, kernel, ((gt_grid){GT_CEIL_DIV(lines * group, GT_BLOCK), GT_BLOCK, 0}),
                        &task->arg[0].data, &task->arg[forward ? 1 : 2].data, &dy, &lines,
                        &task->n[2], &task->n[3]);
@@ -57,13 +64,13 @@ gt_status gt_cuda_class_loss(gt_cuda_lane *lane, const gt_step *step) {
     gt_grid grid = {GT_CEIL_DIV(p.rows * group, threads), threads, 0};
     const gt_kernel *kernel;
     if (!forward) {
-        GT_TRY(gt_cuda_kernel(lane, &kernel, "softmax.cu", "gt_class_loss_grad<%s, %d>",
-                              gt_c_type(x), group));
+        GT_TRY(gt_cuda_kernel(lane, &kernel, "softmax.cu", "gt_class_loss_grad<%s, %d, %d>",
+                              gt_c_type(x), group, width_for(task, x->type, group)));
         return GT_CUDA_RUN(lane, kernel, grid, &p);
     }
     GT_TRY(gt_cuda_workspace(lane, grid.blocks > 1 ? grid.blocks * 16 : 0, (char **)&p.partials));
-    GT_TRY(gt_cuda_kernel(lane, &kernel, "softmax.cu", "gt_class_loss<%s, %d, %d>", gt_c_type(x),
-                          group, threads));
+    GT_TRY(gt_cuda_kernel(lane, &kernel, "softmax.cu", "gt_class_loss<%s, %d, %d, %d>",
+                          gt_c_type(x), group, width_for(task, x->type, group), threads));
     GT_TRY(GT_CUDA_RUN(lane, kernel, grid, &p));
     if (grid.blocks == 1)
         return GT_OK;
