@@ -15,6 +15,7 @@ local ALIGNMENT = 64
 
 ---@class gt.nn.LinearCrossEntropy : gt.nn.Linear
 ---@field ignoreIndex integer a label that does not count; -100 by default
+---@field gradInput any a tensor, or a table like the input
 local Head, parent = torch.class("gt.nn.LinearCrossEntropy", "gt.nn.Linear", layers)
 
 Head.ignoreIndex = -100
@@ -76,7 +77,7 @@ end
 
 ---@param self gt.nn.LinearCrossEntropy
 ---@param input torch.Tensor[]
----@param gradOutput? number|torch.Tensor
+---@param gradOutput any
 ---@return torch.Tensor rows of features
 ---@return torch.Tensor gradient of the logits
 ---@return number factor that this still lacks
@@ -95,7 +96,7 @@ local function gradientOf(self, input, gradOutput)
     score(self, input, true)
   end
   local rows = rowsOf(input[1])
-  local factor = (gradOutput or 1) / rows:size(1)
+  local factor = (gradOutput or 1) / rows:size(1) --[[@as number]]
   if (gradOutput or 1) == 1 then
     precision.warnOfUnderflow(rows, factor)
   end

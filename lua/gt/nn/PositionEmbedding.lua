@@ -13,7 +13,9 @@ local Embedding = require("gt.nn.Embedding")
 local PositionEmbedding, parent = torch.class("gt.nn.PositionEmbedding", "nn.Module", layers)
 
 PositionEmbedding.setCache = sequence.setCache
-PositionEmbedding.reset, PositionEmbedding.__tostring__ = Embedding.reset, Embedding.__tostring__
+---@type fun(self: nn.Module, deviation: number?)
+PositionEmbedding.reset = Embedding.reset
+PositionEmbedding.__tostring__ = Embedding.__tostring__
 
 ---@param positions integer
 ---@param features integer
