@@ -68,8 +68,9 @@ end
 ---Functions belong to the script, which sets them again.
 ---@param value any
 ---@param seen table<table, table>
+---@param weights table<torch.Storage, true> receives the memory of the models
 ---@return any saved
-local function capture(value, seen)
+local function capture(value, seen, weights)
   local kind = kindOf(value)
   if not kind then
     return value
@@ -83,16 +84,32 @@ local function capture(value, seen)
   elseif kind == "model" then
     saved.tensors, saved.names = tensorsOf(value)
     for i, tensor in ipairs(saved.tensors) do
-      saved.tensors[i] = hostCopy(tensor)
+      saved.tensors[i], weights[tensor:storage() or false] = hostCopy(tensor), true
     end
   else
     for key, each in pairs(value) do
       if type(each) ~= "function" then
-        saved[key] = capture(each, seen)
+        saved[key] = capture(each, seen, weights)
       end
     end
     if torch.typename(value) then
       torch.setmetatable(saved, torch.typename(value))
+    end
+  end
+  return saved
+end
+
+---A view of a model's weights would bring all of them into the file again, so it is copied.
+---@param parts table
+---@return table saved
+local function captureAll(parts)
+  local seen, weights = {}, {}
+  local saved = capture(parts, seen, weights)
+  for _, fields in pairs(seen) do
+    for key, value in next, fields do
+      if torch.isTensor(value) and weights[value:storage()] then
+        fields[key] = value:clone()
+      end
     end
   end
   return saved
@@ -140,7 +157,7 @@ end
 function checkpoint.save(file, parts)
   checkArguments("checkpoint.save", file, parts)
   local dist = distributed()
-  local contents = { format = FORMAT, version = VERSION, parts = capture(parts, {}) }
+  local contents = { format = FORMAT, version = VERSION, parts = captureAll(parts) }
   contents.random = dist and dist.exchange(randomState()) or { randomState() }
   local save = dist and dist.save or torch.save
   save(file, contents)

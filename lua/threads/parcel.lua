@@ -6,10 +6,13 @@ local open = require("torch.serial.open")
 local sessions = require("torch.serial.sessions")
 local torch = require("torch")
 
-local next, setmetatable, type = next, setmetatable, type
+local getmetatable, next, rawget, setmetatable, type =
+  debug.getmetatable, next, rawget, setmetatable, type
 local isShared, isStorage, mathType = native.is_shared, torch.isStorage, math.type
 
 local parcel = {}
+
+local POOL = "threads.Threads"
 
 ---@type table<torch.Storage, any[]> what travels beside the bytes that `save` gave
 local beside = setmetatable({}, { __mode = "k" })
@@ -43,7 +46,14 @@ function parcel.serializer(sharing)
     local bytes, carried = torch.CharStorage(), {}
     local file <close> = open.inMemory("threads", bytes, "w")
     local session = sessions.of(file, "threads")
-    session.carries = sharing and carriedWhenSharing or alwaysCarried
+    function session.carries(part)
+      if type(part) == "table" and rawget(getmetatable(part) or parcel, "__name") == POOL then
+        require("gt.errors").raise(
+          "threads: cannot send a pool, nor a loader or table that holds one"
+        )
+      end
+      return (sharing and carriedWhenSharing or alwaysCarried)(part)
+    end
     file:writeObject(value)
     for index, object in next, session.objects do
       carried[#carried + 1], carried[#carried + 2] = index, object

@@ -149,6 +149,7 @@ function Pool:submit(thread, callback, finish, ...)
   if finish then
     checkCallable("addjob", "the end callback", finish)
   end
+  self:running("addjob")
   while not self:acceptsjob(thread) do
     self:dojob()
   end

@@ -166,6 +166,18 @@ describe("gt.data.loader", function()
     end
   end)
 
+  it("gives workers the script's default tensor type", function()
+    finally(function()
+      torch.setdefaulttensortype("torch.DoubleTensor")
+    end)
+    torch.setdefaulttensortype("torch.FloatTensor")
+    local function sample()
+      return torch.ones(2)
+    end
+    local _, batch = open({ size = 2, batchSize = 2, sample = sample }):next()
+    assert.equal("torch.FloatTensor", batch:type())
+  end)
+
   it("takes batches of changing shape from a function, after init", function()
     local loader = open(
       { size = 5, batchSize = 2, shuffle = false, types = { "torch.CudaTensor" } },
@@ -215,6 +227,7 @@ describe("gt.data.loader", function()
       TEN,
       { tensors = { torch.ones(2), torch.ones(3) } },
     },
+    ["with the key 'labels'"] = { TEN, { tensors = { torch.ones(2), labels = torch.ones(2) } } },
     ["expected CPU tensors"] = { TEN, { tensors = { torch.CudaTensor(2) } } },
     ["class names as 'types', got float"] = { TEN, { types = { "float" } } },
     ["'rank' together with 'ranks'"] = { TEN, { ranks = 2 } },

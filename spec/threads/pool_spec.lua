@@ -207,6 +207,11 @@ describe("threads.Threads", function()
         return coroutine.running()
       end)
     end, "thread 1 callback.*cannot save")
+    raises(function()
+      run(function()
+        return pool.N
+      end)
+    end, "cannot send a pool")
     assert.is_false(pool:hasjob())
   end)
 

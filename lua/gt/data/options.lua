@@ -3,7 +3,7 @@
 local errors = require("gt.errors")
 local torch = require("torch")
 
-local ipairs, pairs, tostring, type = ipairs, pairs, tostring, type
+local pairs, tostring, type = pairs, tostring, type
 local huge, tointeger = math.huge, math.tointeger
 
 ---@class gt.data.Options
@@ -100,8 +100,10 @@ local function tensors(name, list)
   if type(list) ~= "table" or #list == 0 then
     expected(name, "a list of tensors", list)
   end
-  for i, tensor in ipairs(list) do
-    if not torch.isTensor(tensor) or tensor:dim() == 0 or torch.type(tensor):find("Cuda") then
+  for i, tensor in pairs(list) do
+    if math.type(i) ~= "integer" or i > #list then
+      refuse("expected a list as 'tensors', got one with the key '%s'", tostring(i))
+    elseif not torch.isTensor(tensor) or tensor:dim() == 0 or torch.type(tensor):find("Cuda") then
       expected(name, "CPU tensors with samples in them", tensor)
     elseif tensor:size(1) ~= list[1]:size(1) then
       refuse("tensor 1 has %d samples, but tensor %d has %d", list[1]:size(1), i, tensor:size(1))

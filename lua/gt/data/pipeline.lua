@@ -39,8 +39,11 @@ Pipeline.__index = Pipeline
 ---@return threads.Pool
 local function startWorkers(options)
   local pool = require("threads.pool").new(options.workers, "threads.sharedserialize", true)
-  local init = options.init
+  local init, default = options.init, torch.getdefaulttensortype()
   pool:prepare(function(worker)
+    if not default:find("Cuda") then
+      torch.setdefaulttensortype(default)
+    end
     torch.setnumthreads(1)
     if init then
       init(worker)
