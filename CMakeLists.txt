@@ -66,6 +66,9 @@ target_link_libraries(library PRIVATE ${OPENBLAS_LIBRARY} OpenMP::OpenMP_C Threa
                                       ZLIB::ZLIB m ${CMAKE_DL_LIBS})
 # It is never unloaded: OpenMP's threads and exported tensors outlive a Lua state.
 target_link_options(library PRIVATE -Wl,-Bsymbolic-functions -Wl,-z,nodelete)
+configure_file(cmake/exports.map.in exports.map @ONLY)
+target_link_options(library PRIVATE -Wl,--version-script=exports.map)
+set_property(TARGET library PROPERTY LINK_DEPENDS ${CMAKE_BINARY_DIR}/exports.map)
 set_property(SOURCE src/core/location.c PROPERTY COMPILE_DEFINITIONS
              GT_LIBRARY_TO_INCLUDE="${library_to_include}" GT_LUA_INCLUDE="${LUA_INCLUDE_DIR}")
 

@@ -139,6 +139,8 @@ static void refusals(void) {
         FAILS(gtrun_wrap(L, &buffer), cases[i].message);
     }
     FAILS(gtrun_wrap(L, NULL), "got NULL");
+    FAILS(gtrun_wrap_version(L, &cases[0].buffer, 1000), "built for version 1000");
+    FAILS(gtrun_attach_version(L, 1 << 20, 1000), "built for version 1000");
     CHECK(lua_gettop(L) == 0);
     SUCCEEDS(gtrun_wrap(
         L, &(gtrun_buffer){NULL, GT_F32, 0, 2, (int64_t[]){3, 0}, NULL, count_release, &released}));

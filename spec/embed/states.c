@@ -81,8 +81,8 @@ static void errors(void) {
     lua_State *L = luaL_newstate();
     FAILS(gtrun_attach(L, 0), "call luaL_openlibs first");
     luaL_openlibs(L);
-    FAILS(gtrun_load(L, "a.t7"), "call gtrun_attach first");
-    FAILS(gtrun_wait(L), "call gtrun_attach first");
+    FAILS(gtrun_load(L, "a.t7"), "gtrun_attach in a host");
+    FAILS(gtrun_wait(L), "gtrun_attach in a host");
     FAILS(gtrun_attach(L, 64), "64 is not a set of its options");
     FAILS(gtrun_attach_version(L, 0, GTRUN_API_VERSION + 1), "build it again");
     SUCCEEDS(gtrun_attach(L, 0));

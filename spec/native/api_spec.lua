@@ -37,6 +37,39 @@ describe("a C module", function()
     assert.all_close({ 1, 20 }, api.diagonal(y:view(2, 4)))
   end)
 
+  it("gets an empty tensor for any size of 0, and a Cuda one beside an empty Cuda one", function()
+    assert.equal(0, api.new(7, 0, 3, 0):nElement())
+    assert.equal("torch.CudaHalfTensor", api.like(torch.CudaHalfTensor()):type())
+    assert.same({ 2, 3 }, api.like(torch.IntTensor(2, 3)):size():totable())
+  end)
+
+  it("reads zeros from NULL", function()
+    assert.same({ 0, 0, 0, 0, 0, 0, 0, 0 }, { api.describe("no tensor") })
+    assert.same({ 7, 1, 1, 2, 2, 3, 6, 1 }, { api.describe(torch.CudaTensor(2, 3)) })
+  end)
+
+  it("can ask for any floating type", function()
+    local half = torch.HalfTensor(1)
+    assert.equal(half, api.floating(0, half))
+  end)
+
+  it("finds each function of the public headers under a version of the API", function()
+    local declared, exported = {}, {}
+    for _, name in ipairs({ "gtrun", "embed" }) do
+      local header <close> = assert(io.open(("src/include/gtrun/%s.h"):format(name)))
+      for symbol in header:read("a"):gmatch("\n%l[%w_]* %*?(gtrun_[%w_]+)%(") do
+        declared[symbol] = true
+      end
+    end
+    local symbols <close> =
+      assert(io.popen("nm -D " .. support.quote(core.locations.library .. "/libgtrun.so")))
+    for symbol in symbols:read("a"):gmatch("(gtrun_[%w_]+)@@GTRUN_API_%d") do
+      exported[symbol] = true
+    end
+    assert.is_true(exported.gtrun_data)
+    assert.same(declared, exported)
+  end)
+
   it("gets errors that name the cause", function()
     for text, call in pairs({
       ["expected a torch.FloatTensor as argument 1, got a torch.IntTensor"] = {
@@ -47,6 +80,10 @@ describe("a C module", function()
       ["99 is not a gt_dtype"] = { api.new, 99, 0, 1 },
       ["there is no device 70"] = { api.new, 0, 70, 1 },
       ["must not be negative"] = { api.new, 0, 0, -1 },
+      ["gtrun_push_beside: expected a tensor, got NULL"] = { api.like, 1 },
+      ["expected a floating-point tensor as argument 2"] = { api.floating, -1, torch.IntTensor() },
+      ["expected a torch.CudaDoubleTensor as argument 2"] = { api.floating, 1, torch.ones(1) },
+      ["GTRUN_CUDA or GTRUN_EITHER, got 2"] = { api.floating, 2, torch.CudaTensor() },
       ["built for version 1000"] = { api.open, 1000 },
     }) do
       assert.error_matches(function()

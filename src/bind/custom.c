@@ -1,21 +1,32 @@
-/* The Lua functions of the ops that users add, and the C half of gt.kernel. */
+/* Lua functions for the ops that users add, with gtrun_register or gt.kernel. */
 #include "bind/custom.h"
 
 #include <stdio.h>
 #include <string.h>
 
+#include "bind/api.h"
 #include "ops/custom.h"
 
-gt_custom *gtl_push_custom(lua_State *L, const char *name, const char *source, const char *kernel) {
+/* Gives the userdata on top of the stack a copy of a string, as its user value `slot`. */
+static const char *keep_string(lua_State *L, int slot, const char *text) {
+    const char *kept = lua_pushstring(L, text);
+    lua_setiuservalue(L, -2, slot);
+    return kept;
+}
+
+/* Copies the strings, of which the last two may be NULL. */
+static gt_custom *push_custom(lua_State *L, const char *name, const char *source,
+                              const char *kernel) {
     gt_custom *custom = lua_newuserdatauv(L, sizeof *custom, 3);
     *custom = (gt_custom){0};
-    custom->name = gtl_keep_string(L, 1, name);
-    custom->source = gtl_keep_string(L, 2, source);
-    custom->kernel = gtl_keep_string(L, 3, kernel);
+    custom->name = keep_string(L, 1, name);
+    custom->source = keep_string(L, 2, source);
+    custom->kernel = keep_string(L, 3, kernel);
     return custom;
 }
 
-void gtl_add_parameter(lua_State *L, gt_custom *custom, const char *name, gt_parameter parameter) {
+static void add_parameter(lua_State *L, gt_custom *custom, const char *name,
+                          gt_parameter parameter) {
     if (parameter.access ? custom->tensor_count == GTRUN_MAX_TENSORS
                          : custom->parameter_count - custom->tensor_count == GTRUN_MAX_NUMBERS)
         gtl_fail(L, "%s: an op takes at most %d tensors and %d numbers", custom->name,
@@ -126,7 +137,8 @@ static int l_call(lua_State *L) {
     return results;
 }
 
-void gtl_finish_custom(lua_State *L, gtl_state *state) {
+/* Replaces the op on top of the stack by the function that calls it. */
+static void finish_custom(lua_State *L, gtl_state *state) {
     gt_custom *custom = lua_touserdata(L, -1);
     if (custom->tensor_count == 0)
         gtl_fail(L, "%s: an op needs at least one tensor, which says where it runs", custom->name);
@@ -135,6 +147,42 @@ void gtl_finish_custom(lua_State *L, gtl_state *state) {
     lua_pushlightuserdata(L, state);
     lua_insert(L, -2);
     lua_pushcclosure(L, l_call, 2);
+}
+
+static void add_operand(lua_State *L, gt_custom *custom, const gtrun_operand *operand) {
+    bool generic = operand->type == GTRUN_FLOATING;
+    if ((unsigned)operand->access > GTRUN_UPDATES ||
+        (!generic && (unsigned)operand->type >= GT_DTYPE_COUNT))
+        gtl_fail(L, "gtrun_register: %s: the access or the type of %s is not valid", custom->name,
+                 operand->name);
+    if (operand->optional && custom->parameter_count == 0)
+        gtl_fail(L, "gtrun_register: %s: the first tensor cannot be optional", custom->name);
+    add_parameter(L, custom, operand->name,
+                  (gt_parameter){.access = "rwu"[operand->access],
+                                 .type = generic ? GT_F32 : (gt_dtype)operand->type,
+                                 .generic = generic,
+                                 .optional = operand->optional});
+}
+
+void gtrun_register_version(lua_State *L, const gtrun_op *op, int version) {
+    gtl_check_version(L, version);
+    gtl_state *state = gtl_open_state(L, "gtrun_register");
+    if (!op || !op->name || !lua_istable(L, -1))
+        gtl_fail(L, "gtrun_register: expected an op with a name, and a table on top of the stack");
+    if (!op->source != !op->kernel || (!op->source && !op->cpu))
+        gtl_fail(L, "gtrun_register: %s needs a CPU function, or CUDA source and its kernel's name",
+                 op->name);
+    if (op->numbers < 0)
+        gtl_fail(L, "gtrun_register: %s cannot take %d numbers", op->name, op->numbers);
+    gt_custom *custom = push_custom(L, op->name, op->source, op->kernel);
+    custom->prepare = op->prepare;
+    custom->cpu = op->cpu;
+    for (int i = 0; i < GTRUN_MAX_TENSORS && op->tensors[i].name; i++)
+        add_operand(L, custom, &op->tensors[i]);
+    for (int i = 0; i < op->numbers; i++)
+        add_parameter(L, custom, "", (gt_parameter){.type = GT_F64});
+    finish_custom(L, state);
+    lua_setfield(L, -2, op->name);
 }
 
 static bool has_flag(lua_State *L, const char *key) {
@@ -148,7 +196,7 @@ static bool has_flag(lua_State *L, const char *key) {
 static int l_kernel(lua_State *L) {
     const char *name = luaL_checkstring(L, 1);
     luaL_checktype(L, 3, LUA_TTABLE);
-    gt_custom *custom = gtl_push_custom(L, name, luaL_checkstring(L, 2), name);
+    gt_custom *custom = push_custom(L, name, luaL_checkstring(L, 2), name);
     custom->raw = true;
     for (int i = 1; lua_rawgeti(L, 3, i) == LUA_TTABLE; i++) {
         gt_parameter parameter = {.generic = has_flag(L, "generic"),
@@ -161,11 +209,11 @@ static int l_kernel(lua_State *L) {
         while (parameter.type < GT_F64 && strcmp(gt_dtypes[parameter.type].name, kind) != 0)
             parameter.type++;
         lua_getfield(L, -2, "name");
-        gtl_add_parameter(L, custom, luaL_checkstring(L, -1), parameter);
+        add_parameter(L, custom, luaL_checkstring(L, -1), parameter);
         lua_pop(L, 3);
     }
     lua_pop(L, 1);
-    gtl_finish_custom(L, gtl_get_state(L));
+    finish_custom(L, gtl_get_state(L));
     return 1;
 }
 

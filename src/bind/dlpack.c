@@ -128,7 +128,7 @@ static int to_dlpack(lua_State *L) {
     DLManagedTensor **out = lua_touserdata(L, 1);
     if (!out)
         gtl_fail(L, "%s: expected a place for the result, got NULL", op);
-    gtl_state *state = gtl_attached_state(L, op);
+    gtl_state *state = gtl_open_state(L, op);
     *out = export_tensor(L, state, gtl_protected_tensor(L, op));
     return 0;
 }
@@ -141,7 +141,7 @@ static int from_dlpack(lua_State *L) {
     static const char op[] = "gtrun_from_dlpack";
     if (!lua_touserdata(L, 1))
         gtl_fail(L, "%s: expected a DLManagedTensor, got NULL", op);
-    push_imported(L, gtl_attached_state(L, op), op, lua_touserdata(L, 1));
+    push_imported(L, gtl_open_state(L, op), op, lua_touserdata(L, 1));
     return 1;
 }
 

@@ -2,64 +2,8 @@
  * error outside one would end the process. */
 #include "bind/embed.h"
 
-#include <lualib.h>
-#include <string.h>
-#include <unistd.h>
-
-#include "core/location.h"
 #include "ops/pointwise.h"
 #include "queue/foreign.h"
-
-/* ---- Finding the packages ---- */
-
-/* Puts a pattern in front of a field of the table on top, unless it is there already. */
-static void search_first(lua_State *L, const char *field, const char *folder, const char *pattern) {
-    const char *entry = lua_pushfstring(L, "%s/%s;", folder, pattern);
-    const char *rest = lua_getfield(L, -2, field) == LUA_TSTRING ? lua_tostring(L, -1) : "";
-    if (!strstr(rest, entry)) {
-        lua_pushfstring(L, "%s%s", entry, rest);
-        lua_setfield(L, -4, field);
-    }
-    lua_pop(L, 2);
-}
-
-void gtl_add_packages(lua_State *L) {
-    static const char *const needed[] = {LUA_COLIBNAME,   LUA_DBLIBNAME,   LUA_IOLIBNAME,
-                                         LUA_MATHLIBNAME, LUA_OSLIBNAME,   LUA_STRLIBNAME,
-                                         LUA_TABLIBNAME,  LUA_UTF8LIBNAME, LUA_LOADLIBNAME};
-    int top = lua_gettop(L);
-    for (int i = 0; i < GT_COUNT(needed); i++)
-        if (lua_getglobal(L, needed[i]) != LUA_TTABLE)
-            luaL_error(L, "gtrun needs Lua's library '%s': call luaL_openlibs first", needed[i]);
-    const gt_locations *locations = gt_locate();
-    if (access(locations->packages, X_OK) != 0)
-        luaL_error(L, "gtrun's Lua packages are missing: expected them in %s", locations->packages);
-    if (strpbrk(locations->packages, ";?") || strpbrk(locations->modules, ";?"))
-        luaL_error(L, "Lua cannot search a folder with ; or ? in its name: move %s",
-                   locations->home);
-    search_first(L, "path", locations->packages, "?/init.lua");
-    search_first(L, "path", locations->packages, "?.lua");
-    search_first(L, "cpath", locations->modules, "?.so");
-    luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
-    lua_pushcfunction(L, luaopen_gt_core);
-    lua_setfield(L, -2, "gt.core");
-    lua_settop(L, top);
-}
-
-void gtl_open_locations(lua_State *L, const gtl_module *module) {
-    const gt_locations *locations = gt_locate();
-    const char *const fields[][2] = {{"library", locations->library},
-                                     {"packages", locations->packages},
-                                     {"modules", locations->modules},
-                                     {"include", locations->include},
-                                     {"luaInclude", locations->lua_include}};
-    lua_newtable(L);
-    for (int i = 0; i < GT_COUNT(fields); i++) {
-        lua_pushstring(L, fields[i][1]);
-        lua_setfield(L, -2, fields[i][0]);
-    }
-    lua_setfield(L, module->core, "locations");
-}
 
 /* ---- Protected calls ---- */
 
@@ -92,24 +36,11 @@ int gtl_protect(lua_State *L, lua_CFunction body, const void *data, int index, i
     return status;
 }
 
-gtl_state *gtl_attached_state(lua_State *L, const char *op) {
-    gtl_state *state = gtl_find_state(L);
-    if (!state)
-        gtl_fail(L, "%s: gtrun is not open in this Lua state: call gtrun_attach first", op);
-    return state;
-}
-
 gt_tensor *gtl_protected_tensor(lua_State *L, const char *op) {
     gt_tensor *t = gtl_to_tensor(L, 2);
     if (!t)
         gtl_fail(L, "%s: expected a tensor at that index, got %s", op, gtl_describe(L, 2).text);
     return t;
-}
-
-static void push_module(lua_State *L, const char *name) {
-    lua_getglobal(L, "require");
-    lua_pushstring(L, name);
-    lua_call(L, 1, 1);
 }
 
 /* ---- Opening, loading and calling ---- */
@@ -121,18 +52,19 @@ typedef struct {
 static int attach(lua_State *L) {
     const attachment *wanted = lua_touserdata(L, 1);
     luaL_checkversion(L);
+    gtl_check_version(L, wanted->version); /* first: a later version may have more options */
     if (wanted->options & ~(GTRUN_COMPAT | GTRUN_LAUNCHER | GTRUN_HOST_BACKED))
         gtl_fail(L, "gtrun_attach: %d is not a set of its options", wanted->options);
     gtl_add_packages(L);
     gtrun_open_version(L, wanted->version);
-    push_module(L, "gt.core");
+    gtl_require(L, "gt.core");
     lua_pushboolean(L, true);
     lua_setfield(L, -2, "embedded");
-    gtl_state *state = gtl_attached_state(L, "gtrun_attach");
+    gtl_state *state = gtl_open_state(L, "gtrun_attach");
     if (wanted->options & GTRUN_HOST_BACKED)
         gtl_check(L, state, gt_use_host_devices(state->ctx, 1));
     if (wanted->options & (GTRUN_COMPAT | GTRUN_LAUNCHER)) {
-        push_module(L, wanted->options & GTRUN_LAUNCHER ? "gt.launcher" : "gt.compat");
+        gtl_require(L, wanted->options & GTRUN_LAUNCHER ? "gt.launcher" : "gt.compat");
         lua_call(L, 0, 0);
     }
     return 0;
@@ -143,8 +75,8 @@ int gtrun_attach_version(lua_State *L, int options, int version) {
 }
 
 static int load(lua_State *L) {
-    gtl_attached_state(L, "gtrun_load");
-    push_module(L, "torch");
+    gtl_open_state(L, "gtrun_load");
+    gtl_require(L, "torch");
     lua_getfield(L, -1, "load");
     lua_pushstring(L, lua_touserdata(L, 1));
     lua_call(L, 1, 1);
@@ -180,27 +112,33 @@ int gtrun_call(lua_State *L, int index, const char *method, int arguments, int r
 /* ---- The host's memory ---- */
 
 void gtl_push_wrapped(lua_State *L, gtl_state *state, const char *op, const gtrun_buffer *buffer) {
-    if ((unsigned)buffer->type >= GT_DTYPE_COUNT)
-        gtl_fail(L, "%s: %d is not a gt_dtype", op, (int)buffer->type);
+    gtl_check_dtype(L, op, (int)buffer->type);
     gt_tensor *t = gtl_push_tensor(L, state, buffer->type, buffer->device != 0);
     gtl_check(L, state, gt_tensor_wrap(state->ctx, op, t, buffer));
 }
 
+typedef struct {
+    const gtrun_buffer *buffer;
+    int version; /* which fields the buffer has */
+} wrapping;
+
 static int wrap(lua_State *L) {
-    const gtrun_buffer *buffer = lua_touserdata(L, 1);
+    const wrapping *wanted = lua_touserdata(L, 1);
+    const gtrun_buffer *buffer = wanted->buffer;
+    gtl_check_version(L, wanted->version);
     if (!buffer)
         gtl_fail(L, "gtrun_wrap: expected a gtrun_buffer, got NULL");
-    gtl_push_wrapped(L, gtl_attached_state(L, "gtrun_wrap"), "gtrun_wrap", buffer);
+    gtl_push_wrapped(L, gtl_open_state(L, "gtrun_wrap"), "gtrun_wrap", buffer);
     return 1;
 }
 
-int gtrun_wrap(lua_State *L, const gtrun_buffer *buffer) {
-    return gtl_protect(L, wrap, buffer, 0, 0, 1);
+int gtrun_wrap_version(lua_State *L, const gtrun_buffer *buffer, int version) {
+    return gtl_protect(L, wrap, &(wrapping){buffer, version}, 0, 0, 1);
 }
 
 static int unwrap(lua_State *L) {
     static const char op[] = "gtrun_unwrap";
-    gtl_state *state = gtl_attached_state(L, op);
+    gtl_state *state = gtl_open_state(L, op);
     gtl_check(L, state, gt_tensor_unwrap(state->ctx, op, gtl_protected_tensor(L, op)));
     return 0;
 }
@@ -209,7 +147,7 @@ int gtrun_unwrap(lua_State *L, int index) { return gtl_protect(L, unwrap, NULL, 
 
 static int read_into(lua_State *L) {
     static const char op[] = "gtrun_read";
-    gtl_state *state = gtl_attached_state(L, op);
+    gtl_state *state = gtl_open_state(L, op);
     const gtrun_buffer *buffer = lua_touserdata(L, 1);
     const gt_tensor *from = gtl_protected_tensor(L, op);
     if (gt_tensor_count(from) != buffer->size[0])
@@ -226,7 +164,7 @@ int gtrun_read(lua_State *L, int index, gt_dtype type, void *to, int64_t count) 
 }
 
 static int wait_for_devices(lua_State *L) {
-    gtl_state *state = gtl_attached_state(L, "gtrun_wait");
+    gtl_state *state = gtl_open_state(L, "gtrun_wait");
     gtl_check(L, state, gt_wait_all(state->ctx));
     return 0;
 }

@@ -2,7 +2,7 @@
 #ifndef GT_BIND_EMBED_H
 #define GT_BIND_EMBED_H
 
-#include "bind/bind.h"
+#include "bind/api.h"
 #include "gtrun/embed.h"
 
 /* Lets `require` find gt.core, and the bundled packages before any others. */
@@ -12,9 +12,6 @@ void gtl_add_packages(lua_State *L);
  * top `arguments` values, which are popped. Returns as the functions of <gtrun/embed.h> do. */
 int gtl_protect(lua_State *L, lua_CFunction body, const void *data, int index, int arguments,
                 int results);
-
-/* Raises unless gtrun is open in this state. */
-gtl_state *gtl_attached_state(lua_State *L, const char *op);
 
 /* The value that gtl_protect took from `index`, which must be a tensor. */
 gt_tensor *gtl_protected_tensor(lua_State *L, const char *op);

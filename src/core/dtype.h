@@ -8,6 +8,8 @@
 
 #include "gtrun/types.h"
 
+enum { GT_DTYPE_COUNT = GT_F64 + 1 };
+
 typedef struct {
     const char *name;   /* as in torch.<name>Tensor */
     const char *c_name; /* in kernel source */

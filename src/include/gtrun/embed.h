@@ -47,7 +47,8 @@ typedef struct {
 } gtrun_buffer;
 
 /* Pushes a tensor over the memory, with no copy. After a failure `release` is never called. */
-int gtrun_wrap(struct lua_State *L, const gtrun_buffer *buffer);
+#define gtrun_wrap(L, ...) gtrun_wrap_version(L, __VA_ARGS__, GTRUN_API_VERSION)
+int gtrun_wrap_version(struct lua_State *L, const gtrun_buffer *buffer, int version);
 
 /* Takes back the memory of the wrapped tensor at `index`, once all work on it has finished. Views
  * that a model still holds then raise an error where they would have touched it. */

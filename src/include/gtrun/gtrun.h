@@ -2,7 +2,8 @@
  * docs/extending.md.
  *
  * Functions that take a lua_State may raise a Lua error. Dimensions count from 0, and strides count
- * elements. A gt_tensor is valid for as long as its Lua object is. */
+ * elements. A gt_tensor is valid for as long as its Lua object is. Given NULL for a tensor, the
+ * functions that take a lua_State raise, and the others return 0. */
 #ifndef GTRUN_GTRUN_H
 #define GTRUN_GTRUN_H
 
@@ -33,16 +34,24 @@ void gtrun_error(struct lua_State *L, const char *format, ...)
 /* The tensor at a stack index, or NULL. */
 gt_tensor *gtrun_to_tensor(struct lua_State *L, int index);
 
-/* The tensor at a stack index. Raises unless it has this type, and is where `cuda` says. */
-enum { GTRUN_CPU, GTRUN_CUDA, GTRUN_EITHER = -1 };
-gt_tensor *gtrun_check_tensor(struct lua_State *L, int index, gt_dtype type, int cuda);
+/* In place of a gt_dtype: GT_F16, GT_BF16, GT_F32 or GT_F64. */
+enum { GTRUN_FLOATING = -1 };
 
-/* Pushes a contiguous tensor whose elements are not initialised. Device 0 is the CPU. */
+/* The tensor at a stack index. Raises unless it has this type, a gt_dtype or GTRUN_FLOATING, and is
+ * where one of these says. */
+enum { GTRUN_CPU, GTRUN_CUDA, GTRUN_EITHER = -1 };
+gt_tensor *gtrun_check_tensor(struct lua_State *L, int index, int type, int where);
+
+/* Pushes a contiguous tensor whose elements are not initialised. Device 0 is the CPU. Here and
+ * below, any size of 0 gives an empty tensor. */
 gt_tensor *gtrun_push_tensor(struct lua_State *L, gt_dtype type, int device, int dim,
                              const int64_t *size);
 
-/* Like t:resize. If t has no memory yet, it gets it on the device of `beside`, which may be NULL.
- */
+/* The same on the device of `beside`, and a Cuda tensor if that is one, even an empty one. */
+gt_tensor *gtrun_push_beside(struct lua_State *L, gt_dtype type, const gt_tensor *beside, int dim,
+                             const int64_t *size);
+
+/* Resizes t. If it has no memory yet, it gets it on the device of `beside`, which may be NULL. */
 void gtrun_resize(struct lua_State *L, gt_tensor *t, const gt_tensor *beside, int dim,
                   const int64_t *size);
 void gtrun_resize_as(struct lua_State *L, gt_tensor *t, const gt_tensor *like);
@@ -53,7 +62,8 @@ void gtrun_check_same_size(struct lua_State *L, const char *what, const gt_tenso
 
 int gtrun_element_size(gt_dtype type); /* in bytes; 0 if there is no such type */
 gt_dtype gtrun_type(const gt_tensor *t);
-int gtrun_device(const gt_tensor *t); /* 0 for the CPU, otherwise as cutorch numbers it */
+int gtrun_is_cuda(const gt_tensor *t);
+int gtrun_device(const gt_tensor *t); /* as cutorch numbers it; 0 for the CPU, or no memory yet */
 int gtrun_dim(const gt_tensor *t);
 int64_t gtrun_size(const gt_tensor *t, int dim);   /* 0 if there is no such dimension */
 int64_t gtrun_stride(const gt_tensor *t, int dim); /* likewise */
@@ -81,13 +91,10 @@ typedef enum {
     GTRUN_UPDATES,
 } gtrun_access;
 
-/* As an operand's type: any floating type, the same for all such operands of a call. */
-enum { GTRUN_FLOATING = -1 };
-
 typedef struct {
     const char *name;
     gtrun_access access;
-    int type;     /* a gt_dtype, or GTRUN_FLOATING */
+    int type;     /* a gt_dtype, or GTRUN_FLOATING: one type for all such operands of a call */
     int optional; /* may be nil; not the first */
 } gtrun_operand;
 
@@ -115,7 +122,7 @@ typedef struct {
 } gtrun_op;
 
 /* Makes the op a function, op->name, of the table on top of the stack. Copies what it needs. */
-#define gtrun_register(L, op) gtrun_register_version(L, op, GTRUN_API_VERSION)
+#define gtrun_register(L, ...) gtrun_register_version(L, __VA_ARGS__, GTRUN_API_VERSION)
 void gtrun_register_version(struct lua_State *L, const gtrun_op *op, int version);
 
 /* Declares `const char name[]`, which holds the text of a file as CUDA source whose errors name
@@ -124,8 +131,8 @@ void gtrun_register_version(struct lua_State *L, const gtrun_op *op, int version
 #define GTRUN_SOURCE(name, path)                                                                   \
     __asm__(".pushsection .rodata\n.Lgtrun_source_" #name ":\n"                                    \
             ".ascii \"#line 1 \\\"" path "\\\"\\n\"\n.incbin \"" path "\"\n.byte 0\n.popsection"); \
-    extern const char name[] __asm__(".Lgtrun_source_" #name) __attribute__((visibility("hidde"    \
-                                                                                        "n")))
+    extern __attribute__((visibility("hidden"))) const char name[] __asm__(".Lgtrun_"              \
+                                                                           "source_" #name)
 
 #ifdef __cplusplus
 }

@@ -1,5 +1,5 @@
-/* The types of gtrun's C API that CUDA source sees too. Their numbers and layouts are part of it.
- */
+/* The types of gtrun's C API that CUDA source sees too. Later versions keep these numbers and
+ * layouts, but may add element types, and fields at the end of gtrun_arguments. */
 #ifndef GTRUN_TYPES_H
 #define GTRUN_TYPES_H
 
@@ -14,8 +14,6 @@ typedef enum {
     GT_F32,  /* FloatTensor, CudaTensor */
     GT_F64,  /* DoubleTensor */
 } gt_dtype;
-
-enum { GT_DTYPE_COUNT = GT_F64 + 1 };
 
 enum { GTRUN_MAX_TENSORS = 10, GTRUN_MAX_NUMBERS = 8, GTRUN_MAX_DIMS = 12 };
 
