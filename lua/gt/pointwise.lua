@@ -1,42 +1,9 @@
 -- gt.pointwise: an element-wise op from a C expression. See docs/extending.md.
 
-local compiler = require("gt.extend.compiler")
 local core = require("gt.core")
 local errors = require("gt.errors")
-local translate = require("gt.extend.expression")
-
--- Those of the built-in loops, so that equal formulas round alike.
-local FLAGS = "-std=c11 -ffp-contract=off -fno-math-errno -fno-trapping-math -fopenmp-simd"
-
--- The functions that glibc's libmvec has vector forms of, with their parameters.
-local VECTOR_FORMS = { atan2 = "(T, T)", hypot = "(T, T)", pow = "(T, T)" }
-for name in
-  ([[acos acosh asin asinh atan atanh cbrt cos cosh erf erfc exp exp2 expm1 log log10 log1p log2 sin
-  sinh tan tanh]]):gmatch("%S+")
-do
-  VECTOR_FORMS[name] = "(T)"
-end
-
-local LIBRARY = [[
-/* $flags */
-#include <math.h>
-#if defined(FAST) && defined(__x86_64__) && !defined(__clang__)
-$forms
-#define CLONES __attribute__((target_clones("avx512f", "avx2", "default")))
-#else
-#define CLONES
-#endif
-#include <tgmath.h>
-typedef struct { double value; long long whole; } scalar;
-#define LOOP(T) \
-  static inline __attribute__((always_inline)) T formula_##T($parameters) { typedef T real; $body } \
-  CLONES void loop_##T(void *out, const void *const *in, const scalar *k, long long first, int count) { \
-    $setup \
-    _Pragma("omp simd") for (int i = 0; i < count; i++) ((T *)out)[i] = formula_##T($arguments); \
-  }
-LOOP(float)
-LOOP(double)
-]]
+local loops = require("gt.extend.loops")
+local translate = require("gt.extend.formula")
 
 ---@class gt.pointwise.Parameter
 ---@field name string
@@ -80,63 +47,6 @@ local function join(parameters, separator, tensor, number)
   return table.concat(parts, separator)
 end
 
----@param parameters gt.pointwise.Parameter[]
----@param body string
----@return string source of a library with the loops that src/bind/formula.c loads
-local function cpuSource(parameters, body)
-  local forms = {}
-  for name in body:gmatch("([%w_]+)%(") do
-    for _, type in ipairs(VECTOR_FORMS[name] and { "float", "double" } or {}) do
-      forms[#forms + 1] = ('__attribute__((simd("notinbranch"))) %s %s%s%s;'):format(
-        type,
-        name,
-        type == "float" and "f" or "",
-        VECTOR_FORMS[name]:gsub("T", type)
-      )
-    end
-  end
-  return (
-    LIBRARY:gsub("%$(%l+)", {
-      flags = FLAGS,
-      forms = table.concat(forms, "\n"),
-      body = body,
-      parameters = join(parameters, ", ", "T v_$name"),
-      setup = join(
-        parameters,
-        " ",
-        "const T *t$index = in[$index];",
-        "T k$index = k[$index].value;"
-      ),
-      arguments = join(parameters, ", ", "t$index[i]", "k$index"),
-    })
-  )
-end
-
----Where libmvec lacks a function, or the toolchain lacks a feature, plain loops do.
----@param source string
----@return string library its bytes
-local function compile(source)
-  local input, output = os.tmpname(), os.tmpname()
-  assert(assert(io.open(input, "w")):write(source)):close()
-  local built, messages
-  for _, extra in ipairs({ " -DFAST -lmvec", "" }) do
-    local words = { "-x", "c", input, "-o", output }
-    for flag in (FLAGS .. extra .. " -s -Wl,-z,defs -lm"):gmatch("%S+") do
-      words[#words + 1] = flag
-    end
-    if not built then
-      built, messages = compiler.run(words)
-    end
-  end
-  local file <close> = built and assert(io.open(output, "rb")) or nil
-  os.remove(input)
-  os.remove(output)
-  if not file then
-    errors.raise("gt.pointwise needs a C compiler for tensors in host memory: %s", messages)
-  end
-  return assert(file):read("a")
-end
-
 ---@type table<string, function> an op is never freed, so the same text gives the same one
 local made = {}
 
@@ -167,7 +77,18 @@ return function(declaration, formula)
       join(parameters, ", ", "$letter", "k$index")
     )
     local signature = join(parameters, "", "T", "n")
-    made[key] = core.formula(op, signature, onGpu, cpuSource(parameters, body), compile)
+    local onCpu = loops.source({
+      body = body,
+      parameters = join(parameters, ", ", "T v_$name"),
+      setup = join(
+        parameters,
+        " ",
+        "const T *t$index = in[$index];",
+        "T k$index = k[$index].value;"
+      ),
+      arguments = join(parameters, ", ", "t$index[i]", "k$index"),
+    })
+    made[key] = core.formula(op, signature, onGpu, onCpu, loops.compile)
   end
   return made[key]
 end

@@ -30,8 +30,31 @@ local CALLS = {
   { "abs(-x) + fabs(x) + max(x, 1) + min(x, 0) + fmax(x, 2) + fmin(x, 2)", 4.5 },
   { "copysign(2, -x) + fdim(3, x) + fmod(7, 4) + remainder(7, 4) + fma(x, 4, 1)", 5.5 },
   { "isnan(NAN) + isinf(-INFINITY) + isfinite(x) + isnan(x) + !x + M_PI", 3 + math.pi },
+  { "expf(0) + fmaxf(x, 0.f) + clamp(7, 0, 2) + signbit(-x) + M_SQRT2 * M_SQRT1_2", 5.5 },
+  { "(int)(x * -7) + (long long)(x * 15) / 2 + (int)7.9 % 4 + float(3) / 2 + (bool)x", 5.5 },
+  { "((x > 0) & (x < 1)) + (x < 0 | false) + true + 1u + 1.0L + 0x1p-1 + 0xf + 2f", 21.5 },
   { "isinf((x > 0) / (x < 0)) + (x <= .5 && x >= 0x1 || x != 1) - -(x == 0.5)", 3 },
 }
+
+local branching = gt.pointwise(
+  "branching(tensor x, number k)",
+  [[
+  const float half = x / 2, one = 1;
+  int steps = x * 3;
+  real y;
+  steps /= 2;
+  if (x < 0)
+    return -one;
+  else if (x < k) {
+    real square = x * x;
+    y = square;
+  } else
+    y = half;
+  y *= 1 + 1;
+  return y + steps;
+]]
+)
+local precise = gt.pointwise("precise(tensor x)", "((double)x + 1e-10 - x) * 1e10")
 
 local terms, expected = {}, 0
 for i, call in ipairs(CALLS) do
@@ -48,6 +71,11 @@ describe("gt.pointwise", function()
       assert.equal(y, blend(y, 10, x, 4, y))
       assert.all_close({ { -1, 0 }, { 1, 9 } }, y)
       assert.equal(0, softcap(target.tensor(), 1):dim())
+    end)
+
+    it("takes statements, and computes in double if asked, on " .. target.name, function()
+      assert.all_close({ -1, 0.5, 6.5, 7 }, branching(target.tensor({ -2, 0.5, 1.5, 3 }), 2))
+      assert.all_close({ 1 }, precise(target.tensor({ 1 })), 1e-5)
     end)
 
     if target.kind == "Float" or target.kind == "Double" then
@@ -114,7 +142,24 @@ describe("gt.pointwise", function()
       ["x + * 2"] = "expected a value, got '*'",
       ["(x + 1"] = "expected ')', got the end",
       ["x ? 1"] = "expected ':', got the end",
-      ["x = 1"] = "expected an operator or the end, got '='",
+      ["x = 1"] = "expected a value, got the end",
+      ["y = x"] = "'y' is not declared",
+      ["x ** 2"] = "got '**'; write pow(a, b)",
+      ["x % 2"] = "write fmod(a, b)",
+      ["x // 2"] = "// starts a comment",
+      ["0 < x < 1"] = "write a < b && b < c",
+      ["(int)x & 1"] = "no operations on bits",
+      ["010"] = "as octal",
+      ["0x1.8"] = "'0x1.8' is not a number",
+      ["math.exp(x)"] = "write functions with no prefix",
+      ["x[0]"] = "stands for one element",
+      ["for (;;) x"] = "has no loops",
+      ["x; 1"] = "expected the end after the result",
+      ["if (x) return 1;"] = "expected a value, got the end",
+      ["if (x) x; else 0;"] = "expected an assignment, if or return",
+      ["if (x) { real t = 1; } t"] = "'t' is not a parameter",
+      ["if (x) { return 1;"] = "expected '}', got the end",
+      [("("):rep(300) .. "x" .. (")"):rep(300)] = "nests too deeply",
       ["--x"] = "expected a value, got '--'",
       ["pow(x)"] = "pow takes 2 arguments, got 1",
       ["1.2.3"] = "'1.2.3' is not a number",
@@ -151,6 +196,7 @@ describe("gt.pointwise", function()
       return (support.gtrun("-e " .. support.quote(script), environment))
     end
     assert.matches("the C compiler 'absent-cc' was not found", run("absent-cc"), 1, true)
+    assert.matches("the C compiler 'false' failed with status 1", run("false"), 1, true)
     assert.equal("2\n", run(""))
     assert.equal("2\n", run("absent-cc"))
     assert(os.execute(("truncate -s -100 %s/gtrun/*/*"):format(cache)))
@@ -167,7 +213,7 @@ describe("gt.pointwise", function()
       local x = torch.ones(9, 2):type(class):select(2, 1) -- strided: less to unroll
       core.flush()
       cards.compile_for(90)
-      blend(1, everything(x), 2, x):sum()
+      blend(1, everything(x), 2, precise(branching(x, 1))):sum()
       assert.is_true(cards.compile_for(0) >= 1)
     end
   end)

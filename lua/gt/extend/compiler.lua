@@ -34,6 +34,8 @@ function compiler.run(words)
     output = ("the C compiler '%s' was not found; install gcc, or set CC to another\n"):format(
       program
     )
+  elseif status ~= 0 and output == "" then
+    output = ("the C compiler '%s' failed with status %d\n"):format(program, status)
   end
   return status == 0, output
 end

@@ -1,198 +1,197 @@
--- Checks the formula of a gt.pointwise op, and spells it so that C and CUDA C read it alike.
+-- The expressions of a gt.pointwise formula.
 --
--- A formula is compiled late, and fused with other ops, whose results a failure would lose. So all
--- that a compiler could refuse is refused here. Every value is cast to `real`, which keeps float
--- arithmetic from widening, and leaves no integer division to trap.
+-- Every value is cast to `real`, which keeps float arithmetic from widening, and leaves no integer
+-- division to trap. What C would do with integers is done by rounding.
 
-local sources = require("gt.extend.source")
+local library = require("gt.extend.library")
 
----@type table<string, {arity: integer, spelling: string}>
-local FUNCTIONS = {
-  abs = { arity = 1, spelling = "fabs(%s)" },
-  max = { arity = 2, spelling = "fmax(%s)" },
-  min = { arity = 2, spelling = "fmin(%s)" },
-  rsqrt = { arity = 1, spelling = "(1 / sqrt(%s))" },
-  sigmoid = { arity = 1, spelling = "(1 / (1 + exp(-%s)))" },
-  isfinite = { arity = 1, spelling = "(real)!!isfinite(%s)" },
-  isinf = { arity = 1, spelling = "(real)!!isinf(%s)" },
-  isnan = { arity = 1, spelling = "(real)!!isnan(%s)" },
-}
-for arity, names in ipairs({
-  [[acos acosh asin asinh atan atanh cbrt ceil cos cosh erf erfc exp exp2 expm1 fabs floor lgamma
-  log log10 log1p log2 rint round sin sinh sqrt tan tanh tgamma trunc]],
-  "atan2 copysign fdim fmax fmin fmod hypot pow remainder",
-  "fma",
-}) do
-  for name in names:gmatch("%S+") do
-    FUNCTIONS[name] = { arity = arity, spelling = name .. "(%s)" }
+---What is known of a value. Only an "int", which comes from naming an integer type, makes a
+---division round, so `1 / 2` is 0.5.
+---@alias gt.extend.Kind "real"|"int"|"whole"|"truth"
+
+local expression = {}
+
+---@type table<string, gt.extend.Kind>
+local TYPES = { real = "real", float = "real", double = "real", bool = "truth" }
+TYPES.int, TYPES.long, TYPES.int32_t, TYPES.int64_t = "int", "int", "int", "int"
+
+local PRECEDENCE = {}
+for level, operators in ipairs({ "||", "&&", "|", "&", "== !=", "< <= > >=", "+ -", "* / %" }) do
+  for operator in operators:gmatch("%S+") do
+    PRECEDENCE[operator] = level
   end
 end
 
-local CONSTANTS = {
-  M_E = "(real)2.718281828459045",
-  M_PI = "(real)3.141592653589793",
-  INFINITY = "(real)(1.0 / 0.0)",
-  NAN = "(real)(0.0 / 0.0)",
-}
-
-local OPERATORS = {}
-for operator in ("+ - * / < <= > >= == != && ||"):gmatch("%S+") do
-  OPERATORS[operator] = true
-end
-
-local HINTS = { ["^"] = "pow(a, b)", ["%"] = "fmod(a, b)", ["~="] = "!=" }
-
-local TOKENS = { "^%.?%d[%d.]*[eE][-+][%w_.]*", "^%.?%d[%w_.]*", "^[%w_]+", "^[<>=!~]=" }
-table.move({ "^&&", "^||", "^%+%+", "^%-%-", "^" .. utf8.charpattern, "^." }, 1, 6, 5, TOKENS)
-
----@class gt.extend.Parser
----@field op string
----@field source string
----@field text string the source without its comments
----@field names table<string, boolean> in scope
----@field token string empty at the end
----@field at integer where the token starts
-local Parser = {}
-Parser.__index = Parser
-
----@return string token the one that it leaves
-function Parser:advance()
-  local left = self.token
-  local at = self.text:find("%S", self.at + #left)
-  self.at, self.token = at or self.at, ""
-  for _, pattern in ipairs(at and TOKENS or {}) do
-    if self.token == "" then
-      self.token = self.text:match(pattern, at) or ""
+---Takes the name of a type, if one comes next.
+---@param scanner gt.extend.Scanner
+---@return gt.extend.Kind?
+function expression.type(scanner)
+  local kind = not scanner.names[scanner.token] and TYPES[scanner.token] or nil
+  if kind then
+    scanner.wide = scanner:advance() == "double" or scanner.wide
+    while kind == "int" and TYPES[scanner.token] == "int" do -- long long int
+      scanner:advance()
     end
   end
-  return left
+  return kind
 end
 
----@param message string a format
----@param ... any
-function Parser:fail(message, ...)
-  sources.raise(self.source, self.at, ("gt.pointwise: %s: "):format(self.op) .. message:format(...))
-end
-
----@param what string
-function Parser:failExpecting(what)
-  local hint = HINTS[self.token] and "; write " .. HINTS[self.token] or ""
-  self:fail(
-    "expected %s, got %s%s",
-    what,
-    self.token == "" and "the end" or "'" .. self.token .. "'",
-    hint
-  )
-end
-
----@param token string
----@return boolean taken
-function Parser:accept(token)
-  return self.token == token and self:advance() ~= nil
-end
-
----@param token string
-function Parser:expect(token)
-  if not self:accept(token) then
-    self:failExpecting("'" .. token .. "'")
-  end
-end
-
+---As by a cast or an assignment. Adding 0 turns -0 into 0.
+---@param code string
+---@param kind gt.extend.Kind the type's
 ---@return string
-function Parser:number()
-  local value = tonumber(self.token) or tonumber((self.token:gsub("[fF]$", "")))
-  if not value or value == math.huge then
-    self:fail("'%s' is not a number", self.token)
-  end
-  self:advance()
-  return ("(real)%.17e"):format(value)
+function expression.convert(code, kind)
+  local forms = { real = "(real)(%s)", int = "(trunc((real)(%s)) + 0)", truth = "(real)!!(%s)" }
+  return forms[kind]:format(code)
 end
 
----@return string
-function Parser:call()
-  local name, arguments = self:advance(), {}
-  local arity = FUNCTIONS[name].arity
-  self:expect("(")
+---@param a gt.extend.Kind
+---@param b gt.extend.Kind
+---@return gt.extend.Kind kind of their sum
+local function join(a, b)
+  return (a == "real" or b == "real") and "real" or (a == "int" or b == "int") and "int" or "whole"
+end
+
+---The operands must bind at least as tightly as the operator.
+---@param scanner gt.extend.Scanner
+---@param a string
+---@param aKind gt.extend.Kind
+---@param operator string
+---@param b string
+---@param bKind gt.extend.Kind
+---@return string code
+---@return gt.extend.Kind
+function expression.combine(scanner, a, aKind, operator, b, bKind)
+  local code, kind = ("%s %s %s"):format(a, operator, b), join(aKind, bKind)
+  if operator == "&" or operator == "|" then
+    if aKind ~= "truth" or bKind ~= "truth" then
+      scanner:fail("%s joins only conditions: a formula has no operations on bits", operator)
+    end
+    return ("(real)(%s %s %s)"):format(a, operator:rep(2), b), "truth"
+  elseif operator == "%" then
+    if kind == "real" then
+      scanner:fail("%% takes integers; write fmod(a, b)")
+    end
+    return ("(fmod(%s, %s) + 0)"):format(a, b), kind
+  elseif operator == "/" then
+    return kind == "int" and expression.convert(code, kind) or code,
+      kind == "int" and kind or "real"
+  end
+  return code, PRECEDENCE[operator] < PRECEDENCE["+"] and "truth" or kind
+end
+
+---The digits are passed on as text, since a host's locale may make Lua write a decimal comma.
+---@param scanner gt.extend.Scanner
+---@return string code
+---@return gt.extend.Kind
+local function number(scanner)
+  local token = scanner.token:lower()
+  local whole = token:match("^(%d+)[ul]*$") or token:match("^(0x%x+)[ul]*$")
+  local digits = whole and whole .. (whole:find("x") and "p0" or ".0") or token:gsub("[fl]$", "")
+  local value = tonumber(digits)
+  if token:find("^0%d+[ul]*$") then
+    scanner:fail("C would read '%s' as octal; leave out the 0", scanner.token)
+  elseif not value or value == math.huge or digits:find("^0x[^p]*$") then
+    scanner:fail("'%s' is not a number", scanner.token)
+  end
+  scanner:advance()
+  digits = value == 0 and "0.0" or digits:find("^%d+$") and digits .. ".0" or digits
+  return "(real)" .. digits, whole and "whole" or "real"
+end
+
+---@param scanner gt.extend.Scanner
+---@return string code
+---@return gt.extend.Kind
+local function call(scanner)
+  local name, arguments, joined = scanner:advance(), {}, "whole"
+  local called = library.functions[name]
+  scanner:expect("(")
   repeat
-    arguments[#arguments + 1] = "(real)(" .. self:expression() .. ")"
-  until not self:accept(",")
-  if #arguments ~= arity and self.token == ")" then
-    self:fail("%s takes %d argument%s, got %d", name, arity, arity > 1 and "s" or "", #arguments)
+    local code, kind = expression.parse(scanner)
+    arguments[#arguments + 1], joined = "(real)(" .. code .. ")", join(joined, kind)
+  until not scanner:accept(",")
+  if #arguments ~= called.arity and scanner.token == ")" then
+    local plural = called.arity > 1 and "s" or ""
+    scanner:fail("%s takes %d argument%s, got %d", name, called.arity, plural, #arguments)
   end
-  self:expect(")")
-  return FUNCTIONS[name].spelling:format(table.concat(arguments, ", "))
+  scanner:expect(")")
+  local code = called.spelling:gsub("%%(%d)", function(index)
+    return arguments[tonumber(index)]
+  end)
+  return code, called.keepsKind and joined or called.kind or "real"
 end
 
----@return string
-function Parser:operand()
-  local token = self.token
+---@param scanner gt.extend.Scanner
+---@return string code
+---@return gt.extend.Kind
+local function operand(scanner)
+  local token = scanner.token
   if token == "-" or token == "+" or token == "!" then
-    return "(real)" .. self:advance() .. self:operand()
-  elseif self:accept("(") then
-    local inner = self:expression()
-    self:expect(")")
-    return "(real)(" .. inner .. ")"
+    scanner:advance()
+    local code, kind = operand(scanner)
+    return "(real)" .. token .. code, token == "!" and "truth" or join(kind, "whole")
+  elseif scanner:accept("(") then
+    local cast = scanner:peek() ~= "(" and expression.type(scanner)
+    if cast then
+      scanner:expect(")")
+      return expression.convert(operand(scanner), cast), cast
+    end
+    local code, kind = expression.parse(scanner)
+    scanner:expect(")")
+    return "(real)(" .. code .. ")", kind
   elseif token:find("^%.?%d") then
-    return self:number()
-  elseif self.names[token] then
-    return "v_" .. self:advance()
-  elseif FUNCTIONS[token] then
-    return self:call()
-  elseif token:find("^[%a_]") and not CONSTANTS[token] then
-    self:fail("'%s' is not a parameter, a variable or a known function", token)
-  elseif not CONSTANTS[token] then
-    self:failExpecting("a value")
+    return number(scanner)
+  elseif scanner.names[token] then
+    return "(real)v_" .. scanner:advance(), scanner.names[token]
+  elseif library.functions[token] then
+    return call(scanner)
+  elseif library.constants[token] then
+    return "(real)" .. library.constants[scanner:advance()], "real"
+  elseif token == "true" or token == "false" then
+    return scanner:advance() == "true" and "(real)1" or "(real)0", "truth"
+  elseif not token:find("^[%a_]") then
+    scanner:failExpecting("a value")
   end
-  return CONSTANTS[self:advance()]
+  local cast = scanner:peek() == "(" and expression.type(scanner) -- float(x), as in CUDA
+  if not cast then
+    scanner:fail("'%s' is not a parameter, a variable or a known function", token)
+  end
+  ---@cast cast gt.extend.Kind
+  return expression.convert(operand(scanner), cast), cast
 end
 
----Precedence is left to the compiler.
----@return string
-function Parser:expression()
-  local parts = { self:operand() }
-  while OPERATORS[self.token] do
-    parts[#parts + 1] = self:advance() .. " " .. self:operand()
+---@param scanner gt.extend.Scanner
+---@param lowest integer the precedence at which to stop
+---@return string code
+---@return gt.extend.Kind
+local function binary(scanner, lowest)
+  local code, kind = operand(scanner)
+  local before
+  while (PRECEDENCE[scanner.token] or 0) >= lowest do
+    local level = PRECEDENCE[scanner.token]
+    if level == PRECEDENCE["<"] and before == level then
+      scanner:fail("C would compare the result of a comparison; write a < b && b < c")
+    end
+    local operator = scanner:advance()
+    code, kind = expression.combine(scanner, code, kind, operator, binary(scanner, level + 1))
+    before = level
   end
-  if self:accept("?") then
-    parts[#parts + 1] = "? " .. self:expression()
-    self:expect(":")
-    parts[#parts + 1] = ": " .. self:expression()
-  end
-  return table.concat(parts, " ")
+  return code, kind
 end
 
----@return string
-function Parser:declaration()
-  if not self.token:find("^[%a_]") or self.names[self.token] then
-    self:failExpecting("a new name")
+---@param scanner gt.extend.Scanner
+---@return string code
+---@return gt.extend.Kind
+function expression.parse(scanner)
+  local code, kind = binary(scanner, 1)
+  if not scanner:accept("?") then
+    return code, kind
   end
-  local name = self:advance()
-  self:expect("=")
-  local value = self:expression()
-  self:expect(";")
-  self.names[name] = true
-  return ("const real v_%s = %s; "):format(name, value)
+  local yes, yesKind = expression.parse(scanner)
+  scanner:expect(":")
+  local no, noKind = expression.parse(scanner)
+  kind = yesKind == noKind and yesKind or join(yesKind, noKind)
+  return ("%s ? %s : %s"):format(code, yes, no), kind
 end
 
----@param op string for messages
----@param source string
----@param parameters string[] their names, which in the result start with v_
----@return string body of a function that returns `real`
-return function(op, source, parameters)
-  local text, body = sources.withoutComments(source), ""
-  local parser =
-    setmetatable({ op = op, source = source, text = text, names = {}, token = "", at = 1 }, Parser)
-  for _, name in ipairs(parameters) do
-    parser.names[name] = true
-  end
-  parser:advance()
-  while parser:accept("real") do
-    body = body .. parser:declaration()
-  end
-  body = ("%sreturn %s;"):format(body, parser:expression())
-  parser:accept(";")
-  if parser.token ~= "" then
-    parser:failExpecting("an operator or the end")
-  end
-  return body
-end
+return expression
