@@ -24,7 +24,6 @@ PACKAGES := \
 	libpcre2-dev \
 	libpng-dev \
 	libreadline-dev \
-	libutf8proc-dev \
 	lua-busted \
 	lua-cjson \
 	lua-dkjson \

@@ -8,8 +8,9 @@ local sources = require("gt.extend.source")
 local USAGE = [[
 usage: gtrun build [-o FILE.so] FILE.c ... [options for the compiler]
 
-Makes NAME.so in the working directory for each file that defines luaopen_NAME. The other files are
-linked into each. Options such as -g, -DNAME, -Ifolder and -lname go to the compiler: $CC, or cc.
+Makes NAME.so in the working directory for each C or C++ file that defines luaopen_NAME. The other
+files are linked into each. Options such as -g, -DNAME, -Ifolder and -lname go to the compiler: $CC,
+or cc.
 ]]
 
 ---Options of the compiler whose value is the next word.
@@ -18,10 +19,13 @@ for option in ("-D -I -L -U -l -include -isystem -Xlinker"):gmatch("%S+") do
   VALUED[option] = true
 end
 
+local LANGUAGES = { c = "C", cc = "C++", cpp = "C++", cxx = "C++" }
+
 ---@class gt.build.Plan
 ---@field modules {file: string, name: string}[]
 ---@field shared string[] files and options for every module, in the order given
 ---@field output? string
+---@field cpp? boolean whether any file is C++
 
 ---@param message string
 ---@param ... any
@@ -36,9 +40,18 @@ local function moduleIn(file)
   local text = handle and handle:read("a") or misuse("cannot read %s", problem or file)
   local found
   for name in sources.withoutComments(text):gmatch("%f[%w_]luaopen_([%w_]+)%s*%b()%s*{") do
-    found = (not found or name == paths.basename(file, ".c")) and name or found
+    found = (not found or name == file:match("([^/]*)%.%a+$")) and name or found
   end
   return found
+end
+
+---Lua looks for luaopen_a_b in a/b.so, and leaves out whatever follows a hyphen.
+---@param output string
+---@param name string
+---@return boolean
+local function opens(output, name)
+  local stem = output:match("([^/]*)%.so$"):match("^[^-]*")
+  return ("_" .. name):sub(-#stem - 1) == "_" .. stem
 end
 
 ---@param words string[]
@@ -49,7 +62,9 @@ local function parse(words)
     local word = words[at]
     local value = (word == "-o" or VALUED[word])
       and (words[at + 1] or misuse("%s needs a value", word))
-    local name = word:find("^[^-].*%.c$") and moduleIn(word)
+    local language = LANGUAGES[word:match("^[^-].*%.(%a+)$")]
+    local name = language and moduleIn(word)
+    plan.cpp = plan.cpp or language == "C++"
     if word:find("^%-o") then
       plan.output = value or word:sub(3)
     elseif word:find("%.cu$") then
@@ -68,6 +83,9 @@ local function parse(words)
     misuse("-o names one module, and these files define %d", #plan.modules)
   elseif plan.output and not plan.output:find("%.so$") then
     misuse("expected a name that ends in .so after -o, got '%s'", plan.output)
+  elseif plan.output and not opens(plan.output, plan.modules[1].name) then
+    local name = plan.modules[1].name
+    misuse("require would not find luaopen_%s in %s: name it %s.so", name, plan.output, name)
   end
   return plan
 end
@@ -84,28 +102,61 @@ end
 
 ---@param file string
 ---@param output string
----@param shared string[]
+---@param plan gt.build.Plan
 ---@return boolean built
-local function build(file, output, shared)
+local function build(file, output, plan)
   local places = core.locations
-  local words = { "-Wall", "-Werror=implicit-function-declaration", "-fno-math-errno" }
+  local words = { "-Wall", "-fno-math-errno" }
   local function add(list)
     table.move(list, 1, #list, #words + 1, words)
   end
+  add({ not plan.cpp and "-Werror=implicit-function-declaration" or nil })
   add({ "-I" .. places.include, "-o", output, file })
-  add(shared)
+  add(plan.shared)
   local headers = luaHeaders()
   add({ headers and "-I" .. headers })
   -- Not to Lua, of which a process must have only one.
-  add({ "-L" .. places.library, "-lgtrun", "-lm" })
+  add({ "-L" .. places.library, "-lgtrun", "-lm", plan.cpp and "-lstdc++" or nil })
+  -- For a stock Lua that loads the module before torch.
+  add({ "-Xlinker", "-rpath", "-Xlinker", places.library })
   local built, messages = compiler.run(words)
   io.stderr:write(messages)
   if not built and not headers then
     io.stderr:write(
       "gtrun: Lua's headers were not found: install liblua5.4-dev, or pass -IFOLDER\n"
     )
+  elseif not built and (messages:find("%WluaT%.h") or messages:find("%WTHC?%.h")) then
+    io.stderr:write(
+      "gtrun: Torch7's C libraries are not offered; port the file to <gtrun/gtrun.h>\n"
+    )
   end
   return built
+end
+
+---The linker cannot tell, since it must leave Lua's functions undefined.
+---@param name string
+---@param output string
+---@param plan gt.build.Plan
+---@return string? problem that `require` would meet
+local function checkLoading(name, output, plan)
+  local places = core.locations
+  if
+    not plan.output
+    and package.searchpath(
+      name,
+      ("%s/?.lua;%s/?/init.lua"):format(places.packages, places.packages)
+    )
+  then
+    return ("require('%s') finds gtrun's own package first; rename luaopen_%s"):format(name, name)
+  end
+  -- A sanitizer's run-time would end this process.
+  if not ((os.getenv("CC") or "") .. table.concat(plan.shared)):find("-fsanitize", 1, true) then
+    local _, problem =
+      package.loadlib(output:find("/") and output or "./" .. output, "luaopen_" .. name)
+    local unseen = plan.cpp and problem and problem:find("luaopen_", 1, true)
+    return problem
+      and "it will not load: " .. problem .. (unseen and '; declare it extern "C"' or "")
+  end
 end
 
 ---@param words string[] those after "build"
@@ -118,9 +169,13 @@ local function main(words)
   local plan = parse(words)
   for _, module in ipairs(plan.modules) do
     local output = plan.output or module.name .. ".so"
-    if not build(module.file, output, plan.shared) then
+    if not build(module.file, output, plan) then
       io.stderr:write("gtrun: ", output, " was not built\n")
       return 1
+    end
+    local problem = checkLoading(module.name, output, plan)
+    if problem then
+      io.stderr:write("gtrun: warning: ", output, ": ", problem, "\n")
     end
     io.write("built ", output, "\n")
   end

@@ -38,7 +38,12 @@ local function loadModule(name, file)
     return loadfile(file)
   end
   local path = find(file, "/") and file or "./" .. file -- or the loader would search for it
-  return package.loadlib(path, "luaopen_" .. match(name, "[^./]*$"))
+  local whole = gsub(match(name, "^[./]*([^-]*)"), "[./]", "_") -- as Lua's own searcher has it
+  local loader = package.loadlib(path, "luaopen_" .. whole)
+  if loader then
+    return loader
+  end
+  return package.loadlib(path, "luaopen_" .. match(match(name, "[^./]*$"), "^[^-]*"))
 end
 
 ---Tries the working directory and the caller's. Must be tail-called by a searcher.

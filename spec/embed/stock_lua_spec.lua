@@ -7,6 +7,23 @@ describe("gtrun env", function()
   local packages = require("gt.core").locations.packages
   local ours = packages .. "/?.lua;" .. packages .. "/?/init.lua;"
   local eval = ('eval "$(%s env)";'):format(support.quote(_G.GTRUN))
+  -- A sanitized library needs its run-time to be the first in the process.
+  local maps <close> = assert(io.open("/proc/self/maps"))
+  local sanitizer = maps:read("a"):match("/%S*/libasan%.so%S*") or ""
+
+  it("lets a stock Lua load a user's module before anything else", function()
+    local folder = scratch.directory({
+      ["first.c"] = "#include <gtrun/gtrun.h>\n"
+        .. "int luaopen_first(struct lua_State *L) { gtrun_open(L); return 0; }\n",
+      ["main.lua"] = "require('first') print(torch.ones(3):sum())",
+    })
+    finally(function()
+      paths.rmall(folder, "yes")
+    end)
+    local command = "%s cd %s; %s build first.c; LD_PRELOAD=%s lua5.4 main.lua"
+    local output = shell.must(command, eval, folder, support.quote(_G.GTRUN), sanitizer)
+    assert.equal("built first.so\n3.0\n", output)
+  end)
 
   it("lets a stock Lua train, with its standard library untouched", function()
     local readme <close> = assert(io.open("README.md"))
@@ -17,9 +34,6 @@ describe("gtrun env", function()
     finally(function()
       paths.rmall(folder, "yes")
     end)
-    -- A sanitized library needs its run-time to be the first in the process.
-    local maps <close> = assert(io.open("/proc/self/maps"))
-    local sanitizer = maps:read("a"):match("/%S*/libasan%.so%S*") or ""
     local output = shell.must("%s cd %s; LD_PRELOAD=%s lua5.4 train.lua", eval, folder, sanitizer)
     assert.matches("^ 1\n 2\n 2\n 1\n.*5%.0\tnil\n$", output)
   end)

@@ -42,10 +42,32 @@ describe("gtrun build", function()
     assert.equal("33\n", succeeds("lib/main.lua"))
   end)
 
+  it("builds C++, and a module of a dotted name", function()
+    folder = scratch.directory({
+      ["text.cpp"] = [[
+#include <gtrun/embed.h>
+#include <lua.hpp>
+#include <string>
+extern "C" int luaopen_my_text(lua_State *L) {
+  gtrun_open(L);
+  lua_pushstring(L, std::to_string(42).c_str());
+  return 1;
+}]],
+      ["lib/my/.keep"] = "",
+      ["lib/main.lua"] = "print((require('my.text')))",
+    })
+    assert.equal("built lib/my/text.so\n", succeeds("build text.cpp -o lib/my/text.so"))
+    assert.equal("42\n", succeeds("lib/main.lua"))
+  end)
+
   it("says what is wrong", function()
     folder = scratch.directory({
       ["bad.c"] = "#include <lua.h>\nint luaopen_bad(lua_State *L) {\n  return missing(L);\n}\n",
       ["plain.c"] = "int plain;\n",
+      ["old.c"] = "#include <luaT.h>\n" .. MODULE:format("old", 0),
+      ["lone.c"] = MODULE:format("lone", 0),
+      ["image.c"] = MODULE:format("image", 0),
+      ["mangled.cpp"] = "int luaopen_mangled(struct lua_State *) { return 0; }\n",
     })
     for arguments, expected in pairs({
       ["bad.c"] = { 1, "bad.c:3:" },
@@ -54,6 +76,11 @@ describe("gtrun build", function()
       ["bad.c k.cu"] = { 2, "GTRUN_SOURCE" },
       ["bad.c -o"] = { 2, "-o needs a value" },
       ["bad.c -o plain.c"] = { 2, "ends in .so" },
+      ["bad.c -o good.so"] = { 2, "would not find luaopen_bad in good.so" },
+      ["old.c"] = { 1, "port the file to <gtrun/gtrun.h>" },
+      ["lone.c"] = { 0, "it will not load: ./lone.so: undefined symbol: value" },
+      ["image.c"] = { 0, "finds gtrun's own package first" },
+      ["mangled.cpp"] = { 0, 'declare it extern "C"' },
       [""] = { 2, "usage: gtrun build" },
     }) do
       local output, status = gtrun("build " .. arguments)
