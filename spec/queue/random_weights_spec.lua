@@ -85,7 +85,7 @@ local function writeAndMultiply(m)
   m:observe(y:narrow(1, 1, 16))
 end
 
--- With a batch this small, a misaligned gradient is formed in three ranges of columns.
+-- A misaligned gradient is formed elsewhere, and copied or added home.
 local function accumulate(m)
   local batch, outputs, inputs = 128, 1024, m:pick({ 1096, 1152 })
   if not m.wide then

@@ -3,7 +3,6 @@
 
 #include "ops/blas.h"
 #include "ops/norm.h"
-#include "ops/weight_gradient.h"
 #include "queue/aligned.h"
 
 static const char name[] = "linear";
@@ -137,5 +136,5 @@ gt_status gt_linear_grad_weight(gt_context *ctx, const gt_linear_layer *gradient
     gt_tensor turned = gt_transposed(&rows, 0, 1);
     if (gradients->bias)
         GT_TRY(gt_channel_sum(ctx, gradients->bias, &rows, scale));
-    return gt_add_weight_gradient(ctx, gradients->weight, scale, &turned, &in);
+    return gt_gemm(ctx, "linear_grad_weight", gradients->weight, false, scale, &turned, &in, NULL);
 }
