@@ -12,6 +12,7 @@ local PENLIGHT = [[
 ---@return table<string, string> modules by the name of their global
 local function deferredModules()
   local modules = { dok = "dok", lfs = "lfs", paths = "paths", sys = "sys", xlua = "xlua" }
+  modules.jit = "jit"
   for name in PENLIGHT:gmatch("%S+") do
     modules[name] = "pl." .. name
   end
@@ -43,6 +44,10 @@ return function()
   require("gt.globals").defer(deferredModules())
   require("gt.globals").shieldLibraries()
   require("gt.search").install()
+  require("gt.conveniences")()
+  package.preload.jit = function()
+    return (require("gt.jit"))
+  end
   _G.print = expandingPrint(print)
   rawset(string, "split", require("xlua.split"))
 

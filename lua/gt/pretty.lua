@@ -5,7 +5,7 @@ local find, format, gsub, rep = string.find, string.format, string.gsub, string.
 local concat, sort, numberType = table.concat, table.sort, math.type
 local metatableOf = debug.getmetatable
 
-local MAX_DEPTH = 6
+local M = { depth = 6 } -- how many levels are shown
 
 ---@param value any
 ---@return string
@@ -77,7 +77,7 @@ local function render(value, depth, open)
     return head .. "{}"
   elseif open[value] then
     return head .. "<cycle>"
-  elseif depth >= MAX_DEPTH then
+  elseif depth >= M.depth then
     return head .. "{...}"
   end
   local keys, lines = {}, { head .. "{" }
@@ -94,8 +94,6 @@ local function render(value, depth, open)
   lines[#lines + 1] = indent .. "}"
   return concat(lines, "\n")
 end
-
-local M = {}
 
 ---@param value table
 ---@return string text one line for each field, sorted by key

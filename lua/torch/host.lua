@@ -83,7 +83,7 @@ function torch.packageLuaPath(name)
   return file and file:match("^(.*)/")
 end
 
----Runs a source file of a package, once.
+---Runs a source file from a package's folder. A file that `require` has loaded is not run again.
 ---@param name string
 ---@param file string such as "Linear.lua"
 ---@return any
@@ -91,7 +91,11 @@ function torch.include(name, file)
   if type(name) ~= "string" or type(file) ~= "string" then
     errors.raise("include: expected the names of a package and of a file in it")
   end
-  return (require(name .. "." .. file:gsub("%.lua$", "")))
+  local module, folder = name .. "." .. file:gsub("%.lua$", ""), torch.packageLuaPath(name)
+  if folder and not searchpath(module, package.path) then
+    return dofile(folder .. "/" .. file)
+  end
+  return (require(module))
 end
 
 return host

@@ -52,15 +52,38 @@ function xlua.require(name, required, message)
   return false
 end
 
+---@param attempt function
+---@param recover fun(problem: any)
+function xlua.trycatch(attempt, recover)
+  local ok, problem = pcall(attempt)
+  if not ok then
+    recover(problem)
+  end
+end
+
+---Like xlua.unpack, but stores the arguments in the object's fields.
+---@param object table
+---@param ... any
+function xlua.unpack_class(object, ...)
+  for name, value in pairs((require("dok").unpack(...))) do
+    if type(name) == "string" and name ~= "usage" then
+      object[name] = value
+    end
+  end
+end
+
 setmetatable(xlua, {
   __index = function(_, name)
     if name == "OptionParser" or name == "Profiler" then
       return (require("xlua." .. name))
+    elseif name == "unpack" or name == "usage" then
+      return require("dok")[name]
     end
   end,
 })
 
 rawset(string, "split", rawget(string, "split") or require("xlua.split"))
 rawset(_G, "xrequire", xlua.require)
+rawset(_G, "xerror", xlua.error)
 rawset(_G, "xlua", xlua)
 return xlua

@@ -28,6 +28,34 @@ describe("the launcher", function()
     )
   end)
 
+  it("has the conveniences of th", function()
+    local script = [[
+      print("%d of %s" % { 1.5, 4 / 2 }, "%.1f" % 2, "$a" % { a = "b" }, "7" % 4, 7 % "4")
+      print(jit.os, jit.status(), jit.off(), require("jit") == jit, xrequire("sys") == sys)
+      local others, taken = table.splice({ 1, 2, 3, 4 }, 2, 2)
+      print(table.concat(others), table.concat(taken), table.concat(table.prune({ 3, 1, 3, 2 })))
+      local object = {}
+      xlua.unpack_class(object, { { b = 2 } }, "f", "", { arg = "a", default = 1 }, { arg = "b" })
+      xlua.trycatch(function() xerror("no") end, function() xprint(object.a, object.b) end)
+      import("paths")
+      setprintlevel(1)
+      print(extname("a.b"), { { 1 } })
+    ]]
+    assert.equal(
+      "1 of 2\t2.0\tb\t3\t3\nLinux\tfalse\tnil\ttrue\ttrue\n14\t23\t312\n1\t2\nb\t{\n  1 : {...}\n}",
+      launch({ ["main.lua"] = script })
+    )
+  end)
+
+  it("includes a file from the folder of a package", function()
+    local files = {
+      ["main.lua"] = 'package.path = "rocks/?/init.lua;" .. package.path require("kit")',
+      ["rocks/kit/init.lua"] = 'torch.include("kit", "part.lua")',
+      ["rocks/kit/part.lua"] = 'print("part")',
+    }
+    assert.equal("part", launch(files))
+  end)
+
   it("works after a script has overwritten standard globals", function()
     local script = [[
       load, next, module, utf8, path, file = 1, 2, 3, 4, 5, 6
