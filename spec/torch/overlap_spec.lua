@@ -14,9 +14,21 @@ describe("overlapping operands", function()
     it("are refused in a result that repeats elements on " .. target.name, function()
       local row = target.tensor({ { 1, 2, 3 } })
       assert.error_matches(function()
-        row:expand(8, 3):mul(2)
+        row:expand(8, 3):add(row:repeatTensor(8, 1))
       end, "overlap")
       assert.all_close({ { 1, 2, 3 } }, row)
+    end)
+
+    it("update an expanded tensor as cutorch does, or not at all, on " .. target.name, function()
+      local row = target.tensor({ { 1, 2, 3 } })
+      local ok, problem = pcall(row.mul, row:expand(2, 3), 2)
+      if target.type:find("Cuda") then
+        row:expand(2, 3):maskedFill(target.tensor({ { 1, 0, 1 }, { 0, 0, 1 } }):gt(0), 9)
+        assert.all_close({ { 2, 4, 9 } }, row)
+      else
+        assert.matches("overlap", not ok and problem)
+        assert.all_close({ { 1, 2, 3 } }, row)
+      end
     end)
   end
 end)

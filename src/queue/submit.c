@@ -186,7 +186,38 @@ static gt_status write_back(const gt_passage *passage) {
     return GT_OK;
 }
 
+/* cutorch updates each element of an expanded tensor once, and where a mask differs among the
+ * element's repeats, one of them counts. This narrows such an update to the last repeat. */
+static bool narrow_to_last_repeat(const gt_op *op, int count, gt_tensor *out, gt_tensor *mask) {
+    const gt_tensor *t = op->arg[0];
+    if (op->kind != GT_OP_POINTWISE || !t->cuda || op->arg[1] != t || gt_tensor_is_contiguous(t))
+        return false;
+    bool masked = op->n[0] == GT_PW_WHERE_SCALAR, repeats = false;
+    if (masked && !gt_tensor_same_shape(t, op->arg[2]))
+        return false;
+    for (int i = 2 + masked; i < count; i++)
+        if (op->arg[i])
+            return false;
+    *out = *t;
+    *mask = *op->arg[masked ? 2 : 0];
+    for (int d = 0; d < t->dim; d++) {
+        if (t->stride[d] != 0 || t->size[d] == 1)
+            continue;
+        mask->offset += (t->size[d] - 1) * mask->stride[d];
+        out->size[d] = mask->size[d] = 1;
+        repeats = true;
+    }
+    return repeats;
+}
+
 static gt_status pass(gt_passage *passage) {
+    gt_tensor out, mask;
+    if (narrow_to_last_repeat(passage->op, passage->count, &out, &mask)) {
+        gt_op once = *passage->op;
+        once.arg[0] = once.arg[1] = &out;
+        once.arg[2] = once.arg[2] ? &mask : NULL;
+        return gt_submit(passage->ctx, &once);
+    }
     GT_TRY(separate_operands(passage));
     GT_TRY(gt_passage_arrange(passage));
     GT_TRY(dispatch(passage, false));
