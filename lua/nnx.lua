@@ -1,4 +1,5 @@
--- Scripts load nnx for layers that later moved into nn. Those that never did are not offered.
+-- Scripts load nnx for layers that later moved into nn. Of the others, nn has the two
+-- that resample.
 
 require("xlua")
 require("nn")

@@ -55,12 +55,14 @@ local SPATIAL = {
 ---@return nn.Module model
 function cudnn.convert(model, package, exclude)
   package = package or cudnn
-  if not torch.isTypeOf(model, "nn.Module") then
+  -- A script's criterion that holds a network may offer `replace` alone.
+  local visit = type(model) == "table" and (model.apply or model.replace)
+  if not visit then
     errors.raise("convert: expected a module, got %s", errors.describe(model))
   elseif package ~= cudnn and package ~= nn then
     errors.raise("convert: expected the package cudnn or nn, got %s", errors.describe(package))
   end
-  model:apply(function(module)
+  visit(model, function(module)
     local name = torch.type(module):match(package == nn and "^cudnn%.(.*)" or "^nn%.(.*)")
     if name == "SpatialConvolutionMM" and not (exclude and exclude(module)) then
       for _, field in ipairs({ "weight", "gradWeight" }) do
@@ -71,6 +73,7 @@ function cudnn.convert(model, package, exclude)
     elseif twins.PARENTS[name] and not (exclude and exclude(module)) then
       torch.setmetatable(module, package == nn and twins.PARENTS[name] or "cudnn." .. name)
     end
+    return module
   end)
   return model
 end

@@ -49,10 +49,26 @@ for name in
     ClassNLLCriterion CrossEntropyCriterion MSECriterion AbsCriterion BCECriterion
     CMulTable JoinTable SplitTable
     AddConstant MulConstant LeakyReLU
+    SpatialReSampling SpatialReSamplingEx
     SpatialFullConvolution SpatialZeroPadding SpatialReflectionPadding
   ]]):gmatch("%S+")
 do
   LAZY[name] = true
+end
+
+-- For `x.THNN.NAME(x:cdata(), ...)`. Those kernels take the tensors themselves.
+local THNN = setmetatable({}, {
+  __index = function(_, name)
+    return nn.THNN.kernels["torch.FloatTensor"][name]
+  end,
+})
+local function cdata(tensor)
+  return tensor
+end
+for _, class in next, require("gt.core").classes do
+  if class.isContiguous then
+    class.THNN, class.cdata = THNN, cdata
+  end
 end
 
 _G.nn = nn

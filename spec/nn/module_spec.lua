@@ -254,6 +254,12 @@ describe("cudnn", function()
     assert.all_close(expected, model:forward(input))
     assert.all_close(expected, cudnn.convert(model, nn):forward(input))
     assert.equal("nn nn nn nn nn", names())
+    cudnn.convert({ -- as a script's criterion that holds a network
+      replace = function(_, change)
+        model:replace(change)
+      end,
+    })
+    assert.matches("^cudnn cudnn cudnn cudnn", names())
   end)
 
   it("has a version, and times plans until benchmark is turned off", function()

@@ -193,3 +193,56 @@ for name, case in pairs({
     end
   end)
 end
+
+describe("nnx's resampling", function()
+  local x = torch.range(1, 10):view(1, 2, 5)
+  local function resampled(settings, input)
+    return nn.SpatialReSamplingEx(settings):forward(input or x)
+  end
+
+  harness.layer("nn.SpatialReSampling", {
+    layer = nn.SpatialReSampling({ rwidth = 0.6, oheight = 3 }),
+    input = x,
+    reference = function(input)
+      return harness.tabulate({ 1, 3, 3 }, function(_, i, j)
+        return (input[1][1][2 * j - 1] * (3 - i) + input[1][2][2 * j - 1] * (i - 1)) / 2
+      end)
+    end,
+  })
+
+  it("picks, averages or interpolates", function()
+    assert.all_close({ { { 1, 3 } } }, resampled({ owidth = 2, oheight = 1 }))
+    assert.all_close({ { { 4, 6 } } }, resampled({ owidth = 2, oheight = 1, mode = "average" }))
+    local corners = resampled({ rwidth = 0.3, rheight = 1, mode = "bilinear" })
+    assert.all_close({ { { 1, 5 }, { 6, 10 } } }, corners)
+    for _, mode in ipairs({ "simple", "average" }) do
+      local wide = resampled({ owidth = 7, oheight = 2, mode = mode })
+      assert.all_close({ 1, 1, 2, 2, 3, 3, 4 }, wide[1][1])
+    end
+  end)
+
+  it("takes other dimensions, and has the right gradient", function()
+    local last = x:permute(2, 3, 1):repeatTensor(1, 1, 2)
+    for _, mode in ipairs({ "simple", "average", "bilinear" }) do
+      local settings = { owidth = 2, oheight = 1, mode = mode }
+      local expected = resampled(settings)[1]
+      settings.yDim, settings.xDim = 1, 2
+      assert.all_close(expected, resampled(settings, last):select(3, 2))
+      assert.is_true(
+        nn.Jacobian.testJacobian(nn.SpatialReSamplingEx(settings), last:clone()) < 1e-6
+      )
+    end
+  end)
+
+  it("names a bad setting", function()
+    assert.error_matches(function()
+      nn.SpatialReSampling({ owidth = 2 })
+    end, "oheight or rheight")
+    assert.error_matches(function()
+      resampled({ owidth = 2, oheight = 2, mode = "cubic" })
+    end, "got cubic")
+    assert.error_matches(function()
+      resampled({ owidth = 2, oheight = 2 }, torch.ones(2, 2))
+    end, "at least 3 dimensions")
+  end)
+end)
