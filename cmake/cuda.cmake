@@ -22,6 +22,9 @@ if(GT_CUDA)
   endforeach()
 endif()
 
+if(NOT GT_CUDA OR cuda_missing)
+  file(REMOVE ${CMAKE_BINARY_DIR}/libgtrun_cuda.so) # or gtrun would load an earlier build's
+endif()
 if(NOT GT_CUDA)
   message(STATUS "gtrun: GT_CUDA is off: building for the CPU only")
   return()

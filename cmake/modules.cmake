@@ -19,4 +19,8 @@ endfunction()
 file(GLOB module_recipes CONFIGURE_DEPENDS src/modules/*/module.cmake)
 foreach(recipe ${module_recipes})
   include(${recipe})
+  string(REGEX REPLACE ".*/([^/]+)/module.cmake$" "\\1" name "${recipe}")
+  if(NOT TARGET module_${name})
+    file(REMOVE ${CMAKE_BINARY_DIR}/modules/gt/native/${name}.so) # an earlier build's
+  endif()
 endforeach()

@@ -57,7 +57,7 @@ end)
 describe("gtrun prints what Torch7 printed", function()
   for entry in lfs.dir(folder) do
     local name = entry:match("^(.*)%.lua$")
-    if name then
+    if name and not (name:find("^image_") and require("spec.support.lacks")("image")) then
       it("for " .. name, function()
         local file <close> = assert(io.open(folder .. name .. ".out"))
         local output, status = support.gtrun(support.quote(folder .. entry))

@@ -1,3 +1,7 @@
+if require("spec.support.lacks")("image") then
+  return
+end
+
 local support = require("spec.support")
 local tiny = require("spec.pretrained.tiny")
 

@@ -1,3 +1,7 @@
+if require("spec.support.lacks")("image") then
+  return
+end
+
 local image = require("image")
 local scratch = require("spec.lua.scratch")
 local support = require("spec.support")

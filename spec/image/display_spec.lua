@@ -1,3 +1,7 @@
+if require("spec.support.lacks")("image") then
+  return
+end
+
 local display = require("display")
 local image = require("image")
 local refuses = require("spec.support.refuses")

@@ -1,10 +1,14 @@
+if require("spec.support.lacks")("image") then
+  return
+end
+
 local image = require("image")
 local refuses = require("spec.support.refuses")
 require("spec.support")
 
 describe("graphicsmagick", function()
-  if not package.searchpath("gt.native.magick", package.cpath) then
-    return pending("with GraphicsMagick")
+  if require("spec.support.lacks")("magick") then
+    return
   end
   local gm = require("graphicsmagick")
   local rgb = image.scale(image.lena(), 24, 16):mul(255):byte()

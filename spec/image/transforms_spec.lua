@@ -1,5 +1,9 @@
 -- The numbers are pinned by spec/conformance/scripts/image_*.lua. These cover the rest.
 
+if require("spec.support.lacks")("image") then
+  return
+end
+
 local image = require("image")
 local refuses = require("spec.support.refuses")
 local support = require("spec.support")

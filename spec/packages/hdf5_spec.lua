@@ -6,8 +6,8 @@ local support = require("spec.support")
 local SAMPLE = paths.concat(paths.dirname(paths.thisfile()), "data/h5py.h5")
 
 describe("hdf5", function()
-  if not package.searchpath("gt.native.hdf5", package.cpath) then
-    return pending("with libhdf5")
+  if require("spec.support.lacks")("hdf5") then
+    return
   end
   local hdf5, files = require("hdf5"), require("pl.file")
   local folder = scratch.directory()

@@ -1,6 +1,6 @@
 describe("snappy", function()
-  if not package.searchpath("gt.native.snappy", package.cpath) then
-    return pending("with libsnappy")
+  if require("spec.support.lacks")("snappy") then
+    return
   end
   local snappy = require("snappy")
 
