@@ -15,6 +15,17 @@ using uint64_t = unsigned long long;
 
 #define INFINITY gt_bits_to_float(0x7f800000U)
 #define NAN gt_bits_to_float(0x7fc00000U)
+#define M_E 2.718281828459045
+#define M_LN2 0.6931471805599453
+#define M_PI 3.141592653589793
+#define M_SQRT2 1.4142135623730951
+#define M_SQRT1_2 0.7071067811865476
+#define FLT_EPSILON 1.1920928955078125e-7F
+#define FLT_MIN 1.1754943508222875e-38F
+#define FLT_MAX 3.4028234663852886e38F
+#define DBL_MAX 1.7976931348623157e308
+#define INT_MAX 2147483647
+#define INT_MIN (-INT_MAX - 1)
 #define GTRUN_FOR_EACH GT_FOR_EACH
 
 /* A 16-bit float that is read and written as a float. */

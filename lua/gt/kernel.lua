@@ -56,6 +56,7 @@ end
 ---@param generic? string the template's parameter
 ---@return gt.kernel.Parameter? parameter nil if Lua cannot pass it
 local function parseParameter(text, aliases, generic)
+  text = text:gsub("([%w_]+)%s*%[%s*%]%s*$", "*%1")
   local base, star, name = text:match("^([%w_%s]-)(%*)[%w_%s]-([%w_]+)%s*$")
   if not base then
     base, name = text:match("^([%w_%s]-)%s([%w_]+)%s*$")
@@ -129,7 +130,9 @@ local function parseParameters(source, code, head)
   for at, text in head.list:gmatch("()([^,%s][^,]*)") do
     local parameter = parseParameter(text, aliases, generic)
     if not parameter then
-      fail(at, "expected a named number or pointer to numbers, got '%s'", text:match("^(.-)%s*$"))
+      local half = text:match("%f[%w](half)%f[^%w_]") or text:match("nv_(bfloat16)%f[^%w_]")
+      local message = "expected a named number or pointer to numbers, got '%s'%s"
+      fail(at, message, text:match("^(.-)%s*$"), half and "; write gtrun_" .. half or "")
     else
       parameters[#parameters + 1] = parameter
       deduced = deduced or parameter.generic and parameter.pointer

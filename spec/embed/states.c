@@ -94,6 +94,8 @@ static void errors(void) {
 
     RUN("require 'nn'; return nn.Linear(3, 2), torch.ones(5)");
     FAILS(gtrun_call(L, 1, "forward", 1, 1), "nn.Linear(3 -> 2)");
+    lua_pushnil(L);
+    FAILS(gtrun_call(L, -1, "forward", 1, 1), "the index -1 is of an argument");
     FAILS(gtrun_call(L, 1, "froward", 0, 1), "'froward' at that index, got a nn.Linear");
     SUCCEEDS(gtrun_call(L, -1, "parameters", 0, LUA_MULTRET));
     CHECK(lua_gettop(L) == 3);

@@ -6,6 +6,9 @@ local refuses = require("spec.support.refuses")
 local support = require("spec.support")
 
 local SOURCE = [[
+#include <cuda_runtime.h>
+#include <math.h>
+static_assert(M_PI > 3.14 && FLT_MAX > 3e38 && INT_MIN < 0, "");
 typedef float real; // __global__ void notOne(int *x)
 template <typename T>
 __global__ void __launch_bounds__(256) axpy(T *y, T const *__restrict__ x, T k, size_t n) {
@@ -21,7 +24,7 @@ extern "C" __global__ void places(int *out, /* rows, */ unsigned short base) {
   out[block * count + thread] = room[15000 + count - 1 - thread];
 }
 
-__global__ void numbers(char a, double *out, real b, bool c, long long d, const uint8_t *e, double f) {
+__global__ void numbers(char a, double *out, real b, bool c, long long d, const uint8_t e[], double f) {
   double values[] = {(double)a, b, (double)c, (double)(d % 1000), (double)e[0], f};
   if (threadIdx.x < 6) out[threadIdx.x] = values[threadIdx.x];
 }
@@ -35,6 +38,7 @@ describe("gt.kernel", function()
     refuses("the source has no __global__ function", gt.kernel, "int f();")
     refuses("a kernel (axpy, places, numbers) as argument 2, got nil", gt.kernel, SOURCE)
     refuses("got 'float4 *x'", gt.kernel, "__global__ void k(int n, float4 *x) {}")
+    refuses("got '__half *x'; write gtrun_half", gt.kernel, "__global__ void k(__half *x) {}")
     refuses("got 'float **x'", gt.kernel, "__global__ void k(float **x) {}")
     refuses("got 'long long'", gt.kernel, "__global__ void k(float *x, long long) {}")
     refuses("needs at least one tensor", gt.kernel, "__global__ void k(int n) {}")

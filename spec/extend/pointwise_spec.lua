@@ -190,14 +190,14 @@ describe("gt.pointwise", function()
     finally(function()
       paths.rmall(cache, "yes")
     end)
-    local function run(compiler)
+    local function run(compiler, wrapper)
       local script = "print(require('gt').pointwise('f(tensor x)', 'x + 1')(torch.ones(1))[1])"
-      local environment = ("XDG_CACHE_HOME=%s CC=%s"):format(cache, compiler)
+      local environment = ("XDG_CACHE_HOME=%s CC=%s %s"):format(cache, compiler, wrapper or "")
       return (support.gtrun("-e " .. support.quote(script), environment))
     end
     assert.matches("the C compiler 'absent-cc' was not found", run("absent-cc"), 1, true)
     assert.matches("the C compiler 'false' failed with status 1", run("false"), 1, true)
-    assert.equal("2\n", run(""))
+    assert.equal("2\n", run("", "env --ignore-signal=CHLD")) -- as servers do
     assert.equal("2\n", run("absent-cc"))
     assert(os.execute(("truncate -s -100 %s/gtrun/*/*"):format(cache)))
     assert.equal("2\n", run(""))

@@ -96,6 +96,11 @@ static int call(lua_State *L) {
     return lua_gettop(L);
 }
 
+static int refuse_index(lua_State *L) {
+    gtl_fail(L, "gtrun_call: the index %d is of an argument; push the object before its arguments",
+             *(const int *)lua_touserdata(L, 1));
+}
+
 static int refuse_counts(lua_State *L) {
     const int *counts = lua_touserdata(L, 1);
     gtl_fail(L, "gtrun_call: cannot take %d arguments and give %d results with %d values stacked",
@@ -106,6 +111,9 @@ int gtrun_call(lua_State *L, int index, const char *method, int arguments, int r
     /* Lua keeps a call's number of results in a short. */
     if (arguments < 0 || arguments > lua_gettop(L) || results < LUA_MULTRET || results > INT16_MAX)
         return gtl_protect(L, refuse_counts, (int[]){arguments, results, lua_gettop(L)}, 0, 0, 0);
+    int depth = lua_gettop(L) - lua_absindex(L, index);
+    if (index != 0 && depth >= 0 && depth < arguments)
+        return gtl_protect(L, refuse_index, &index, 0, arguments, 0);
     return gtl_protect(L, call, method, index, arguments, results);
 }
 

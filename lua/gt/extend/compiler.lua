@@ -18,9 +18,14 @@ function compiler.execute(program, words)
   for i, word in ipairs(words) do
     command[i + 1] = quote(word)
   end
-  local pipe = assert(io.popen(table.concat(command, " ") .. " 2>&1 </dev/null"))
-  local output = pipe:read("a")
-  return select(3, pipe:close()), output
+  if not io.popen then
+    return 1, "this Lua state has no io.popen to run it with\n"
+  end
+  -- The shell reports the status, since a host that reaps or ignores its children would hide it.
+  local line = table.concat(command, " ") .. ' 2>&1 </dev/null; echo " $?"'
+  local pipe <close> = assert(io.popen(line))
+  local output, status = pipe:read("a"):match("^(.*) (%d+)\n$")
+  return math.tointeger(tonumber(status)) or 1, output or ""
 end
 
 ---Builds a shared library.
