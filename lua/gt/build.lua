@@ -19,7 +19,7 @@ for option in ("-D -I -L -U -l -include -isystem -Xlinker"):gmatch("%S+") do
   VALUED[option] = true
 end
 
-local LANGUAGES = { c = "C", cc = "C++", cpp = "C++", cxx = "C++" }
+local LANGUAGES = { c = "C", C = "C++", cc = "C++", cpp = "C++", cxx = "C++" }
 
 ---@class gt.build.Plan
 ---@field modules {file: string, name: string}[]

@@ -116,7 +116,8 @@ end
 ---In Lua `x // 2` divides. In C it would silently be `x`.
 ---@param scanner gt.extend.Scanner
 local function refuseFloorDivision(scanner)
-  for last, word, rest in scanner.source:gmatch("()[%w_)][ \t]*//[ \t]*([%w_.]+)[ \t]*(.?)") do
+  for position, word, rest in scanner.source:gmatch("()[%w_)][ \t]*//[ \t]*([%w_.]+)[ \t]*(.?)") do
+    local last = math.tointeger(position) or 1
     local operand = tonumber(word) or scanner.names[word]
     if operand and not rest:find("^[%w,:=]") and scanner.text:find("^%S", last) then
       scanner.at, scanner.token = last, ""
