@@ -190,6 +190,8 @@ end
 ---@param task table
 ---@return torch.Tensor losses
 local function train(model, batches, task)
+  -- As in PyTorch, the optimiser starts from the float weights and not from their rounding.
+  local state = { master = model:float():getParameters():clone() }
   model:type(opt.cpu and "torch.BFloat16Tensor" or "torch.CudaBFloat16Tensor")
   local parameters, gradients = model:getParameters()
   local groups = { { parameters = gt.nn.vectors(model), weightDecay = 0 } }
@@ -206,7 +208,7 @@ local function train(model, batches, task)
       gt.clipGradNorm(gradients, task.clip)
       losses[step] = loss[1]
       return loss, gradients
-    end, parameters, config)
+    end, parameters, config, state)
   end
   return losses
 end
@@ -239,7 +241,19 @@ function checks.training()
   gt.pretrained.save(task.model, model, tokenizer)
   local theirs = python(task, { batches = batches - 1 }).losses
   local ours = train(model, batches, task)
-  local worst = torch.cdiv(ours, theirs):add(-1):abs():max()
+  local differences = torch.cdiv(ours, theirs):add(-1):abs()
+  local worst = differences:max()
+  for step = 1, worst <= LOSS_TOLERANCE and 0 or steps do
+    if differences[step] > LOSS_TOLERANCE / 2 then
+      print(
+        ("note  training: step %d has %.4f, and %.4f in PyTorch"):format(
+          step,
+          ours[step],
+          theirs[step]
+        )
+      )
+    end
+  end
   local line = "training: over %d steps the loss falls from %.3f to %.3f (PyTorch: %.3f to %.3f), "
     .. "and differs by at most %.2f%%"
   report(

@@ -103,7 +103,10 @@ local loader = gt.data.loader({
 })
 
 torch.manualSeed(opt.seed)
-local net = makeModel():type(tensorType)
+local net = makeModel()
+-- With 16-bit weights the optimiser keeps a float copy, which starts from the unrounded ones.
+local optimState = { master = kind ~= "Float" and net:getParameters() or nil }
+net:type(tensorType)
 local longest = net.config.context
 lapp.assert(opt.context <= longest, ("--context takes at most %d with this model"):format(longest))
 lapp.assert(tokenizer.size <= net.config.vocabulary, "--tokenizer has more tokens than the model")
@@ -134,7 +137,7 @@ local setup = ("%d tokens that sum to %d; %s of %d weights with %d heads; batche
   opt.batch,
   opt.context
 )
-local run = { model = net, optim = {}, data = loader, step = 0, setup = setup }
+local run = { model = net, optim = optimState, data = loader, step = 0, setup = setup }
 if paths.filep(checkpoint) then
   local saved = gt.checkpoint.read(checkpoint).setup
   if saved ~= setup then
