@@ -24,6 +24,9 @@
 ---Max pooling's `choice` is of bytes, or of ints for a window of more than 256 places.
 ---@field pool fun(y: gt.T, choice: gt.T?, x: gt.T, ...: integer|boolean)
 ---@field pool_grad fun(dx: gt.T, x: gt.T, dy: gt.T, choice: gt.T?, ...: integer|boolean)
+---The integers: 0 for zeros, 1 to mirror or 2 to repeat; then top, bottom, left and right.
+---@field pad fun(y: gt.T, x: gt.T, ...: integer)
+---@field pad_grad fun(dx: gt.T, x: gt.T, dy: gt.T, ...: integer)
 ---After x: weight, bias, running mean and variance (each may be nil), training, epsilon, momentum.
 ---`rows` gets the table of kernels/norm.h, in float or, for doubles, double.
 ---@field batch_norm fun(y: gt.T, rows: gt.T, x: gt.T, ...: any)

@@ -3,6 +3,7 @@
 local branches = require("nn.branches")
 local check = require("nn.check")
 local nn, torch = require("nn"), require("torch")
+local scratch = require("nn.scratch")
 local utils = require("nn.utils")
 
 local ipairs = ipairs
@@ -44,17 +45,24 @@ function Concat:window(whole, part, dim, first)
   return whole:narrow(dim, first, part:size(dim))
 end
 
+---On a GPU, images stay channels-last only if each module gets its channels as a tensor of their
+---own. Layers may work on that in place, so a later pass for the parameters must leave it alone.
 ---@param self nn.Concat
 ---@param input any
 ---@param gradOutput torch.Tensor
+---@param collecting boolean
 ---@return nn.Share
 ---@return integer count
-local function split(self, input, gradOutput)
+local function split(self, input, gradOutput, collecting)
   check.sameSize("gradOutput", gradOutput, self.output)
   local dim, first = check.dimension(gradOutput, self.dimension), 1
+  local apart = collecting and dim == 2 and gradOutput:dim() == 4 and gradOutput:type():find("Cuda")
   return function(i)
     local window = self:window(gradOutput, self.modules[i].output, dim, first)
     first = first + window:size(dim)
+    if apart and not (i == 1 and torch.type(self.modules[1]) == "nn.Identity") then -- copied anyway
+      window = scratch.like(self, "share" .. i, window):resizeAs(window):copy(window)
+    end
     return input, window
   end,
     #self.modules

@@ -13,7 +13,7 @@ local DepthConcat = torch.class("nn.DepthConcat", "nn.Concat", nn)
 ---@param parts torch.Tensor[]
 ---@param dim integer
 function DepthConcat:join(parts, dim)
-  local sizes = parts[1]:size():totable()
+  local sizes, even = parts[1]:size():totable(), true
   for i = 2, #parts do
     if not (torch.isTensor(parts[i]) and parts[i]:dim() == #sizes) then
       errors.raise(
@@ -24,8 +24,13 @@ function DepthConcat:join(parts, dim)
       )
     end
     for d, size in ipairs(sizes) do
+      even = even and (d == dim or size == parts[i]:size(d))
       sizes[d] = d == dim and size + parts[i]:size(d) or max(size, parts[i]:size(d))
     end
+  end
+  if even then
+    self.output:cat(parts, dim)
+    return
   end
   local output, first = scratch.resize(self.output, sizes, parts[1]):zero(), 1
   for _, part in ipairs(parts) do

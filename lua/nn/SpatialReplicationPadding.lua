@@ -1,9 +1,7 @@
 -- Extends an image, or each of a batch, by repeating its edge pixels.
 
-local grid = require("nn.grid")
 local nn, torch = require("nn"), require("torch")
 local padding = require("nn.padding")
-local resampling = require("nn.resampling")
 
 ---@class nn.SpatialReplicationPadding : nn.Module
 local SpatialReplicationPadding, parent =
@@ -18,14 +16,6 @@ function SpatialReplicationPadding:__init(left, right, top, bottom)
   padding.set(self, left, right, top, bottom)
 end
 
-SpatialReplicationPadding.__tostring__ = padding.text
-
-resampling.define(SpatialReplicationPadding, function(layer, input)
-  local size = grid.measure(layer, input, 3)
-  return {
-    resampling.replicated(size[#size - 1], layer.pad_t, layer.pad_b),
-    resampling.replicated(size[#size], layer.pad_l, layer.pad_r),
-  }
-end)
+padding.define(SpatialReplicationPadding, "repeat")
 
 return SpatialReplicationPadding

@@ -14,13 +14,14 @@ local branches = {}
 ---Gives a container its four backward methods. `collect` receives each module's gradInput as soon
 ---as it is there, since modules may share buffers.
 ---@param class table
----@param split function takes the container with its input and gradOutput; gives an nn.Share and a count
+---@param split function takes the container with its input and gradOutput, and whether this pass
+---makes gradInput; gives an nn.Share and a count
 ---@param collect function takes the container with its input; then i and the gradInput of module i
 function branches.install(class, split, collect)
   local function pass(method, collecting)
     return function(self, input, gradOutput, factor)
       local _ <close> = enter()
-      local share, count = split(self, input, gradOutput)
+      local share, count = split(self, input, gradOutput, collecting)
       for i = 1, count do
         local module = self.modules[i]
         local own, gradOwn = share(i)

@@ -119,6 +119,27 @@ function grid.bring(layer, name, source, like, class)
   return grid.scratch(layer, name, like, source:size():totable(), class):copy(source)
 end
 
+---Like grid.bring, for a small CPU tensor that seldom changes: an upload would cut the queue short.
+---@param layer table
+---@param name string
+---@param source torch.Tensor which the caller no longer writes
+---@param like torch.Tensor
+---@param class? table
+---@return torch.Tensor copy to be read only
+function grid.constant(layer, name, source, like, class)
+  if not like:type():find("Cuda") then
+    return grid.bring(layer, name, source, like, class)
+  end
+  local copy = grid.scratch(layer, name, like, nil, class)
+  local sent = layer.scratch[name .. " as sent"]
+  local here = copy:dim() > 0 and copy:getDevice() == like:getDevice()
+  if here and sent and sent:equal(source) then
+    return copy
+  end
+  layer.scratch[name], layer.scratch[name .. " as sent"] = nil, source
+  return grid.bring(layer, name, source, like, class)
+end
+
 ---Makes `type` and `clearState` drop a class's scratch, and Torch7's in a loaded model.
 ---@param class table
 ---@param parent table

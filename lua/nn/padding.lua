@@ -1,7 +1,7 @@
 -- What the layers that pad images share.
 
 local check = require("nn.check")
-local errors = require("gt.errors")
+local kernels = require("gt.kernels")
 local torch = require("torch")
 
 local padding = {}
@@ -18,26 +18,34 @@ function padding.set(layer, left, right, top, bottom)
   layer.pad_b = check.number("the padding", bottom or left)
 end
 
----@param layer nn.Module
----@param input torch.Tensor
----@return integer dim that of the rows; the columns follow it
----@return torch.Storage size of the output
-function padding.measure(layer, input)
-  check.image(input)
-  local dim, size = input:dim() - 1, input:size()
-  size[dim] = size[dim] + layer.pad_t + layer.pad_b
-  size[dim + 1] = size[dim + 1] + layer.pad_l + layer.pad_r
-  if size[dim] < 1 or size[dim + 1] < 1 then
-    errors.raise("cropping leaves nothing of %s", errors.describe(input))
-  end
-  return dim, size
-end
+local MODES = { zeros = 0, mirror = 1, ["repeat"] = 2 }
 
----@param layer nn.Module
----@return string
-function padding.text(layer)
-  local format = "%s(l=%d, r=%d, t=%d, b=%d)"
-  return format:format(torch.type(layer), layer.pad_l, layer.pad_r, layer.pad_t, layer.pad_b)
+---Gives a class its passes and its text.
+---@param class table
+---@param kind "zeros"|"mirror"|"repeat"
+function padding.define(class, kind)
+  local function settings(layer)
+    return MODES[kind], layer.pad_t, layer.pad_b, layer.pad_l, layer.pad_r
+  end
+
+  function class:updateOutput(input)
+    check.image(input)
+    kernels.pad(self.output, input, settings(self))
+    return self.output
+  end
+
+  function class:updateGradInput(input, gradOutput)
+    if self.gradInput then
+      check.tensor("gradOutput", gradOutput)
+      kernels.pad_grad(self.gradInput, input, gradOutput, settings(self))
+    end
+    return self.gradInput
+  end
+
+  function class:__tostring__()
+    local format = "%s(l=%d, r=%d, t=%d, b=%d)"
+    return format:format(torch.type(self), self.pad_l, self.pad_r, self.pad_t, self.pad_b)
+  end
 end
 
 return padding

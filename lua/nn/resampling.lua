@@ -77,13 +77,24 @@ local function leading(size, dim)
   return count
 end
 
----@param layer nn.Module
----@param taps nn.Taps
----@param terms torch.Tensor before x outputs x taps x after
----@return torch.Tensor
-local function weightsFor(layer, taps, terms)
-  local weights = grid.bring(layer, "weights", assert(taps.weights), terms)
+---@param layer table
+---@param axis integer
+---@param taps table
+---@param terms torch.Tensor
+---@return torch.Tensor weights expanded to the terms
+local function weightsFor(layer, axis, taps, terms)
+  local weights = grid.constant(layer, "weights" .. axis, assert(taps.weights), terms)
   return weights:view(1, terms:size(2), terms:size(3), 1):expandAs(terms)
+end
+
+---@param layer table
+---@param axis integer
+---@param taps table
+---@param like torch.Tensor
+---@return torch.Tensor sources as a vector beside `like`
+local function sourcesFor(layer, axis, taps, like)
+  local longs = grid.classBeside(like, "Long")
+  return grid.constant(layer, "sources" .. axis, taps.sources, like, longs):view(-1)
 end
 
 ---Gives a class its forward and backward.
@@ -101,10 +112,10 @@ function resampling.define(class, plan)
       local before, count = leading(size, dim), taps.sources:size(1)
       local result = i == 1 and x:type() == input:type() and self.output or grid.scratch(self, i, x)
       local terms = weighted and grid.scratch(self, "terms", x) or result
-      terms:index(x:view(before, size[dim], -1), 2, taps.sources:view(-1))
+      terms:index(x:view(before, size[dim], -1), 2, sourcesFor(self, i, taps, x))
       if weighted then
         terms = terms:view(before, count, taps.sources:size(2), -1)
-        result:sum(terms:cmul(weightsFor(self, taps, terms)), 3)
+        result:sum(terms:cmul(weightsFor(self, i, taps, terms)), 3)
       end
       x, size[dim] = result, count
     end
@@ -130,12 +141,13 @@ function resampling.define(class, plan)
       local after = terms:size(4)
       if taps.weights then
         terms = terms:expand(before, size[dim], taps.sources:size(2), after)
-        terms = grid.scratch(self, "terms", dy):cmul(terms, weightsFor(self, taps, terms))
+        terms = grid.scratch(self, "terms", dy):cmul(terms, weightsFor(self, i, taps, terms))
       end
       size[dim] = input:size(dim)
       local direct = i == #axes and dy:type() == input:type()
       dy = grid.resize(direct and self.gradInput or grid.scratch(self, -i, dy), dy, size):zero()
-      dy:view(before, -1, after):indexAdd(2, taps.sources:view(-1), terms:view(before, -1, after))
+      dy:view(before, -1, after)
+        :indexAdd(2, sourcesFor(self, i, taps, dy), terms:view(before, -1, after))
     end
     return dy == self.gradInput and dy or grid.store(self.gradInput, dy)
   end

@@ -29,7 +29,9 @@ local function placesOf(layer, index, stage)
   local places =
     grid.bring(layer, "places" .. index, choice, choice, longs):view(-1, rows * columns)
   places:add(width - kW, grid.scratch(layer, "rows", places):div(places, kW))
-  return places:add(grid.bring(layer, "corners", corners, places):view(1, -1):expandAs(places))
+  return places:add(
+    grid.constant(layer, "corners" .. index, corners, places):view(1, -1):expandAs(places)
+  )
 end
 
 ---Gives a class its constructor and its methods.

@@ -181,4 +181,53 @@ for _, shape in ipairs({
   }
 end
 
+local ZEROS, MIRROR = 0, 1
+
+-- The place from 0 that a padded place shows, or nil.
+local function shown(mode, at, side)
+  if at >= 0 and at < side then
+    return at
+  elseif mode == MIRROR then
+    return at < 0 and -at or 2 * (side - 1) - at
+  end
+  return mode ~= ZEROS and math.max(0, math.min(at, side - 1)) or nil
+end
+
+local function checkPadding(c, input, mode, top, bottom, left, right)
+  local rank = #input
+  local height, width = input[rank - 1], input[rank]
+  local rows, columns = height + top + bottom, width + left + right
+  local x, xs = c:input(input, { 1, 9, step = 1 })
+  local dy, dys =
+    c:input(plain.resized(plain.resized(input, rank - 1, rows), rank, columns), { 0, 3, step = 1 })
+  local ys, dxs = plain.new(dys.size, 0), plain.new(xs.size, 0)
+  for i = 0, plain.count(dys.size) - 1 do
+    local row = shown(mode, i // columns % rows - top, height)
+    local column = shown(mode, i % columns - left, width)
+    if row and column then
+      local at = (i // columns // rows * height + row) * width + column + 1
+      ys[i + 1], dxs[at] = xs[at], dxs[at] + dys[i + 1]
+    end
+  end
+  c:expect(ys, core.nn.pad(c:result(ys.size), x, mode, top, bottom, left, right), 0)
+  c:expect(dxs, core.nn.pad_grad(c:result(xs.size), x, dy, mode, top, bottom, left, right), 0)
+end
+
+for mode = 0, 2 do
+  for _, shape in ipairs({
+    { { 2, 8, 3, 4 }, 2, 2, 3, 1 },
+    { { 3, 5, 6 }, -2, 4, 3, -4 },
+    { { 2, 2, 1, 5 }, 0, 0, -6, 3 },
+  }) do
+    local size, margins = table.concat(shape[1], "x"), table.concat(shape, ",", 2)
+    list[#list + 1] = {
+      name = ("padding of %s by %s, mode %d"):format(size, margins, mode),
+      types = mode == ZEROS and "all" or nil,
+      run = function(c)
+        checkPadding(c, shape[1], mode, table.unpack(shape, 2))
+      end,
+    }
+  end
+end
+
 return list

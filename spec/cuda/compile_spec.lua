@@ -40,6 +40,15 @@ local WORK = {
     K.batch_norm_grad(y, table32, z, dz, nil, nil, nil, true, 1)
     K.pool_grad(dz, x, y, choice, 3, 3, 2, 2, 1, 1, 1, 1, 0)
   end,
+  ["padding and joining"] = function(class)
+    local x = image(class, 2, 8, 3, 3)
+    local y = x.new()
+    for mode = 0, 2 do
+      K.pad(y, x, mode, 1, 1, 2, 0)
+      K.pad_grad(x.new(), x, y, mode, 1, 1, 2, 0)
+    end
+    torch.cat(y, y, 2)
+  end,
   ["losses and optimisers"] = function(class)
     local x, labels, total =
       image(class, 3, 1000), torch.CudaLongTensor({ 1, 2, 3 }), torch.CudaTensor()

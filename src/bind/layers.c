@@ -4,6 +4,7 @@
 #include "ops/layer_norm.h"
 #include "ops/linear.h"
 #include "ops/norm.h"
+#include "ops/pad.h"
 #include "ops/softmax.h"
 #include "ops/update.h"
 #include "ops/window.h"
@@ -50,6 +51,12 @@ static gt_status pool(gtl_call *c) {
 
 static gt_status pool_grad(gtl_call *c) {
     return gt_pool_grad(c->ctx, c->n, c->n[GT_POOL_MODE + 1], c->t[0], c->t[3], c->t[1], c->t[2]);
+}
+
+static gt_status pad(gtl_call *c) { return gt_pad(c->ctx, c->n[0], c->n + 1, c->t[0], c->t[1]); }
+
+static gt_status pad_grad(gtl_call *c) {
+    return gt_pad_grad(c->ctx, c->n[0], c->n + 1, c->t[0], c->t[1], c->t[2]);
 }
 
 static gt_status batch_norm(gtl_call *c) {
@@ -136,6 +143,8 @@ static const gtl_binding bindings[] = {
     {"nn.bias_grad", "W T n", bias_grad, 0},
     {"nn.pool", "W W? T " WINDOW " b?", pool, 0},
     {"nn.pool_grad", "W T T T? " WINDOW " b?", pool_grad, 0},
+    {"nn.pad", "W T i i i i i", pad, 0},
+    {"nn.pad_grad", "W T T i i i i i", pad_grad, 0},
     {"nn.batch_norm", "W W T T? T? T? T? b n n", batch_norm, 0},
     {"nn.batch_norm_grad", "W? W T T T? T? T? b n", batch_norm_grad, 0},
     {"nn.softmax", "W T b", softmax, 0},

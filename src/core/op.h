@@ -4,6 +4,7 @@
 
 #include "core/formula.h"
 #include "core/tensor.h"
+#include "kernels/pad.h"
 #include "kernels/window.h"
 
 enum { GT_MAX_OPERANDS = 10, GT_MAX_INTEGERS = 10, GT_MAX_SCALARS = 8 };
@@ -98,5 +99,12 @@ typedef enum {
 
 /* Of any convolution or pooling task. */
 gt_geometry gt_task_geometry(const gt_task *task);
+
+/* Of a PAD or a PAD_GRAD: axis 0 runs down, and 1 across. */
+static inline gt_pad_side gt_task_pad_side(const gt_task *task, int axis) {
+    int plain = task->kind == GT_OP_PAD;
+    return (gt_pad_side){(int)task->arg[plain].size[2 + axis],
+                         (int)task->arg[!plain].size[2 + axis], (int)task->n[axis]};
+}
 
 #endif

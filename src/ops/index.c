@@ -1,6 +1,7 @@
 /* Selecting and placing elements by index, and joining tensors. */
 #include "ops/index.h"
 
+#include "ops/pad.h"
 #include "ops/pointwise.h"
 
 /* Checks the index's type, and brings it to t's device. */
@@ -160,8 +161,11 @@ gt_status gt_cat(gt_context *ctx, gt_tensor *out, const gt_tensor *parts, int co
     gt_tensor *target = aliased ? &joined : out;
     gt_tensor_init(&joined, out->type, out->cuda);
     GT_TRY(gt_result_resize(ctx, target, widest, shape.dim, shape.size));
+    bool done = false;
+    if (along == 1)
+        GT_TRY(gt_try_join_channels(ctx, target, parts, count, &done));
     int64_t at = 0;
-    for (const gt_tensor *part = parts; part < parts + count; part++) {
+    for (const gt_tensor *part = parts; !done && part < parts + count; part++) {
         if (part->dim == 0)
             continue;
         gt_tensor place = gt_narrowed(target, along, at, size_or_one(part, along));

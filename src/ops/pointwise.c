@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "ops/pad.h"
 #include "ops/reduce.h"
 #include "queue/tags.h"
 #include "queue/transfer.h"
@@ -108,7 +109,10 @@ gt_status gt_fill(gt_context *ctx, const gt_tensor *t, gt_scalar value) {
 
 gt_status gt_copy(gt_context *ctx, const gt_tensor *to, const gt_tensor *from, bool async) {
     GT_TRY(gt_check_same_count(ctx, "copy", to, from));
-    return gt_tensor_same_view(to, from) ? GT_OK : gt_transfer(ctx, to, from, async);
+    bool done = gt_tensor_same_view(to, from);
+    if (!done && from->cuda)
+        GT_TRY(gt_try_copy_channels(ctx, to, from, &done));
+    return done ? GT_OK : gt_transfer(ctx, to, from, async);
 }
 
 gt_status gt_ramp(gt_context *ctx, gt_tensor *out, int64_t count, gt_scalar start, gt_scalar step) {

@@ -1,0 +1,115 @@
+/* Padding images, and joining or cutting their channels. */
+#include "ops/pad.h"
+
+#include "queue/tags.h"
+
+/* Kernels work out positions within an image in 32 bits. */
+enum { MAX_SIDE = 1 << 28 };
+
+static gt_status padded_shape(gt_context *ctx, int64_t mode, const int64_t *margins,
+                              const gt_tensor *x, gt_tensor *shape) {
+    if (mode < GT_PAD_ZEROS || mode > GT_PAD_REPEAT)
+        return gt_fail(ctx, GT_EINVAL, "pad: there is no mode %" PRId64, mode);
+    if (x->dim != 3 && x->dim != 4)
+        return gt_fail(ctx, GT_EINVAL, "pad: expected a 3-D image or a 4-D batch, got a %s input",
+                       gt_shape_text(x).text);
+    *shape = *x;
+    for (int i = 0; i < 4; i++) {
+        int d = x->dim - 2 + i / 2;
+        if (margins[i] < -MAX_SIDE || margins[i] > MAX_SIDE || x->size[d] > MAX_SIDE ||
+            x->size[x->dim - 3] > MAX_SIDE)
+            return gt_fail(ctx, GT_EINVAL, "pad: expected sides and padding of at most %d",
+                           MAX_SIDE);
+        if (mode == GT_PAD_MIRROR && margins[i] >= x->size[d])
+            return gt_fail(ctx, GT_EINVAL,
+                           "pad: expected padding smaller than the image, got %" PRId64
+                           " for a %s input",
+                           margins[i], gt_shape_text(x).text);
+        shape->size[d] += margins[i];
+    }
+    if (shape->size[x->dim - 2] < 1 || shape->size[x->dim - 1] < 1)
+        return gt_fail(ctx, GT_EINVAL, "pad: cropping leaves nothing of a %s input",
+                       gt_shape_text(x).text);
+    return GT_OK;
+}
+
+static gt_status submit_images(gt_context *ctx, gt_op op, const gt_tensor *out,
+                               const gt_tensor *in) {
+    gt_tensor images[] = {*out, *in};
+    for (int i = 0; i < 2; i++) {
+        images[i] = images[i].dim == 3 ? gt_unsqueezed(&images[i], 0) : images[i];
+        op.arg[i] = &images[i];
+    }
+    return gt_submit(ctx, &op);
+}
+
+gt_status gt_pad(gt_context *ctx, int64_t mode, const int64_t *margins, gt_tensor *y,
+                 const gt_tensor *x) {
+    gt_tensor shape, in = *x; /* y may be x */
+    GT_TRY(gt_check_alike(ctx, "pad", y, x));
+    GT_TRY(padded_shape(ctx, mode, margins, x, &shape));
+    GT_TRY(gt_result_resize(ctx, y, x, shape.dim, shape.size));
+    return submit_images(ctx, (gt_op){GT_OP_PAD, "pad", .n = {margins[0], margins[2], mode}}, y,
+                         &in);
+}
+
+gt_status gt_pad_grad(gt_context *ctx, int64_t mode, const int64_t *margins, gt_tensor *dx,
+                      const gt_tensor *x, const gt_tensor *dy) {
+    gt_tensor shape, in = *dy;
+    GT_TRY(gt_check_alike(ctx, "pad", dx, x));
+    GT_TRY(gt_check_alike(ctx, "pad", x, dy));
+    GT_TRY(padded_shape(ctx, mode, margins, x, &shape));
+    GT_TRY(gt_check_shape(ctx, "pad", "gradOutput", dy, shape.dim, shape.size));
+    gt_op op = {GT_OP_PAD_GRAD, "pad_grad", .n = {margins[0], margins[2], mode}};
+    if (mode == GT_PAD_ZEROS) /* cropping undoes it */
+        op = (gt_op){GT_OP_PAD, op.name, .n = {-margins[0], -margins[2], mode}};
+    else
+        GT_TRY(gt_check_floating(ctx, "pad", x));
+    GT_TRY(gt_result_resize_as(ctx, dx, x));
+    return submit_images(ctx, op, dx, &in);
+}
+
+static bool is_channels_last(const gt_tensor *t) {
+    gt_frame frame;
+    return gt_tags_holding(t, &frame) == GT_HELD_IMAGES && frame.channels == t->size[1] &&
+           frame.pixels == t->size[2] * t->size[3];
+}
+
+gt_status gt_try_join_channels(gt_context *ctx, const gt_tensor *out, const gt_tensor *parts,
+                               int count, bool *done) {
+    *done = false;
+    if (!out->cuda || out->dim != 4 || out->size[1] > MAX_SIDE || count > GT_MAX_JOINED)
+        return GT_OK;
+    gt_op op = {GT_OP_CHANNELS, "cat", {out}};
+    bool pays = false;
+    for (int i = 0; i < count; i++) {
+        if (parts[i].dim != 4)
+            return GT_OK;
+        pays |= is_channels_last(&parts[i]);
+        op.arg[i + 1] = &parts[i];
+    }
+    *done = pays;
+    return pays ? gt_submit(ctx, &op) : GT_OK;
+}
+
+gt_status gt_try_copy_channels(gt_context *ctx, const gt_tensor *to, const gt_tensor *from,
+                               bool *done) {
+    *done = false;
+    if (from->dim != 4 || !from->storage->tags || to->type != from->type ||
+        !gt_tensor_same_shape(to, from) || to->storage->device != from->storage->device ||
+        !gt_tensor_is_contiguous(to))
+        return GT_OK;
+    /* The batch that `from` would be some channels of, if its images start where the storage does.
+     */
+    int64_t pixels = from->size[2] * from->size[3], image = from->stride[0];
+    if (image <= from->size[1] * pixels || image % pixels || from->offset % pixels)
+        return GT_OK;
+    gt_tensor whole = *from;
+    int64_t first = from->offset % image / pixels;
+    whole.size[1] = image / pixels;
+    whole.offset -= first * pixels;
+    *done = first + from->size[1] <= whole.size[1] && whole.size[1] <= MAX_SIDE &&
+            from->stride[1] == pixels && is_channels_last(&whole);
+    return *done ? gt_submit(ctx, &(gt_op){GT_OP_CHANNELS, "copy", {to, &whole}, .n = {first}})
+                 : GT_OK;
+}
