@@ -126,6 +126,75 @@ describe("lua-utf8", function()
     })
   end)
 
+  it("matches as string does, with wide characters in the place of narrow ones", function()
+    local function widen(value)
+      return type(value) == "string" and (value:gsub("q", "é"):gsub("z", "ж"):gsub("Q", "É"))
+        or value
+    end
+    local function agree(name, ...)
+      local arguments, expected = table.pack(...), { string[name](...) }
+      for _, list in ipairs({ arguments, expected }) do
+        for i, value in ipairs(list) do
+          list[i] = widen(value)
+        end
+      end
+      assert.same(expected, { utf8[name](table.unpack(arguments, 1, arguments.n)) })
+    end
+    for _, text in ipairs({ "", "q", "aqz Qq, (z(q)z) 12 qq]-^" }) do
+      for pattern in
+        ([[
+          q . .- .* q+ z?q %a+ %A %u%l %w*%s %p %d+$ ^a ^%l+ ^$ [qz]+ [^qz%s]+ [a-c] []q] [q-] %b()
+          %bqz %f[%a]%a %f[%A] (q)%1 ()q() ((.)(z)) (.-), q$z %^ .-$
+        ]]):gmatch("%S+")
+      do
+        for _, start in ipairs({ 1, 3, -4, 99 }) do
+          agree("find", text, pattern, start)
+          agree("match", text, pattern, start)
+        end
+        agree("find", text, pattern, 1, true)
+        agree("gsub", text, pattern, "<%0%%%1>")
+        agree("gsub", text, pattern, "z", 2)
+      end
+    end
+    local words = {}
+    for word, place in utf8.gmatch("été, 語 ^", "(%a+)()") do
+      words[word] = place
+    end
+    assert.same({ ["été"] = 4, ["語"] = 7 }, words)
+    assert.same({ "eté", 3 }, { utf8.gsub("étÉ", ".", { ["é"] = "e", ["É"] = "é" }) })
+    assert.equal("ÉTÉ ж", (utf8.gsub("été ж", "%a%a+", utf8.upper)))
+    assert.equal("бв", utf8.match("абвг", "[б-в]+"))
+    assert.equal("a_b", (utf8.gsub("a\u{A0}b", "%s", "_")))
+  end)
+
+  it("names the fault in a pattern", function()
+    for pattern, fault in pairs({
+      ["[é"] = "missing ']'",
+      ["(é"] = "missing ')'",
+      ["é)"] = "missing '('",
+      ["é%"] = "after '%'",
+      ["%bé"] = "after '%b'",
+      ["%fé"] = "after '%f'",
+      ["(%1)"] = "not a finished capture",
+    }) do
+      require("spec.support.refuses")(fault, utf8.find, "é", pattern)
+    end
+  end)
+
+  it("knows case and width", function()
+    assert.same(
+      { "éж1", "ÉЖ1", 0xC9 },
+      { utf8.lower("ÉЖ1"), utf8.upper("éж1"), utf8.upper(0xE9) }
+    )
+    assert.same({ 0, -1, 1 }, {
+      utf8.ncasecmp("ΣΑΣ", "σας"),
+      utf8.ncasecmp("é", "Éa"),
+      utf8.ncasecmp("Ж", "é"),
+    })
+    assert.equal(4, utf8.width("a語e\u{301}"))
+    assert.same({ 2, 2, 2 }, { utf8.widthindex("a語e", 3) })
+  end)
+
   it("refuses text that is not UTF-8", function()
     for _, text in ipairs({ "a\xE9b", "a\x80b" }) do
       assert.error_matches(function()

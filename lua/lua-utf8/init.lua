@@ -157,8 +157,8 @@ end
 for name in
   ("find match gmatch gsub lower upper title fold ncasecmp width widthindex"):gmatch("%S+")
 do
-  M[name] = function()
-    errors.raise("lua-utf8: %s needs Unicode's tables, and is not supported", name)
+  M[name] = function(...) -- the rest of the package works without the system's tables
+    return require("lua-utf8.text")[name](...)
   end
 end
 
