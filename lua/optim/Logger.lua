@@ -104,7 +104,10 @@ function Logger:plot(styles)
   for i, name in ipairs(self.names) do
     local style = styles[name] or styles[i] or next(styles) == nil and "-"
     local values = self.symbols[name] or {}
-    curves[#curves + 1] = style and { name = name, values = values, style = tostring(style) } or nil
+    if style then
+      local rows = require("optim.outline")(values, self.logscale)
+      curves[#curves + 1] = { name = name, values = values, rows = rows, style = tostring(style) }
+    end
   end
   local svg = require("optim.plot")(curves, self.logscale)
   local file, problem = io.open(self.name .. ".svg", "w")

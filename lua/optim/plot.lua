@@ -13,6 +13,7 @@ local ENTITIES = { ["&"] = "&amp;", ["<"] = "&lt;", [">"] = "&gt;" }
 ---@field name any
 ---@field values any[] those that are not finite numbers are left out
 ---@field style string "-" or "~" a line, "+" or "." points, "+-" both, "|" bars
+---@field rows? integer[] the only rows to draw, in order; they include the lowest and the highest
 
 ---@param value any
 ---@param logscale? boolean
@@ -31,8 +32,9 @@ local function extent(curves, logscale)
   local low, high, rows = huge, -huge, 2
   for _, curve in ipairs(curves) do
     rows = max(rows, #curve.values)
-    for _, value in ipairs(curve.values) do
-      local height = heightOf(value, logscale)
+    local values, chosen = curve.values, curve.rows
+    for i = 1, #(chosen or values) do
+      local height = heightOf(values[chosen and chosen[i] or i], logscale)
       low, high = min(low, height or low), max(high, height or high)
     end
   end
@@ -102,8 +104,9 @@ return function(curves, logscale, places, title)
   end
   for i, curve in ipairs(curves) do
     local points, colour = {}, COLOURS[(i - 1) % #COLOURS + 1]
-    for row, value in ipairs(curve.values) do
-      local height = heightOf(value, logscale)
+    for k = 1, #(curve.rows or curve.values) do
+      local row = curve.rows and curve.rows[k] or k
+      local height = heightOf(curve.values[row], logscale)
       points[#points + 1] = height and { across(places and places[row] or row), up(height) }
     end
     local element = '<path d="%s" fill="none" stroke="%s" stroke-width="1.5"/>'

@@ -61,6 +61,25 @@ describe("optim.Logger", function()
     assert.is_nil(svg:find("other"))
   end)
 
+  it("draws a long column with few points, and keeps its spikes", function()
+    local name = os.tmpname()
+    finally(function()
+      os.remove(name)
+      os.remove(name .. ".svg")
+    end)
+    local logger = optim.Logger(name):setNames({ "loss" })
+    for row = 1, 6201 do
+      logger:add({ ({ [311] = 10, [3101] = 0, [3102] = 0 / 0 })[row] or 5 })
+      if row % 700 == 0 or row == 6201 then
+        logger:plot()
+      end
+    end
+    local file <close> = io.open(name .. ".svg")
+    local line = file:read("a"):match('d="(M80.0 210.0L[^"]*)"')
+    assert.matches("L111.0 20.0L.*L390.0 400.0L.*L700.0 210.0$", line)
+    assert.is_true(select(2, line:gsub("L", "")) <= 514)
+  end)
+
   it("says when the file cannot be written", function()
     assert.error_matches(function()
       optim.Logger(".")
