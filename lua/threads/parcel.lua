@@ -54,6 +54,7 @@ function parcel.serializer(sharing)
       end
       return (sharing and carriedWhenSharing or alwaysCarried)(part)
     end
+    session.sharing = sharing
     file:writeObject(value)
     for index, object in next, session.objects do
       carried[#carried + 1], carried[#carried + 2] = index, object
@@ -64,9 +65,10 @@ function parcel.serializer(sharing)
 
   function serializer.load(bytes)
     local file <close> = open.inMemory("threads", bytes, "r")
-    local objects, carried = sessions.of(file, "threads").objects, beside[bytes] or {}
+    local session, carried = sessions.of(file, "threads"), beside[bytes] or {}
+    session.sharing = sharing
     for i = 1, #carried, 2 do
-      objects[carried[i]] = carried[i + 1]
+      session.objects[carried[i]] = carried[i + 1]
     end
     return file:readObject()
   end

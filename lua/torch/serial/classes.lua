@@ -79,6 +79,7 @@ local PACKAGES = {
   graph = { "nngraph" },
   optim = { "optim" },
   cudnn = { "cudnn" },
+  tds = { "tds" },
   gt = { "gt", "gt.LossScaler", "gt.nn", "gt.dist" },
 }
 

@@ -35,6 +35,7 @@ sessions.TAGS = { table = 3, object = 4, unsharedFunction = 6, listFunction = 7,
 ---@field leftOut string[] notes on functions that the current call did not load
 ---@field replace? function
 ---@field carries? fun(value: any): boolean picks values that reach the reader by another way
+---@field sharing? boolean the reader is a thread that shares memory with the writer
 ---@field hooked? boolean a class's hook has run, and so may have read longs
 local Session = {}
 

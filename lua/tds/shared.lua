@@ -1,0 +1,109 @@
+-- What tds.Hash and tds.Vec have in common.
+
+local errors = require("gt.errors")
+local sessions = require("torch.serial.sessions")
+local torch = require("torch")
+
+local next, pairs, rawget, tostring, type = next, pairs, rawget, tostring, type
+local classOf = debug.getmetatable
+
+local SHOWN = 20
+
+local shared = { package = {} }
+
+-- The keys of a container's own fields. Scripts cannot spell them, and a clone keeps them.
+function shared.ITEMS() end
+function shared.COUNT() end
+function shared.COPIED() end
+
+---@param name string
+---@param fill fun(container: any, ...: any) gives a new container the constructor's arguments
+---@return table class
+function shared.define(name, fill)
+  local class
+  local function factory()
+    return setmetatable({ [shared.ITEMS] = {}, [shared.COUNT] = 0 }, class)
+  end
+  class = torch.newmetatable(name, nil, function(...)
+    local container = factory()
+    fill(container, ...)
+    return container
+  end, nil, factory, shared.package)
+  class.__version = 0
+  function class.__len(container)
+    return container[shared.COUNT]
+  end
+  return class
+end
+
+---@param value any
+---@return boolean
+function shared.isPlainTable(value)
+  return type(value) == "table" and not torch.typename(value)
+end
+
+---@param value any
+---@return any element a plain table becomes a Vec if all its keys are numbers, and else a Hash
+function shared.converted(value)
+  if not shared.isPlainTable(value) then
+    return value
+  end
+  for key in next, value do
+    if type(key) ~= "number" then
+      return shared.package.Hash(value)
+    end
+  end
+  return shared.package.Vec(value)
+end
+
+local PLAIN = { ["nil"] = true, boolean = true, number = true, string = true }
+
+---Comes before every change.
+---@param container table
+---@param value? any what is about to be stored
+function shared.admit(container, value)
+  local name = classOf(container).__typename
+  if not (PLAIN[type(value)] or torch.isTensor(value) or torch.isStorage(value)) then
+    if not torch.type(value):find("^tds%.") then
+      errors.raise(
+        "%s: holds numbers, strings, booleans, tensors, storages and tds objects, not %s",
+        name,
+        errors.describe(value)
+      )
+    end
+  end
+  if rawget(container, shared.COPIED) then
+    errors.warnOnce(
+      "tds copy",
+      "a thread has changed its copy of a %s, which no other thread sees; return it from the job",
+      name
+    )
+  end
+end
+
+---Ends a read hook. Torch7 would have shared a container that a sharing pool sends.
+---@param container table
+---@param file torch.File
+function shared.noteArrival(container, file)
+  if rawget(_G, "__threadid") and sessions.of(file, "readObject").sharing then
+    rawset(container, shared.COPIED, true)
+  end
+end
+
+---@param container table
+---@return string text of its first entries
+function shared.show(container)
+  local lines = { ("%s[%d]{"):format(classOf(container).__typename, #container) }
+  for key, value in pairs(container) do
+    if #lines > SHOWN then
+      lines[#lines + 1] = "    ..."
+      break
+    end
+    local label = ("    %s : "):format(key)
+    local text = tostring(value):gsub("\n$", ""):gsub("\n", "\n" .. (" "):rep(#label))
+    lines[#lines + 1] = label .. text
+  end
+  return table.concat(lines, "\n") .. "\n}"
+end
+
+return shared
