@@ -50,7 +50,7 @@ end
 ---@param name string of the function
 ---@param description? string
 ---@param ... dok.Parameter
----@return table values by name, with the text of `dok.usage` as `usage`
+---@return table values by name and by place, with the text of `dok.usage` as `usage`
 ---@return any ... the same in order
 function dok.unpack(arguments, name, description, ...)
   local parameters, first = { ... }, arguments[1]
@@ -70,7 +70,7 @@ function dok.unpack(arguments, name, description, ...)
     elseif value == nil then
       value = parameter.default
     end
-    values[parameter.arg or i], ordered[i] = value, value
+    values[parameter.arg or i], values[i], ordered[i] = value, value, value
   end
   return values, unpack(ordered, 1, #parameters)
 end

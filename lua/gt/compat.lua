@@ -7,7 +7,7 @@ local exp, log, modf, numberType, tointeger =
   math.exp, math.log, math.modf, math.type, math.tointeger
 local find, format, gsub = string.find, string.format, string.gsub
 local concat, insert, pack, unpack = table.concat, table.insert, table.pack, table.unpack
-local getinfo = debug.getinfo
+local getinfo, getmetatable, rawget, remove = debug.getinfo, getmetatable, rawget, table.remove
 
 ---@param value number a float
 ---@return string text as LuaJIT writes it: "5", not "5.0"
@@ -168,6 +168,55 @@ local function tolerantInsert(list, ...)
   return relay("insert", pcall(insert, list, position, value))
 end
 
+---table.remove, which in 5.1 passes over a position outside the list.
+---@param list table
+---@param position? number
+---@return any
+local function tolerantRemove(list, position)
+  if type(list) == "table" then
+    local whole = position == nil and #list or truncate(position)
+    if whole and (whole < 1 or whole > #list) then
+      return
+    elseif whole then
+      return remove(list, whole)
+    end
+  end
+  return relay("remove", pcall(remove, list, position))
+end
+
+---string.gsub, in whose replacement 5.1 lets "%" stand before any character.
+---@param text string
+---@param pattern string
+---@param replacement any
+---@param limit? number
+---@return string
+---@return integer
+local function tolerantGsub(text, pattern, replacement, limit)
+  local kind = type(replacement)
+  limit = limit and truncate(limit) or limit
+  if kind == "function" and type(text) == "string" then -- its errors keep their traceback
+    return gsub(text, pattern, replacement, limit)
+  elseif kind == "string" and find(replacement, "%%[^%d%%]") then
+    replacement = gsub(replacement, "%%(.)", function(character)
+      return find(character, "[^%d%%]") and character
+    end)
+  elseif numberType(replacement) == "float" then
+    replacement = floatText(replacement)
+  end
+  return relay("gsub", pcall(gsub, text, pattern, replacement, limit))
+end
+
+---A class without a parent has a metatable here, and had none in Torch7. Scripts climb to the end.
+---@param value any
+---@return any
+local function visibleMetatable(value)
+  local meta = getmetatable(value)
+  if type(meta) == "table" and rawget(meta, "__rootOfClasses") then
+    return nil
+  end
+  return meta
+end
+
 local function installNumberRules()
   local stockPrint = print
   function _G.tostring(value)
@@ -187,6 +236,15 @@ local function installNumberRules()
   acceptFractions(string, "sub", 2, 3)
   acceptFractions(string, "rep", 2, 2)
   acceptFractions(math, "random", 1, 2)
+  string.gsub, table.remove = tolerantGsub, tolerantRemove
+  local randomseed = math.randomseed
+  rawset(math, "randomseed", function(...)
+    local seed = tonumber((...))
+    if seed and not tointeger(seed) then -- every bit counts: os.clock() is a common seed
+      return randomseed((string.unpack("j", string.pack("n", seed))))
+    end
+    return relay("randomseed", pcall(randomseed, ...))
+  end)
 end
 
 ---@param name string
@@ -221,6 +279,43 @@ function GLOBALS.setfenv(target, environment)
   local func = functionAt("setfenv", target)
   require("gt.environment").set(func, environment)
   return func
+end
+
+---Makes the rest of the calling file define its globals in a module of that name.
+---@param name string
+---@param ... any functions to call with the module, such as package.seeall
+function GLOBALS.module(name, ...)
+  if type(name) ~= "string" then
+    error("module: expected a string as the name, got " .. type(name), 2)
+  end
+  local module = package.loaded[name]
+  if type(module) ~= "table" then
+    module = _G
+    for part in name:gmatch("[^.]+") do
+      if rawget(module, part) == nil then
+        module[part] = {}
+      end
+      module = module[part]
+      if type(module) ~= "table" then
+        error(format("module: the name '%s' is taken by a %s", name, type(module)), 2)
+      end
+    end
+    package.loaded[name] = module
+  end
+  module._M, module._NAME, module._PACKAGE = module, name, name:match("^.*%.") or ""
+  require("gt.environment").set(functionAt("module", 1), module)
+  for _, option in ipairs({ ... }) do
+    if type(option) == "function" then -- `module(...)` also passes on the file's name
+      option(module)
+    end
+  end
+end
+
+---@param module table
+local function seeAll(module)
+  local meta = getmetatable(module) or {}
+  meta.__index = _G
+  setmetatable(module, meta)
 end
 
 local MATH = { atan2 = math.atan, mod = math.fmod }
@@ -309,8 +404,9 @@ return function()
   addMissing(math, MATH)
   addMissing(table, TABLE)
   addMissing(string, { gfind = string.gmatch })
-  addMissing(package, { loaders = package.searchers })
+  addMissing(package, { loaders = package.searchers, seeall = seeAll })
   installNumberRules()
+  _G.getmetatable = visibleMetatable
   package.preload.bit = function()
     return (require("gt.bit"))
   end

@@ -10,12 +10,12 @@ local errors = {}
 
 local LIBRARY = match(getinfo(1, "S").source, "^(.*)gt/errors%.lua$") or "\0"
 
+---Asks the class, as an object's own __index may raise for a field that it lacks.
 ---@param object any
 ---@return boolean
 local function isLayer(object)
-  return type(object) == "table"
-    and rawget(getmetatable(object) or errors, "__typename") ~= nil
-    and object.updateOutput ~= nil
+  local class = type(object) == "table" and getmetatable(object)
+  return type(class) == "table" and rawget(class, "__typename") ~= nil and class.updateOutput ~= nil
 end
 
 ---@param container table

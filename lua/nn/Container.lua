@@ -39,9 +39,15 @@ function Container:checkUnshared(method)
   end
 end
 
----@param module nn.Module
+---@param module nn.Module? nil adds nothing, as in Torch7, where subclasses count on it
 ---@return self
 function Container:add(module)
+  if module == nil then
+    if self.__typename:find("^nn%.") then
+      errors.warnOnce("add nil", "add was given nil, and adds nothing")
+    end
+    return self
+  end
   self:checkChange(module)
   self.modules[#self.modules + 1] = module
   return self

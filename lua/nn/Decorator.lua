@@ -47,4 +47,24 @@ function Decorator:__tostring__()
   return torch.type(self) .. " @ " .. tostring(self.modules[1])
 end
 
+---@param input any
+---@param gradOutput any
+---@param rate number
+function Decorator:sharedAccUpdateGradParameters(input, gradOutput, rate)
+  self.modules[1]:sharedAccUpdateGradParameters(input, gradOutput, rate)
+end
+
+---Makes a class with another parent pass its work on to its first module too.
+---@param class table
+function Decorator.decorate(class)
+  for name in
+    ([[
+      updateOutput updateGradInput accGradParameters accUpdateGradParameters
+      sharedAccUpdateGradParameters __tostring__
+    ]]):gmatch("%S+")
+  do
+    class[name] = Decorator[name]
+  end
+end
+
 return Decorator

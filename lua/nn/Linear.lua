@@ -70,9 +70,15 @@ function Linear:accGradParameters(input, gradOutput, scale)
   end
 end
 
+---For subclasses that add the bias themselves: makes addBuffer a 1 for each row of the input.
+---@param input torch.Tensor
+function Linear:updateAddBuffer(input)
+  self.addBuffer = (self.addBuffer or input.new()):resize(input:size(1)):fill(1)
+end
+
 ---@return self
 function Linear:clearState()
-  self.addBuffer = nil -- Torch7's scratch, in a loaded model
+  self.addBuffer = nil
   return parent.clearState(self)
 end
 

@@ -112,6 +112,24 @@ local function limitNorms(self, ids)
   self.weight:indexCopy(1, ids, rows:cdiv(factors:expandAs(rows)))
 end
 
+---Scales the rows that `input` names down to maxNorm, if there is one.
+---@param input torch.Tensor
+function LookupTable:renorm(input)
+  if self.maxNorm then
+    limitNorms(self, idsOf(self, input))
+  end
+end
+
+---For subclasses, which Torch7 had call this before they used their ids.
+---@param input torch.Tensor
+---@return torch.Tensor ids of the same sizes, as `index` accepts them
+function LookupTable:makeInputContiguous(input)
+  return idsOf(self, input):viewAs(input)
+end
+
+---Likewise. Old files are brought up to date as they load, so nothing is left to do.
+function LookupTable.backCompatibility() end
+
 ---@param input torch.Tensor
 ---@return torch.Tensor output
 function LookupTable:updateOutput(input)

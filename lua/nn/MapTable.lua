@@ -12,6 +12,7 @@ local unpack = table.unpack
 ---@field shared boolean whether the clones share parameters and their gradients
 ---@field sharedparams string[]
 local MapTable, parent = torch.class("nn.MapTable", "nn.ParallelTable", nn)
+require("nn.passFor")(MapTable, "nn.Container")
 
 ---@param module? nn.Module
 ---@param shared? boolean true by default

@@ -6,22 +6,24 @@ local errors = require("gt.errors")
 local nn, torch = require("nn"), require("torch")
 
 ---@class nn.Parallel : nn.Container
----@field inputDimension integer
----@field outputDimension integer
+---@field inputDimension any
+---@field outputDimension any
 local Parallel, parent = torch.class("nn.Parallel", "nn.Container", nn)
 
----@param inputDimension integer
----@param outputDimension integer
+---@param inputDimension? integer without these it only holds modules, as for getParameters
+---@param outputDimension? integer
 function Parallel:__init(inputDimension, outputDimension)
   parent.__init(self)
-  self.inputDimension = check.size("inputDimension", inputDimension)
-  self.outputDimension = check.size("outputDimension", outputDimension)
+  self.inputDimension = inputDimension and check.size("inputDimension", inputDimension)
+  self.outputDimension = outputDimension and check.size("outputDimension", outputDimension)
 end
 
 ---@param input torch.Tensor
 ---@return torch.Tensor output
 function Parallel:updateOutput(input)
   check.tensor("input", input)
+  check.size("inputDimension", self.inputDimension)
+  check.size("outputDimension", self.outputDimension)
   local dim, parts = check.dimension(input, self.inputDimension), {}
   if input:size(dim) > #self.modules then
     errors.raise(

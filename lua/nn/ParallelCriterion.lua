@@ -8,6 +8,7 @@ local type = type
 ---@class nn.ParallelCriterion : nn.MultiCriterion
 ---@field repeatTarget? boolean all get the whole target
 local ParallelCriterion, parent = torch.class("nn.ParallelCriterion", "nn.MultiCriterion", nn)
+require("nn.passFor")(ParallelCriterion, "nn.Criterion")
 
 ---@param repeatTarget? boolean
 function ParallelCriterion:__init(repeatTarget)

@@ -6,6 +6,7 @@ local pixelLoss = require("nn.pixelLoss")
 ---@class nn.SpatialClassNLLCriterion : nn.ClassNLLCriterion
 local SpatialClassNLLCriterion, parent =
   torch.class("nn.SpatialClassNLLCriterion", "nn.ClassNLLCriterion", nn)
+require("nn.passFor")(SpatialClassNLLCriterion, "nn.Criterion")
 
 pixelLoss.define(SpatialClassNLLCriterion, parent, 4)
 

@@ -5,6 +5,7 @@ local nn, torch = require("nn"), require("torch")
 
 ---@class nn.WeightedEuclidean : nn.Euclidean
 local WeightedEuclidean, parent = torch.class("nn.WeightedEuclidean", "nn.Euclidean", nn)
+require("nn.passFor")(WeightedEuclidean, "nn.Module")
 
 ---@param inputSize integer
 ---@param outputSize integer

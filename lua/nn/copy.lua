@@ -42,6 +42,55 @@ local function copyTensor(tensor, class, seen, beside)
   return result
 end
 
+local LIBRARY = debug.getinfo(1, "S").source:match("^(.*)nn/copy%.lua$") or ""
+
+---@type table<function, boolean> whether a hook is a script's. Those of bundled classes only upgrade
+---old files and place tensors, which a copy does not need.
+local foreign = setmetatable({}, {
+  __mode = "k",
+  __index = function(known, hook)
+    known[hook] = debug.getinfo(hook, "S").source:find(LIBRARY, 1, true) ~= 1
+    return known[hook]
+  end,
+})
+
+---@param class any
+---@return function? write nil unless a script has changed how this class is saved or loaded
+---@return function? read
+local function ownHooks(class)
+  if class and rawget(class, "__typename") and rawget(class, "__factory") then
+    local write, read = class.__write or class.write, class.__read or class.read
+    if type(write) == "function" and type(read) == "function" then
+      return (foreign[write] or foreign[read]) and write or nil, read
+    end
+  end
+end
+
+---Torch7 clones by saving and loading, so a class's hooks decide what its copy holds. The objects
+---that they write pass beside the file, and are copied like any others.
+---@param value table
+---@param write function
+---@param read function
+---@param seen table
+---@param beside? boolean
+local function copyThroughHooks(value, write, read, seen, beside)
+  local open, sessions = require("torch.serial.open"), require("torch.serial.sessions")
+  local class, bytes = classOf(value), torch.CharStorage()
+  seen[value] = class.__factory()
+  local out <close> = open.inMemory("clone", bytes, "w")
+  local written = sessions.of(out, "clone")
+  function written.carries(item)
+    return type(item) == "table" or type(item) == "userdata" or type(item) == "function"
+  end
+  write(value, out)
+  local back <close> = open.inMemory("clone", bytes, "r")
+  local objects = sessions.of(back, "clone").objects
+  for index, item in next, written.objects do
+    objects[index] = copy.deep(item, seen, beside)
+  end
+  read(seen[value], back, rawget(class, "__version") or 1)
+end
+
 ---Functions, classes and userdata other than tensors and storages are kept as they are.
 ---@param value any
 ---@param seen table original -> its copy
@@ -55,6 +104,11 @@ function copy.deep(value, seen, beside)
   elseif isStorage(value) then
     seen[value] = copyStorage(value, classes[value.__typename:gsub("Storage$", "Tensor")], beside)
   elseif type(value) == "table" and classes[rawget(value, "__typename")] ~= value then
+    local write, read = ownHooks(classOf(value))
+    if write and read then
+      copyThroughHooks(value, write, read, seen, beside)
+      return seen[value]
+    end
     local result = {}
     seen[value] = result
     for key, item in next, value do

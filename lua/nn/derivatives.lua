@@ -205,6 +205,18 @@ function derivatives.suite(variablesOf)
     end)
   end
 
+  ---What one step of rate 1 leaves in each parameter, for each output, by finite differences.
+  function suite.forwardUpdate(module, input, parameter, step)
+    local slopes = differences(module, input, parameter, step)
+    return slopes:neg():add(parameter:double():contiguous():view(-1, 1):expandAs(slopes))
+  end
+
+  ---The same, from accUpdateGradParameters.
+  function suite.backwardUpdate(module, input, parameter)
+    local slopes = updates(module, input, parameter)
+    return slopes:neg():add(parameter:double():contiguous():view(-1, 1):expandAs(slopes))
+  end
+
   function suite.testJacobian(module, input, low, high, step)
     randomize(variablesOf(input), low, high)
     return distance(suite.forward(module, input, nil, step), suite.backward(module, input))

@@ -289,9 +289,8 @@ function schedule.backward(model, gradOutput)
       gradient = module:updateGradInput(arity == 1 and data.input[1] or data.input, gradient)
     end
     local isList = arity > 1 and gradient and i < #steps
-    local isAmiss = isList and (type(gradient) ~= "table" or #gradient ~= arity)
-    -- An inner graph leaves holes for the inputs whose gradient is turned off.
-    if isAmiss and not (module and module.forwardnodes) then
+    -- The list may have holes, for inputs that have no gradient.
+    if isList and (type(gradient) ~= "table" or #gradient > arity) then
       errors.raise(
         "expected a list of %d gradients from the %s declared on %s, got %s",
         arity,

@@ -81,5 +81,11 @@ function sys.fpath()
   return paths.concat(paths.dirname(file)), paths.basename(file)
 end
 
+---@param value any
+---@return boolean
+function sys.isNaN(value)
+  return value ~= value
+end
+
 rawset(_G, "sys", sys)
 return sys

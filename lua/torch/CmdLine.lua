@@ -8,9 +8,8 @@ local concat, sort, format, gsub = table.concat, table.sort, string.format, stri
 local find, rep, max, tointeger = string.find, string.rep, math.max, math.tointeger
 
 ---@class torch.CmdLine.Entry
----@field name string as typed, such as "-rate"
----@field key string in the result, such as "rate"
----@field kind string "number", "string" or "boolean"
+---@field key string as typed, such as "-rate"
+---@field type string "number", "string" or "boolean"
 ---@field help string
 ---@field default any nil for a positional argument
 
@@ -18,7 +17,9 @@ local find, rep, max, tointeger = string.find, string.rep, math.max, math.tointe
 ---@field options table<string, torch.CmdLine.Entry> by name
 ---@field arguments torch.CmdLine.Entry[]
 ---@field helplines (string|torch.CmdLine.Entry)[]
----@field quiet? boolean
+---@field argseparator string
+---@field keyseparator string
+---@field silentio? boolean
 ---@field stamp? fun(): string
 local CmdLine = torch.class("torch.CmdLine")
 
@@ -47,10 +48,19 @@ local function newEntry(name, help, kind)
   if type(name) ~= "string" then
     error("CmdLine: expected a name such as '-rate', got " .. type(name), 3)
   end
-  return { name = name, key = gsub(name, "^%-+", ""), help = help or "", kind = kind }
+  return { key = name, help = help or "", type = kind }
 end
 
-function CmdLine:__init()
+---@param entry torch.CmdLine.Entry
+---@return string field of the result, such as "rate"
+local function fieldOf(entry)
+  return (gsub(entry.key, "^%-+", ""))
+end
+
+---@param argseparator? string between the parts of `string`, "," by default
+---@param keyseparator? string between a name and its value there, "=" by default
+function CmdLine:__init(argseparator, keyseparator)
+  self.argseparator, self.keyseparator = argseparator or ",", keyseparator or "="
   self.options, self.arguments, self.helplines = {}, {}, {}
 end
 
@@ -61,8 +71,8 @@ end
 ---@param kind? string a type that the default must have
 function CmdLine:option(name, default, help, kind)
   local entry = newEntry(name, help, type(default))
-  if default == nil or (kind and kind ~= entry.kind) then
-    error(format("CmdLine: %s needs a default %s, got %s", name, kind or "value", entry.kind), 2)
+  if default == nil or (kind and kind ~= entry.type) then
+    error(format("CmdLine: %s needs a default %s, got %s", name, kind or "value", entry.type), 2)
   end
   entry.default = narrowed(default)
   self.options[name] = entry
@@ -89,7 +99,7 @@ end
 function CmdLine:default()
   local values = {}
   for _, option in pairs(self.options) do
-    values[option.key] = option.default
+    values[fieldOf(option)] = option.default
   end
   return values
 end
@@ -97,7 +107,7 @@ end
 ---@param entry torch.CmdLine.Entry
 ---@return string
 local function labelOf(entry)
-  return entry.default == nil and "<" .. entry.key .. ">" or entry.name
+  return entry.default == nil and "<" .. fieldOf(entry) .. ">" or entry.key
 end
 
 ---Prints the help.
@@ -140,18 +150,49 @@ end
 ---@return any
 local function convert(self, entry, text)
   local value
-  if entry.kind == "number" then
+  if entry.type == "number" then
     value = narrowed(tonumber(text) or INFINITIES[text])
-  elseif entry.kind == "boolean" then
+  elseif entry.type == "boolean" then
     value = BOOLEANS[text]
   else
     value = text
   end
   if value == nil then
     local got = text and "'" .. tostring(text) .. "'" or "nothing"
-    self:error(format("%s expects a %s, got %s", labelOf(entry), entry.kind, got))
+    self:error(format("%s expects a %s, got %s", labelOf(entry), entry.type, got))
   end
   return value
+end
+
+---Reads one option. Subclasses replace this method and the next, so they keep Torch7's names.
+---@param values table<string, any>
+---@param args string[]
+---@param i integer where the option's name is
+---@return integer used words
+function CmdLine:__readOption__(values, args, i)
+  local option = self.options[args[i]]
+  if not option then
+    self:error("unknown option " .. args[i])
+  elseif option.type == "boolean" then
+    values[fieldOf(option)] = not option.default
+    return 1
+  end
+  values[fieldOf(option)] = convert(self, option, args[i + 1])
+  return 2
+end
+
+---@param values table<string, any>
+---@param args string[]
+---@param i integer
+---@param place integer among the positional arguments
+---@return integer used words
+function CmdLine:__readArgument__(values, args, i, place)
+  local argument = self.arguments[place]
+  if not argument then
+    self:error(format("unexpected argument '%s'", args[i]))
+  end
+  values[fieldOf(argument)] = convert(self, argument, args[i])
+  return 1
 end
 
 ---Reads a command line. `-help`, or a mistake, prints the help and ends the process.
@@ -162,24 +203,17 @@ function CmdLine:parse(args)
   local values, given, i = self:default(), 0, 1
   while args[i] ~= nil do
     local word = args[i]
-    local option, argument = self.options[word], self.arguments[given + 1]
-    if option and option.kind == "boolean" then
-      values[option.key] = not option.default
-    elseif option then
-      i = i + 1
-      values[option.key] = convert(self, option, args[i])
+    if self.options[word] then
+      i = i + self:__readOption__(values, args, i)
     elseif HELP[word] then
       self:help(args)
       exit(0, "the command line asks for help")
     elseif find(word, "^%-%-?%a") and not INFINITIES[word] then
       self:error("unknown option " .. word)
-    elseif argument then
-      given = given + 1
-      values[argument.key] = convert(self, argument, word)
     else
-      self:error(format("unexpected argument '%s'", word))
+      given = given + 1
+      i = i + self:__readArgument__(values, args, i, given)
     end
-    i = i + 1
   end
   if self.arguments[given + 1] then
     self:error("missing argument " .. labelOf(self.arguments[given + 1]))
@@ -198,21 +232,21 @@ function CmdLine:string(prefix, values, ignore)
   for _, entries in ipairs({ self.arguments, self.options }) do
     local group = {}
     for _, entry in pairs(entries) do
-      local value, ignored = values[entry.key], ignore[entry.key]
+      local value, ignored = values[fieldOf(entry)], ignore[fieldOf(entry)]
       if value ~= nil and not ignored and (value ~= entry.default or ignored == false) then
         local text = value == true and "t" or value == false and "f" or textOf(value)
-        group[#group + 1] = entry.key .. "=" .. text
+        group[#group + 1] = fieldOf(entry) .. self.keyseparator .. text
       end
     end
     sort(group)
-    parts[#parts + 1] = group[1] and concat(group, ",")
+    parts[#parts + 1] = group[1] and concat(group, self.argseparator)
   end
-  return concat(parts, ",")
+  return concat(parts, self.argseparator)
 end
 
 ---Keeps `print` off the screen once `log` has been called.
 function CmdLine:silent()
-  self.quiet = true
+  self.silentio = true
 end
 
 ---Starts each line of the log file with the time.
@@ -243,7 +277,7 @@ function CmdLine:log(target, values)
       local value = select(i, ...)
       texts[i] = type(value) == "table" and require("gt.pretty").text(value) or textOf(value)
     end
-    if not self.quiet then
+    if not self.silentio then
       screen(...)
     end
     file:write(self.stamp and self.stamp() or "", concat(texts, "\t"), "\n")

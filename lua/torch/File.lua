@@ -103,6 +103,14 @@ function File:isReferenced()
   return sessions.of(self, "isReferenced").referenced
 end
 
+---For write hooks that leave out what cannot be saved. It does not look inside tables.
+---@param value any
+---@return integer? tag nil if it cannot be saved
+function File:isWritableObject(value)
+  local carries = sessions.of(self, "isWritableObject").carries
+  return writer.tagOf(value) or carries and carries(value) and sessions.TAGS.object or nil
+end
+
 ---A quiet file notes a failed transfer and gives nil. Hooks that call back still fail as a whole.
 ---@param session torch.Session
 ---@param transfer function

@@ -51,6 +51,19 @@ local function forwarder(class, hook)
   end
 end
 
+---What a class gives for `class.__eq` and its like until it has its own. Scripts that replace one
+---fall back on it. These are inherited, and so are not in force as metamethods.
+---@type table<string, function>
+local DEFAULT_OPERATORS = { __eq = rawequal }
+for event in gmatch("add sub mul div mod pow unm concat lt le", "%a+") do
+  DEFAULT_OPERATORS["__" .. event] = function(a, b)
+    local class = metatableOf(type(a) == "table" and a or b) or {}
+    local hook = class["__" .. event .. "__"]
+      or error(format("%s has no %s operator", class.__typename, event), 2)
+    return hook(a, b)
+  end
+end
+
 ---@type table<table, table> class -> its parent
 local parents = setmetatable({}, { __mode = "k" })
 ---@type table<table, table[]> class -> its direct subclasses
@@ -91,7 +104,10 @@ local function newClass(name, parent)
   end
   children[class] = {}
   -- Scripts climb the hierarchy with getmetatable(class), so it must give the parent.
-  setmetatable(class, { __index = parent, __newindex = addField, __metatable = parent })
+  local meta =
+    { __index = parent or DEFAULT_OPERATORS, __newindex = addField, __metatable = parent }
+  meta.__rootOfClasses = not parent or nil -- gt.compat hides it
+  setmetatable(class, meta)
   if parent then
     parents[class] = parent
     local siblings = children[parent]
@@ -343,7 +359,7 @@ return function(torch, classes)
       if nameMatches(class.__typename, name) then
         return true
       end
-      class = parents[class]
+      class = parents[class] and metatableOf(class).__metatable
     end
     return false
   end

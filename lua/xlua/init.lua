@@ -1,5 +1,6 @@
 -- Torch7's `xlua` package: a progress bar and small helpers for scripts.
 
+local helpers = require("xlua.helpers")
 local progress = require("xlua.progress")
 
 local error, pairs, pcall, require, tonumber = error, pairs, pcall, require, tonumber
@@ -72,6 +73,9 @@ function xlua.unpack_class(object, ...)
   end
 end
 
+xlua.print, xlua.log = helpers.print, helpers.log
+xlua.installed, xlua.table2string = helpers.installed, helpers.table2string
+
 setmetatable(xlua, {
   __index = function(_, name)
     if name == "OptionParser" or name == "Profiler" then
@@ -83,6 +87,7 @@ setmetatable(xlua, {
 })
 
 rawset(string, "split", rawget(string, "split") or require("xlua.split"))
+rawset(string, "tosymbol", helpers.tosymbol)
 rawset(_G, "xrequire", xlua.require)
 rawset(_G, "xerror", xlua.error)
 rawset(_G, "xlua", xlua)

@@ -9,6 +9,43 @@ describe("Lua 5.1 compatibility", function()
     assert.equal(3, loadstring("return 1 + 2")())
   end)
 
+  it("has module and package.seeall", function()
+    finally(function()
+      _G.outer, package.loaded["outer.inner"] = nil, nil
+    end)
+    load("module(..., package.seeall) function twice(x) return tonumber(x) * 2 end")("outer.inner")
+    local inner = require("outer.inner")
+    assert.same({ 6, "outer.inner", "outer." }, { inner.twice("3"), inner._NAME, inner._PACKAGE })
+    assert.equal(inner, _G.outer.inner)
+    assert.is_nil(_G.twice)
+    assert.error_matches(load("module('print')"), "taken by a function")
+  end)
+
+  it("lets % stand before any character of a replacement", function()
+    assert.same({ "a.%b5", 1 }, { ("a-5"):gsub("(-)", "%.%%%b") })
+    assert.equal("5 [a]", (("N a"):gsub("N", 10 / 2):gsub("(%l)", "%[%1%]")))
+    require("spec.support.refuses")("bad argument #1 to 'gsub'", function()
+      local _ = string.gsub(nil, "a", "b")
+    end)
+  end)
+
+  it("removes nothing from outside a list", function()
+    local list = { "a", "b", "c" }
+    assert.same({}, { table.remove(list, 7), table.remove(list, -1), table.remove({}) })
+    assert.same({ "a", "c" }, { table.remove(list, 1.5), table.remove(list) })
+    assert.same({ "b" }, list)
+  end)
+
+  it("takes a fraction as a seed", function()
+    local function first(seed)
+      math.randomseed(seed)
+      return math.random()
+    end
+    assert.equal(first(0.25), first(0.25))
+    assert.not_equal(first(0.25), first(0.5))
+    assert.equal(first(3), first(3.0))
+  end)
+
   it("changes the environment of one function only", function()
     local first, second = load("return function() return x end, function() return x end")()
     local environment = { x = 5 }

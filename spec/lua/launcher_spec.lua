@@ -13,6 +13,54 @@ local function launch(files, arguments)
 end
 
 describe("the launcher", function()
+  it("prefers a program's own file to a bundled add-on, but not to itself", function()
+    local files = {
+      ["main.lua"] = 'print(require("display"), (require("env")), type(require("class").istype))',
+      ["display.lua"] = 'return "mine"',
+      ["env.lua"] = 'return "world"',
+      ["csvigo.lua"] = 'print(type(require("csvigo").load), require("env") == "world")',
+    }
+    assert.equal("mine\tworld\tfunction", launch(files))
+    assert.equal("function\ttrue", launch(files, "csvigo.lua"))
+  end)
+
+  it("offers env and bit32 where nothing else does", function()
+    local script = [[
+      require("env")
+      local b = require("gt.bit32")
+      print(b.bnot(0), b.band(-1, 0xf0), b.lshift(1, 31), b.lshift(1, 32), b.rshift(1, -4))
+      print(b.arshift(2^31, 40), b.rrotate(1, 1), b.extract(0xabc, 4, 4), b.replace(0xff, 0, 1, 2))
+      print(require("bit32").btest(5, 2), (pcall(b.extract, 1, 30, 3)))
+    ]]
+    assert.equal(
+      "4294967295\t240\t2147483648\t0\t16\n4294967295\t2147483648\t11\t249\nfalse\tfalse",
+      launch({ ["main.lua"] = script })
+    )
+  end)
+
+  it("lets the actions of Penlight's lexer yield or return", function()
+    local script = [[
+      local function word(text) return coroutine.yield("word", text) end
+      local function digit(text) return "digit", text end
+      local function gap(text) return coroutine.yield("gap", text) end
+      local rules = { { "^%a+", word }, { "^%d", digit }, { "^.", gap } }
+      for kind, text in lexer.scan("ab 1", rules, { [gap] = true }) do print(kind, text) end
+      print(lexer.lua("if x")())
+    ]]
+    assert.equal("word\tab\ndigit\t1\nkeyword\tif", launch({ ["main.lua"] = script }))
+  end)
+
+  it("has the rarer functions of xlua", function()
+    local script = [[
+      xlua.log("logs/run.txt")
+      print(xlua.table2string({ 1, "a\n", { k = true }, [5] = 2 }), xlua.installed("no.such"), 1)
+      print(("math.pi"):tosymbol() == math.pi, sys.isNaN(0 / 0), (xlua.installed("nn")))
+      io.stdout:write(io.open("logs/run.txt"):read("a"))
+    ]]
+    local text = '{1,"a\\n",{k=true},[5]=2}    false    1\ntrue    true    true'
+    assert.equal(text .. "\n" .. text, launch({ ["main.lua"] = script }))
+  end)
+
   it("loads the global packages on first use", function()
     local script = [[
       print(torch.type(torch.Tensor()), package.loaded["pl.path"], package.loaded.paths, unknown)

@@ -64,6 +64,14 @@ end
 
 local PLAIN = { boolean = true, number = true, string = true }
 
+local PLAIN_TAGS = { ["nil"] = 0, number = 1, string = 2, boolean = 5 }
+
+---@param value any
+---@return integer? tag under which it would be saved; nil if it cannot be
+function writer.tagOf(value)
+  return PLAIN_TAGS[type(value)] or (classify(value))
+end
+
 ---As in Torch7, an object may hold such things as an open file, and is saved without them.
 ---@param session torch.Session
 ---@param object table
