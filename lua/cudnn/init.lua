@@ -56,12 +56,12 @@ local SPATIAL = {
 function cudnn.convert(model, package, exclude)
   package = package or cudnn
   -- A script's criterion that holds a network may offer `replace` alone.
-  local visit = type(model) == "table" and (model.apply or model.replace)
-  if not visit then
+  if not (type(model) == "table" and (model.apply or model.replace)) then
     errors.raise("convert: expected a module, got %s", errors.describe(model))
   elseif package ~= cudnn and package ~= nn then
     errors.raise("convert: expected the package cudnn or nn, got %s", errors.describe(package))
   end
+  local visit = model.apply or model.replace
   visit(model, function(module)
     local name = torch.type(module):match(package == nn and "^cudnn%.(.*)" or "^nn%.(.*)")
     if name == "SpatialConvolutionMM" and not (exclude and exclude(module)) then
