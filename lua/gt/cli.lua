@@ -1,9 +1,9 @@
 -- The gtrun command: reads its options and runs what they ask for.
 
 local core = require("gt.core")
+local source = require("gt.source")
 
-local assert, loadfile, load, require, tonumber, tostring, xpcall =
-  assert, loadfile, load, require, tonumber, tostring, xpcall
+local assert, require, tonumber, tostring, xpcall = assert, require, tonumber, tostring, xpcall
 local unpack = table.unpack
 
 local USAGE = [=[
@@ -57,7 +57,7 @@ local VALUED = {
   ["-e"] = function(plan, code)
     plan.finished = plan.finished or false
     plan.steps[#plan.steps + 1] = function()
-      assert(load(code, "=(command line)"))()
+      assert(source.load(code, "=(command line)"))()
     end
   end,
   ["-l"] = function(plan, name)
@@ -143,7 +143,8 @@ local function run(words)
   end
   local idle = not plan.script and plan.finished == nil and not plan.interactive
   if plan.script or idle and not core.isatty(0) then
-    local script, problem = loadfile(plan.script and words[first] ~= "-" and words[first] or nil)
+    local script, problem =
+      source.loadfile(plan.script and words[first] ~= "-" and words[first] or nil)
     if not script then
       error({ plain = problem })
     end

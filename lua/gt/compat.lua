@@ -406,6 +406,10 @@ return function()
   addMissing(string, { gfind = string.gmatch })
   addMissing(package, { loaders = package.searchers, seeall = seeAll })
   installNumberRules()
+  local difftime = os.difftime
+  rawset(os, "difftime", function(later, earlier)
+    return relay("difftime", pcall(difftime, truncate(later), truncate(earlier or 0)))
+  end)
   _G.getmetatable = visibleMetatable
   package.preload.bit = function()
     return (require("gt.bit"))

@@ -1,6 +1,6 @@
 -- The launcher's addition to `require`: it also looks beside the file that calls it.
 
-local error, ipairs, loadfile = error, ipairs, loadfile
+local error, ipairs, require = error, ipairs, require
 local find, format, gsub, match = string.find, string.format, string.gsub, string.match
 local concat, getinfo, open = table.concat, debug.getinfo, io.open
 
@@ -35,7 +35,7 @@ end
 ---@return string? problem
 local function loadModule(name, file)
   if not find(file, "%.so$") then
-    return loadfile(file)
+    return require("gt.source").loadfile(file)
   end
   local path = find(file, "/") and file or "./" .. file -- or the loader would search for it
   local whole = gsub(match(name, "^[./]*([^-]*)"), "[./]", "_") -- as Lua's own searcher has it

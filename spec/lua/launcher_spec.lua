@@ -95,6 +95,26 @@ describe("the launcher", function()
     )
   end)
 
+  it("joins whole floats as LuaJIT did, however a file is loaded", function()
+    local part = "return 'n' .. 10 / 2"
+    local files = {
+      ["main.lua"] = [[#!/usr/bin/env th
+        print(4.0 .. "", (require("a")), (require("./a")), dofile("a.lua"), loadfile("a.lua")())
+        print(include("a.lua"), os.difftime(7.5), (select(2, loadfile("absent.lua")):sub(1, 22)))
+        require("threads")(1, function() print(require("a") .. 2 ^ 3) end):terminate()
+        local opt = {}
+        print(select(2, pcall(function() return "a" .. opt.name end)))
+      ]],
+      ["a.lua"] = "\239\187\191" .. part,
+    }
+    assert.equal(
+      "4\tn5\tn5\tn5\tn5\nn5\t7\tcannot open absent.lua\nn58\n"
+        .. "main.lua:6: attempt to concatenate a nil value (opt.name)",
+      launch(files)
+    )
+    assert.equal("n5", launch(files, [[-e "print('n' .. 5.0)"]]))
+  end)
+
   it("includes a file from the folder of a package", function()
     local files = {
       ["main.lua"] = 'package.path = "rocks/?/init.lua;" .. package.path require("kit")',
