@@ -57,6 +57,7 @@ end
 ---@param whole? string the result if the pattern has no captures
 ---@return any[]
 local function capturesOf(subject, pattern, whole)
+  ---@type any[]
   local values = { whole }
   for i, kind in ipairs(pattern.captures) do
     values[i] = kind == "text" and piece(subject, subject.from[i], subject.to[i]) or subject.from[i]
