@@ -1,4 +1,4 @@
--- The line charts of Torch7's gnuplot package, drawn as SVG files without gnuplot.
+-- The charts of Torch7's gnuplot package, drawn as SVG files without gnuplot.
 
 local draw = require("optim.plot")
 local errors = require("gt.errors")
@@ -13,6 +13,7 @@ local gnuplot = {}
 ---@field file string
 ---@field curves? optim.Curve[]
 ---@field places? number[]
+---@field picture? torch.Tensor in place of curves
 ---@field logscale? boolean
 ---@field words table<string, string> the title and the names of the axes
 
@@ -46,15 +47,45 @@ end
 gnuplot.pngfigure, gnuplot.pdffigure = gnuplot.svgfigure, gnuplot.svgfigure
 gnuplot.epsfigure = gnuplot.svgfigure
 
+local SIDE = 440
+
+---@param matrix torch.Tensor
+---@param title string
+---@return string svg a grey cell for each element, from black for the lowest to white
+local function shade(matrix, title)
+  local rows, columns = matrix:size(1), matrix:size(2)
+  local finite = matrix[(matrix * 0):eq(0)]
+  local low = finite:nElement() > 0 and finite:min() or 0
+  local range = finite:nElement() > 0 and finite:max() - low or 0
+  local parts = {
+    ('<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d"'):format(SIDE, SIDE),
+    ('viewBox="0 0 %d %d" shape-rendering="crispEdges">'):format(columns, rows),
+    "<title>" .. title:gsub("&", "&amp;"):gsub("<", "&lt;") .. "</title>",
+  }
+  for y, row in ipairs(matrix:totable()) do
+    for x, value in ipairs(row) do
+      if value - value == 0 then
+        local level = math.floor(range > 0 and (value - low) / range * 255 + 0.5 or 0)
+        local cell = '<path d="M%d %dh1v1h-1z" fill="#%06x"/>'
+        parts[#parts + 1] = cell:format(x - 1, y - 1, level * 0x10101)
+      end
+    end
+  end
+  return table.concat(parts, "\n") .. "\n</svg>\n"
+end
+
 ---Writes the current figure, as every change to it does.
 function gnuplot.plotflush()
   local figure = active()
-  if figure.curves then
+  if figure.curves or figure.picture then
     local words = figure.words
     local axes = (words.y or "") .. (words.x and " against " .. words.x or "")
     local title = (words.title or "") .. (words.title and axes ~= "" and ": " or "") .. axes
     open.toReplace("gnuplot", figure.file, function(file)
-      file:writeString(draw(figure.curves, figure.logscale, figure.places, title))
+      file:writeString(
+        figure.picture and shade(figure.picture, title)
+          or draw(figure.curves, figure.logscale, figure.places, title)
+      )
     end)
     errors.warnOnce(figure.file, "gnuplot: the chart is in %s", figure.file)
   end
@@ -101,6 +132,50 @@ function gnuplot.plot(...)
     addCurve(drawn, parts)
   end
   active().curves, active().places = drawn.curves, drawn.places
+  active().picture = nil
+  gnuplot.plotflush()
+end
+
+---`([x,] y)`
+---@param x torch.Tensor
+---@param y? torch.Tensor
+function gnuplot.bar(x, y)
+  gnuplot.plot(y and { x, y, "|" } or { x, "|" })
+end
+
+---@param values torch.Tensor
+---@param bins? integer 100 by default
+---@param low? number the lowest value by default
+---@param high? number
+function gnuplot.hist(values, bins, low, high)
+  if not torch.isTensor(values) or values:nElement() == 0 then
+    errors.raise("gnuplot.hist: expected some values, got %s", errors.describe(values))
+  end
+  values, bins = values:double(), bins or 100
+  low, high = low or values:min(), high or values:max()
+  local middles = torch.range(torch.DoubleTensor(), 1, bins):add(-0.5):mul((high - low) / bins)
+  gnuplot.bar(middles:add(low), values:histc(bins, low, high))
+end
+
+---@param matrix torch.Tensor drawn in grey, whatever palette follows
+function gnuplot.imagesc(matrix)
+  if not torch.isTensor(matrix) or matrix:dim() ~= 2 then
+    errors.raise("gnuplot.imagesc: expected a matrix, got %s", errors.describe(matrix))
+  end
+  active().picture = matrix:double():clone()
+  gnuplot.plotflush()
+end
+
+---Writes the current figure once more, under a name whose extension becomes .svg.
+---@param name string
+function gnuplot.figprint(name)
+  local figure, own = active(), active().file
+  local _ <close> = setmetatable({}, {
+    __close = function()
+      figure.file = own
+    end,
+  })
+  figure.file = name:gsub("%.%a+$", "") .. ".svg"
   gnuplot.plotflush()
 end
 
@@ -128,7 +203,7 @@ function gnuplot.closeall()
 end
 
 ---These only change the look of a chart, which is fixed.
-for name in ("axis grid movelegend raw setterm"):gmatch("%S+") do
+for name in ("axis grid movelegend raw setterm setgnuplotexe setgnuplotterminal"):gmatch("%S+") do
   gnuplot[name] = function() end
 end
 

@@ -24,9 +24,13 @@ end
 ---@param self nn.Copy
 ---@param result torch.Tensor
 ---@param source torch.Tensor
----@return torch.Tensor result
+---@return torch.Tensor result or, if it passes through, the source itself, which callers may keep
 local function transfer(self, result, source)
-  return self.passes and result:set(source) or result:resizeAs(source):copy(source)
+  if self.passes then
+    result:set(source)
+    return source
+  end
+  return result:resizeAs(source):copy(source)
 end
 
 ---@param input torch.Tensor

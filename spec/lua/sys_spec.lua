@@ -37,6 +37,7 @@ describe("sys", function()
 
   it("knows the calling file", function()
     assert.equal("sys_spec.lua", select(2, sys.fpath()))
+    assert.equal(sys.fpath, require("sys.fpath"))
   end)
 
   it("colours text on a terminal only", function()

@@ -68,6 +68,12 @@ describe("a library built on nn", function()
     end, own.Strict())
   end)
 
+  it("may keep what passes through nn.Copy", function()
+    local copy = nn.Copy()
+    local first, second = copy:forward(torch.ones(1)), copy:forward(torch.zeros(1))
+    assert.same({ 1, 0, 0 }, { first[1], second[1], copy.output[1] })
+  end)
+
   it("makes a decorator of any container", function()
     nn.Decorator.decorate((torch.class("own.Wrapper", "nn.Container", own)))
     local wrapper, input = own.Wrapper():add(nil):add(nn.MulConstant(3)), torch.ones(1)

@@ -1,0 +1,3 @@
+-- sys.fpath, which scripts also require by this name.
+
+return require("sys").fpath
