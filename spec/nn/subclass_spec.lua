@@ -38,6 +38,19 @@ describe("a library built on nn", function()
     assert.is_nil(file:isWritableObject(io.stdout))
   end)
 
+  it("defines a class when a file names it", function()
+    local factory = torch.factory
+    finally(function()
+      torch.factory = factory
+    end)
+    function torch.factory(name)
+      torch.class(name, own)
+      return factory(name)
+    end
+    local object = torch.deserialize("4\n1\n3\nV 1\n8\nown.Late\n3\n2\n0\n", "ascii")
+    assert.equal("own.Late", torch.type(object))
+  end)
+
   it("finds Torch7's ancestry", function()
     assert.is_nil(_G.getmetatable(torch.getmetatable("nn.Module")))
     assert.equal(

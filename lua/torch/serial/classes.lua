@@ -114,7 +114,9 @@ end
 function classes.find(session, name)
   local standIn = classes.hostName(name)
   standIn = standIn and not pcall(core.cuda.count) and standIn or nil
+  -- A library may have replaced torch.factory, to define a class when a file first names it.
   local class = classes.onDemand(standIn or name)
+    or not standIn and pcall(torch.factory, name) and torch.getmetatable(name)
   if not (class and rawget(class, "__factory")) then
     errors.raise(
       "readObject: %s of %s is a %s, which is not a known class; %s",
