@@ -1,6 +1,7 @@
 -- Repeats a parameter over an input, and sums a gradient back to the parameter's size.
 
 local errors = require("gt.errors")
+local kernels = require("gt.kernels")
 local scratch = require("nn.scratch")
 local torch = require("torch")
 
@@ -46,6 +47,15 @@ end
 function broadcast.accumulate(owner, gradient, terms, scale)
   local own, full = align(gradient, terms)
   local sum = terms:contiguous():view(torch.LongStorage(full))
+  if
+    #own == 4
+    and own[2] == full[2]
+    and own[2] == gradient:nElement()
+    and gradient:isContiguous()
+  then
+    kernels.bias_grad(gradient:view(-1), sum, scale or 1) -- one pass, in any layout
+    return
+  end
   for d = #own, 1, -1 do
     if own[d] ~= full[d] then
       sum = scratch.like(owner, "sum" .. d, terms):sum(sum, d)

@@ -107,3 +107,21 @@ describe("nn.StochasticGradient", function()
     assert.equal(50, select(2, output:gsub("current error", "")))
   end)
 end)
+
+for name, case in pairs({
+  PReLU = { nn.PReLU(3), "x > 0 and x or x * p" },
+  CMul = { nn.CMul(1, 3, 1, 1), "x * p" },
+  CAdd = { nn.CAdd(3, 1, 1), "x + p" },
+}) do
+  local formula = load("local x, p = ... return " .. case[2])
+  harness.layer("nn." .. name .. " by channel", {
+    layer = case[1],
+    input = values(2, 3, 2, 2),
+    reference = function(input, layer)
+      local parameter = layer:parameters()[1]:view(3)
+      return tabulate({ 2, 3, 2, 2 }, function(n, c, i, j)
+        return formula(input[n][c][i][j], parameter[c])
+      end)
+    end,
+  })
+end
