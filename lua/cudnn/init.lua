@@ -61,8 +61,7 @@ function cudnn.convert(model, package, exclude)
   elseif package ~= cudnn and package ~= nn then
     errors.raise("convert: expected the package cudnn or nn, got %s", errors.describe(package))
   end
-  local visit = model.apply or model.replace
-  visit(model, function(module)
+  local function rename(module)
     local name = torch.type(module):match(package == nn and "^cudnn%.(.*)" or "^nn%.(.*)")
     if name == "SpatialConvolutionMM" and not (exclude and exclude(module)) then
       for _, field in ipairs({ "weight", "gradWeight" }) do
@@ -74,7 +73,9 @@ function cudnn.convert(model, package, exclude)
       torch.setmetatable(module, package == nn and twins.PARENTS[name] or "cudnn." .. name)
     end
     return module
-  end)
+  end
+  local visit = model.apply or model.replace
+  visit(model, rename)
   return model
 end
 
