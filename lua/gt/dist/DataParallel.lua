@@ -225,7 +225,9 @@ function DataParallel:accGradParameters(input, gradOutput, scale)
   goBack(self, "accGradParameters", input, gradOutput, scale or 1)
 end
 
-DataParallel.accUpdateGradParameters = parent.sharedAccUpdateGradParameters
+-- Not a Decorator's, which would step the model by this rank's gradient alone.
+DataParallel.accUpdateGradParameters = nn.Module.sharedAccUpdateGradParameters
+DataParallel.sharedAccUpdateGradParameters = nn.Module.sharedAccUpdateGradParameters
 
 ---@param name? string
 ---@param cache? table

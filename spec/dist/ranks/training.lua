@@ -95,7 +95,7 @@ local function compare(what, class, tolerance, train)
   local model = dist.DataParallel(network.build(rank, class), SMALL)
   if what == "two passes" then -- layer by layer, the tied weight would change between its uses
     alone = nn.Decorator(alone)
-    alone.accUpdateGradParameters = alone.sharedAccUpdateGradParameters
+    alone.accUpdateGradParameters = nn.Module.sharedAccUpdateGradParameters
   end
   train(alone, network.batches(class), network.whole)
   train(model, network.batches(class), dist.shard)
