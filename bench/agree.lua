@@ -213,6 +213,29 @@ local function train(model, batches, task)
   return losses
 end
 
+---@return string text made-up words, the nth commonest of which is drawn 1/n as often as the first
+local function madeUpText()
+  local words = {}
+  for i = 1, 2000 do
+    local letters = torch.ByteTensor(torch.random(2, 8)):random(("a"):byte(), ("z"):byte())
+    words[i] = letters:storage():string()
+  end
+  local drawn = torch.multinomial(torch.range(1, #words):cinv(), 40000, true):totable()
+  for i, word in ipairs(drawn) do
+    drawn[i] = words[word]
+  end
+  return table.concat(drawn, " ")
+end
+
+---@param losses torch.Tensor
+---@param reference torch.Tensor
+---@return number share of the reference
+---@return integer step
+local function widestGap(losses, reference)
+  local gap, step = torch.cdiv(losses, reference):add(-1):abs():max(1)
+  return gap[1], step[1]
+end
+
 function checks.training()
   local steps, batch, context, width, depth = 50, 16, 256, 256, 4
   if opt.cpu then
@@ -221,7 +244,7 @@ function checks.training()
     require("cunn")
   end
   local tokenizer = gt.pretrained.byteTokenizer()
-  local windows = tokenizer:encode(manual()):unfold(1, context + 1, 1)
+  local windows = tokenizer:encode(madeUpText()):unfold(1, context + 1, 1)
   local starts = torch.LongTensor(steps * batch):random(1, windows:size(1))
   local batches = windows:index(1, starts):view(steps, batch, context + 1)
   local model = gt.nn.GPT({
@@ -239,33 +262,15 @@ function checks.training()
     task.rates[step] = rateAt(step)
   end
   gt.pretrained.save(task.model, model, tokenizer)
-  local theirs = python(task, { batches = batches - 1 }).losses
-  local ours = train(model, batches, task)
-  local differences = torch.cdiv(ours, theirs):add(-1):abs()
-  local worst = differences:max()
-  for step = 1, worst <= LOSS_TOLERANCE and 0 or steps do
-    if differences[step] > LOSS_TOLERANCE / 2 then
-      print(
-        ("note  training: step %d has %.4f, and %.4f in PyTorch"):format(
-          step,
-          ours[step],
-          theirs[step]
-        )
-      )
-    end
-  end
-  local line = "training: over %d steps the loss falls from %.3f to %.3f (PyTorch: %.3f to %.3f), "
-    .. "and differs by at most %.2f%%"
-  report(
-    worst <= LOSS_TOLERANCE,
-    line,
-    steps,
-    ours[1],
-    ours[steps],
-    theirs[1],
-    theirs[steps],
-    100 * worst
-  )
+  local theirs, ours = python(task, { batches = batches - 1 }), train(model, batches, task)
+  local worst, step = widestGap(ours, theirs.bfloat16)
+  local line = "training: the losses differ by at most %.2f%%, at step %d of %d"
+  report(worst <= LOSS_TOLERANCE, line, 100 * worst, step, steps)
+  line = "note  training: the loss falls from %.3f to %.3f, and in PyTorch from %.3f to %.3f"
+  print(line:format(ours[1], ours[steps], theirs.bfloat16[1], theirs.bfloat16[steps]))
+  worst, step = widestGap(theirs.bfloat16, theirs.float)
+  line = "note  training: PyTorch's bfloat16 differs from its float by at most %.2f%%, at step %d"
+  print(line:format(100 * worst, step))
 end
 
 for _, name in

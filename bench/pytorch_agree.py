@@ -46,8 +46,7 @@ def resnet(task, inputs):
         return {"prepared": prepared, "logits": model(inputs["batch"])}
 
 
-def training(task, inputs):
-    """PyTorch's usual bfloat16: float weights under autocast."""
+def train(task, inputs, autocast):
     from transformers import AutoModelForCausalLM
 
     device = task["device"]
@@ -62,14 +61,19 @@ def training(task, inputs):
         for group in optimiser.param_groups:
             group["lr"] = rate
         optimiser.zero_grad()
-        with torch.autocast(device, torch.bfloat16):
+        with torch.autocast(device, torch.bfloat16, enabled=autocast):
             logits = model(batch[:, :-1]).logits
         loss = F.cross_entropy(logits.float().flatten(0, 1), batch[:, 1:].flatten())
         loss.backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), task["clip"])
         optimiser.step()
         losses.append(loss.item())
-    return {"losses": torch.tensor(losses)}
+    return torch.tensor(losses)
+
+
+def training(task, inputs):
+    """PyTorch's usual bfloat16, which is float weights under autocast; and plain float."""
+    return {"bfloat16": train(task, inputs, True), "float": train(task, inputs, False)}
 
 
 def main():
