@@ -105,10 +105,11 @@ INLINED void lab2rgb(double p[3]) {
         p[i] = p[i] <= 0.0031308 ? 12.92 * p[i] : 1.055 * pow(p[i], 1 / 2.4) - 0.055;
 }
 
-#define CONVERSIONS(X)                                                                             \
-    X(rgb2y)                                                                                       \
-    X(rgb2yuv) X(yuv2rgb) X(rgb2nrgb) X(rgb2hsv) X(hsv2rgb) X(rgb2hsl) X(hsl2rgb) X(rgb2lab)       \
-        X(lab2rgb)
+/* clang-format off */
+#define CONVERSIONS(X) \
+    X(rgb2y) X(rgb2yuv) X(yuv2rgb) X(rgb2nrgb) X(rgb2hsv) X(hsv2rgb) X(rgb2hsl) X(hsl2rgb) \
+    X(rgb2lab) X(lab2rgb)
+/* clang-format on */
 
 #define DEFINE_LOOP(name)                                                                          \
     static void name##_batch(double(*pixels)[3], int64_t count) {                                  \

@@ -65,9 +65,10 @@ INLINED void NAMED(passes)(gt_dtype type, const picture *out, const picture *in,
     for (int64_t c = 0; c < in->channels; c++) {
         /* Rows are filtered just before they are needed, and so are still in the cache. */
         for (int64_t y = 0, ready = 0; y < out->height; y++) {
-            for (; ready < down[y].first + down[y].count; ready += LANES)
+            for (; ready < down[y].first + down[y].count; ready += LANES) {
                 NAMED(filter_rows)
                 (type, narrowed + ready * width, width, in, c, ready, across, scratch);
+            }
             NAMED(blend_rows)
             (type, out->data, row_start(out, c, y), width, narrowed, &down[y], sums);
         }
