@@ -19,7 +19,7 @@ GT_VECTORISED static double GT_REAL_NAME(softmax_line)(void *out, const void *in
                                                        int64_t count, bool logarithm, double factor,
                                                        int64_t pick) {
     const real *x = in;
-    real *y = out, top;
+    real *y = out, top, picked = x[pick * step]; /* y may be x */
     double rest = step == 1 ? GT_REAL_NAME(log_sum)(x, 1, count, &top)
                             : GT_REAL_NAME(log_sum)(x, step, count, &top);
     real scale = (real)(factor * exp(-rest));
@@ -32,7 +32,7 @@ GT_VECTORISED static double GT_REAL_NAME(softmax_line)(void *out, const void *in
         for (int64_t i = 0; i < count; i++)
             y[i * step] = exp(x[i * step] - top) * scale;
     }
-    return x[pick * step] - top - rest;
+    return picked - top - rest;
 }
 
 GT_VECTORISED static void GT_REAL_NAME(softmax_grad_line)(void *grad_in, const void *grad_out,

@@ -125,7 +125,7 @@ gt_status gt_cpu_logit_loss(gt_context *ctx, const gt_task *task) {
                     .k = {gt_whole(logits->size[0])}};
     GT_TRY(gt_cpu_class_loss(ctx, &part));
     views[0] = *logits;
-    if (task->n[1] && logits->data)
+    if (task->n[1])
         backward(&part);
     return GT_OK;
 }

@@ -55,7 +55,7 @@ typedef struct {
 
 /* Fills the plan's candidates, most promising first. */
 void gt_dnn_suggest(cudnnHandle_t handle, const gt_settings *settings,
-                    const gt_dnn_request *request, gt_dnn_plan *plan);
+                    const gt_dnn_request *request, gt_dnn_plan *out);
 
 /* A plan as text that the caller frees, and back. Each gives NULL on failure. */
 char *gt_dnn_save(void *plan, size_t *size);
