@@ -65,6 +65,24 @@ describe("the queue", function()
     assert.same({ 2, 1 }, { counted(work).segments, counted(work).segments })
   end)
 
+  it("keeps its later cuts, and their graphs, when it starts early", function()
+    local far, y, weight =
+      torch.CudaTensor(2, 1 << 24):select(2, 1):fill(1), ones(8, 8), ones(8, 8)
+    local function work()
+      for _ = 1, 6 do
+        far:neg()
+      end
+      for _ = 1, 100 do
+        ops.linear(y, weight, weight)
+      end
+      gt.flush()
+    end
+    steady(work)
+    require("cutorch").synchronize()
+    local counts = counted(work)
+    assert.same({ 3, 1 }, { counts.segments, counts.replayedSegments })
+  end)
+
   it("obeys its switches", function()
     local a, b = ones(10), ones(20)
     local function body()

@@ -15,6 +15,7 @@ enum { HEAD_START_BYTES = 512 << 20 };
 
 struct gt_queue {
     int count, view_count;
+    int ahead; /* tasks that had a head start; they still count, so that later cuts stay put */
     int64_t allocated, touched;
     bool flushing, idle;
     gt_replay_cache *cache;
@@ -47,10 +48,14 @@ gt_status gt_queue_reserve(gt_lane *lane, gt_op_kind kind, gt_task **out) {
     gt_queue *queue = lane->queue;
     if (queue->flushing)
         return gt_fail(lane->ctx, GT_EINVAL, "a finalizer cannot use Cuda tensors during a launch");
-    bool wants_cut =
-        queue->count >= SOFT_LIMIT || (queue->idle && queue->touched >= HEAD_START_BYTES);
-    if (queue->count >= HARD_LIMIT || (wants_cut && gt_op_infos[kind].flags & GT_OP_HEAVY))
+    bool heavy = gt_op_infos[kind].flags & GT_OP_HEAVY;
+    int count = queue->ahead + queue->count;
+    if (count >= (heavy ? SOFT_LIMIT : HARD_LIMIT)) {
         GT_TRY(gt_queue_flush(lane));
+    } else if (heavy && queue->idle && queue->touched >= HEAD_START_BYTES) {
+        GT_TRY(gt_queue_flush(lane));
+        queue->ahead = count;
+    }
     *out = &queue->tasks[queue->count];
     (*out)->arg = &queue->views[queue->view_count];
     return GT_OK;
@@ -128,7 +133,7 @@ gt_status gt_queue_flush(gt_lane *lane) {
     for (int i = 0; i < queue->view_count; i++)
         if (queue->views[i].data)
             gt_block_release(queue->views[i].block);
-    queue->count = queue->view_count = 0;
+    queue->count = queue->view_count = queue->ahead = 0;
     queue->allocated = queue->touched = 0;
     queue->flushing = queue->idle = false;
     return status;
