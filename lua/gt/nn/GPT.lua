@@ -10,7 +10,7 @@ local readOptions = require("gt.nn.options")
 
 local Block, Embedding = require("gt.nn.TransformerBlock"), require("gt.nn.Embedding")
 
-local ipairs, type = ipairs, type
+local ipairs, pairs, type = ipairs, pairs, type
 
 ---@class gt.nn.GPTOptions : gt.nn.BlockOptions
 ---@field vocabulary? integer
@@ -21,6 +21,7 @@ local ipairs, type = ipairs, type
 ---@field tied? boolean the head's weights are the embedding's
 ---@field init? boolean false leaves the weights zero, for a caller that loads its own
 
+---@type table<string, any>
 local DEFAULTS = {
   vocabulary = 50257,
   context = 1024,
@@ -29,15 +30,11 @@ local DEFAULTS = {
   depth = 12,
   tied = true,
   init = true,
-  rotary = false,
-  gated = false,
-  activation = false,
-  hidden = false,
-  bias = true,
-  dropout = 0,
-  norm = "layer",
-  epsilon = 1e-5,
 }
+for name, value in pairs(Block.defaults) do
+  DEFAULTS[name] = value
+end
+DEFAULTS.causal = nil -- its blocks always are
 
 local DEVIATION = 0.02
 
@@ -51,10 +48,11 @@ GPT.delegatesBackward = true
 ---@return nn.Sequential body
 ---@return gt.nn.LinearCrossEntropy head
 local function build(config)
-  local each = { causal = true }
-  for name in ("rotary gated activation hidden bias dropout norm epsilon"):gmatch("%S+") do
+  local each = {}
+  for name in pairs(Block.defaults) do
     each[name] = config[name]
   end
+  each.causal = true
   local _ <close> = drawing.suspend()
   local embedding = layers.Embedding(config.vocabulary, config.width)
   local body = nn.Sequential():add(embedding)

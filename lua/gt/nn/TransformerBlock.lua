@@ -27,6 +27,8 @@ local DEFAULTS = {
 ---@field middle? torch.Tensor the first of the two sums
 local Block, parent = torch.class("gt.nn.TransformerBlock", "gt.nn.Composite", layers)
 
+Block.defaults = DEFAULTS
+
 ---@param width integer
 ---@param options gt.nn.BlockOptions with none left out
 ---@return nn.Module
