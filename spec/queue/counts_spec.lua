@@ -27,6 +27,20 @@ local function convolve(y, x, weight)
   return ops.conv(y, x, weight, nil, 3, 3, 1, 1, 1, 1, 1, 1, 1)
 end
 
+-- Ops that span much memory, though they touch little of it, and then some products.
+local function largeWork(products)
+  local far, y, weight = torch.CudaTensor(2, 1 << 24):select(2, 1):fill(1), ones(8, 8), ones(8, 8)
+  return function()
+    for _ = 1, 6 do
+      far:neg()
+    end
+    for _ = 1, products do
+      ops.linear(y, weight, weight)
+    end
+    gt.flush()
+  end
+end
+
 describe("the queue", function()
   if not support.onGpu then
     pending("on a GPU")
@@ -52,31 +66,13 @@ describe("the queue", function()
   end)
 
   it("starts an idle device early on large work, and a busy one as usual", function()
-    local far, y, weight =
-      torch.CudaTensor(2, 1 << 24):select(2, 1):fill(1), ones(8, 8), ones(8, 8)
-    local function work()
-      for _ = 1, 6 do
-        far:neg()
-      end
-      ops.linear(y, weight, weight)
-      gt.flush()
-    end
+    local work = largeWork(1)
     require("cutorch").synchronize()
     assert.same({ 2, 1 }, { counted(work).segments, counted(work).segments })
   end)
 
   it("keeps its later cuts, and their graphs, when it starts early", function()
-    local far, y, weight =
-      torch.CudaTensor(2, 1 << 24):select(2, 1):fill(1), ones(8, 8), ones(8, 8)
-    local function work()
-      for _ = 1, 6 do
-        far:neg()
-      end
-      for _ = 1, 100 do
-        ops.linear(y, weight, weight)
-      end
-      gt.flush()
-    end
+    local work = largeWork(100)
     steady(work)
     require("cutorch").synchronize()
     local counts = counted(work)

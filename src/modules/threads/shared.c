@@ -102,11 +102,6 @@ static handle *to_handle(lua_State *L, int index) {
     return box && lua_rawlen(L, index) == sizeof *box && box->mark == &handle_mark ? box : NULL;
 }
 
-gt_shared *gt_shared_to(lua_State *L, int index) {
-    const handle *box = to_handle(L, index);
-    return box ? box->object : NULL;
-}
-
 void *gt_shared_check(lua_State *L, int index, const gt_shared_kind *kind) {
     const handle *box = to_handle(L, index);
     if (box && !box->object)

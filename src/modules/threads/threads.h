@@ -39,7 +39,6 @@ void gt_shared_push(lua_State *L, gt_shared *object);
 /* A constructor: a new object, or the one whose id is argument 1. */
 int gt_shared_construct(lua_State *L, const gt_shared_kind *kind);
 
-gt_shared *gt_shared_to(lua_State *L, int index); /* of any kind, or NULL */
 void *gt_shared_check(lua_State *L, int index, const gt_shared_kind *kind);
 
 /* Makes the Lua class, with `id`, `free` and `methods`, and leaves it on the stack. */
