@@ -10,6 +10,12 @@ local errors = {}
 
 local LIBRARY = match(getinfo(1, "S").source, "^(.*)gt/errors%.lua$") or "\0"
 
+---@param source string of a function, as debug.getinfo gives it: "@" and a file's name
+---@return boolean bundled whether it is in gtrun's own packages
+function errors.isBundled(source)
+  return sub(source, 1, #LIBRARY) == LIBRARY
+end
+
 ---Asks the class, as an object's own __index may raise for a field that it lacks.
 ---@param object any
 ---@return boolean
@@ -49,7 +55,7 @@ local function survey()
     if not frame then
       break
     elseif frame.currentline > 0 then
-      if not place and sub(frame.source, 1, #LIBRARY) ~= LIBRARY then
+      if not place and not errors.isBundled(frame.source) then
         place = format("%s:%d: ", frame.short_src, frame.currentline)
       end
       local name, object = getlocal(level, 1)

@@ -1,12 +1,11 @@
 -- Packages that a Torch7 installation might or might not have had. An old program may well have a
 -- file of its own with such a name, and that file is the one it means.
 
+local errors = require("gt.errors")
 local search = require("gt.search")
 
 local error, loadfile, require, searchpath = error, loadfile, require, package.searchpath
-local format, match = string.format, string.match
-
-local LIBRARY = match(debug.getinfo(1, "S").source, "^@(.*)gt/optional%.lua$") or ""
+local format = string.format
 
 ---@type table<string, boolean> bundled, but not part of Torch7's distribution
 local ADD_ONS = {}
@@ -31,9 +30,7 @@ local function searchOwnFirst(name)
   end
   local caller, paths = search.callingFile(2), require("paths")
   -- A script called display.lua that requires "display" does not mean itself.
-  if
-    caller and (caller:find(LIBRARY, 1, true) == 1 or paths.concat(caller) == paths.concat(file))
-  then
+  if caller and (errors.isBundled("@" .. caller) or paths.concat(caller) == paths.concat(file)) then
     return nil
   end
   local loader, problem = loadfile(file)

@@ -1,5 +1,6 @@
 -- Loads scripts under the launcher: `require`, `dofile` and `loadfile` pass them through gt.joins.
 
+local errors = require("gt.errors")
 local joins = require("gt.joins")
 
 local error, ipairs, load, loadfile, type = error, ipairs, load, loadfile, type
@@ -47,14 +48,11 @@ local function dofile(name)
   return results(chunk()) -- no tail call, so that the stack is as deep as under Lua's own
 end
 
-local BUNDLED = getinfo(1, "S").source:match("^@(.*)gt/source%.lua$")
-
 ---gtrun's packages and the system's are written for Lua 5.4.
 ---@param file string
 ---@return boolean
 local function isModern(file)
-  return BUNDLED and find(file, BUNDLED, 1, true) == 1
-    or find(file, "/usr/share/lua/", 1, true) ~= nil
+  return errors.isBundled("@" .. file) or find(file, "/usr/share/lua/", 1, true) ~= nil
 end
 
 function source.install()

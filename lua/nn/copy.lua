@@ -42,14 +42,12 @@ local function copyTensor(tensor, class, seen, beside)
   return result
 end
 
-local LIBRARY = debug.getinfo(1, "S").source:match("^(.*)nn/copy%.lua$") or ""
-
 ---@type table<function, boolean> whether a hook is a script's. Those of bundled classes only upgrade
 ---old files and place tensors, which a copy does not need.
 local foreign = setmetatable({}, {
   __mode = "k",
   __index = function(known, hook)
-    known[hook] = debug.getinfo(hook, "S").source:find(LIBRARY, 1, true) ~= 1
+    known[hook] = not errors.isBundled(debug.getinfo(hook, "S").source)
     return known[hook]
   end,
 })

@@ -25,15 +25,13 @@ local toInteger, tonumber = math.tointeger, tonumber
 ---@field data nngraph.Data
 local Node, parent = torch.class("nngraph.Node", "graph.Node", nngraph)
 
-local LIBRARY = getinfo(1, "S").source:match("^(.*)nngraph/Node%.lua$") or "\0"
-
 ---@return string place "[file]:line" of the script's innermost call
 local function scriptPlace()
   for level = 3, 40 do
     local frame = getinfo(level, "Sl")
     if not frame then
       break
-    elseif frame.currentline > 0 and frame.source:sub(1, #LIBRARY) ~= LIBRARY then
+    elseif frame.currentline > 0 and not errors.isBundled(frame.source) then
       return ("[%s]:%d"):format(frame.short_src, frame.currentline)
     end
   end

@@ -5,14 +5,14 @@
 -- sees each new field of the class: a metamethod is installed only once its hook (__call__,
 -- __index__, ...) has been defined, and classes without hooks pay nothing for them.
 
+local errors = require("gt.errors")
+
 local error, ipairs, pairs, rawequal, rawget, rawset =
   error, ipairs, pairs, rawequal, rawget, rawset
 local require, setmetatable, type = require, setmetatable, type
 local find, format, gmatch, match = string.find, string.format, string.gmatch, string.match
 local getinfo, metatableOf = debug.getinfo, debug.getmetatable
 local globals, loaded = _G, package.loaded
-
-local LIBRARY = match(getinfo(1, "S").source, "^(.*)torch/class%.lua$") or ""
 
 ---@class torch.Object
 ---@field __typename string
@@ -277,7 +277,7 @@ return function(torch, classes)
     local home, key = homeFor("class", name, target)
     -- A script's own nn.Max must not become the parent of a bundled class that loads later.
     local lazy = metatableOf(home) and rawget(metatableOf(home), "__pairs")
-    if lazy and find(getinfo(2, "S").source, LIBRARY, 1, true) ~= 1 and home[key] then
+    if lazy and not errors.isBundled(getinfo(2, "S").source) and home[key] then
       lazy(home)
     end
     local class, problem = register(name, parentName --[[@as string?]])

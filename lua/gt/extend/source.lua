@@ -1,8 +1,8 @@
 -- C source in a script: where it was written, so that errors can point there.
 
-local getinfo, open = debug.getinfo, io.open
+local errors = require("gt.errors")
 
-local LIBRARY = getinfo(1, "S").source:match("^(.*)gt/extend/source%.lua$") or "\0"
+local getinfo, open = debug.getinfo, io.open
 
 ---@param text string
 ---@param position integer
@@ -15,7 +15,7 @@ end
 local function userFrame()
   for level = 3, 200 do
     local frame = getinfo(level, "Sl")
-    if not frame or frame.currentline > 0 and frame.source:sub(1, #LIBRARY) ~= LIBRARY then
+    if not frame or frame.currentline > 0 and not errors.isBundled(frame.source) then
       return frame
     end
   end
