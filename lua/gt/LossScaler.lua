@@ -1,17 +1,22 @@
 -- gt.LossScaler: multiplies the loss so that half gradients stay in range, and finds the factor.
 
 local errors = require("gt.errors")
+local fields = require("gt.fields")
 local inFloat = require("optim.inFloat")
 local kernels = require("gt.kernels")
 local nn, torch = require("nn"), require("torch")
 local precision = require("gt.precision")
 local step = require("optim.step")
 
-local max, min, pairs, tostring, type = math.max, math.min, pairs, tostring, type
+local max, min, pairs, type = math.max, math.min, pairs, type
 
-local DEFAULTS = { scale = 2 ^ 16, growthInterval = 2000 }
 -- Past these the factor is no longer what keeps gradients out of range.
 local SMALLEST, LARGEST = 2 ^ -14, 2 ^ 40
+
+local SCALE = fields.kind("a number above 0 and up to 2^40", function(value)
+  return type(value) == "number" and value > 0 and value <= LARGEST
+end)
+local OPTIONS = { scale = { SCALE, 2 ^ 16 }, growthInterval = { fields.whole(1), 2000 } }
 
 ---@class gt.LossScaler
 ---@field scale number the present factor
@@ -23,22 +28,8 @@ local LossScaler = torch.class("gt.LossScaler", nil, require("gt"))
 
 ---@param options? { scale: number?, growthInterval: integer? }
 function LossScaler:__init(options)
-  if options ~= nil and type(options) ~= "table" then
-    errors.raise("LossScaler: expected a table of options, got %s", errors.describe(options))
-  end
-  self.scale, self.growthInterval = DEFAULTS.scale, DEFAULTS.growthInterval
-  for name, value in pairs(options or {}) do
-    if not DEFAULTS[name] then
-      errors.raise("LossScaler: the options are scale and growthInterval, got %s", tostring(name))
-    elseif not (type(value) == "number" and value > 0 and value <= LARGEST) then
-      errors.raise(
-        "LossScaler: expected a %s above 0 and up to 2^40, got %s",
-        name,
-        tostring(value)
-      )
-    end
-    self[name] = value
-  end
+  local settings = fields.options("LossScaler", options, OPTIONS)
+  self.scale, self.growthInterval = settings.scale, settings.growthInterval
   self.skipped, self.streak, self.scaled = 0, 0, false
 end
 

@@ -10,13 +10,29 @@ local fields = {}
 ---@field expected string for messages
 ---@field accept fun(value: any): any gives the value to use, or nil to refuse it
 
+local LONGEST_SHOWN = 8
+
 ---@param value any
 ---@return string
-function fields.show(value)
+local function showOne(value)
   local kind = type(value)
   return kind == "string" and "'" .. value .. "'"
     or (kind == "number" or kind == "boolean") and tostring(value)
     or errors.describe(value)
+end
+
+---Spells out a short list, as the fault is usually in one of its entries.
+---@param value any
+---@return string
+function fields.show(value)
+  if type(value) ~= "table" or getmetatable(value) or #value == 0 or #value > LONGEST_SHOWN then
+    return showOne(value)
+  end
+  local shown = {}
+  for i = 1, #value do
+    shown[i] = showOne(value[i])
+  end
+  return "{" .. table.concat(shown, ", ") .. "}"
 end
 
 ---@param expected string
@@ -33,13 +49,29 @@ function fields.kind(expected, test)
   }
 end
 
----@param least integer
+---@param least? integer
 ---@return gt.fields.Kind
 function fields.whole(least)
   return {
-    expected = ("a whole number from %d"):format(least),
+    expected = least and ("a whole number from %d"):format(least) or "a whole number",
     accept = function(value)
-      return type(value) == "number" and value >= least and tointeger(value) or nil
+      return type(value) == "number" and value >= (least or -huge) and tointeger(value) or nil
+    end,
+  }
+end
+
+---@param first gt.fields.Kind
+---@param second gt.fields.Kind
+---@return gt.fields.Kind
+function fields.either(first, second)
+  return {
+    expected = first.expected .. ", or " .. second.expected,
+    accept = function(value)
+      local accepted = first.accept(value)
+      if accepted == nil then
+        return second.accept(value)
+      end
+      return accepted
     end,
   }
 end
@@ -80,12 +112,22 @@ end
 
 fields.flag = fields.oneOf(true, false)
 
+---@param kind gt.fields.Kind
+---@return gt.fields.Rule rule for a value that may be false, and is so by default
+function fields.orFalse(kind)
+  return { fields.either(kind, fields.oneOf(false)), false }
+end
+
 fields.text = fields.kind("a string", function(value)
   return type(value) == "string"
 end)
 
 fields.table = fields.kind("a table", function(value)
   return type(value) == "table"
+end)
+
+fields.callback = fields.kind("a function", function(value)
+  return type(value) == "function"
 end)
 
 fields.finite = fields.kind("a finite number", function(value)

@@ -2,18 +2,29 @@
 
 local core = require("gt.core")
 local errors = require("gt.errors")
+local fields = require("gt.fields")
 local layers = require("gt.profile.layers")
 local report = require("gt.profile.report")
 local Trace = require("gt.profile.trace")
 
-local error, ipairs, pcall, setmetatable, tonumber, tostring, type =
-  error, ipairs, pcall, setmetatable, tonumber, tostring, type
+local error, ipairs, pcall, setmetatable, tonumber, type =
+  error, ipairs, pcall, setmetatable, tonumber, type
 local gethook, sethook = debug.gethook, debug.sethook
 local os, stderr, stdout = os, io.stderr, io.stdout
 
 local DEFAULT_ROWS, MOST_OP_ROWS = 20, 4096
 -- The record holds 65,536 launches. It is looked at every so many Lua instructions.
 local DRAIN_LAUNCHES, POLL_INSTRUCTIONS = 4096, 5000
+
+local ROWS, FILE =
+  fields.whole(0), fields.kind("an open file", function(value)
+    return io.type(value) == "file" or type(value) == "table" and value.write
+  end)
+local OPTIONS = {
+  trace = fields.orFalse(fields.text),
+  rows = { ROWS, optional = true },
+  output = { fields.either(FILE, fields.oneOf(false)), stderr },
+}
 
 local profile = {}
 
@@ -114,18 +125,10 @@ local function poll()
   end
 end
 
----@param given any
 ---@return integer
-local function rowCount(given)
-  given = given or os.getenv("GTRUN_PROFILE_ROWS") or DEFAULT_ROWS
-  local rows = tonumber(given) and math.tointeger(tonumber(given))
-  if not rows or rows < 0 then
-    errors.raise(
-      "profile: expected a whole number of rows (option `rows`, GTRUN_PROFILE_ROWS), got %s",
-      tostring(given)
-    )
-  end
-  return rows --[[@as integer]]
+local function defaultRows()
+  local text = os.getenv("GTRUN_PROFILE_ROWS")
+  return fields.one("profile", "GTRUN_PROFILE_ROWS", ROWS, tonumber(text) or text or DEFAULT_ROWS)
 end
 
 ---Starts profiling. Under `gtrun --profile`, which covers the whole script, it does nothing.
@@ -135,16 +138,14 @@ function profile.start(options)
     return
   elseif current then
     errors.raise("profile.start: the profiler is already running")
-  elseif options ~= nil and type(options) ~= "table" then
-    errors.raise("profile.start: expected a table of options, got %s", errors.describe(options))
   end
-  options = options or {}
-  local rows, started = rowCount(options.rows), core.times()
+  options = fields.options("profile.start", options, OPTIONS)
+  local rows, started = options.rows or defaultRows(), core.times()
   local trace = options.trace and Trace.open(options.trace, started) or nil
   core.profile(true)
   current = {
     rows = rows,
-    output = options.output == nil and stderr or options.output or false,
+    output = options.output,
     trace = trace,
     started = started,
     byOp = {},

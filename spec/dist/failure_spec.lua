@@ -70,9 +70,9 @@ describe("gt.dist.init", function()
 
   it("names a bad option", function()
     for message, options in pairs({
-      ["options are cpu, nccl and timeout, got gpu"] = { gpu = true },
-      ["expected a boolean as cpu"] = { cpu = 1 },
-      ["timeout of more than 0"] = { timeout = 0 },
+      ["unknown option 'gpu'; the options are cpu, nccl, timeout"] = { gpu = true },
+      ["expected cpu to be true or false, got 1"] = { cpu = 1 },
+      ["timeout to be a number of seconds above 0, got 0"] = { timeout = 0 },
       ["cannot use NCCL: it gave cpu = true"] = { cpu = true, nccl = true },
     }) do
       assert.matches(message, select(2, pcall(gt.dist.init, options)))

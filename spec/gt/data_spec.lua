@@ -220,8 +220,8 @@ describe("gt.data.loader", function()
     return { size = 2, batchSize = 2, shuffle = false, sample = sample }
   end
   for message, parts in pairs({
-    ["no option 'batchsize'"] = { TEN, { batchsize = 1 } },
-    ["a whole number from 1 as 'batchSize', got 0.5"] = { TEN, { batchSize = 0.5 } },
+    ["unknown option 'batchsize'"] = { TEN, { batchsize = 1 } },
+    ["batchSize to be a whole number from 1, got 0.5"] = { TEN, { batchSize = 0.5 } },
     ["either 'tensors', or 'size'"] = { TEN, { size = 3 } },
     ["tensor 1 has 2 samples, but tensor 2 has 3"] = {
       TEN,
@@ -232,11 +232,13 @@ describe("gt.data.loader", function()
     ["class names as 'types', got float"] = { TEN, { types = { "float" } } },
     ["'rank' together with 'ranks'"] = { TEN, { ranks = 2 } },
     ["leaves no batch of 11"] = { TEN, { batchSize = 11, dropLast = true } },
-    ["numbers above 0 as 'std', got 0"] = { IMAGES, { std = { 1, 0, 1 } } },
+    ["above 0, or a list of such, got {1, 0, 1}"] = { IMAGES, { std = { 1, 0, 1 } } },
     ["a floating type for normalised"] = {
       IMAGES,
       { mean = 1, types = { "torch.CudaByteTensor" } },
     },
+    ["mean to be a finite number"] = { IMAGES, { mean = {} } },
+    ["in whole numbers from 1, got {2, 2, 2}"] = { IMAGES, { crop = { 2, 2, 2 } } },
     ["'mean' has 2 channels"] = { IMAGES, { mean = { 1, 2 } } },
     ["cannot crop 3x3 from 2x2"] = { IMAGES, { crop = 3 } },
     ["images of channels x height x width"] = { TEN, { flip = true } },

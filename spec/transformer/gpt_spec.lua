@@ -208,6 +208,7 @@ describe("gt.nn.GPT", function()
           model:generate({ 2 }, { tokens = 1 })
         end,
       })
+      refuses("tokens to be a whole number from 0", model.generate, model, { 1 }, { tokens = 2.5 })
       refuses("one or more token ids", model.generate, model, {})
       local broken = small()
       broken:getParameters():fill(0 / 0)

@@ -131,7 +131,7 @@ describe("gt.nn's layers name what is wrong", function()
   it("with their settings", function()
     refuses("a width of 10 does not divide into 4 heads", layers.MultiHeadAttention, 10, 4)
     refuses(
-      "the options are bias, causal, dropout, rotary; got casual",
+      "unknown option 'casual'; the options are bias, causal, dropout, rotary",
       layers.MultiHeadAttention,
       4,
       2,
@@ -140,14 +140,18 @@ describe("gt.nn's layers name what is wrong", function()
     refuses("heads of an even size, got 3", layers.MultiHeadAttention, 6, 2, { rotary = true })
     refuses("6 channels do not divide into 4 groups", layers.GroupNorm, 4, 6)
     refuses(
-      "expected 'layer' or 'rms' as norm, got 'batch'",
+      "expected norm to be 'layer' or 'rms', got 'batch'",
       layers.TransformerBlock,
       4,
       2,
       { norm = "batch" }
     )
     refuses("expected 'tanh' or nothing, got true", layers.GELU, true)
-    refuses("expected a number as depth, got a string", layers.GPT, { depth = "two" })
+    refuses("depth to be a whole number from 1, got 'two'", layers.GPT, { depth = "two" })
+    refuses("depth to be a whole number from 1, got 1.5", layers.GPT, { depth = 1.5 })
+    refuses("or a finite number above 0, got 0", layers.GPT, { rotary = 0 })
+    refuses("activation to be a module, or false, got 'gelu'", layers.GPT, { activation = "gelu" })
+    refuses("base to be a finite number above 0, got -1", layers.Rotary, 4, -1)
   end)
 
   it("with their inputs", function()

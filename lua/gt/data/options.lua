@@ -1,10 +1,10 @@
 -- Checks the options of gt.data.loader, and fills in their defaults.
 
 local errors = require("gt.errors")
+local fields = require("gt.fields")
 local torch = require("torch")
 
 local pairs, tostring, type = pairs, tostring, type
-local huge, tointeger = math.huge, math.tointeger
 
 ---@class gt.data.Options
 ---@field tensors? torch.Tensor[] on the CPU, with one sample in each row
@@ -26,148 +26,99 @@ local huge, tointeger = math.huge, math.tointeger
 ---@field rank? integer
 ---@field ranks? integer
 
+local PLACE = "gt.data.loader"
+
 ---@param message string
 ---@param ... any
 local function refuse(message, ...)
-  errors.raise("gt.data.loader: " .. message, ...)
+  errors.raise(PLACE .. ": " .. message, ...)
 end
 
----@param name string
----@param what string
----@param value any
-local function expected(name, what, value)
-  local got = type(value) == "number" and tostring(value) or errors.describe(value)
-  refuse("expected %s as '%s', got %s", what, name, got)
+---@param kind gt.fields.Kind
+---@return gt.fields.Kind kind takes one number, a list or a vector, and gives a list
+local function numbers(kind)
+  local list = fields.list(kind)
+  return {
+    expected = kind.expected .. ", or a list of such",
+    accept = function(value)
+      value = torch.isTensor(value) and value:totable() or value
+      return list.accept(type(value) == "table" and value[1] and value or { value })
+    end,
+  }
 end
 
----@param low integer
----@return fun(name: string, value: any): integer
-local function whole(low)
-  return function(name, value)
-    local number = type(value) == "number" and tointeger(value)
-    if not number or number < low then
-      expected(
-        name,
-        low > math.mininteger and "a whole number from " .. low or "a whole number",
-        value
-      )
-    end
-    return number --[[@as integer]]
-  end
-end
+local COUNT = fields.whole(1)
 
----@param kind string
----@return fun(name: string, value: any): any
-local function ofType(kind)
-  return function(name, value)
-    if type(value) ~= kind then
-      expected(name, "a " .. kind, value)
-    end
-    return value
-  end
-end
+local SIDES = {
+  expected = "a side, or a height and a width, in whole numbers from 1",
+  accept = function(value)
+    return fields.list(COUNT, 2).accept(type(value) == "table" and value or { value, value })
+  end,
+}
 
----@param name string
----@param value any
----@return number[]
-local function numbers(name, value)
-  local list = torch.isTensor(value) and value:totable() or value
-  list = type(list) == "table" and list or { list }
-  for i = 1, math.max(#list, 1) do
-    local each = list[i]
-    if type(each) ~= "number" or not (each > (name == "std" and 0 or -huge) and each < huge) then
-      expected(name, name == "std" and "numbers above 0" or "finite numbers", each)
-    end
-  end
-  return list
-end
+---@type table<string, gt.fields.Rule>
+local RULES = {
+  tensors = { fields.table, optional = true },
+  size = { COUNT, optional = true },
+  sample = { fields.callback, optional = true },
+  batch = { fields.callback, optional = true },
+  init = { fields.callback, optional = true },
+  batchSize = { COUNT },
+  shuffle = { fields.flag, true },
+  seed = { fields.whole(), 1 },
+  dropLast = { fields.flag, false },
+  workers = { fields.whole(0), 1 },
+  types = { fields.table, {} },
+  crop = { SIDES, optional = true },
+  padding = { fields.whole(0), 0 },
+  flip = { fields.flag, false },
+  mean = { numbers(fields.finite), optional = true },
+  std = { numbers(fields.positive), optional = true },
+  rank = { COUNT, 1 },
+  ranks = { COUNT, 1 },
+}
 
----@param name string
----@param value any
----@return integer[]
-local function sides(name, value)
-  local pair = type(value) == "table" and value or { value, value }
-  if #pair ~= 2 then
-    expected(name, "a side, or a height and a width", value)
-  end
-  return { whole(1)(name, pair[1]), whole(1)(name, pair[2]) }
-end
-
----@param name string
----@param list any
----@return torch.Tensor[]
-local function tensors(name, list)
-  if type(list) ~= "table" or #list == 0 then
-    expected(name, "a list of tensors", list)
+---@param list table
+local function checkTensors(list)
+  if next(list) == nil then
+    refuse("expected a list of tensors as 'tensors', got an empty table")
   end
   for i, tensor in pairs(list) do
-    if math.type(i) ~= "integer" or i > #list then
+    if math.type(i) ~= "integer" or i < 1 or i > #list then
       refuse("expected a list as 'tensors', got one with the key '%s'", tostring(i))
     elseif not torch.isTensor(tensor) or tensor:dim() == 0 or torch.type(tensor):find("Cuda") then
-      expected(name, "CPU tensors with samples in them", tensor)
+      refuse("expected CPU tensors with samples in them, got %s", errors.describe(tensor))
     elseif tensor:size(1) ~= list[1]:size(1) then
       refuse("tensor 1 has %d samples, but tensor %d has %d", list[1]:size(1), i, tensor:size(1))
     end
   end
-  return list
 end
 
----@param name string
----@param list any
----@return table<integer, string>
-local function types(name, list)
-  for key, class in pairs(ofType("table")(name, list)) do
+---@param list table
+local function checkTypes(list)
+  for key, class in pairs(list) do
     local found = type(class) == "string" and torch.getmetatable(class)
     if math.type(key) ~= "integer" or not (found and found.isContiguous) then
       refuse("expected a list of tensor class names as 'types', got %s", tostring(class))
     end
   end
-  return list
 end
 
 local INTEGERS = { Byte = true, Char = true, Short = true, Int = true, Long = true }
 
-local CHECKS = {
-  tensors = tensors,
-  size = whole(1),
-  sample = ofType("function"),
-  batch = ofType("function"),
-  init = ofType("function"),
-  batchSize = whole(1),
-  shuffle = ofType("boolean"),
-  seed = whole(math.mininteger),
-  dropLast = ofType("boolean"),
-  workers = whole(0),
-  types = types,
-  crop = sides,
-  padding = whole(0),
-  flip = ofType("boolean"),
-  mean = numbers,
-  std = numbers,
-  rank = whole(1),
-  ranks = whole(1),
-}
-
 ---@param given gt.data.Options
 ---@return table options
 return function(given)
-  if type(given) ~= "table" then
-    refuse("expected a table of options, got %s", errors.describe(given))
-  end
-  local options =
-    { shuffle = true, seed = 1, workers = 1, types = {}, padding = 0, rank = 1, ranks = 1 }
-  for name, value in pairs(given) do
-    if not CHECKS[name] then
-      refuse("there is no option '%s'", tostring(name))
-    end
-    options[name] = CHECKS[name](name, value)
+  local options = fields.options(PLACE, given, RULES)
+  checkTypes(options.types)
+  if options.tensors then
+    checkTensors(options.tensors)
   end
   local sources = (given.tensors and 1 or 0) + (given.sample and 1 or 0) + (given.batch and 1 or 0)
   if sources ~= 1 or (given.tensors == nil) == (given.size == nil) then
     refuse("expected either 'tensors', or 'size' with one of 'sample' and 'batch'")
   end
   options.size = options.size or options.tensors[1]:size(1)
-  CHECKS.batchSize("batchSize", options.batchSize)
   if options.rank > options.ranks or (given.rank == nil) ~= (given.ranks == nil) then
     refuse("expected 'rank' together with 'ranks', and no larger")
   elseif options.dropLast and options.size < options.batchSize then

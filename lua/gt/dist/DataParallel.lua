@@ -6,15 +6,16 @@
 local Overlap = require("gt.dist.overlap")
 local buckets = require("gt.dist.buckets")
 local errors = require("gt.errors")
+local fields = require("gt.fields")
 local nn, torch = require("nn"), require("torch")
 local transport = require("gt.dist.transport")
 local world = require("gt.dist.world")
 
-local ipairs, next, pairs, setmetatable, tostring, type =
-  ipairs, next, pairs, setmetatable, tostring, type
+local ipairs, next, pairs, setmetatable, tostring = ipairs, next, pairs, setmetatable, tostring
 local pack, unpack = string.pack, string.unpack
 
-local DEFAULTS = { dimension = 1, bucketBytes = 25 * 1024 * 1024 }
+local OPTIONS =
+  { dimension = { fields.whole(1), 1 }, bucketBytes = { fields.whole(1), 25 * 1024 * 1024 } }
 local STATISTICS = { "running_mean", "running_var", "running_std" }
 
 ---@class gt.dist.DataParallel : nn.Decorator
@@ -34,19 +35,8 @@ local traffics = setmetatable({}, { __mode = "k" })
 ---@param options? { dimension: integer?, bucketBytes: integer? }
 function DataParallel:__init(module, options)
   parent.__init(self, module)
-  if options ~= nil and type(options) ~= "table" then
-    errors.raise("expected a table of options, got %s", errors.describe(options))
-  end
-  self.dimension, self.bucketBytes = DEFAULTS.dimension, DEFAULTS.bucketBytes
-  for name, value in pairs(options or {}) do
-    local whole = type(value) == "number" and math.tointeger(value)
-    if not DEFAULTS[name] then
-      errors.raise("the options are dimension and bucketBytes, got %s", tostring(name))
-    elseif not whole or whole < 1 then
-      errors.raise("expected %s to be a whole number from 1, got %s", name, tostring(value))
-    end
-    self[name] = whole
-  end
+  local settings = fields.options("options", options, OPTIONS)
+  self.dimension, self.bucketBytes = settings.dimension, settings.bucketBytes
   self._type, self.output, self.gradInput = module:type(), module.output, module.gradInput
   self:syncParameters()
 end

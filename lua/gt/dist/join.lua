@@ -3,14 +3,22 @@
 local collectives = require("gt.dist.collectives")
 local cuda = require("gt.core").cuda
 local errors = require("gt.errors")
+local fields = require("gt.fields")
 local native = require("gt.native")
 local torch = require("torch")
 local world = require("gt.dist.world")
 
-local getenv, ipairs, pairs, pcall, tostring, type = os.getenv, ipairs, pairs, pcall, tostring, type
+local getenv, ipairs, pcall, tostring, type = os.getenv, ipairs, pcall, tostring, type
 
 local DEFAULT_TIMEOUT = 300
-local OPTIONS = { cpu = "boolean", nccl = "boolean", timeout = "number" }
+local SECONDS = fields.kind("a number of seconds above 0", function(value)
+  return type(value) == "number" and value > 0
+end)
+local OPTIONS = {
+  cpu = { fields.flag, false },
+  nccl = { fields.flag, optional = true },
+  timeout = { SECONDS, optional = true },
+}
 
 ---@class gt.dist.Options
 ---@field cpu? boolean take no GPU
@@ -27,27 +35,15 @@ local OPTIONS = { cpu = "boolean", nccl = "boolean", timeout = "number" }
 ---@field why? string it has no device
 ---@field noNccl? string why it cannot load NCCL
 
----@param options any
----@return gt.dist.Options
----@return number timeout
-local function checkOptions(options)
-  if options ~= nil and type(options) ~= "table" then
-    errors.raise("init: expected a table of options, got %s", errors.describe(options))
-  end
-  options = options or {}
-  for name, value in pairs(options) do
-    if not OPTIONS[name] then
-      errors.raise("init: the options are cpu, nccl and timeout, got %s", tostring(name))
-    elseif type(value) ~= OPTIONS[name] then
-      errors.raise("init: expected a %s as %s, got %s", OPTIONS[name], name, errors.describe(value))
-    end
-  end
-  local text = options.timeout or getenv("GTRUN_DIST_TIMEOUT") or DEFAULT_TIMEOUT
-  local timeout = tonumber(text) or 0
-  if timeout <= 0 or timeout ~= timeout then
-    errors.raise("init: expected a timeout of more than 0 seconds, got %s", text)
-  end
-  return options, timeout
+---@return number seconds
+local function defaultTimeout()
+  local text = getenv("GTRUN_DIST_TIMEOUT")
+  return fields.one(
+    "init",
+    "GTRUN_DIST_TIMEOUT",
+    SECONDS,
+    tonumber(text) or text or DEFAULT_TIMEOUT
+  )
 end
 
 ---@param launched integer
@@ -190,7 +186,8 @@ local started
 ---@return integer rank from 1
 ---@return integer ranks
 return function(given)
-  local options, timeout = checkOptions(given)
+  local options = fields.options("init", given, OPTIONS)
+  local timeout = options.timeout or defaultTimeout()
   local launched = world.launched()
   if not world.joined and (launched or options.nccl) then
     started = started or launched and startMpi(launched, timeout) or nil

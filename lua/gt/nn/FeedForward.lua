@@ -2,10 +2,11 @@
 -- With the tanh form of GELU, the products apply the activation and its gradient themselves.
 
 local check = require("nn.check")
+local fields = require("gt.fields")
 local fusing = require("gt.nn.fusing")
 local kernels = require("gt.kernels")
 local layers, nn, torch = require("gt.nn"), require("nn"), require("torch")
-local readOptions = require("gt.nn.options")
+local rules = require("gt.nn.options")
 
 local GELU, Linear = require("gt.nn.activations"), require("gt.nn.Linear")
 
@@ -14,8 +15,6 @@ local GELU, Linear = require("gt.nn.activations"), require("gt.nn.Linear")
 ---@field gated? boolean the first layer is twice as wide, and a gt.nn.Gated joins its halves
 ---@field bias? boolean true by default
 ---@field dropout? number on the output
-
-local DEFAULTS = { activation = false, gated = false, bias = true, dropout = 0 }
 
 ---@class gt.nn.FeedForward : gt.nn.Composite
 local FeedForward, parent = torch.class("gt.nn.FeedForward", "gt.nn.Composite", layers)
@@ -27,12 +26,11 @@ FeedForward.fuses, FeedForward.outputLayer = FeedForward, 3
 ---@param options? gt.nn.FeedForwardOptions
 function FeedForward:__init(width, hidden, options)
   parent.__init(self)
-  options = readOptions("options", options, DEFAULTS)
+  options = fields.options("options", options, rules.feedForward)
   width = check.size("width", width)
   hidden = check.size("hidden", hidden or (4 * width))
-  local gated = check.flag("gated", options.gated)
+  local gated = options.gated
   local activation = options.activation or gated and layers.SiLU() or layers.GELU("tanh")
-  self:checkChange(activation)
   self:add(layers.Linear(width, gated and 2 * hidden or hidden, options.bias))
   self:add(gated and layers.Gated(activation:clone()) or activation:clone())
   self:add(layers.Linear(hidden, width, options.bias))

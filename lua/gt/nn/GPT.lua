@@ -4,13 +4,14 @@
 local check = require("nn.check")
 local drawing = require("gt.nn.drawing")
 local errors = require("gt.errors")
+local fields = require("gt.fields")
 local fusing = require("gt.nn.fusing")
 local layers, nn, torch = require("gt.nn"), require("nn"), require("torch")
-local readOptions = require("gt.nn.options")
+local rules = require("gt.nn.options")
 
 local Block, Embedding = require("gt.nn.TransformerBlock"), require("gt.nn.Embedding")
 
-local ipairs, pairs, type = ipairs, pairs, type
+local ipairs, type = ipairs, type
 
 ---@class gt.nn.GPTOptions : gt.nn.BlockOptions
 ---@field vocabulary? integer
@@ -20,21 +21,6 @@ local ipairs, pairs, type = ipairs, pairs, type
 ---@field depth? integer blocks
 ---@field tied? boolean the head's weights are the embedding's
 ---@field init? boolean false leaves the weights zero, for a caller that loads its own
-
----@type table<string, any>
-local DEFAULTS = {
-  vocabulary = 50257,
-  context = 1024,
-  width = 768,
-  heads = 12,
-  depth = 12,
-  tied = true,
-  init = true,
-}
-for name, value in pairs(Block.defaults) do
-  DEFAULTS[name] = value
-end
-DEFAULTS.causal = nil -- its blocks always are
 
 local DEVIATION = 0.02
 
@@ -48,10 +34,7 @@ GPT.delegatesBackward = true
 ---@return nn.Sequential body
 ---@return gt.nn.LinearCrossEntropy head
 local function build(config)
-  local each = {}
-  for name in pairs(Block.defaults) do
-    each[name] = config[name]
-  end
+  local each = fields.pick("options", config, rules.block)
   each.causal = true
   local _ <close> = drawing.suspend()
   local embedding = layers.Embedding(config.vocabulary, config.width)
@@ -77,10 +60,7 @@ end
 ---@param options? gt.nn.GPTOptions
 function GPT:__init(options)
   parent.__init(self)
-  local config = readOptions("options", options, DEFAULTS)
-  for name in ("vocabulary context width heads depth"):gmatch("%S+") do
-    config[name] = check.size(name, config[name])
-  end
+  local config = fields.options("options", options, rules.gpt)
   self.config, self.modules = config, { build(config) }
   if config.init then
     self:reset()

@@ -3,10 +3,11 @@
 
 local check = require("nn.check")
 local errors = require("gt.errors")
+local fields = require("gt.fields")
 local fusing = require("gt.nn.fusing")
 local kernels = require("gt.kernels")
 local layers, nn, torch = require("gt.nn"), require("nn"), require("torch")
-local readOptions = require("gt.nn.options")
+local rules = require("gt.nn.options")
 local scratch = require("nn.scratch")
 local sequence = require("gt.nn.sequence")
 
@@ -15,8 +16,6 @@ local sequence = require("gt.nn.sequence")
 ---@field rotary? boolean|number turn queries and keys, with this base or 10000
 ---@field bias? boolean true by default
 ---@field dropout? number on the output
-
-local DEFAULTS = { causal = false, rotary = false, bias = true, dropout = 0 }
 
 ---@class gt.nn.MultiHeadAttention : gt.nn.Composite
 ---@field width integer
@@ -32,14 +31,14 @@ Attention.fuses, Attention.outputLayer = Attention, 2
 ---@param options? gt.nn.AttentionOptions
 function Attention:__init(width, heads, options)
   parent.__init(self)
-  options = readOptions("options", options, DEFAULTS)
+  options = fields.options("options", options, rules.attention)
   self.width, self.heads = check.size("width", width), check.size("heads", heads)
   if self.width % self.heads ~= 0 then
     errors.raise("a width of %d does not divide into %d heads", self.width, self.heads)
   end
-  self.causal = check.flag("causal", options.causal) or false
+  self.causal = options.causal
   if options.rotary then
-    self.rotaryBase = options.rotary == true and 10000 or check.number("rotary", options.rotary)
+    self.rotaryBase = options.rotary == true and 10000 or options.rotary
     if self.width // self.heads % 2 ~= 0 then
       errors.raise("rotary needs heads of an even size, got %d", self.width // self.heads)
     end

@@ -2,6 +2,7 @@
 -- the position. Feature i pairs with i + headSize / 2, as in GPT-NeoX and Llama.
 
 local check = require("nn.check")
+local fields = require("gt.fields")
 local kernels = require("gt.kernels")
 local layers, torch = require("gt.nn"), require("torch")
 local sequence = require("gt.nn.sequence")
@@ -18,7 +19,8 @@ Rotary.setCache = sequence.setCache
 function Rotary:__init(headSize, base)
   parent.__init(self)
   self.headSize, self.base =
-    check.size("headSize", headSize, 2), check.number("base", base or 10000)
+    check.size("headSize", headSize, 2),
+    fields.one("options", "base", fields.positive, base or 10000)
 end
 
 ---@param self gt.nn.Rotary

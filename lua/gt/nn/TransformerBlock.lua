@@ -1,43 +1,25 @@
 -- x + attention(norm(x)), and then the same with a feed-forward layer. Its modules are those four.
 
 local check = require("nn.check")
-local errors = require("gt.errors")
+local fields = require("gt.fields")
 local fusing = require("gt.nn.fusing")
 local layers, torch = require("gt.nn"), require("torch")
-local readOptions = require("gt.nn.options")
+local rules = require("gt.nn.options")
 
 ---@class gt.nn.BlockOptions : gt.nn.AttentionOptions, gt.nn.FeedForwardOptions
 ---@field hidden? integer 4 * width by default
 ---@field norm? "layer"|"rms"
 ---@field epsilon? number of the norms
 
-local DEFAULTS = {
-  causal = false,
-  rotary = false,
-  gated = false,
-  activation = false,
-  hidden = false,
-  bias = true,
-  dropout = 0,
-  norm = "layer",
-  epsilon = 1e-5,
-}
-
 ---@class gt.nn.TransformerBlock : gt.nn.Composite
 ---@field middle? torch.Tensor the first of the two sums
 local Block, parent = torch.class("gt.nn.TransformerBlock", "gt.nn.Composite", layers)
-
-Block.defaults = DEFAULTS
 
 ---@param width integer
 ---@param options gt.nn.BlockOptions with none left out
 ---@return nn.Module
 function Block.newNorm(width, options)
-  local class = ({ layer = "LayerNorm", rms = "RMSNorm" })[options.norm]
-  if not class then
-    errors.raise("expected 'layer' or 'rms' as norm, got '%s'", options.norm)
-  end
-  local norm = layers[class](width, options.epsilon)
+  local norm = layers[options.norm == "rms" and "RMSNorm" or "LayerNorm"](width, options.epsilon)
   return options.bias and norm or norm:noBias()
 end
 
@@ -46,13 +28,10 @@ end
 ---@param options? gt.nn.BlockOptions
 function Block:__init(width, heads, options)
   parent.__init(self)
-  options = readOptions("options", options, DEFAULTS)
+  options = fields.options("options", options, rules.block)
   width = check.size("width", width)
-  local bias, dropout = options.bias, options.dropout
-  local attention =
-    { causal = options.causal, rotary = options.rotary, bias = bias, dropout = dropout }
-  local feedForward =
-    { activation = options.activation, gated = options.gated, bias = bias, dropout = dropout }
+  local attention = fields.pick("options", options, rules.attention)
+  local feedForward = fields.pick("options", options, rules.feedForward)
   self:add(Block.newNorm(width, options)):add(layers.MultiHeadAttention(width, heads, attention))
   self
     :add(Block.newNorm(width, options))

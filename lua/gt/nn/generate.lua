@@ -1,10 +1,9 @@
 -- gt.nn.GPT's generate: continues a text token by token, with the key-value cache.
 
-local check = require("nn.check")
 local errors = require("gt.errors")
+local fields = require("gt.fields")
 local kernels = require("gt.kernels")
 local layers, torch = require("gt.nn"), require("torch")
-local readOptions = require("gt.nn.options")
 local scratch = require("nn.scratch")
 
 local ipairs, min, move, type = ipairs, math.min, table.move, type
@@ -17,8 +16,18 @@ local ipairs, min, move, type = ipairs, math.min, table.move, type
 ---@field stop? integer a token that ends the text, and is left out
 ---@field onToken? fun(id: integer): boolean? gets each token as it comes; false ends the text
 
-local DEFAULTS =
-  { tokens = 64, temperature = 1, topK = false, topP = 1, stop = false, onToken = false }
+local SHARE = fields.kind("a number above 0 and up to 1", function(value)
+  return type(value) == "number" and value > 0 and value <= 1
+end)
+
+local OPTIONS = {
+  tokens = { fields.whole(0), 64 },
+  temperature = { fields.amount, 1 },
+  topK = fields.orFalse(fields.whole(1)),
+  topP = { SHARE, 1 },
+  stop = fields.orFalse(fields.whole(1)),
+  onToken = fields.orFalse(fields.callback),
+}
 
 ---@param prompt any
 ---@param vocabulary integer
@@ -34,23 +43,6 @@ local function readPrompt(prompt, vocabulary)
     end
   end
   return move(prompt, 1, #prompt, 1, {})
-end
-
----@param given? table
----@return table<string, any>
-local function readSettings(given)
-  local options = readOptions("options", given, DEFAULTS)
-  options.tokens = check.size("tokens", options.tokens, 0)
-  options.topK = options.topK and check.size("topK", options.topK)
-  options.stop = options.stop and check.size("stop", options.stop)
-  if options.temperature < 0 or options.temperature ~= options.temperature then
-    errors.raise("expected a temperature of 0 or more, got %s", options.temperature)
-  elseif not (options.topP > 0 and options.topP <= 1) then
-    errors.raise("expected a topP above 0 and up to 1, got %s", options.topP)
-  elseif options.onToken and type(options.onToken) ~= "function" then
-    errors.raise("expected a function as onToken, got %s", errors.describe(options.onToken))
-  end
-  return options
 end
 
 ---Turns dropout off until it is closed, and then ends caching too.
@@ -119,7 +111,7 @@ return function(self, prompt, options)
       errors.describe(self)
     )
   end
-  local settings, context = readSettings(options), self.config.context
+  local settings, context = fields.options("generate", options, OPTIONS), self.config.context
   local text, body, head =
     readPrompt(prompt, self.config.vocabulary), self.modules[1], self.modules[2]
   local _ <close> = evaluating(self)

@@ -1,47 +1,53 @@
--- Reads the table of options that a constructor takes.
+-- The options of the transformer's layers, each with its kind and its default.
 
-local errors = require("gt.errors")
+local fields = require("gt.fields")
+local torch = require("torch")
 
-local pairs, tostring, type = pairs, tostring, type
+local SIZE = fields.whole(1)
 
----@param defaults table<string, any>
----@return string
-local function names(defaults)
-  local list = {}
-  for name in pairs(defaults) do
-    list[#list + 1] = name
+local MODULE = fields.kind("a module", function(value)
+  return torch.isTypeOf(value, "nn.Module")
+end)
+
+local CHANCE = fields.kind("a number from 0 and below 1", function(value)
+  return type(value) == "number" and value >= 0 and value < 1
+end)
+
+---@type table<string, gt.fields.Rule>
+local RULES = {
+  causal = { fields.flag, false },
+  rotary = { fields.either(fields.flag, fields.positive), false },
+  activation = fields.orFalse(MODULE),
+  gated = { fields.flag, false },
+  hidden = fields.orFalse(SIZE),
+  norm = { fields.oneOf("layer", "rms"), "layer" },
+  epsilon = { fields.amount, 1e-5 },
+  bias = { fields.flag, true },
+  dropout = { CHANCE, 0 },
+  vocabulary = { SIZE, 50257 },
+  context = { SIZE, 1024 },
+  width = { SIZE, 768 },
+  heads = { SIZE, 12 },
+  depth = { SIZE, 12 },
+  tied = { fields.flag, true },
+  init = { fields.flag, true },
+}
+
+---@param names string
+---@return table<string, gt.fields.Rule>
+local function rulesOf(names)
+  local rules = {}
+  for name in names:gmatch("%S+") do
+    rules[name] = RULES[name]
   end
-  table.sort(list)
-  return table.concat(list, ", ")
+  return rules
 end
 
----An option has the type of its default. One whose default is false may be of any type.
----@param what string for messages
----@param given? table
----@param defaults table<string, any>
----@return table<string, any> options a new table, with every option
-return function(what, given, defaults)
-  if given ~= nil and type(given) ~= "table" then
-    errors.raise("%s: expected a table of options, got %s", what, errors.describe(given))
-  end
-  local options = {}
-  for name, value in pairs(defaults) do
-    options[name] = value
-  end
-  for name, value in pairs(given or {}) do
-    local default = defaults[name]
-    if default == nil then
-      errors.raise("%s: the options are %s; got %s", what, names(defaults), tostring(name))
-    elseif default and type(value) ~= type(default) then
-      errors.raise(
-        "%s: expected a %s as %s, got %s",
-        what,
-        type(default),
-        name,
-        errors.describe(value)
-      )
-    end
-    options[name] = value
-  end
-  return options
-end
+local OF_BLOCKS = " rotary activation gated hidden norm epsilon bias dropout"
+
+return {
+  attention = rulesOf("causal rotary bias dropout"),
+  feedForward = rulesOf("activation gated bias dropout"),
+  block = rulesOf("causal" .. OF_BLOCKS),
+  gpt = rulesOf("vocabulary context width heads depth tied init" .. OF_BLOCKS),
+}

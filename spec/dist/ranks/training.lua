@@ -237,7 +237,7 @@ if world.mpi or world.nccl then
 end
 
 refuses("expected a module", dist.DataParallel, 1)
-refuses("options are dimension and bucketBytes", dist.DataParallel, nn.Tanh(), { size = 1 })
+refuses("options are bucketBytes, dimension", dist.DataParallel, nn.Tanh(), { size = 1 })
 refuses("chooses where to evaluate", dist.sharded, optim.lbfgs)
 if ranks > 1 then
   refuses(
