@@ -23,20 +23,26 @@ end
 ---Scripts set sizeAverage either here or on nll.
 ---@param self nn.CrossEntropyCriterion
 ---@param input torch.Tensor
----@return torch.Tensor logits without the 1x1 that a convolution leaves
-local function prepare(self, input)
+---@param target any
+---@return torch.Tensor logits without the 1x1 that a convolution leaves; a column with one label is
+---one sample
+local function prepare(self, input, target)
   if self.sizeAverage ~= self.oldSizeAverage then
     self.nll.sizeAverage, self.oldSizeAverage = self.sizeAverage, self.sizeAverage
   end
   check.tensor("input", input)
-  return input:dim() > 2 and input:nElement() > 1 and input:squeeze() or input
+  local dims = input:dim()
+  local isColumn = dims == 2
+    and input:size(2) == 1
+    and not (torch.isTensor(target) and target:nElement() > 1)
+  return (dims > 2 or isColumn) and input:nElement() > 1 and input:squeeze() or input
 end
 
 ---@param input torch.Tensor
 ---@param target torch.Tensor|integer
 ---@return number loss
 function CrossEntropyCriterion:updateOutput(input, target)
-  self.output = classLoss.forward(self.nll, prepare(self, input), target, true)
+  self.output = classLoss.forward(self.nll, prepare(self, input, target), target, true)
   return self.output
 end
 
@@ -45,7 +51,7 @@ end
 ---@param scale? number from a gt.LossScaler
 ---@return torch.Tensor gradInput
 function CrossEntropyCriterion:updateGradInput(input, target, scale)
-  local logits = prepare(self, input)
+  local logits = prepare(self, input, target)
   classLoss.backward(self.nll, self.gradInput, logits, target, true, scale)
   return logits == input and self.gradInput or self.gradInput:resizeAs(input)
 end

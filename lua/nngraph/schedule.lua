@@ -289,8 +289,8 @@ function schedule.backward(model, gradOutput)
       gradient = module:updateGradInput(arity == 1 and data.input[1] or data.input, gradient)
     end
     local isList = arity > 1 and gradient and i < #steps
-    -- The list may have holes, for inputs that have no gradient.
-    if isList and (type(gradient) ~= "table" or #gradient > arity) then
+    -- The list may have holes, for inputs that have no gradient, and a surplus, as in Torch7.
+    if isList and type(gradient) ~= "table" then
       errors.raise(
         "expected a list of %d gradients from the %s declared on %s, got %s",
         arity,

@@ -101,6 +101,15 @@ end
 describe("labels", function()
   local expected = classLoss({ logits = true })()
 
+  it("make a column of logits one sample, if there is one label", function()
+    local column, criterion = torch.Tensor({ { 1 }, { 1 }, { 2 } }):log(), Entropy()
+    for _, label in ipairs({ 3, torch.LongTensor({ 3 }) }) do
+      assert.all_close(math.log(2), criterion:forward(column, label), 1e-12)
+      assert.all_close({ { 0.25 }, { 0.25 }, { -0.5 } }, criterion:backward(column, label), 1e-12)
+    end
+    assert.equal(0, criterion:forward(column, torch.ones(3)))
+  end)
+
   it("may have any type, and stay on the host", function()
     for _, kind in ipairs({ "Byte", "Long", "Float", "CudaLong", "Cuda", "CudaHalf" }) do
       local converted = labels:type("torch." .. kind .. "Tensor")

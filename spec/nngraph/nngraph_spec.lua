@@ -27,6 +27,18 @@ describe("nn.gModule", function()
     torch.manualSeed(1)
   end)
 
+  it("ignores the gradients that a layer gives beyond its inputs", function()
+    local x, y, sum = input(), input(), nn.CAddTable()
+    local model, pair = nn.gModule({ x, y }, { sum({ x, y }) }), { random(1, 2), random(1, 2) }
+    function sum.updateGradInput(_, _, gradOutput)
+      return { gradOutput, gradOutput * 2, torch.zeros(1) }
+    end
+    model:forward(pair)
+    local gradInput = model:backward(pair, torch.ones(1, 2))
+    assert.equal(2, #gradInput)
+    assert.all_close({ { 2, 2 } }, gradInput[2], 0)
+  end)
+
   for _, target in ipairs(support.targets()) do
     it("follows the chain rule on " .. target.name, function()
       local model, linear = cell()
