@@ -1,5 +1,6 @@
 -- The argcheck package: makes a function that checks its arguments against a list of rules.
 
+local doc = require("argcheck.doc")
 local env = require("argcheck.env")
 local errors = require("gt.errors")
 local match = require("argcheck.match")
@@ -69,6 +70,9 @@ return function(rules)
         "argcheck: the rules are ambiguous with those they overload; force = true lets the new ones win"
       )
     end
+  end
+  if rules.help or rules.doc then
+    doc(match.usage(rules))
   end
   local newest = { rules = rules, istype = env.istype ~= stockTest and env.istype or nil }
   local variants = move(older, 1, #older, 2, { newest })

@@ -130,8 +130,9 @@ end
 
 ---@param rules argcheck.Rules
 ---@return string
-local function usage(rules)
-  local lines = { rules.help or rules.doc }
+function match.usage(rules)
+  local help = rules.help or rules.doc
+  local lines = { help and (help:gsub("[ \t]*@ARG[PT]", "")) } -- the arguments always follow
   lines[#lines + 1] = "arguments:"
   for _, rule in ipairs(rules) do
     local text = rule.name .. (rule.type and " = " .. rule.type or "")
@@ -189,7 +190,7 @@ function match.run(variants, ...)
     types[i] = env.type(arguments[i])
   end
   for i, each in ipairs(variants) do
-    usages[#variants + 1 - i] = usage(each.rules)
+    usages[#variants + 1 - i] = match.usage(each.rules)
   end
   local help = concat(usages, "\nor\n")
   if quiet then

@@ -5,7 +5,7 @@ local errors = require("gt.errors")
 local search = require("gt.search")
 
 local error, loadfile, require, searchpath = error, loadfile, require, package.searchpath
-local format = string.format
+local format, match = string.format, string.match
 
 ---@type table<string, boolean> bundled, but not part of Torch7's distribution
 local ADD_ONS = {}
@@ -20,11 +20,15 @@ end
 ---@type table<string, string> name -> the module that stands in, where nothing else has that name
 local STAND_INS = { bit32 = "gt.bit32", env = "torch" }
 
+local HERE = "./?.lua;./?/init.lua"
+
+---A package's modules go with it, so that the two versions are never mixed.
 ---@param name string
 ---@return function? loader
 ---@return string? file
 local function searchOwnFirst(name)
-  local file = ADD_ONS[name] and searchpath(name, "./?.lua;./?/init.lua")
+  local root = match(name, "^[^.]*")
+  local file = ADD_ONS[root] and searchpath(root, HERE) and searchpath(name, HERE)
   if not file then
     return nil
   end

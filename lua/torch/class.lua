@@ -12,7 +12,7 @@ local error, ipairs, pairs, rawequal, rawget, rawset =
 local require, setmetatable, type = require, setmetatable, type
 local find, format, gmatch, match = string.find, string.format, string.gmatch, string.match
 local getinfo, metatableOf = debug.getinfo, debug.getmetatable
-local globals, loaded = _G, package.loaded
+local globals, loaded, registry = _G, package.loaded, debug.getregistry()
 
 ---@class torch.Object
 ---@field __typename string
@@ -185,6 +185,8 @@ return function(torch, classes)
     ---@type any
     local home = globals
     for part in gmatch(prefix, "[^.]+") do
+      local class = getmetatable(home) -- a constructor table keeps its fields there
+      home = constructors[class] == home and class or home
       home = type(home) == "table" and rawget(home, part) or nil
     end
     home = type(home) == "table" and home or loaded[prefix]
@@ -218,6 +220,7 @@ return function(torch, classes)
       return nil, format("the parent of %s, %s, is not a known class", name, parentName)
     end
     classes[name] = newClass(name, parent)
+    registry[classes[name]] = name -- where Torch7 lists its classes, and torchnet looks for them
     return classes[name]
   end
 

@@ -122,6 +122,15 @@ describe("the class system", function()
     assert.equal("tit", target.Other("tit").name)
   end)
 
+  it("stores a class inside another, and lists both in the registry", function()
+    local outer, middle = torch.class("SpecOuter"), torch.class("SpecOuter.Middle")
+    local inner = torch.class("SpecOuter.Middle.Inner")
+    assert.equal(inner, getmetatable(middle.Inner()))
+    assert.equal("SpecOuter", debug.getregistry()[outer])
+    assert.equal("SpecOuter.Middle.Inner", debug.getregistry()[inner])
+    rawset(_G, "SpecOuter", nil)
+  end)
+
   it("makes objects without __init", function()
     local _, Bird = family()
     Bird.__version = 2

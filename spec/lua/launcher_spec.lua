@@ -24,6 +24,15 @@ describe("the launcher", function()
     assert.equal("function\ttrue", launch(files, "csvigo.lua"))
   end)
 
+  it("takes the modules of a program's own add-on from the same place", function()
+    local files = {
+      ["main.lua"] = 'print(require("torchnet"))',
+      ["torchnet/init.lua"] = 'return (require("torchnet.transform"))',
+      ["torchnet/transform.lua"] = 'return "mine"',
+    }
+    assert.matches("^mine", launch(files))
+  end)
+
   it("offers env and bit32 where nothing else does", function()
     local script = [[
       require("env")

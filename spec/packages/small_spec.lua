@@ -10,6 +10,16 @@ describe("argcheck", function()
     assert.same({ 4, "a", 4 }, { check({ label = "a", size = 4 }) })
   end)
 
+  it("collects a manual only while it records", function()
+    local doc = require("argcheck.doc")
+    doc("lost")
+    doc.record()
+    doc("# Title")
+    argcheck({ doc = "Names it.@ARGT", label })
+    assert.equal("# Title\nNames it.\narguments:\n  label = string", doc.stop())
+    assert.error_matches(doc.stop, "call record first")
+  end)
+
   it("packs, and keeps false", function()
     local check = argcheck({
       pack = true,

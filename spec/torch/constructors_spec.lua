@@ -152,3 +152,43 @@ describe("a storage", function()
     end)
   end)
 end)
+
+describe("a class name as the last argument", function()
+  it("gives the class of a result that no tensor decides", function()
+    for name, arguments in pairs({
+      zeros = { 2, 3 },
+      ones = { torch.LongStorage({ 2 }) },
+      eye = { 2 },
+      range = { 1, 5, 2 },
+      linspace = { 0, 1, 3 },
+      randperm = { 4 },
+      randn = { 3 },
+    }) do
+      torch.manualSeed(1)
+      local expected = torch[name](table.unpack(arguments))
+      table.insert(arguments, "torch.FloatTensor")
+      torch.manualSeed(1)
+      local result = torch[name](table.unpack(arguments))
+      assert.equal("torch.FloatTensor", result:type())
+      assert.all_close(expected, result, 1e-6)
+    end
+    assert.equal("torch.CudaLongTensor", torch.range(1, 3, "torch.CudaLongTensor"):type())
+  end)
+
+  it("is refused if it names no class, or beside a tensor", function()
+    assert.error_matches(function()
+      torch.zeros(2, "float")
+    end, "invalid arguments")
+    assert.error_matches(function()
+      torch.abs(torch.ones(2), "torch.FloatTensor")
+    end, "invalid arguments")
+  end)
+end)
+
+describe("a tensor or storage class", function()
+  it("knows the size of an element without an object", function()
+    assert.equal(2, torch.ShortStorage.elementSize())
+    assert.equal(8, torch.LongTensor.elementSize())
+    assert.equal(4, torch.FloatStorage(3):elementSize())
+  end)
+end)

@@ -157,6 +157,9 @@ typedef struct {
 
 /* Makes a class's metatable, registers it, and leaves it on the stack. */
 void gtl_new_class(lua_State *L, const gtl_module *module, const char *name);
+/* The same for a "Tensor" or a "Storage". Its `elementSize` needs no object, as in Torch7. */
+void gtl_new_typed_class(lua_State *L, const gtl_module *module, gt_dtype type, bool cuda,
+                         const char *kind);
 
 typedef void gtl_opener(lua_State *L, const gtl_module *module);
 gtl_opener gtl_open_views, gtl_open_elements, gtl_open_pointwise, gtl_open_reduce, gtl_open_blas;

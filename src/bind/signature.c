@@ -244,6 +244,26 @@ static int run_form(gtl_call *call, const form *f, const arguments *args) {
     return result_count;
 }
 
+/* `torch.zeros(3, "torch.FloatTensor")`: where there is no tensor, a last argument may name the
+ * result's class. Turns the call into one that is given such a result. */
+static bool take_class_name(lua_State *L, const overloads *all, arguments *args) {
+    if (args->count < 1 || args->count > MAX_ARGUMENTS || args->kinds[args->count] != IS_STRING ||
+        all->forms[0].tokens[0].letter != 'R' ||
+        memchr(args->kinds + 1, IS_TENSOR, (size_t)args->count))
+        return false;
+    for (int i = 0; i < 2 * GT_DTYPE_COUNT; i++) {
+        gt_dtype type = (gt_dtype)(i / 2);
+        if (strcmp(lua_tostring(L, args->count), gt_class_text(type, i % 2, "Tensor").text) == 0) {
+            lua_settop(L, args->count - 1);
+            gtl_push_tensor(L, gtl_get_state(L), type, i % 2);
+            lua_insert(L, 1);
+            classify(L, args);
+            return true;
+        }
+    }
+    return false;
+}
+
 /* The first form that takes the arguments, whose places it fills in. */
 static const form *choose_form(lua_State *L, overloads *all, arguments *args) {
     for (const form *f = all->forms; args->key && f < all->forms + all->count; f++) {
@@ -259,7 +279,9 @@ static const form *choose_form(lua_State *L, overloads *all, arguments *args) {
             return f;
         }
     }
-    fail_forms(L, all, args->count);
+    if (!take_class_name(L, all, args))
+        fail_forms(L, all, args->count);
+    return choose_form(L, all, args);
 }
 
 static int l_overloaded(lua_State *L) {

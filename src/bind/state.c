@@ -80,6 +80,19 @@ void gtl_new_class(lua_State *L, const gtl_module *module, const char *name) {
     lua_setfield(L, module->classes, name);
 }
 
+static int l_element_size(lua_State *L) {
+    lua_pushvalue(L, lua_upvalueindex(1));
+    return 1;
+}
+
+void gtl_new_typed_class(lua_State *L, const gtl_module *module, gt_dtype type, bool cuda,
+                         const char *kind) {
+    gtl_new_class(L, module, gt_class_text(type, cuda, kind).text);
+    lua_pushinteger(L, gt_dtype_size(type));
+    lua_pushcclosure(L, l_element_size, 1);
+    lua_setfield(L, -2, "elementSize");
+}
+
 static int close_state(lua_State *L) {
     gtl_state *state = lua_touserdata(L, 1);
     if (state->ctx)

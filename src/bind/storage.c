@@ -113,11 +113,6 @@ static int l_size(lua_State *L) {
     return 1;
 }
 
-static int l_element_size(lua_State *L) {
-    lua_pushinteger(L, gt_dtype_size(gtl_check_storage(L, 1, "elementSize")->type));
-    return 1;
-}
-
 static int l_device(lua_State *L) {
     lua_pushinteger(L, gtl_check_storage(L, 1, "getDevice")->device->index);
     return 1;
@@ -174,13 +169,18 @@ static int l_is_storage(lua_State *L) {
 }
 
 static void make_class(lua_State *L, const gtl_module *module, gt_dtype type, bool cuda) {
-    static const luaL_Reg methods[] = {{"__index", l_index},    {"__newindex", l_newindex},
-                                       {"size", l_size},        {"__len", l_size},
-                                       {"resize", l_resize},    {"fill", l_fill},
-                                       {"copy", l_copy},        {"elementSize", l_element_size},
-                                       {"getDevice", l_device}, {"string", l_string},
-                                       {"__gc", l_collect},     {0}};
-    gtl_new_class(L, module, gt_class_text(type, cuda, "Storage").text);
+    static const luaL_Reg methods[] = {{"__index", l_index},
+                                       {"__newindex", l_newindex},
+                                       {"size", l_size},
+                                       {"__len", l_size},
+                                       {"resize", l_resize},
+                                       {"fill", l_fill},
+                                       {"copy", l_copy},
+                                       {"getDevice", l_device},
+                                       {"string", l_string},
+                                       {"__gc", l_collect},
+                                       {0}};
+    gtl_new_typed_class(L, module, type, cuda, "Storage");
     lua_pushlightuserdata(L, module->state);
     lua_pushvalue(L, -2);
     luaL_setfuncs(L, methods, 2);

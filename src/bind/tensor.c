@@ -169,7 +169,7 @@ static int l_is_tensor(lua_State *L) {
 }
 
 static void make_class(lua_State *L, const gtl_module *module, gt_dtype type, bool cuda) {
-    gtl_new_class(L, module, gt_class_text(type, cuda, "Tensor").text);
+    gtl_new_typed_class(L, module, type, cuda, "Tensor");
     int class = lua_gettop(L);
     for (lua_pushnil(L); lua_next(L, module->methods); lua_rawset(L, class)) {
         lua_pushvalue(L, -2);

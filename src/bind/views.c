@@ -50,10 +50,6 @@ static int l_offset(lua_State *L) {
     return push_whole(L, gtl_check_tensor(L, 1, "storageOffset")->offset + 1);
 }
 
-static int l_element_size(lua_State *L) {
-    return push_whole(L, gt_dtype_size(gtl_check_tensor(L, 1, "elementSize")->type));
-}
-
 /* 0 on the CPU, and for a Cuda tensor that has no memory yet. */
 static int l_device(lua_State *L) {
     const gt_device *device = gt_tensor_device(gtl_check_tensor(L, 1, "getDevice"));
@@ -283,7 +279,6 @@ void gtl_open_views(lua_State *L, const gtl_module *module) {
         {"nElement", l_count},
         {"numel", l_count},
         {"storageOffset", l_offset},
-        {"elementSize", l_element_size},
         {"getDevice", l_device},
         {"storage", l_storage},
         {"isContiguous", l_is_contiguous},

@@ -172,11 +172,14 @@ function torch.serialize(object, format)
 end
 
 ---Functions are loaded unless the options say otherwise.
----@param bytes torch.Storage a torch.CharStorage or torch.ByteStorage
+---@param bytes any a torch.CharStorage or torch.ByteStorage, or a tensor of either
 ---@param format? torch.Format|torch.FileOptions
 ---@return any
 function torch.deserializeFromStorage(bytes, format)
   local options = checkOptions("torch.deserialize", format)
+  if torch.isTensor(bytes) then
+    bytes = bytes:clone():storage() or torch.CharStorage()
+  end
   local file <close> = open.inMemory("torch.deserialize", bytes, "r")
   return readWhole("torch.deserialize", file, options)
 end
