@@ -17,11 +17,35 @@ function JoinTable:__init(dimension, nInputDims)
   self.gradInput = {}
 end
 
+---The first tensor decides the result's dimensions, so N x C joins N x C x 1 x 1 either way round.
+---@param input torch.Tensor[]
+---@param dim integer
+---@return torch.Tensor[] parts
+local function shapedAsFirst(input, dim)
+  local parts, first = input, input[1]
+  for i = 2, #input do
+    local part = input[i]
+    local dims = torch.isTensor(part) and part:dim() or 0
+    if
+      dims >= dim
+      and dims ~= first:dim()
+      and part:nElement() // part:size(dim) == first:nElement() // first:size(dim)
+    then
+      local sizes = first:size()
+      sizes[dim] = part:size(dim)
+      parts = parts == input and table.move(input, 1, #input, 1, {}) or parts
+      parts[i] = part:contiguous():view(sizes)
+    end
+  end
+  return parts
+end
+
 ---@param input torch.Tensor[]
 ---@return torch.Tensor output
 function JoinTable:updateOutput(input)
   check.list("input", input)
-  self.output:cat(input, check.dimension(input[1], self.dimension, self.nInputDims))
+  local dim = check.dimension(input[1], self.dimension, self.nInputDims)
+  self.output:cat(shapedAsFirst(input, dim), dim)
   return self.output
 end
 

@@ -4,6 +4,8 @@ local check = require("nn.check")
 local nn, torch = require("nn"), require("torch")
 local weightNorm = require("nn.reparametrize")
 
+local EPS = 1e-24
+
 ---@class nn.LinearWeightNorm : nn.Linear
 ---@field g torch.Tensor
 ---@field v torch.Tensor
@@ -51,7 +53,7 @@ end
 
 ---@return nn.Linear
 function LinearWeightNorm:toLinear()
-  weightNorm.join(self, self.weight)
+  weightNorm.join(self, self.weight, EPS)
   return convert(self, nn.Linear)
 end
 
@@ -61,12 +63,19 @@ function LinearWeightNorm:parameters()
   return { self.v, self.g, self.bias }, { self.gradV, self.gradG, self.bias and self.gradBias }
 end
 
+---Torch7's layer has no gradWeight.
+---@param file torch.File
+function LinearWeightNorm:read(file)
+  parent.read(self, file)
+  self.gradWeight = self.gradWeight or self.v:clone():zero()
+end
+
 LinearWeightNorm.share = nn.WeightNorm.share
 
 ---@param input any
 ---@return any output
 function LinearWeightNorm:updateOutput(input)
-  weightNorm.join(self, self.weight)
+  weightNorm.join(self, self.weight, EPS)
   return parent.updateOutput(self, input)
 end
 
@@ -76,7 +85,7 @@ end
 function LinearWeightNorm:accGradParameters(input, gradOutput, scale)
   self.gradWeight:zero()
   parent.accGradParameters(self, input, gradOutput, scale)
-  weightNorm.accumulate(self, self.gradWeight)
+  weightNorm.accumulate(self, self.gradWeight, EPS)
 end
 
 LinearWeightNorm.accUpdateGradParameters = parent.sharedAccUpdateGradParameters

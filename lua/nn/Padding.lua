@@ -50,11 +50,20 @@ local function eachRange(self, plain, padded, dim, visit)
   end
 end
 
+---Unlike in the other layers, any number of dimensions but a sample's makes a batch.
+---@param self nn.Padding
+---@param input torch.Tensor
+---@return integer dim
+local function dimensionOf(self, input)
+  check.tensor("input", input)
+  local isBatch = self.nInputDim and input:dim() ~= self.nInputDim
+  return check.dimension(input, self.dim + (isBatch and 1 or 0))
+end
+
 ---@param input torch.Tensor
 ---@return torch.Tensor output
 function Padding:updateOutput(input)
-  check.tensor("input", input)
-  local dim, sizes = check.dimension(input, self.dim, self.nInputDim), input:size():totable()
+  local dim, sizes = dimensionOf(self, input), input:size():totable()
   sizes[dim] = sizes[dim] + abs(self.pad)
   scratch.resize(self.output, sizes, input):fill(self.value)
   eachRange(self, input, self.output, dim, function(plain, padded)
@@ -72,7 +81,7 @@ function Padding:updateGradInput(input, gradOutput)
   end
   check.tensor("gradOutput", gradOutput)
   check.sameSize("gradOutput", gradOutput, self.output)
-  local dim = check.dimension(input, self.dim, self.nInputDim)
+  local dim = dimensionOf(self, input)
   eachRange(self, self.gradInput:resizeAs(input), gradOutput, dim, input.copy)
   return self.gradInput
 end

@@ -9,7 +9,7 @@ local neighbourhood = require("nn.neighbourhood")
 local nn, torch = require("nn"), require("torch")
 
 ---@class nn.SpatialDivisiveNormalization : nn.Module
----@field kernel torch.Tensor sums to 1 / nInputPlane
+---@field kernel torch.Tensor sums to 1 / nInputPlane; of a vector, its outer square does
 local SpatialDivisiveNormalization, parent =
   torch.class("nn.SpatialDivisiveNormalization", "nn.Module", nn)
 
@@ -20,6 +20,9 @@ local SpatialDivisiveNormalization, parent =
 function SpatialDivisiveNormalization:__init(nInputPlane, kernel, threshold, thresval)
   parent.__init(self)
   neighbourhood.set(self, nInputPlane, kernel)
+  if self.kernel:dim() == 1 then
+    self.kernel:mul(math.sqrt(self.nInputPlane))
+  end
   self.threshold = check.number("the threshold", threshold or 1e-4)
   self.thresval = check.number("thresval", thresval or self.threshold)
 end

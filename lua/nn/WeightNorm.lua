@@ -7,17 +7,23 @@ local weightNorm = require("nn.reparametrize")
 local ipairs = ipairs
 local unpack = table.unpack
 
+local EPS = 1e-4
+
 ---@class nn.WeightNorm : nn.Decorator
 ---@field outputDim integer of the weight
 ---@field g torch.Tensor
 ---@field v torch.Tensor
+---@field weightSize? torch.Storage in files of Torch7
 local WeightNorm, parent = torch.class("nn.WeightNorm", "nn.Decorator", nn)
 
 ---@param self nn.WeightNorm
 ---@param weight torch.Tensor
 ---@return torch.Tensor view
 local function outputsFirst(self, weight)
-  return self.outputDim == 1 and weight or weight:transpose(1, self.outputDim)
+  for dim = self.outputDim, 2, -1 do
+    weight = weight:transpose(dim - 1, dim)
+  end
+  return weight
 end
 
 ---@param module nn.Module
@@ -31,7 +37,28 @@ function WeightNorm:__init(module, outputDim)
   self.g, self.v =
     weight.new(weight:size(1)), weight.new(weight:size(1), weight:nElement() // weight:size(1))
   self.gradG, self.gradV = self.g:clone():zero(), self.v:clone():zero()
-  weightNorm.split(self, weight)
+  self:resetInit()
+end
+
+---Draws new weights in place of the module's, and clears its bias.
+function WeightNorm:resetInit()
+  self.g:copy(self.v:normal(0, math.sqrt(2 / self.v:size(2))):norm(2, 2))
+  if self.modules[1].bias then
+    self.modules[1].bias:zero()
+  end
+end
+
+---Torch7 saved the module without its weight, which g and v determine.
+---@param file torch.File
+function WeightNorm:read(file)
+  parent.read(self, file)
+  local module = self.modules[1]
+  if not module.weight then
+    module.weight, module.gradWeight =
+      self.v.new(self.weightSize), self.v.new(self.weightSize):zero()
+    self.gradV:resizeAs(self.v)
+    weightNorm.join(self, outputsFirst(self, module.weight), EPS)
+  end
 end
 
 ---@param deviation? number
@@ -61,7 +88,7 @@ end
 ---@param input any
 ---@return any output
 function WeightNorm:updateOutput(input)
-  weightNorm.join(self, outputsFirst(self, self.modules[1].weight))
+  weightNorm.join(self, outputsFirst(self, self.modules[1].weight), EPS)
   return parent.updateOutput(self, input)
 end
 
@@ -71,7 +98,7 @@ end
 function WeightNorm:accGradParameters(input, gradOutput, scale)
   local gradWeight = self.modules[1].gradWeight:zero()
   parent.accGradParameters(self, input, gradOutput, scale)
-  weightNorm.accumulate(self, outputsFirst(self, gradWeight))
+  weightNorm.accumulate(self, outputsFirst(self, gradWeight), EPS)
 end
 
 WeightNorm.zeroGradParameters = nn.Module.zeroGradParameters

@@ -5,8 +5,6 @@ local scratch = require("nn.scratch")
 
 local weightNorm = {}
 
-local EPS = 1e-24
-
 ---Sets g and v so that they give this weight.
 ---@param layer table
 ---@param weight torch.Tensor with its outputs first
@@ -16,20 +14,22 @@ end
 
 ---@param layer table
 ---@param weight torch.Tensor receives the result with its outputs first
-function weightNorm.join(layer, weight)
-  local unit = rows.unit(layer, "v", layer.v, 2, EPS)
+---@param eps number is added to the square of each row's length
+function weightNorm.join(layer, weight, eps)
+  local unit = rows.unit(layer, "v", layer.v, 2, eps)
   weight:copy(unit:cmul(rows.spread(scratch.widen(layer, "g", layer.g), unit)))
 end
 
 ---Adds to gradG and gradV.
 ---@param layer table
 ---@param gradWeight torch.Tensor with its outputs first
-function weightNorm.accumulate(layer, gradWeight)
-  local unit = rows.unit(layer, "v", layer.v, 2, EPS)
+---@param eps number
+function weightNorm.accumulate(layer, gradWeight, eps)
+  local unit = rows.unit(layer, "v", layer.v, 2, eps)
   local slopes = scratch.like(layer, "slopes", unit):resizeAs(unit):copy(gradWeight)
   layer.gradG:add(scratch.like(layer, "gradG", unit):sum(unit:cmul(slopes), 2):typeAs(layer.g))
   slopes:cmul(rows.spread(scratch.widen(layer, "g", layer.g), unit))
-  layer.gradV:add(rows.unitGrad(layer, "v", layer.v, slopes, 2, EPS):typeAs(layer.v))
+  layer.gradV:add(rows.unitGrad(layer, "v", layer.v, slopes, 2, eps):typeAs(layer.v))
 end
 
 return weightNorm

@@ -16,8 +16,10 @@ local function each(columns, formula)
   end
 end
 
-local normalized =
-  each(2, "layer.g:view(-1)[k] * layer.v[k]:dot(x) / layer.v[k]:norm() + layer.bias[k]")
+local function normalized(eps)
+  local length = ("math.sqrt(layer.v[k]:norm() ^ 2 + %g)"):format(eps)
+  return each(2, "layer.g:view(-1)[k] * layer.v[k]:dot(x) / " .. length .. " + layer.bias[k]")
+end
 local partial = nn.PartialLinear(4, 5)
 partial:setPartition(torch.Tensor({ 4, 2 }))
 
@@ -54,12 +56,53 @@ require("spec.nn.catalogue")({
   { nn.Cosine(4, 2), x, each(2, "x:dot(layer.weight[k]) / x:norm() / layer.weight[k]:norm()") },
   { nn.Normalize(1.5), x, each(4, "x[k] / x:norm(1.5)") },
   { nn.Normalize(math.huge), x, each(4, "x[k] / torch.abs(x):max()"), "by the largest" },
-  { nn.WeightNorm(nn.Linear(4, 2)), x, normalized },
-  { nn.LinearWeightNorm(4, 2), x, normalized },
+  { nn.WeightNorm(nn.Linear(4, 2)), x, normalized(1e-4) },
+  { nn.LinearWeightNorm(4, 2), x, normalized(0) },
   { partial, x, chosen },
   { nn.LayerNormalization(4, 0, 0), x, standardized },
   { nn.Maxout(4, 2, 2), x, largest },
 })
+
+describe("nn.WeightNorm", function()
+  it("draws its own weights, and clears the bias", function()
+    local linear = nn.Linear(4, 2)
+    torch.manualSeed(1)
+    local layer = nn.WeightNorm(linear)
+    torch.manualSeed(1)
+    local expected = torch.Tensor(2, 4):normal(0, math.sqrt(2 / 4))
+    assert.all_close(expected, layer.v, 0)
+    assert.all_close(expected:norm(2, 2):view(2), layer.g, 1e-12)
+    assert.equal(0, linear.bias:norm())
+  end)
+
+  it("keeps the order of the other dimensions in v", function()
+    local layer = nn.WeightNorm(nn.SpatialConvolution(2, 3, 1, 2), 3)
+    layer:forward(torch.ones(2, 2, 1))
+    local weight = layer:get(1).weight
+    assert.all_close(layer.v[2]:view(3, 2, 1), weight:select(3, 2), 1e-3)
+  end)
+
+  it("loads without the module's weight, as Torch7 saved it", function()
+    local layer = nn.WeightNorm(nn.Linear(4, 2))
+    local expected, linear = layer:forward(x):clone(), layer:get(1)
+    layer.weightSize, linear.weight, linear.gradWeight = linear.weight:size(), nil, nil
+    layer.g:resize(2, 1)
+    local loaded = torch.deserialize(torch.serialize(layer))
+    assert.all_close(expected, loaded:forward(x), 1e-12)
+    loaded:backward(x, expected)
+    assert.is_true(loaded.gradG:norm() > 0)
+  end)
+end)
+
+it("nn.LinearWeightNorm trains after loading without gradWeight, as Torch7 saved it", function()
+  local layer = nn.LinearWeightNorm(4, 2)
+  local saved = layer:clone()
+  saved.gradWeight = nil
+  local loaded = torch.deserialize(torch.serialize(saved))
+  layer:backward(x, layer:forward(x))
+  loaded:backward(x, loaded:forward(x))
+  assert.all_close(layer.gradV, loaded.gradV, 1e-12)
+end)
 
 describe("nn.Jacobian", function()
   local jacobian = nn.Jacobian

@@ -107,6 +107,15 @@ it("a 1-D kernel is used along both sides", function()
   assert.all_close(expected, nn.SpatialContrastiveNormalization(1, line):forward(input), 1e-12)
 end)
 
+it("a vector as the kernel stands for its outer square, on any number of planes", function()
+  local vector, image = torch.Tensor({ 1, 3, 2 }), torch.randn(3, 4, 5)
+  for _, kind in ipairs({ "Subtractive", "Divisive", "Contrastive" }) do
+    local class = nn["Spatial" .. kind .. "Normalization"]
+    local expected = class(3, torch.ger(vector, vector)):forward(image)
+    assert.all_close(expected, class(3, vector):forward(image), 1e-10)
+  end
+end)
+
 it("a blank image is divided by the replacement", function()
   local layer = nn.SpatialDivisiveNormalization(1, torch.ones(3), 0.1, 4)
   harness.allClose(

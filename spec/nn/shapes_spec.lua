@@ -146,3 +146,16 @@ describe("bad arguments", function()
     end)
   end
 end)
+
+it("nn.Padding takes any other number of dimensions than a sample's for a batch", function()
+  local output = nn.Padding(1, 2, 1):forward(torch.ones(2, 3, 4))
+  assert.same({ 2, 5, 4 }, output:size():totable())
+end)
+
+it("nn.JoinTable gives its result the dimensions of the first tensor", function()
+  local flat, deep = torch.Tensor({ { 1 }, { 4 } }), torch.Tensor({ 2, 3, 5, 6 }):view(2, 2, 1, 1)
+  local layer = nn.JoinTable(2)
+  assert.same({ { 1, 2, 3 }, { 4, 5, 6 } }, layer:forward({ flat, deep }):totable())
+  assert.same(deep:totable(), layer:backward({ flat, deep }, layer.output)[2]:totable())
+  assert.same({ 2, 3, 1, 1 }, layer:forward({ deep, flat }):size():totable())
+end)
