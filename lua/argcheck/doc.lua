@@ -21,9 +21,12 @@ end
 
 ---@return string manual
 function doc.stop()
-  local recorded = texts or errors.raise("argcheck.doc.stop: call record first")
+  if not texts then
+    errors.raise("argcheck.doc.stop: call record first")
+  end
+  local manual = table.concat(texts --[[@as string[] ]], "\n")
   texts = nil
-  return table.concat(recorded, "\n")
+  return manual
 end
 
 return setmetatable(doc, {
