@@ -155,6 +155,16 @@ function fields.one(place, name, kind, value)
   return accepted
 end
 
+---@param place string
+---@param name string of an environment variable
+---@param kind gt.fields.Kind of a number
+---@param default number
+---@return any value
+function fields.environment(place, name, kind, default)
+  local text = os.getenv(name)
+  return fields.one(place, name, kind, tonumber(text) or text or default)
+end
+
 ---A kind, and the default. Without one the value must be given, unless the rule is `optional`.
 ---@alias gt.fields.Rule { [1]: gt.fields.Kind, [2]: any, optional: boolean? }
 

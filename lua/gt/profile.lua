@@ -7,8 +7,7 @@ local layers = require("gt.profile.layers")
 local report = require("gt.profile.report")
 local Trace = require("gt.profile.trace")
 
-local error, ipairs, pcall, setmetatable, tonumber, type =
-  error, ipairs, pcall, setmetatable, tonumber, type
+local error, ipairs, pcall, setmetatable, type = error, ipairs, pcall, setmetatable, type
 local gethook, sethook = debug.gethook, debug.sethook
 local os, stderr, stdout = os, io.stderr, io.stdout
 
@@ -125,12 +124,6 @@ local function poll()
   end
 end
 
----@return integer
-local function defaultRows()
-  local text = os.getenv("GTRUN_PROFILE_ROWS")
-  return fields.one("profile", "GTRUN_PROFILE_ROWS", ROWS, tonumber(text) or text or DEFAULT_ROWS)
-end
-
 ---Starts profiling. Under `gtrun --profile`, which covers the whole script, it does nothing.
 ---@param options? gt.profile.Options
 function profile.start(options)
@@ -140,7 +133,9 @@ function profile.start(options)
     errors.raise("profile.start: the profiler is already running")
   end
   options = fields.options("profile.start", options, OPTIONS)
-  local rows, started = options.rows or defaultRows(), core.times()
+  local rows = options.rows
+    or fields.environment("profile", "GTRUN_PROFILE_ROWS", ROWS, DEFAULT_ROWS)
+  local started = core.times()
   local trace = options.trace and Trace.open(options.trace, started) or nil
   core.profile(true)
   current = {

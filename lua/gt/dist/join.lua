@@ -35,17 +35,6 @@ local OPTIONS = {
 ---@field why? string it has no device
 ---@field noNccl? string why it cannot load NCCL
 
----@return number seconds
-local function defaultTimeout()
-  local text = getenv("GTRUN_DIST_TIMEOUT")
-  return fields.one(
-    "init",
-    "GTRUN_DIST_TIMEOUT",
-    SECONDS,
-    tonumber(text) or text or DEFAULT_TIMEOUT
-  )
-end
-
 ---@param launched integer
 ---@param timeout number
 ---@return gt.dist.Seat
@@ -187,7 +176,8 @@ local started
 ---@return integer ranks
 return function(given)
   local options = fields.options("init", given, OPTIONS)
-  local timeout = options.timeout or defaultTimeout()
+  local timeout = options.timeout
+    or fields.environment("init", "GTRUN_DIST_TIMEOUT", SECONDS, DEFAULT_TIMEOUT)
   local launched = world.launched()
   if not world.joined and (launched or options.nccl) then
     started = started or launched and startMpi(launched, timeout) or nil
