@@ -12,6 +12,11 @@ function doc.record()
   texts = {}
 end
 
+---@return boolean
+function doc.isRecording()
+  return texts ~= nil
+end
+
 ---@param text string
 function doc.doc(text)
   if texts then

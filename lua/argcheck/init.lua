@@ -71,7 +71,7 @@ return function(rules)
       )
     end
   end
-  if rules.help or rules.doc then
+  if doc.isRecording() and (rules.help or rules.doc) then
     doc(match.usage(rules))
   end
   local newest = { rules = rules, istype = env.istype ~= stockTest and env.istype or nil }
