@@ -23,12 +23,13 @@ end
 ---@return torch.Tensor[] parts
 local function shapedAsFirst(input, dim)
   local parts, first = input, input[1]
+  local wanted = first:dim()
   for i = 2, #input do
     local part = input[i]
     local dims = torch.isTensor(part) and part:dim() or 0
     if
       dims >= dim
-      and dims ~= first:dim()
+      and dims ~= wanted
       and part:nElement() // part:size(dim) == first:nElement() // first:size(dim)
     then
       local sizes = first:size()

@@ -42,7 +42,7 @@ end
 
 ---Draws new weights in place of the module's, and clears its bias.
 function WeightNorm:resetInit()
-  self.g:copy(self.v:normal(0, math.sqrt(2 / self.v:size(2))):norm(2, 2))
+  weightNorm.split(self, self.v:normal(0, math.sqrt(2 / self.v:size(2))))
   if self.modules[1].bias then
     self.modules[1].bias:zero()
   end
