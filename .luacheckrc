@@ -10,5 +10,5 @@ files["bench"] = { read_globals = packages }
 files["spec"] = { std = "+busted", read_globals = packages }
 
 -- These change the standard library on purpose, or test that change.
-files["lua/gt/compat.lua"] = { globals = { "package", "string", "table" } }
+files["lua/gtrun/luajit/init.lua"] = { globals = { "package", "string", "table" } }
 files["spec/lua"] = { ignore = { "111", "113", "121", "122", "143" } }

@@ -91,11 +91,11 @@ file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(gtrun ${cli_sources})
 target_link_libraries(gtrun PRIVATE library ${LUA_LIBRARIES} ${CMAKE_DL_LIBS})
 
-# In a build folder the library looks beside itself. To a stock Lua it is the module gt.core.
+# In a build folder the library looks beside itself. To a stock Lua it is the module gtrun.core.
 file(CREATE_LINK ${CMAKE_SOURCE_DIR}/lua ${CMAKE_BINARY_DIR}/lua SYMBOLIC)
 file(CREATE_LINK ${CMAKE_SOURCE_DIR}/src/include ${CMAKE_BINARY_DIR}/include SYMBOLIC)
-file(MAKE_DIRECTORY ${CMAKE_BINARY_DIR}/modules/gt)
-file(CREATE_LINK ../../libgtrun.so.${abi_version} ${CMAKE_BINARY_DIR}/modules/gt/core.so SYMBOLIC)
+file(MAKE_DIRECTORY ${CMAKE_BINARY_DIR}/modules/gtrun)
+file(CREATE_LINK ../../libgtrun.so.${abi_version} ${CMAKE_BINARY_DIR}/modules/gtrun/core.so SYMBOLIC)
 
 include(cmake/cuda.cmake)
 include(cmake/modules.cmake)

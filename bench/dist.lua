@@ -7,7 +7,7 @@
 -- On host-backed devices the workloads shrink, and under mpirun MPI carries the gradients.
 
 require("nn")
-local core = require("gt.core")
+local core = require("gtrun.core")
 local gt = require("gt")
 local tablex = require("pl.tablex")
 local transport = require("gt.dist.transport")

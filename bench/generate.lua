@@ -2,7 +2,7 @@
 --
 --   gtrun bench/generate.lua [float|half|bfloat16]
 
-local core = require("gt.core")
+local core = require("gtrun.core")
 local gt = require("gt")
 require("cunn")
 

@@ -6,7 +6,7 @@
 
 require("nn")
 require("optim")
-local core = require("gt.core")
+local core = require("gtrun.core")
 local gt = require("gt")
 local json = require("dkjson")
 local workloads = require("./workloads")

@@ -5,7 +5,7 @@
 
 local gt = require("gt")
 local json = require("dkjson")
-local kernels = require("gt.kernels")
+local kernels = require("gtrun.base.kernels")
 
 local class = arg[1] or "torch.CudaTensor"
 local wait = class:find("Cuda") and require("cutorch").synchronize or gt.flush

@@ -1,6 +1,6 @@
 -- Times one of the reference training steps, and prints the JSON line that pytorch_steps.py does.
 
-local core = require("gt.core")
+local core = require("gtrun.core")
 local gt = require("gt")
 local workloads = require("./workloads")
 

@@ -1,6 +1,6 @@
 -- The class package: named classes with single inheritance, apart from torch.class.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 
 local getmetatable, next, rawget, rawset, setmetatable, type =
   getmetatable, next, rawget, rawset, setmetatable, type

@@ -1,6 +1,6 @@
 -- The part of Torch7's dok package that handles arguments. It has no help browser.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local typename = require("torch").typename
 
 local concat, ipairs, setmetatable, tostring, type, unpack =

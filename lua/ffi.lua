@@ -1,10 +1,10 @@
 -- The part of LuaJIT's ffi that Torch7 programs use on tensors: copying bytes through pointers, and
 -- arrays of numbers. Every access is checked against its storage. It cannot call C.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local pointers = require("torch.pointer")
 local torch = require("torch")
-local bytes = require("gt.native")("ffi", "a C compiler")
+local bytes = require("gtrun.base.native")("ffi", "a C compiler")
 
 local error, getmetatable, ipairs, select, setmetatable, tonumber, tostring, type =
   error, getmetatable, ipairs, select, setmetatable, tonumber, tostring, type

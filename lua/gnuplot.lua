@@ -1,7 +1,7 @@
 -- The charts of Torch7's gnuplot package, drawn as SVG files without gnuplot.
 
 local draw = require("optim.plot")
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local open = require("torch.serial.open")
 local torch = require("torch")
 

@@ -1,3 +1,3 @@
 -- `compress` and `decompress`, between strings, in Snappy's block format.
 
-return require("gt.native")("snappy", "libsnappy-dev")
+return require("gtrun.base.native")("snappy", "libsnappy-dev")

@@ -59,7 +59,7 @@ table.sort(files, function(a, b)
 end)
 
 local device = os.getenv("GT_SPEC_DEVICE")
-  or pcall(require("gt.core").cuda.count) and "gpu"
+  or pcall(require("gtrun.core").cuda.count) and "gpu"
   or "host"
 print(
   device == "gpu" and "Cuda tensors are on the GPU" or "Cuda tensors are on host-backed devices"

@@ -1,7 +1,7 @@
 -- argcheck.doc: the manual that a package carries in its source. Its texts are kept only between
 -- `record` and `stop`.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 
 local doc = {}
 

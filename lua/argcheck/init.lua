@@ -2,7 +2,7 @@
 
 local doc = require("argcheck.doc")
 local env = require("argcheck.env")
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local match = require("argcheck.match")
 
 local ipairs, move, setmetatable, type = ipairs, table.move, setmetatable, type

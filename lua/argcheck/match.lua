@@ -1,7 +1,7 @@
 -- Fits the arguments of one call to argcheck's rules.
 
 local env = require("argcheck.env")
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 
 local ipairs, next, tostring, type = ipairs, next, tostring, type
 local concat, format, pack, unpack = table.concat, string.format, table.pack, table.unpack

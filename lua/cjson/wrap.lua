@@ -1,7 +1,7 @@
 -- Opens the system's lua-cjson. It decodes 1 as the float 1.0, which Lua 5.4 prints with its
 -- fraction in names and logs, so whole numbers are turned into integers.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 
 local abs, error, next, toInteger, type = math.abs, error, next, math.tointeger, type
 local package, pcall = package, pcall

@@ -1,7 +1,7 @@
 -- CSV data as named columns, which csvigo calls tidy, and queries of them.
 
 local dok = require("dok")
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local text = require("csvigo.text")
 
 local ipairs, pairs, tonumber, tostring, type = ipairs, pairs, tonumber, tostring, type

@@ -1,7 +1,7 @@
 -- The text of a CSV file: UTF-8 with no byte-order mark, and "\n" at the end of every line.
 
-local array = require("gt.io.array")
-local errors = require("gt.errors")
+local array = require("gtrun.base.array")
+local errors = require("gtrun.base.errors")
 local guess = require("torch.serial.open").guess
 
 local char, concat, length = utf8.char, table.concat, utf8.len

@@ -1,6 +1,6 @@
 -- Clamps each element to the range from 0 to a ceiling.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local cudnn, torch = require("cudnn"), require("torch")
 
 ---@class cudnn.ClippedReLU : nn.HardTanh

@@ -1,8 +1,8 @@
 -- The recurrent layers: cudnn.RNN, and its variants for each cell and for two directions.
 
 local cudnn = require("cudnn")
-local errors = require("gt.errors")
-local kernels = require("gt.kernels")
+local errors = require("gtrun.base.errors")
+local kernels = require("gtrun.base.kernels")
 local torch = require("torch")
 
 local ipairs, pairs, tostring, type = ipairs, pairs, tostring, type

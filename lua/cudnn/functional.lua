@@ -1,9 +1,9 @@
 -- cudnn.functional: the layers' passes as functions over the caller's tensors. Each takes a handle
 -- first, which is ignored, and writes to a result that has the right size already.
 
-local check = require("nn.check")
-local errors = require("gt.errors")
-local kernels = require("gt.kernels")
+local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
+local kernels = require("gtrun.base.kernels")
 
 ---@type table<string, function>
 local functional = {}

@@ -2,8 +2,8 @@
 -- name and in a few defaults. Each is defined when it is first named.
 
 require("cunn")
-local core = require("gt.core")
-local errors = require("gt.errors")
+local core = require("gtrun.core")
+local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
 
 local pcall, rawget, rawset, require, setmetatable = pcall, rawget, rawset, require, setmetatable

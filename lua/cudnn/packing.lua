@@ -1,6 +1,6 @@
 -- Between padded sequences and packed ones, which hold only the steps that each sample has.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local torch = require("torch")
 
 local ipairs, tostring, type = ipairs, tostring, type

@@ -1,11 +1,11 @@
 -- The cudnn layers over images and volumes that have no twin in nn.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local cudnn, torch = require("cudnn"), require("torch")
-local grid = require("nn.grid")
-local kernels = require("gt.kernels")
-local pixelLoss = require("nn.pixelLoss")
-local response = require("nn.response")
+local grid = require("nn.internal.grid")
+local kernels = require("gtrun.base.kernels")
+local pixelLoss = require("nn.internal.pixelLoss")
+local response = require("nn.internal.response")
 
 for prefix, dims in pairs({ Spatial = 4, Volumetric = 5 }) do
   local name = "cudnn." .. prefix .. "CrossEntropyCriterion"

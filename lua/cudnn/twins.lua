@@ -1,7 +1,7 @@
 -- The cudnn layers that have a namesake in nn.
 
-local check = require("nn.check")
-local errors = require("gt.errors")
+local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
 local torch = require("torch")
 
 local twins = {}

@@ -1,8 +1,8 @@
 -- CPU tensors in page-locked memory, which a GPU copies to and from at full speed, and
 -- "UVA" tensors, which are such memory seen from both sides.
 
-local cuda = require("gt.core").cuda
-local errors = require("gt.errors")
+local cuda = require("gtrun.core").cuda
+local errors = require("gtrun.base.errors")
 local torch = require("torch")
 
 local ipairs, select = ipairs, select

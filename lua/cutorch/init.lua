@@ -1,8 +1,8 @@
 -- The cutorch package: choosing and describing devices, waiting for them, and their memory.
 -- Loading it opens no device, and raises where none is usable.
 
-local core = require("gt.core")
-local errors = require("gt.errors")
+local core = require("gtrun.core")
+local errors = require("gtrun.base.errors")
 require("torch")
 
 local collectgarbage, ipairs, pcall, require, setmetatable, type =

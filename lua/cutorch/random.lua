@@ -1,7 +1,7 @@
 -- Seeds and saved state of each device's generator, which is a seed and a count of calls.
 
-local cuda = require("gt.core").cuda
-local errors = require("gt.errors")
+local cuda = require("gtrun.core").cuda
+local errors = require("gtrun.base.errors")
 local torch = require("torch")
 
 local tonumber = tonumber

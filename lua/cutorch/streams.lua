@@ -1,7 +1,7 @@
 -- Streams, events and barriers. Stream numbers mean the same on every device; 0 is the default one.
 
-local cuda = require("gt.core").cuda
-local errors = require("gt.errors")
+local cuda = require("gtrun.core").cuda
+local errors = require("gtrun.base.errors")
 local torch = require("torch")
 
 local ipairs, pairs, tonumber, tostring, type = ipairs, pairs, tonumber, tostring, type

@@ -1,7 +1,7 @@
 -- The `display` package, without its web server: each window is a file. Every function returns the
 -- window's id, which replaces the same file when it is passed back as the option `win`.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local open = require("torch.serial.open")
 local panes = require("display.panes")
 local plot = require("optim.plot")

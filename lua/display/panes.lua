@@ -1,6 +1,6 @@
 -- Where `display` and `image.display` put what they would have shown: one file for each window.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local paths = require("paths")
 
 local getenv, tostring = os.getenv, tostring

@@ -1,6 +1,6 @@
 -- A directed graph, kept as a list of edges.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local graph, torch = require("graph"), require("torch")
 
 local ipairs, require = ipairs, require

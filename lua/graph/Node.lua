@@ -1,6 +1,6 @@
 -- A vertex, which holds any value and knows the vertices that it points to.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local graph, torch = require("graph"), require("torch")
 
 local ipairs, tostring = ipairs, tostring

@@ -1,6 +1,6 @@
 -- Graphs as Graphviz source and pictures.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local torch = require("torch")
 
 local ipairs, pairs, tostring, type = ipairs, pairs, tostring, type

@@ -1,8 +1,8 @@
 -- An image held by GraphicsMagick. Methods that change it return it, so that calls chain. The library
 -- sees only bytes: given a file name, it would also act on prefixes and patterns in it.
 
-local errors = require("gt.errors")
-local native = require("gt.native")("magick", "libgraphicsmagick1-dev")
+local errors = require("gtrun.base.errors")
+local native = require("gtrun.base.native")("magick", "libgraphicsmagick1-dev")
 local open = require("torch.serial.open")
 local torch = require("torch")
 

@@ -1,11 +1,11 @@
 -- gt.LossScaler: multiplies the loss so that half gradients stay in range, and finds the factor.
 
-local errors = require("gt.errors")
-local fields = require("gt.fields")
+local errors = require("gtrun.base.errors")
+local fields = require("gtrun.base.fields")
 local inFloat = require("optim.inFloat")
-local kernels = require("gt.kernels")
+local kernels = require("gtrun.base.kernels")
 local nn, torch = require("nn"), require("torch")
-local precision = require("gt.precision")
+local precision = require("gtrun.base.precision")
 local step = require("optim.step")
 
 local max, min, pairs, type = math.max, math.min, pairs, type

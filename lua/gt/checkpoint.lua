@@ -1,7 +1,7 @@
 -- gt.checkpoint: all that a run needs to go on, in one file that is replaced atomically.
 
-local cuda = require("gt.core").cuda
-local errors = require("gt.errors")
+local cuda = require("gtrun.core").cuda
+local errors = require("gtrun.base.errors")
 local torch = require("torch")
 
 local getmetatable, ipairs, next, pairs, tostring, type =

@@ -1,8 +1,8 @@
 -- gt.clipGradNorm: limits the norm of a gradient without waiting for the device.
 
-local errors = require("gt.errors")
-local kernels = require("gt.kernels")
-local precision = require("gt.precision")
+local errors = require("gtrun.base.errors")
+local kernels = require("gtrun.base.kernels")
+local precision = require("gtrun.base.precision")
 local torch = require("torch")
 
 ---Scales the gradient, in place, so that its 2-norm is at most `limit`.

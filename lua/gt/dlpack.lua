@@ -1,6 +1,6 @@
 -- Shares tensors with other libraries in the process, with no copy. See docs/embedding.md.
 
-local native = require("gt.core").dlpack
+local native = require("gtrun.core").dlpack
 require("torch")
 
 ---Owns a DLManagedTensor until it is imported or released, which can happen once.

@@ -1,7 +1,7 @@
 -- The gt package: all that gtrun adds to Torch7.
 
-local core = require("gt.core")
-local errors = require("gt.errors")
+local core = require("gtrun.core")
+local errors = require("gtrun.base.errors")
 require("torch")
 
 local rawset, require, setmetatable, tostring, type = rawset, require, setmetatable, tostring, type

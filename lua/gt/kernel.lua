@@ -1,8 +1,8 @@
 -- gt.kernel: an op from raw CUDA C, whose parameter list says what it takes. See docs/extending.md.
 
-local core = require("gt.core")
-local errors = require("gt.errors")
-local sources = require("gt.extend.source")
+local core = require("gtrun.core")
+local errors = require("gtrun.base.errors")
+local sources = require("gtrun.extend.source")
 
 ---@type table<string, string> a C type, less its sign -> the kind of tensor that holds it
 local KINDS = {

@@ -1,9 +1,9 @@
 -- gt.pointwise: an element-wise op from a C expression. See docs/extending.md.
 
-local core = require("gt.core")
-local errors = require("gt.errors")
-local loops = require("gt.extend.loops")
-local translate = require("gt.extend.formula")
+local core = require("gtrun.core")
+local errors = require("gtrun.base.errors")
+local loops = require("gtrun.extend.loops")
+local translate = require("gtrun.extend.formula")
 
 ---@class gt.pointwise.Parameter
 ---@field name string

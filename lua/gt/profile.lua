@@ -1,8 +1,8 @@
 -- The profiler: sums the runtime's record of launches by op and by layer, and writes the trace.
 
-local core = require("gt.core")
-local errors = require("gt.errors")
-local fields = require("gt.fields")
+local core = require("gtrun.core")
+local errors = require("gtrun.base.errors")
+local fields = require("gtrun.base.fields")
 local layers = require("gt.profile.layers")
 local report = require("gt.profile.report")
 local Trace = require("gt.profile.trace")

@@ -1,8 +1,8 @@
 -- gt.schedule: learning rates as functions of the step. They keep no state, so a resumed run needs
 -- only its step.
 
-local errors = require("gt.errors")
-local fields = require("gt.fields")
+local errors = require("gtrun.base.errors")
+local fields = require("gtrun.base.fields")
 
 local schedule = {}
 

@@ -4,7 +4,7 @@
 -- that will still be read, and gives the layer the first slot that does not. Only layers that run
 -- the bundled code take part. Any other keeps its buffers, and is assumed to pass gradOutput on.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
 local layers = require("gt.nn")
 

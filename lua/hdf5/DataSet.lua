@@ -1,9 +1,9 @@
 -- An array in an HDF5 file.
 
-local array = require("gt.io.array")
-local errors = require("gt.errors")
+local array = require("gtrun.base.array")
+local errors = require("gtrun.base.errors")
 local hdf5, torch = require("hdf5"), require("torch")
-local native = require("gt.native")("hdf5", "libhdf5-dev")
+local native = require("gtrun.base.native")("hdf5", "libhdf5-dev")
 
 local concat, floor, move = table.concat, math.floor, table.move
 local ipairs, pcall, tonumber, tostring, type = ipairs, pcall, tonumber, tostring, type

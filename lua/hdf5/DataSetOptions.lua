@@ -1,7 +1,7 @@
 -- How a new dataset is laid out.
 
-local check = require("nn.check")
-local errors = require("gt.errors")
+local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
 local hdf5, torch = require("hdf5"), require("torch")
 
 local concat = table.concat

@@ -1,7 +1,7 @@
 -- An open HDF5 file, which is also its root group.
 
 local Store = require("hdf5.store")
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local hdf5, paths, torch = require("hdf5"), require("paths"), require("torch")
 local expandUser = require("pl.path").expanduser
 

@@ -1,10 +1,10 @@
 -- A folder in an HDF5 file, which stands for a Lua table.
 
 local Store = require("hdf5.store")
-local array = require("gt.io.array")
-local errors = require("gt.errors")
+local array = require("gtrun.base.array")
+local errors = require("gtrun.base.errors")
 local hdf5, torch = require("hdf5"), require("torch")
-local native = require("gt.native")("hdf5", "libhdf5-dev")
+local native = require("gtrun.base.native")("hdf5", "libhdf5-dev")
 
 local concat, ipairs, pairs, tostring, type = table.concat, ipairs, pairs, tostring, type
 

@@ -1,6 +1,6 @@
 -- The hdf5 package: tensors in HDF5 files.
 
-local native = require("gt.native")("hdf5", "libhdf5-dev")
+local native = require("gtrun.base.native")("hdf5", "libhdf5-dev")
 
 ---@class hdf5
 ---@field version integer[] of libhdf5

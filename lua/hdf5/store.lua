@@ -1,7 +1,7 @@
 -- An open HDF5 file, whose objects are found by path. The classes of the package are views of it.
 
-local array = require("gt.io.array")
-local native = require("gt.native")("hdf5", "libhdf5-dev")
+local array = require("gtrun.base.array")
+local native = require("gtrun.base.native")("hdf5", "libhdf5-dev")
 
 local concat, pairs, setmetatable = table.concat, pairs, setmetatable
 local format = string.format

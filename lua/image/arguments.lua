@@ -1,6 +1,6 @@
 -- The argument conventions that the image functions share. `op` is the function's name.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local torch = require("torch")
 
 local getmetatable, ipairs, select, tonumber, tostring, type =

@@ -1,3 +1,3 @@
 -- The C half of the package, in src/modules/image.
 
-return require("gt.native")("image", "libpng-dev and libjpeg-dev")
+return require("gtrun.base.native")("image", "libpng-dev and libjpeg-dev")

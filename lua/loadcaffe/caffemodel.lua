@@ -2,7 +2,7 @@
 -- from the file into tensors.
 
 local NET = require("loadcaffe.schema")
-local array = require("gt.io.array")
+local array = require("gtrun.base.array")
 local open = require("torch.serial.open")
 
 local setmetatable, type = setmetatable, type

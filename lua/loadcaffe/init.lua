@@ -1,8 +1,8 @@
 -- The loadcaffe package: a Caffe network whose layers form one chain, as an nn.Sequential.
 
-local array = require("gt.io.array")
+local array = require("gtrun.base.array")
 local builders = require("loadcaffe.layers")
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
 local readBinary = require("loadcaffe.caffemodel")
 local readText = require("loadcaffe.prototxt")

@@ -1,6 +1,6 @@
 -- Makes modules from Caffe's layers.
 
-local array = require("gt.io.array")
+local array = require("gtrun.base.array")
 local nn = require("nn")
 
 local concat, ipairs, mathType, tostring, type = table.concat, ipairs, math.type, tostring, type

@@ -1,6 +1,6 @@
 -- Reads the text form of Protocol Buffers.
 
-local array = require("gt.io.array")
+local array = require("gtrun.base.array")
 local open = require("torch.serial.open")
 
 local find, match, select, tonumber = string.find, string.match, select, tonumber

@@ -1,6 +1,6 @@
 -- The lua-utf8 package, on Lua's own utf8 library. Scripts often store it in the global `utf8`.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 
 local concat, ipairs, tonumber = table.concat, ipairs, tonumber
 local max, min = math.max, math.min

@@ -1,8 +1,8 @@
 -- Lua's patterns over code points. A pattern becomes a chain of steps, each a function that takes
 -- a position and gives the position after the whole match, or nil.
 
-local errors = require("gt.errors")
-local unicode = require("gt.native")("unicode", "the C library's headers")
+local errors = require("gtrun.base.errors")
+local unicode = require("gtrun.base.native")("unicode", "the C library's headers")
 
 local byte, char, codepoint, ipairs = string.byte, utf8.char, utf8.codepoint, ipairs
 

@@ -1,8 +1,8 @@
 -- The functions of lua-utf8 that need Unicode's tables: patterns, case and width.
 
 local compile = require("lua-utf8.matcher")
-local errors = require("gt.errors")
-local unicode = require("gt.native")("unicode", "the C library's headers")
+local errors = require("gtrun.base.errors")
+local unicode = require("gtrun.base.native")("unicode", "the C library's headers")
 
 local ipairs, tonumber, tostring, type = ipairs, tonumber, tostring, type
 local concat, max, unpack = table.concat, math.max, table.unpack

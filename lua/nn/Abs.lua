@@ -1,7 +1,7 @@
 -- The absolute value of each element. The slope at 0 is 1.
 
-local check = require("nn.check")
-local kernels = require("gt.kernels")
+local check = require("nn.internal.check")
+local kernels = require("gtrun.base.kernels")
 local nn, torch = require("nn"), require("torch")
 
 ---@class nn.Abs : nn.Module

@@ -1,8 +1,8 @@
 -- The mean, or the sum, of the absolute differences.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
-local precision = require("gt.precision")
+local precision = require("gtrun.base.precision")
 
 ---@class nn.AbsCriterion : nn.Criterion
 ---@field sizeAverage boolean

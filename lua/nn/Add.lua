@@ -7,7 +7,7 @@ local sqrt = math.sqrt
 ---@class nn.Add : nn.CAdd
 ---@field scalar? boolean
 local Add, parent = torch.class("nn.Add", "nn.CAdd", nn)
-require("nn.passFor")(Add, "nn.Module")
+require("nn.internal.passFor")(Add, "nn.Module")
 
 ---@param inputSize integer|torch.Storage
 ---@param scalar? boolean

@@ -1,6 +1,6 @@
 -- Adds a number, or one tensor to each sample.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
 local utils = require("nn.utils")
 

@@ -1,9 +1,9 @@
 -- Binary cross-entropy between probabilities and targets. Its arithmetic is at least float.
 
-local check = require("nn.check")
-local errors = require("gt.errors")
+local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
-local precision = require("gt.precision")
+local precision = require("gtrun.base.precision")
 
 local EPSILON = 1e-12
 

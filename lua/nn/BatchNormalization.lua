@@ -1,11 +1,11 @@
 -- Normalises each feature over the batch, and then scales and shifts it.
 
-local check = require("nn.check")
-local copy = require("nn.copy")
-local errors = require("gt.errors")
-local kernels = require("gt.kernels")
+local check = require("nn.internal.check")
+local copy = require("nn.internal.copy")
+local errors = require("gtrun.base.errors")
+local kernels = require("gtrun.base.kernels")
 local nn, torch = require("nn"), require("torch")
-local precision = require("gt.precision")
+local precision = require("gtrun.base.precision")
 local utils = require("nn.utils")
 
 local classOf, format = debug.getmetatable, string.format

@@ -1,10 +1,10 @@
 -- Takes {x, y}, and gives x' * weight[k] * y + bias[k] for each k and each pair of rows.
 
-local check = require("nn.check")
-local kernels = require("gt.kernels")
+local check = require("nn.internal.check")
+local kernels = require("gtrun.base.kernels")
 local nn, torch = require("nn"), require("torch")
-local rows = require("nn.rows")
-local scratch = require("nn.scratch")
+local rows = require("nn.internal.rows")
+local scratch = require("nn.internal.scratch")
 local utils = require("nn.utils")
 
 local sqrt, format = math.sqrt, string.format

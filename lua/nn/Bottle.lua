@@ -1,7 +1,7 @@
 -- Folds the leading dimensions of its input into one for its module, and unfolds the result.
 
-local check = require("nn.check")
-local errors = require("gt.errors")
+local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
 
 local remove, unpack, move = table.remove, table.unpack, table.move

@@ -1,7 +1,7 @@
 -- Adds a learnt tensor, which repeats along its dimensions of size 1 and over a batch.
 
-local broadcast = require("nn.broadcast")
-local check = require("nn.check")
+local broadcast = require("nn.internal.broadcast")
+local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
 
 local sqrt = math.sqrt

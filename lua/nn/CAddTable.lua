@@ -1,8 +1,8 @@
 -- Adds up a table of tensors.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
-local scratch = require("nn.scratch")
+local scratch = require("nn.internal.scratch")
 
 ---@class nn.CAddTable : nn.Module
 ---@field inplace? boolean add into the first input, and hand gradOutput back without copying it

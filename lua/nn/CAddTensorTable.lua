@@ -1,8 +1,8 @@
 -- Takes {x, {a, b, ...}}, and gives {x + a, x + b, ...}.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
-local scratch = require("nn.scratch")
+local scratch = require("nn.internal.scratch")
 
 local ipairs = ipairs
 

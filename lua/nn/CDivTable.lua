@@ -1,8 +1,8 @@
 -- The element-wise quotient of two tensors.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
-local scratch = require("nn.scratch")
+local scratch = require("nn.internal.scratch")
 
 ---@class nn.CDivTable : nn.Module
 local CDivTable, parent = torch.class("nn.CDivTable", "nn.Module", nn)

@@ -1,8 +1,8 @@
 -- The element-wise maximum of a table of tensors. Of equal ones, the first gets the gradient.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
-local scratch = require("nn.scratch")
+local scratch = require("nn.internal.scratch")
 
 local ipairs = ipairs
 

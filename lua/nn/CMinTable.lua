@@ -4,7 +4,7 @@ local nn, torch = require("nn"), require("torch")
 
 ---@class nn.CMinTable : nn.CMaxTable
 local CMinTable = torch.class("nn.CMinTable", "nn.CMaxTable", nn)
-require("nn.passFor")(CMinTable, "nn.Module")
+require("nn.internal.passFor")(CMinTable, "nn.Module")
 
 CMinTable.choose = "cmin"
 

@@ -1,8 +1,8 @@
 -- The element-wise product of a table of tensors.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
-local scratch = require("nn.scratch")
+local scratch = require("nn.internal.scratch")
 
 ---@class nn.CMulTable : nn.Module
 local CMulTable, parent = torch.class("nn.CMulTable", "nn.Module", nn)

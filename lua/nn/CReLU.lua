@@ -1,9 +1,9 @@
 -- Joins ReLU(x) and ReLU(-x) along a sample's first dimension.
 
-local check = require("nn.check")
-local kernels = require("gt.kernels")
+local check = require("nn.internal.check")
+local kernels = require("gtrun.base.kernels")
 local nn, torch = require("nn"), require("torch")
-local scratch = require("nn.scratch")
+local scratch = require("nn.internal.scratch")
 
 local unpack = table.unpack
 

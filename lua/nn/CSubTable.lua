@@ -1,8 +1,8 @@
 -- The difference of two tensors.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
-local scratch = require("nn.scratch")
+local scratch = require("nn.internal.scratch")
 
 ---@class nn.CSubTable : nn.Module
 local CSubTable, parent = torch.class("nn.CSubTable", "nn.Module", nn)

@@ -1,6 +1,6 @@
 -- nn.HardTanh with limits that must be given.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
 
 ---@class nn.Clamp : nn.HardTanh

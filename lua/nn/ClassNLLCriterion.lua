@@ -1,10 +1,10 @@
 -- Minus the log-probability of the right class. Labels count from 1 and may have any type.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
-local precision = require("gt.precision")
+local precision = require("gtrun.base.precision")
 
-local classLoss = require("nn.classLoss")
+local classLoss = require("nn.internal.classLoss")
 
 ---@class nn.ClassNLLCriterion : nn.Criterion
 ---@field weights? torch.Tensor one for each class

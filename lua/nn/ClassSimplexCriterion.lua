@@ -1,11 +1,11 @@
 -- The mean squared difference from the label's corner of a regular simplex.
 
-local check = require("nn.check")
-local loss = require("nn.loss")
+local check = require("nn.internal.check")
+local loss = require("nn.internal.loss")
 local nn, torch = require("nn"), require("torch")
-local precision = require("gt.precision")
-local rows = require("nn.rows")
-local scratch = require("nn.scratch")
+local precision = require("gtrun.base.precision")
+local rows = require("nn.internal.rows")
+local scratch = require("nn.internal.scratch")
 
 local sqrt = math.sqrt
 

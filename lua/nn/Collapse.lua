@@ -1,6 +1,6 @@
 -- Views each sample as a vector.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
 local utils = require("nn.utils")
 

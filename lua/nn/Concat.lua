@@ -1,9 +1,9 @@
 -- Gives one input to each of its modules, and joins their outputs along a dimension.
 
-local branches = require("nn.branches")
-local check = require("nn.check")
+local branches = require("nn.internal.branches")
+local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
-local scratch = require("nn.scratch")
+local scratch = require("nn.internal.scratch")
 local utils = require("nn.utils")
 
 local ipairs = ipairs

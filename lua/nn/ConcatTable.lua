@@ -1,10 +1,10 @@
 -- Gives one input to each of its modules, and returns the table of their outputs.
 
-local branches = require("nn.branches")
-local enter = require("nn.depth")
-local errors = require("gt.errors")
+local branches = require("nn.internal.branches")
+local enter = require("nn.internal.depth")
+local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
-local scratch = require("nn.scratch")
+local scratch = require("nn.internal.scratch")
 local utils = require("nn.utils")
 
 local ipairs, type = ipairs, type

@@ -1,6 +1,6 @@
 -- Gives a fixed tensor, once for each sample.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
 local utils = require("nn.utils")
 

@@ -1,7 +1,7 @@
 -- The base class of modules that hold others.
 
-local enter = require("nn.depth")
-local errors = require("gt.errors")
+local enter = require("nn.internal.depth")
+local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
 
 local ipairs, move, select, type = ipairs, table.move, select, type

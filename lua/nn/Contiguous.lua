@@ -1,8 +1,8 @@
 -- Passes its input and gradOutput on, or copies of them if they are not contiguous.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
-local scratch = require("nn.scratch")
+local scratch = require("nn.internal.scratch")
 
 ---@class nn.Contiguous : nn.Module
 local Contiguous = torch.class("nn.Contiguous", "nn.Module", nn)

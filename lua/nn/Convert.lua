@@ -1,10 +1,10 @@
 -- Converts its input to the layer's class, and from one layout to another. A layout has a letter
 -- for each dimension: "b" is the batch, which an input may lack, and "bf" has flat samples.
 
-local check = require("nn.check")
-local errors = require("gt.errors")
+local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
-local scratch = require("nn.scratch")
+local scratch = require("nn.internal.scratch")
 local utils = require("nn.utils")
 
 local insert, remove, unpack = table.insert, table.remove, table.unpack

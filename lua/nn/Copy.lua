@@ -1,7 +1,7 @@
 -- Converts its input to another class, and the gradient back.
 
-local check = require("nn.check")
-local copy = require("nn.copy")
+local check = require("nn.internal.check")
+local copy = require("nn.internal.copy")
 local nn, torch = require("nn"), require("torch")
 
 ---@class nn.Copy : nn.Module

@@ -1,9 +1,9 @@
 -- The cosines of the angles from a vector, or from each row, to learnt centres.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
-local rows = require("nn.rows")
-local scratch = require("nn.scratch")
+local rows = require("nn.internal.rows")
+local scratch = require("nn.internal.scratch")
 
 local sqrt = math.sqrt
 

@@ -1,8 +1,8 @@
 -- The cosine of the angle between two vectors, or between each pair of rows.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
-local rows = require("nn.rows")
+local rows = require("nn.internal.rows")
 
 ---@class nn.CosineDistance : nn.Module
 local CosineDistance, parent = torch.class("nn.CosineDistance", "nn.Module", nn)

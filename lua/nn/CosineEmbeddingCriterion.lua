@@ -1,12 +1,12 @@
 -- For each pair of rows, 1 - cosine where the target is 1, and max(0, cosine - margin) where it is
 -- -1.
 
-local check = require("nn.check")
-local loss = require("nn.loss")
+local check = require("nn.internal.check")
+local loss = require("nn.internal.loss")
 local nn, torch = require("nn"), require("torch")
-local precision = require("gt.precision")
-local rows = require("nn.rows")
-local scratch = require("nn.scratch")
+local precision = require("gtrun.base.precision")
+local rows = require("nn.internal.rows")
+local scratch = require("nn.internal.scratch")
 
 ---@class nn.CosineEmbeddingCriterion : nn.Criterion
 ---@field margin number

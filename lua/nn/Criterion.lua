@@ -1,6 +1,6 @@
 -- The base class of losses.
 
-local copy = require("nn.copy")
+local copy = require("nn.internal.copy")
 local nn, torch = require("nn"), require("torch")
 
 ---@class nn.Criterion

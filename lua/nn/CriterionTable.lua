@@ -1,8 +1,8 @@
 -- A criterion as a layer, whose input is {input, target} and whose output is the loss.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
-local scratch = require("nn.scratch")
+local scratch = require("nn.internal.scratch")
 
 local unpack = table.unpack
 

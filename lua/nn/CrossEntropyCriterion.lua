@@ -1,10 +1,10 @@
 -- nn.LogSoftMax and nn.ClassNLLCriterion in one pass.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
-local precision = require("gt.precision")
+local precision = require("gtrun.base.precision")
 
-local classLoss = require("nn.classLoss")
+local classLoss = require("nn.internal.classLoss")
 
 ---@class nn.CrossEntropyCriterion : nn.Criterion
 ---@field nll nn.ClassNLLCriterion its weights, sizeAverage and ignoreIndex apply

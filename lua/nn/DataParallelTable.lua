@@ -3,11 +3,11 @@
 -- Only the first copy is part of the model. The others are made when needed and never saved; they
 -- get its parameters before each forward, and hand it their gradients after each backward.
 
-local errors = require("gt.errors")
-local flat = require("gt.flat")
-local flush = require("gt.core").flush
+local errors = require("gtrun.base.errors")
+local flat = require("gtrun.base.flat")
+local flush = require("gtrun.core").flush
 local nn, torch = require("nn"), require("torch")
-local placement = require("nn.placement")
+local placement = require("nn.internal.placement")
 
 local ipairs, min, pairs, setmetatable, tostring, type =
   ipairs, math.min, pairs, setmetatable, tostring, type

@@ -1,8 +1,8 @@
 -- Like nn.Concat, but centres smaller outputs among zeros.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
-local scratch = require("nn.scratch")
+local scratch = require("nn.internal.scratch")
 
 local ipairs = ipairs
 local max = math.max

@@ -1,11 +1,11 @@
 -- The Kullback-Leibler divergence of log-probabilities from target probabilities.
 
-local check = require("nn.check")
-local kernels = require("gt.kernels")
-local loss = require("nn.loss")
+local check = require("nn.internal.check")
+local kernels = require("gtrun.base.kernels")
+local loss = require("nn.internal.loss")
 local nn, torch = require("nn"), require("torch")
-local precision = require("gt.precision")
-local scratch = require("nn.scratch")
+local precision = require("gtrun.base.precision")
+local scratch = require("nn.internal.scratch")
 
 ---@class nn.DistKLDivCriterion : nn.Criterion
 ---@field sizeAverage boolean

@@ -1,8 +1,8 @@
 -- Takes {near, far} distances, and gives log(1 + exp(near - far)). It takes no target.
 
-local loss = require("nn.loss")
+local loss = require("nn.internal.loss")
 local nn, torch = require("nn"), require("torch")
-local precision = require("gt.precision")
+local precision = require("gtrun.base.precision")
 
 ---@class nn.DistanceRatioCriterion : nn.Criterion
 ---@field sizeAverage boolean

@@ -1,6 +1,6 @@
 -- Keeps `type` from converting its module, and can convert what goes in and out instead.
 
-local copy = require("nn.copy")
+local copy = require("nn.internal.copy")
 local nn, torch = require("nn"), require("torch")
 
 local pairs, type = pairs, type

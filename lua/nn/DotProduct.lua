@@ -1,9 +1,9 @@
 -- The dot product of two vectors, or of each pair of rows.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
-local rows = require("nn.rows")
-local scratch = require("nn.scratch")
+local rows = require("nn.internal.rows")
+local scratch = require("nn.internal.scratch")
 
 ---@class nn.DotProduct : nn.Module
 local DotProduct, parent = torch.class("nn.DotProduct", "nn.Module", nn)

@@ -1,8 +1,8 @@
 -- While training, zeroes each element with probability p and scales the others by 1 / (1 - p).
 
-local check = require("nn.check")
-local errors = require("gt.errors")
-local kernels = require("gt.kernels")
+local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
+local kernels = require("gtrun.base.kernels")
 local nn, torch = require("nn"), require("torch")
 
 local format, tostring, type = string.format, tostring, type

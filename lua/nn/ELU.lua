@@ -1,7 +1,7 @@
 -- Keeps positive values, and gives alpha * (exp(x) - 1) for the others.
 
-local check = require("nn.check")
-local kernels = require("gt.kernels")
+local check = require("nn.internal.check")
+local kernels = require("gtrun.base.kernels")
 local nn, torch = require("nn"), require("torch")
 
 local format = string.format

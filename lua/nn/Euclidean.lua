@@ -1,11 +1,11 @@
 -- The distances from a vector, or from each row, to learnt centres.
 
-local broadcast = require("nn.broadcast")
-local check = require("nn.check")
-local kernels = require("gt.kernels")
+local broadcast = require("nn.internal.broadcast")
+local check = require("nn.internal.check")
+local kernels = require("gtrun.base.kernels")
 local nn, torch = require("nn"), require("torch")
-local rows = require("nn.rows")
-local scratch = require("nn.scratch")
+local rows = require("nn.internal.rows")
+local scratch = require("nn.internal.scratch")
 local utils = require("nn.utils")
 
 local sqrt = math.sqrt

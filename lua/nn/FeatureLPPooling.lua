@@ -1,9 +1,9 @@
 -- The p-th root of the sum of the p-th powers in each window of neighbouring features.
 
-local check = require("nn.check")
-local errors = require("gt.errors")
-local grid = require("nn.grid")
-local kernels = require("gt.kernels")
+local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
+local grid = require("nn.internal.grid")
+local kernels = require("gtrun.base.kernels")
 local nn, torch = require("nn"), require("torch")
 
 ---@class nn.FeatureLPPooling : nn.Module

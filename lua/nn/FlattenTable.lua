@@ -1,6 +1,6 @@
 -- Lists the tensors of nested tables, depth first.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
 
 local ipairs, type = ipairs, type

@@ -1,8 +1,8 @@
 -- Runs a module on one device, and carries what goes in and out to where it is needed.
 
-local copy = require("nn.copy")
+local copy = require("nn.internal.copy")
 local nn, torch = require("nn"), require("torch")
-local placement = require("nn.placement")
+local placement = require("nn.internal.placement")
 
 local ipairs, pairs, require, setmetatable, tostring =
   ipairs, pairs, require, setmetatable, tostring

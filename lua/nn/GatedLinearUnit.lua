@@ -1,10 +1,10 @@
 -- Multiplies the first half of a dimension by the sigmoid of the second.
 
-local check = require("nn.check")
-local errors = require("gt.errors")
-local kernels = require("gt.kernels")
+local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
+local kernels = require("gtrun.base.kernels")
 local nn, torch = require("nn"), require("torch")
-local scratch = require("nn.scratch")
+local scratch = require("nn.internal.scratch")
 
 ---@class nn.GatedLinearUnit : nn.Module
 ---@field dim? integer the last by default

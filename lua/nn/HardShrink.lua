@@ -6,6 +6,6 @@ local nn, torch = require("nn"), require("torch")
 ---@field lambda number the constructor's argument, 0.5 by default
 local HardShrink = torch.class("nn.HardShrink", "nn.Module", nn)
 
-require("nn.shrinkage")(HardShrink, false)
+require("nn.internal.shrinkage")(HardShrink, false)
 
 return HardShrink

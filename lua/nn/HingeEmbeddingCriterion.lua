@@ -1,10 +1,10 @@
 -- A distance where the target is 1, and max(0, margin - distance) where it is -1.
 
-local check = require("nn.check")
-local loss = require("nn.loss")
+local check = require("nn.internal.check")
+local loss = require("nn.internal.loss")
 local nn, torch = require("nn"), require("torch")
-local precision = require("gt.precision")
-local scratch = require("nn.scratch")
+local precision = require("gtrun.base.precision")
+local scratch = require("nn.internal.scratch")
 
 ---@class nn.HingeEmbeddingCriterion : nn.Criterion
 ---@field margin number

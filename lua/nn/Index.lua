@@ -1,8 +1,8 @@
 -- Takes {tensor, indices}, and copies those slices along a dimension.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
-local scratch = require("nn.scratch")
+local scratch = require("nn.internal.scratch")
 
 ---@class nn.Index : nn.Module
 ---@field dimension integer

@@ -1,6 +1,6 @@
 -- A layer on hashed sparse inputs, which is not supported.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
 
 ---@class nn.IndexLinear : nn.Module

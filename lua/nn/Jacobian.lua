@@ -2,7 +2,7 @@
 
 local nn = require("nn")
 
-nn.Jacobian = require("nn.derivatives").suite(function(tensor)
+nn.Jacobian = require("nn.internal.derivatives").suite(function(tensor)
   return tensor
 end)
 

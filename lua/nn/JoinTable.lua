@@ -1,8 +1,8 @@
 -- Joins a table of tensors along a dimension.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
-local scratch = require("nn.scratch")
+local scratch = require("nn.internal.scratch")
 
 ---@class nn.JoinTable : nn.Module
 ---@field dimension integer a negative one counts from the last

@@ -1,6 +1,6 @@
 -- A clustering layer, which is not supported.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
 
 ---@class nn.Kmeans : nn.Module

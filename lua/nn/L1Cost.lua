@@ -1,9 +1,9 @@
 -- The sum of the absolute values of the input. It takes no target.
 
-local check = require("nn.check")
-local loss = require("nn.loss")
+local check = require("nn.internal.check")
+local loss = require("nn.internal.loss")
 local nn, torch = require("nn"), require("torch")
-local precision = require("gt.precision")
+local precision = require("gtrun.base.precision")
 
 ---@class nn.L1Cost : nn.Criterion
 local L1Cost = torch.class("nn.L1Cost", "nn.Criterion", nn)

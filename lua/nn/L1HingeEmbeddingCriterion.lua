@@ -1,10 +1,10 @@
 -- The L1 distance of two tensors if the target is 1, and max(0, margin - distance) if it is -1.
 
-local check = require("nn.check")
-local errors = require("gt.errors")
-local loss = require("nn.loss")
+local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
+local loss = require("nn.internal.loss")
 local nn, torch = require("nn"), require("torch")
-local precision = require("gt.precision")
+local precision = require("gtrun.base.precision")
 
 local type = type
 local max = math.max

@@ -1,8 +1,8 @@
 -- Passes its input on, and adds the gradient of an L1 loss on it.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
-local scratch = require("nn.scratch")
+local scratch = require("nn.internal.scratch")
 
 local rawget = rawget
 

@@ -1,7 +1,7 @@
 -- Keeps positive values, and multiplies the others by a small slope.
 
-local check = require("nn.check")
-local kernels = require("gt.kernels")
+local check = require("nn.internal.check")
+local kernels = require("gtrun.base.kernels")
 local nn, torch = require("nn"), require("torch")
 
 ---@class nn.LeakyReLU : nn.Module

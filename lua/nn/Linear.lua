@@ -1,7 +1,7 @@
 -- A fully connected layer: output = weight * input + bias, for a vector or each row of a matrix.
 
-local check = require("nn.check")
-local kernels = require("gt.kernels")
+local check = require("nn.internal.check")
+local kernels = require("gtrun.base.kernels")
 local nn, torch = require("nn"), require("torch")
 
 local format, sqrt = string.format, math.sqrt

@@ -1,8 +1,8 @@
 -- nn.Linear that learns the length, g, and the direction, v, of each row of weights separately.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
-local weightNorm = require("nn.reparametrize")
+local weightNorm = require("nn.internal.reparametrize")
 
 local EPS = 1e-24
 

@@ -1,6 +1,6 @@
 -- The natural logarithm of each element.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
 
 ---@class nn.Log : nn.Module

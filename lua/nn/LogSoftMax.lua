@@ -1,7 +1,7 @@
 -- Log-softmax over the first dimension of a 1-D or 3-D input, or the second of a 2-D or 4-D one.
 
-local check = require("nn.check")
-local kernels = require("gt.kernels")
+local check = require("nn.internal.check")
+local kernels = require("gtrun.base.kernels")
 local nn, torch = require("nn"), require("torch")
 
 ---@class nn.LogSoftMax : nn.Module

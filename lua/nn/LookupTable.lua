@@ -1,9 +1,9 @@
 -- An embedding: row i of the weights for each id i in a vector or a matrix.
 
-local check = require("nn.check")
-local errors = require("gt.errors")
+local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
-local precision = require("gt.precision")
+local precision = require("gtrun.base.precision")
 
 local classOf = debug.getmetatable
 local Long = torch.getmetatable("torch.LongTensor")

@@ -1,9 +1,9 @@
 -- The product of two matrices, or of two batches of them.
 
-local check = require("nn.check")
-local errors = require("gt.errors")
+local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
-local scratch = require("nn.scratch")
+local scratch = require("nn.internal.scratch")
 
 ---@class nn.MM : nn.Module
 ---@field transA boolean

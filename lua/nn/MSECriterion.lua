@@ -1,9 +1,9 @@
 -- The mean, or the sum, of the squared differences.
 
-local check = require("nn.check")
-local kernels = require("gt.kernels")
+local check = require("nn.internal.check")
+local kernels = require("gtrun.base.kernels")
 local nn, torch = require("nn"), require("torch")
-local precision = require("gt.precision")
+local precision = require("gtrun.base.precision")
 
 ---@class nn.MSECriterion : nn.Criterion
 ---@field sizeAverage boolean

@@ -1,10 +1,10 @@
 -- The product of a matrix and a vector, or of batches of them.
 
-local check = require("nn.check")
-local errors = require("gt.errors")
+local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
-local rows = require("nn.rows")
-local scratch = require("nn.scratch")
+local rows = require("nn.internal.rows")
+local scratch = require("nn.internal.scratch")
 local utils = require("nn.utils")
 
 ---@class nn.MV : nn.Module

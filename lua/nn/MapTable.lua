@@ -1,9 +1,9 @@
 -- Applies one module to each entry of a table, through as many clones as that takes.
 
-local check = require("nn.check")
-local errors = require("gt.errors")
+local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
-local scratch = require("nn.scratch")
+local scratch = require("nn.internal.scratch")
 
 local unpack = table.unpack
 
@@ -12,7 +12,7 @@ local unpack = table.unpack
 ---@field shared boolean whether the clones share parameters and their gradients
 ---@field sharedparams string[]
 local MapTable, parent = torch.class("nn.MapTable", "nn.ParallelTable", nn)
-require("nn.passFor")(MapTable, "nn.Container")
+require("nn.internal.passFor")(MapTable, "nn.Container")
 
 ---@param module? nn.Module
 ---@param shared? boolean true by default

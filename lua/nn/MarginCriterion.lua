@@ -1,9 +1,9 @@
 -- The hinge loss max(0, margin - x * y), for targets of 1 or -1.
 
-local check = require("nn.check")
-local loss = require("nn.loss")
+local check = require("nn.internal.check")
+local loss = require("nn.internal.loss")
 local nn, torch = require("nn"), require("torch")
-local precision = require("gt.precision")
+local precision = require("gtrun.base.precision")
 
 ---@class nn.MarginCriterion : nn.Criterion
 ---@field margin number

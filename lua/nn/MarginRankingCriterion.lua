@@ -1,9 +1,9 @@
 -- Takes {a, b}, and gives max(0, margin - y * (a - b)) for targets y of 1 or -1.
 
-local check = require("nn.check")
-local loss = require("nn.loss")
+local check = require("nn.internal.check")
+local loss = require("nn.internal.loss")
 local nn, torch = require("nn"), require("torch")
-local precision = require("gt.precision")
+local precision = require("gtrun.base.precision")
 
 ---@class nn.MarginRankingCriterion : nn.Criterion
 ---@field margin number

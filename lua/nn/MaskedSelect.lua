@@ -1,8 +1,8 @@
 -- Takes {tensor, mask}, and gives the vector of the chosen elements. It waits for their count.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
-local scratch = require("nn.scratch")
+local scratch = require("nn.internal.scratch")
 
 ---@class nn.MaskedSelect : nn.Module
 local MaskedSelect, parent = torch.class("nn.MaskedSelect", "nn.Module", nn)

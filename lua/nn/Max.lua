@@ -1,8 +1,8 @@
 -- The largest element along a dimension. Of equal ones, the first gets the gradient.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
-local scratch = require("nn.scratch")
+local scratch = require("nn.internal.scratch")
 
 ---@class nn.Max : nn.Module
 ---@field dimension integer a negative one counts from the last

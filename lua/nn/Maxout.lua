@@ -1,6 +1,6 @@
 -- The element-wise maximum of several linear maps.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
 
 ---@class nn.Maxout : nn.Sequential

@@ -4,7 +4,7 @@ local nn, torch = require("nn"), require("torch")
 
 ---@class nn.Min : nn.Max
 local Min = torch.class("nn.Min", "nn.Max", nn)
-require("nn.passFor")(Min, "nn.Module")
+require("nn.internal.passFor")(Min, "nn.Module")
 
 Min.reduction = "min"
 

@@ -1,11 +1,11 @@
 -- Takes {gater, experts}, and gives the sum of the experts, each weighted by its column of the
 -- gater.
 
-local check = require("nn.check")
-local errors = require("gt.errors")
+local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
-local rows = require("nn.rows")
-local scratch = require("nn.scratch")
+local rows = require("nn.internal.rows")
+local scratch = require("nn.internal.scratch")
 local utils = require("nn.utils")
 
 local ipairs = ipairs

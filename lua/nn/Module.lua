@@ -1,8 +1,8 @@
 -- The base class of layers.
 
-local copy = require("nn.copy")
-local errors = require("gt.errors")
-local flat = require("gt.flat")
+local copy = require("nn.internal.copy")
+local errors = require("gtrun.base.errors")
+local flat = require("gtrun.base.flat")
 local nn, torch = require("nn"), require("torch")
 
 local ipairs, pairs, select, type = ipairs, pairs, select, type

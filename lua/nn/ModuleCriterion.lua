@@ -1,6 +1,6 @@
 -- Runs the input and the target through modules without parameters before a criterion.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
 
 ---@class nn.ModuleCriterion : nn.Criterion

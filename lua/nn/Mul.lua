@@ -4,7 +4,7 @@ local nn, torch = require("nn"), require("torch")
 
 ---@class nn.Mul : nn.CMul
 local Mul, parent = torch.class("nn.Mul", "nn.CMul", nn)
-require("nn.passFor")(Mul, "nn.Module")
+require("nn.internal.passFor")(Mul, "nn.Module")
 
 function Mul:__init()
   parent.__init(self, 1)

@@ -1,7 +1,7 @@
 -- Multiplies by a number.
 
-local check = require("nn.check")
-local errors = require("gt.errors")
+local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
 
 ---@class nn.MulConstant : nn.Module

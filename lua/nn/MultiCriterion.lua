@@ -1,10 +1,10 @@
 -- A weighted sum of criteria, which all get the same input and target.
 
-local check = require("nn.check")
-local loss = require("nn.loss")
+local check = require("nn.internal.check")
+local loss = require("nn.internal.loss")
 local nn, torch = require("nn"), require("torch")
-local precision = require("gt.precision")
-local scratch = require("nn.scratch")
+local precision = require("gtrun.base.precision")
+local scratch = require("nn.internal.scratch")
 local utils = require("nn.utils")
 
 local ipairs = ipairs

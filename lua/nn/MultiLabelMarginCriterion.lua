@@ -1,12 +1,12 @@
 -- max(0, 1 - x[label] + x[other]) over each label and each class that is none, divided by the count
 -- of classes. A row of the target lists its sample's labels, up to the first 0.
 
-local check = require("nn.check")
-local loss = require("nn.loss")
+local check = require("nn.internal.check")
+local loss = require("nn.internal.loss")
 local nn, torch = require("nn"), require("torch")
-local precision = require("gt.precision")
-local rows = require("nn.rows")
-local scratch = require("nn.scratch")
+local precision = require("gtrun.base.precision")
+local rows = require("nn.internal.rows")
+local scratch = require("nn.internal.scratch")
 local utils = require("nn.utils")
 
 local max = math.max

@@ -1,10 +1,10 @@
 -- Binary cross-entropy between logits and targets.
 
-local broadcast = require("nn.broadcast")
-local check = require("nn.check")
-local loss = require("nn.loss")
+local broadcast = require("nn.internal.broadcast")
+local check = require("nn.internal.check")
+local loss = require("nn.internal.loss")
 local nn, torch = require("nn"), require("torch")
-local precision = require("gt.precision")
+local precision = require("gtrun.base.precision")
 
 ---@class nn.MultiLabelSoftMarginCriterion : nn.Criterion
 ---@field weights? torch.Tensor one for each element of a sample

@@ -1,12 +1,12 @@
 -- The mean over classes of max(0, margin - x[label] + x[class]) ^ p, leaving out the right one.
 
-local check = require("nn.check")
-local errors = require("gt.errors")
-local loss = require("nn.loss")
+local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
+local loss = require("nn.internal.loss")
 local nn, torch = require("nn"), require("torch")
-local precision = require("gt.precision")
-local rows = require("nn.rows")
-local scratch = require("nn.scratch")
+local precision = require("gtrun.base.precision")
+local rows = require("nn.internal.rows")
+local scratch = require("nn.internal.scratch")
 
 local tostring = tostring
 

@@ -1,6 +1,6 @@
 -- Raises when its module gives a NaN, and says where that came from. It waits for the device.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
 
 local pairs, type = pairs, type

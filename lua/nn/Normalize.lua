@@ -1,9 +1,9 @@
 -- Scales a vector, or each row, to a p-norm of 1.
 
-local check = require("nn.check")
-local errors = require("gt.errors")
+local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
-local rows = require("nn.rows")
+local rows = require("nn.internal.rows")
 
 local format = string.format
 

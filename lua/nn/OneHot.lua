@@ -1,8 +1,8 @@
 -- Turns each index into a vector with a 1 at that place.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
-local scratch = require("nn.scratch")
+local scratch = require("nn.internal.scratch")
 
 local type = type
 

@@ -1,11 +1,11 @@
 -- Keeps positive values, and multiplies the others by a learnt slope.
 
-local broadcast = require("nn.broadcast")
-local check = require("nn.check")
-local errors = require("gt.errors")
-local kernels = require("gt.kernels")
+local broadcast = require("nn.internal.broadcast")
+local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
+local kernels = require("gtrun.base.kernels")
 local nn, torch = require("nn"), require("torch")
-local scratch = require("nn.scratch")
+local scratch = require("nn.internal.scratch")
 
 local max = math.max
 

@@ -1,10 +1,10 @@
 -- The p-norm of the difference of two vectors, or of each pair of rows.
 
-local check = require("nn.check")
-local kernels = require("gt.kernels")
+local check = require("nn.internal.check")
+local kernels = require("gtrun.base.kernels")
 local nn, torch = require("nn"), require("torch")
-local rows = require("nn.rows")
-local scratch = require("nn.scratch")
+local rows = require("nn.internal.rows")
+local scratch = require("nn.internal.scratch")
 
 ---@class nn.PairwiseDistance : nn.Module
 ---@field norm number

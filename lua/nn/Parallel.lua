@@ -1,8 +1,8 @@
 -- Gives slice i of the input to module i, and joins their outputs along a dimension.
 
-local branches = require("nn.branches")
-local check = require("nn.check")
-local errors = require("gt.errors")
+local branches = require("nn.internal.branches")
+local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
 
 ---@class nn.Parallel : nn.Container

@@ -1,6 +1,6 @@
 -- A weighted sum of criteria, each with its own entry of the input and of the target.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
 
 local type = type
@@ -8,7 +8,7 @@ local type = type
 ---@class nn.ParallelCriterion : nn.MultiCriterion
 ---@field repeatTarget? boolean all get the whole target
 local ParallelCriterion, parent = torch.class("nn.ParallelCriterion", "nn.MultiCriterion", nn)
-require("nn.passFor")(ParallelCriterion, "nn.Criterion")
+require("nn.internal.passFor")(ParallelCriterion, "nn.Criterion")
 
 ---@param repeatTarget? boolean
 function ParallelCriterion:__init(repeatTarget)

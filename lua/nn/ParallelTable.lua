@@ -1,9 +1,9 @@
 -- Gives entry i of a table to module i, and returns the table of their outputs.
 
-local branches = require("nn.branches")
-local errors = require("gt.errors")
+local branches = require("nn.internal.branches")
+local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
-local scratch = require("nn.scratch")
+local scratch = require("nn.internal.scratch")
 
 local type = type
 

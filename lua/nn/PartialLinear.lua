@@ -1,8 +1,8 @@
 -- A fully connected layer on a batch, which can compute just some of its outputs.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
-local scratch = require("nn.scratch")
+local scratch = require("nn.internal.scratch")
 
 ---@class nn.PartialLinear : nn.Module
 ---@field network nn.Sequential looks the rows of the weight up, and multiplies by them

@@ -1,8 +1,8 @@
 -- Turns each r * r planes into one that is r times as high and as wide.
 
-local check = require("nn.check")
-local errors = require("gt.errors")
-local grid = require("nn.grid")
+local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
+local grid = require("nn.internal.grid")
 local nn, torch = require("nn"), require("torch")
 
 ---@class nn.PixelShuffle : nn.Module

@@ -1,6 +1,6 @@
 -- Passes its input and gradOutput on, and prints their sizes.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
 
 local ipairs, print = ipairs, print

@@ -1,6 +1,6 @@
 -- Prints the time that its module takes. It waits for the device; gt.profile does not.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
 
 local print = print

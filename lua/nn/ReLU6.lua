@@ -4,7 +4,7 @@ local nn, torch = require("nn"), require("torch")
 
 ---@class nn.ReLU6 : nn.HardTanh
 local ReLU6, parent = torch.class("nn.ReLU6", "nn.HardTanh", nn)
-require("nn.passFor")(ReLU6, "nn.Module")
+require("nn.internal.passFor")(ReLU6, "nn.Module")
 
 ReLU6.min_val, ReLU6.max_val = 0, 6 -- Torch7 saved neither
 

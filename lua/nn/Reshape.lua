@@ -1,6 +1,6 @@
 -- Its input with other sizes; the first dimension is kept if it is a batch.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
 
 local concat, ipairs, remove, type = table.concat, ipairs, table.remove, type

@@ -1,6 +1,6 @@
 -- Copies one slice of the input. A negative dimension or index counts from the last.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
 
 ---@class nn.Select : nn.Module

@@ -1,7 +1,7 @@
 -- A chain of modules, each feeding the next.
 
-local enter = require("nn.depth")
-local errors = require("gt.errors")
+local enter = require("nn.internal.depth")
+local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
 
 local concat, insert, remove = table.concat, table.insert, table.remove

@@ -1,7 +1,7 @@
 -- 1 / (1 + exp(-input)).
 
-local check = require("nn.check")
-local kernels = require("gt.kernels")
+local check = require("nn.internal.check")
+local kernels = require("gtrun.base.kernels")
 local nn, torch = require("nn"), require("torch")
 
 ---@class nn.Sigmoid : nn.Module

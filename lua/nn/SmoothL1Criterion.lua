@@ -1,9 +1,9 @@
 -- Half the squared difference where that is below 1, and elsewhere the absolute one less a half.
 
-local check = require("nn.check")
-local loss = require("nn.loss")
+local check = require("nn.internal.check")
+local loss = require("nn.internal.loss")
 local nn, torch = require("nn"), require("torch")
-local precision = require("gt.precision")
+local precision = require("gtrun.base.precision")
 
 ---@class nn.SmoothL1Criterion : nn.Criterion
 ---@field sizeAverage boolean

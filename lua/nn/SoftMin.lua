@@ -1,9 +1,9 @@
 -- nn.SoftMax of the negated input.
 
-local check = require("nn.check")
-local kernels = require("gt.kernels")
+local check = require("nn.internal.check")
+local kernels = require("gtrun.base.kernels")
 local nn, torch = require("nn"), require("torch")
-local scratch = require("nn.scratch")
+local scratch = require("nn.internal.scratch")
 
 ---@class nn.SoftMin : nn.Module
 local SoftMin = torch.class("nn.SoftMin", "nn.Module", nn)

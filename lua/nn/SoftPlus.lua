@@ -1,7 +1,7 @@
 -- log(1 + exp(beta * x)) / beta of each element.
 
-local check = require("nn.check")
-local kernels = require("gt.kernels")
+local check = require("nn.internal.check")
+local kernels = require("gtrun.base.kernels")
 local nn, torch = require("nn"), require("torch")
 
 ---@class nn.SoftPlus : nn.Module

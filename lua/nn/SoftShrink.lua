@@ -6,6 +6,6 @@ local nn, torch = require("nn"), require("torch")
 ---@field lambda number the constructor's argument, 0.5 by default
 local SoftShrink = torch.class("nn.SoftShrink", "nn.Module", nn)
 
-require("nn.shrinkage")(SoftShrink, true)
+require("nn.internal.shrinkage")(SoftShrink, true)
 
 return SoftShrink

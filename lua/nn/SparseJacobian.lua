@@ -2,7 +2,7 @@
 
 local nn = require("nn")
 
-nn.SparseJacobian = require("nn.derivatives").suite(function(tensor)
+nn.SparseJacobian = require("nn.internal.derivatives").suite(function(tensor)
   return tensor:select(2, 2)
 end)
 

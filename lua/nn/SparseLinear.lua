@@ -1,6 +1,6 @@
 -- A layer on sparse inputs, which is not supported.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
 
 ---@class nn.SparseLinear : nn.Module

@@ -1,9 +1,9 @@
 -- Average pooling to a fixed size, from images of any size.
 
-local check = require("nn.check")
-local grid = require("nn.grid")
+local check = require("nn.internal.check")
+local grid = require("nn.internal.grid")
 local nn, torch = require("nn"), require("torch")
-local resampling = require("nn.resampling")
+local resampling = require("nn.internal.resampling")
 
 ---@class nn.SpatialAdaptiveAveragePooling : nn.Module
 local SpatialAdaptiveAveragePooling, parent =

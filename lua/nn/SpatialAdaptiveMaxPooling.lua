@@ -1,10 +1,10 @@
 -- Max pooling to a fixed size, from images of any size.
 
-local check = require("nn.check")
-local grid = require("nn.grid")
-local irregularPooling = require("nn.irregularPooling")
+local check = require("nn.internal.check")
+local grid = require("nn.internal.grid")
+local irregularPooling = require("nn.internal.irregularPooling")
 local nn, torch = require("nn"), require("torch")
-local resampling = require("nn.resampling")
+local resampling = require("nn.internal.resampling")
 
 ---@class nn.SpatialAdaptiveMaxPooling : nn.Module
 local SpatialAdaptiveMaxPooling, parent =

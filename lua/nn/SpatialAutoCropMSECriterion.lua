@@ -1,9 +1,9 @@
 -- The squared error against the middle of a target that may be higher and wider than the input.
 
-local check = require("nn.check")
-local errors = require("gt.errors")
+local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
-local precision = require("gt.precision")
+local precision = require("gtrun.base.precision")
 
 ---@class nn.SpatialAutoCropMSECriterion : nn.MSECriterion
 local SpatialAutoCropMSECriterion, parent =

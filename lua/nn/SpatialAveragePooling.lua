@@ -1,9 +1,9 @@
 -- The mean of each window of an image or a batch of them.
 
-local check = require("nn.check")
-local kernels = require("gt.kernels")
+local check = require("nn.internal.check")
+local kernels = require("gtrun.base.kernels")
 local nn, torch = require("nn"), require("torch")
-local window = require("nn.window")
+local window = require("nn.internal.window")
 
 local MEAN, MEAN_INSIDE, SUM = 1, 2, 3
 

@@ -1,9 +1,9 @@
 -- 2-D convolution (strictly, correlation) over an image or a batch of them.
 
-local check = require("nn.check")
-local kernels = require("gt.kernels")
+local check = require("nn.internal.check")
+local kernels = require("gtrun.base.kernels")
 local nn, torch = require("nn"), require("torch")
-local window = require("nn.window")
+local window = require("nn.internal.window")
 
 local format, sqrt = string.format, math.sqrt
 

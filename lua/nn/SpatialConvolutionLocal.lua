@@ -1,11 +1,11 @@
 -- Like a 2-D convolution, but each output pixel has filters of its own.
 
-local check = require("nn.check")
-local errors = require("gt.errors")
-local grid = require("nn.grid")
+local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
+local grid = require("nn.internal.grid")
 local nn, torch = require("nn"), require("torch")
 local utils = require("nn.utils")
-local window = require("nn.window")
+local window = require("nn.internal.window")
 
 ---@class nn.SpatialConvolutionLocal : nn.Module
 ---@field weight torch.Tensor oH x oW x nOutputPlane x nInputPlane x kH x kW

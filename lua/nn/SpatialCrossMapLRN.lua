@@ -1,8 +1,8 @@
 -- Divides each value by a power of the mean square of the same pixel in neighbouring planes.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
-local response = require("nn.response")
+local response = require("nn.internal.response")
 
 ---@class nn.SpatialCrossMapLRN : nn.Module
 local SpatialCrossMapLRN, parent = torch.class("nn.SpatialCrossMapLRN", "nn.Module", nn)

@@ -1,10 +1,10 @@
 -- Convolves each plane by itself with nOutputPlane filters of its own.
 
-local check = require("nn.check")
-local grid = require("nn.grid")
-local lowering = require("nn.lowering")
+local check = require("nn.internal.check")
+local grid = require("nn.internal.grid")
+local lowering = require("nn.internal.lowering")
 local nn, torch = require("nn"), require("torch")
-local window = require("nn.window")
+local window = require("nn.internal.window")
 
 ---@class nn.SpatialDepthWiseConvolution : nn.Module
 ---@field weight torch.Tensor nOutputPlane x nInputPlane x kH x kW

@@ -1,6 +1,6 @@
 -- A 2-D convolution with gaps between the places of its window.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
 
 ---@class nn.SpatialDilatedConvolution : nn.SpatialConvolution

@@ -1,6 +1,6 @@
 -- 2-D max pooling with gaps between the places of its window.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
 
 ---@class nn.SpatialDilatedMaxPooling : nn.SpatialMaxPooling

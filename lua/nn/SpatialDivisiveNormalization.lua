@@ -1,11 +1,11 @@
 -- Divides each pixel by the weighted root mean square of its neighbourhood in all planes.
 -- As in Torch7, the correction for the kernel's weight is applied after the root.
 
-local check = require("nn.check")
-local errors = require("gt.errors")
-local grid = require("nn.grid")
-local kernels = require("gt.kernels")
-local neighbourhood = require("nn.neighbourhood")
+local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
+local grid = require("nn.internal.grid")
+local kernels = require("gtrun.base.kernels")
+local neighbourhood = require("nn.internal.neighbourhood")
 local nn, torch = require("nn"), require("torch")
 
 ---@class nn.SpatialDivisiveNormalization : nn.Module

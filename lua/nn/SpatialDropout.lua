@@ -1,9 +1,9 @@
 -- While training, zeroes each whole plane with probability p. Unlike nn.Dropout it leaves the others
 -- as they are, and scales by 1 - p when evaluating.
 
-local check = require("nn.check")
-local errors = require("gt.errors")
-local grid = require("nn.grid")
+local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
+local grid = require("nn.internal.grid")
 local nn, torch = require("nn"), require("torch")
 
 ---@class nn.SpatialDropout : nn.Module

@@ -1,6 +1,6 @@
 -- 2-D max pooling over randomly spaced windows, to a given size or by a given ratio.
 
-local irregularPooling = require("nn.irregularPooling")
+local irregularPooling = require("nn.internal.irregularPooling")
 local nn, torch = require("nn"), require("torch")
 
 ---@class nn.SpatialFractionalMaxPooling : nn.Module

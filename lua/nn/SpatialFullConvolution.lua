@@ -1,10 +1,10 @@
 -- A transposed convolution: its forward is the backward of nn.SpatialConvolution, and vice versa.
 
-local check = require("nn.check")
-local errors = require("gt.errors")
-local kernels = require("gt.kernels")
+local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
+local kernels = require("gtrun.base.kernels")
 local nn, torch = require("nn"), require("torch")
-local window = require("nn.window")
+local window = require("nn.internal.window")
 
 local format, type = string.format, type
 

@@ -1,6 +1,6 @@
 -- A transposed 2-D convolution between the pairs of planes that a table lists.
 
-local connections = require("nn.connections")
+local connections = require("nn.internal.connections")
 local nn, torch = require("nn"), require("torch")
 
 ---@class nn.SpatialFullConvolutionMap : nn.Module

@@ -1,9 +1,9 @@
 -- The p-th root of the sum of the p-th powers in each window.
 
-local check = require("nn.check")
-local errors = require("gt.errors")
+local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
-local window = require("nn.window")
+local window = require("nn.internal.window")
 
 ---@class nn.SpatialLPPooling : nn.Sequential
 local SpatialLPPooling, parent = torch.class("nn.SpatialLPPooling", "nn.Sequential", nn)

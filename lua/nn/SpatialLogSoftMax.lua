@@ -4,6 +4,6 @@ local nn, torch = require("nn"), require("torch")
 
 ---@class nn.SpatialLogSoftMax : nn.LogSoftMax
 local SpatialLogSoftMax = torch.class("nn.SpatialLogSoftMax", "nn.LogSoftMax", nn)
-require("nn.passFor")(SpatialLogSoftMax, "nn.Module")
+require("nn.internal.passFor")(SpatialLogSoftMax, "nn.Module")
 
 return SpatialLogSoftMax

@@ -1,10 +1,10 @@
 -- The largest value in each window of an image or a batch of them.
 
-local check = require("nn.check")
-local errors = require("gt.errors")
-local kernels = require("gt.kernels")
+local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
+local kernels = require("gtrun.base.kernels")
 local nn, torch = require("nn"), require("torch")
-local window = require("nn.window")
+local window = require("nn.internal.window")
 
 local classOf = debug.getmetatable
 

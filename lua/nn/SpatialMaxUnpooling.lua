@@ -1,8 +1,8 @@
 -- Puts each value where an nn.SpatialMaxPooling found its maximum, among zeros.
 
 local nn, torch = require("nn"), require("torch")
-local unpooling = require("nn.unpooling")
-local window = require("nn.window")
+local unpooling = require("nn.internal.unpooling")
+local window = require("nn.internal.window")
 
 ---@class nn.SpatialMaxUnpooling : nn.Module
 ---@field pooling nn.SpatialMaxPooling

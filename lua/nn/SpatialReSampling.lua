@@ -1,11 +1,11 @@
 -- nnx's bilinear resizing of an image, or of each of a batch. The corner pixels stay in place.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local dok = require("dok")
-local errors = require("gt.errors")
-local grid = require("nn.grid")
+local errors = require("gtrun.base.errors")
+local grid = require("nn.internal.grid")
 local nn, torch = require("nn"), require("torch")
-local resampling = require("nn.resampling")
+local resampling = require("nn.internal.resampling")
 
 ---@class nn.SpatialReSampling : nn.Module
 local SpatialReSampling, parent = torch.class("nn.SpatialReSampling", "nn.Module", nn)

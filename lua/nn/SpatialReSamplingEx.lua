@@ -1,10 +1,10 @@
 -- nnx's resizing of two neighbouring dimensions, by picking, averaging or interpolating.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local dok = require("dok")
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
-local resampling = require("nn.resampling")
+local resampling = require("nn.internal.resampling")
 
 ---@class nn.SpatialReSamplingEx : nn.Module
 ---@field mode "simple"|"average"|"bilinear"

@@ -1,7 +1,7 @@
 -- Extends an image, or each of a batch, by repeating its edge pixels.
 
 local nn, torch = require("nn"), require("torch")
-local padding = require("nn.padding")
+local padding = require("nn.internal.padding")
 
 ---@class nn.SpatialReplicationPadding : nn.Module
 local SpatialReplicationPadding, parent =

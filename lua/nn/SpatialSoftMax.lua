@@ -4,6 +4,6 @@ local nn, torch = require("nn"), require("torch")
 
 ---@class nn.SpatialSoftMax : nn.SoftMax
 local SpatialSoftMax = torch.class("nn.SpatialSoftMax", "nn.SoftMax", nn)
-require("nn.passFor")(SpatialSoftMax, "nn.Module")
+require("nn.internal.passFor")(SpatialSoftMax, "nn.Module")
 
 return SpatialSoftMax

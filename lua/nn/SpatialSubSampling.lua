@@ -1,10 +1,10 @@
 -- Sums each window, and then scales and shifts each plane.
 
-local check = require("nn.check")
-local grid = require("nn.grid")
-local lowering = require("nn.lowering")
+local check = require("nn.internal.check")
+local grid = require("nn.internal.grid")
+local lowering = require("nn.internal.lowering")
 local nn, torch = require("nn"), require("torch")
-local window = require("nn.window")
+local window = require("nn.internal.window")
 
 ---@class nn.SpatialSubSampling : nn.Module
 ---@field weight torch.Tensor one for each plane, like the bias

@@ -1,7 +1,7 @@
 -- Subtracts from each pixel the weighted mean of its neighbourhood in all planes.
 
-local grid = require("nn.grid")
-local neighbourhood = require("nn.neighbourhood")
+local grid = require("nn.internal.grid")
+local neighbourhood = require("nn.internal.neighbourhood")
 local nn, torch = require("nn"), require("torch")
 
 ---@class nn.SpatialSubtractiveNormalization : nn.Module

@@ -1,8 +1,8 @@
 -- Resizes an image, or each of a batch, by bilinear interpolation. The corner pixels stay in place.
 
-local grid = require("nn.grid")
+local grid = require("nn.internal.grid")
 local nn, torch = require("nn"), require("torch")
-local resampling = require("nn.resampling")
+local resampling = require("nn.internal.resampling")
 
 ---@class nn.SpatialUpSamplingBilinear : nn.Module
 ---@field scale_factor? integer

@@ -1,10 +1,10 @@
 -- Enlarges an image, or each of a batch, by repeating each pixel.
 
-local check = require("nn.check")
-local grid = require("nn.grid")
-local kernels = require("gt.kernels")
+local check = require("nn.internal.check")
+local grid = require("nn.internal.grid")
+local kernels = require("gtrun.base.kernels")
 local nn, torch = require("nn"), require("torch")
-local resampling = require("nn.resampling")
+local resampling = require("nn.internal.resampling")
 
 local SUM = 3
 

@@ -1,7 +1,7 @@
 -- Surrounds an image, or each of a batch, with zeros.
 
 local nn, torch = require("nn"), require("torch")
-local padding = require("nn.padding")
+local padding = require("nn.internal.padding")
 
 ---@class nn.SpatialZeroPadding : nn.Module
 ---@field pad_l integer a negative one crops

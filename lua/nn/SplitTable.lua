@@ -1,6 +1,6 @@
 -- The table of a tensor's slices along a dimension, which are views of it.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
 
 ---@class nn.SplitTable : nn.Module

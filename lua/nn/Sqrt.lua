@@ -1,7 +1,7 @@
 -- The square root of each element. The slope at 0 is 0.
 
-local check = require("nn.check")
-local kernels = require("gt.kernels")
+local check = require("nn.internal.check")
+local kernels = require("gtrun.base.kernels")
 local nn, torch = require("nn"), require("torch")
 
 ---@class nn.Sqrt : nn.Module

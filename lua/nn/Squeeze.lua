@@ -1,6 +1,6 @@
 -- Views its input without one dimension of size 1, or without all of them.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
 local utils = require("nn.utils")
 

@@ -1,7 +1,7 @@
 -- Trains a module by gradient descent, one example at a time.
 
-local check = require("nn.check")
-local errors = require("gt.errors")
+local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
 
 local type, print = type, print

@@ -1,6 +1,6 @@
 -- Sums along a dimension.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
 
 ---@class nn.Sum : nn.Module

@@ -1,11 +1,11 @@
 -- Torch7's kernels, which a script's own layers call as `x.THNN.NAME(x:cdata(), ...)`. Each runs a
 -- pass of the stock layer, on a stand-in whose fields are the call's arguments.
 
-local errors = require("gt.errors")
-local kernels = require("gt.kernels")
+local errors = require("gtrun.base.errors")
+local kernels = require("gtrun.base.kernels")
 local nn, torch = require("nn"), require("torch")
-local precision = require("gt.precision")
-local signatures = require("nn.signatures")
+local precision = require("gtrun.base.precision")
+local signatures = require("nn.internal.signatures")
 
 local ipairs, select, setmetatable = ipairs, select, setmetatable
 

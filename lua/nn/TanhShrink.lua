@@ -1,8 +1,8 @@
 -- x - tanh(x) of each element.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
-local scratch = require("nn.scratch")
+local scratch = require("nn.internal.scratch")
 
 ---@class nn.TanhShrink : nn.Module
 local TanhShrink = torch.class("nn.TanhShrink", "nn.Module", nn)

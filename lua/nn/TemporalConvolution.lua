@@ -1,8 +1,8 @@
 -- 1-D convolution over a sequence of frames, or a batch of them.
 
-local check = require("nn.check")
-local grid = require("nn.grid")
-local lowering = require("nn.lowering")
+local check = require("nn.internal.check")
+local grid = require("nn.internal.grid")
+local lowering = require("nn.internal.lowering")
 local nn, torch = require("nn"), require("torch")
 
 ---@class nn.TemporalConvolution : nn.Module

@@ -1,8 +1,8 @@
 -- The k largest values of each feature of a sequence, in the order in which they came.
 
-local check = require("nn.check")
-local errors = require("gt.errors")
-local grid = require("nn.grid")
+local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
+local grid = require("nn.internal.grid")
 local nn, torch = require("nn"), require("torch")
 
 ---@class nn.TemporalDynamicKMaxPooling : nn.Module

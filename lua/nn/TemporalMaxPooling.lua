@@ -1,8 +1,8 @@
 -- The largest value of each feature in each window of frames.
 
-local check = require("nn.check")
-local grid = require("nn.grid")
-local kernels = require("gt.kernels")
+local check = require("nn.internal.check")
+local grid = require("nn.internal.grid")
+local kernels = require("gtrun.base.kernels")
 local nn, torch = require("nn"), require("torch")
 local utils = require("nn.utils")
 

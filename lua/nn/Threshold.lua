@@ -1,8 +1,8 @@
 -- Keeps the values above a threshold, and replaces the others.
 
-local check = require("nn.check")
-local errors = require("gt.errors")
-local kernels = require("gt.kernels")
+local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
+local kernels = require("gtrun.base.kernels")
 local nn, torch = require("nn"), require("torch")
 
 ---@class nn.Threshold : nn.Module

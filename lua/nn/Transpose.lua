@@ -1,7 +1,7 @@
 -- Copies its input with pairs of dimensions swapped.
 
-local check = require("nn.check")
-local errors = require("gt.errors")
+local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
 
 local ipairs, type = ipairs, type

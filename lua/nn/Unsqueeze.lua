@@ -1,7 +1,7 @@
 -- Views its input with a new dimension of size 1.
 
-local check = require("nn.check")
-local errors = require("gt.errors")
+local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
 local utils = require("nn.utils")
 

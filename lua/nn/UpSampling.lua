@@ -1,9 +1,9 @@
 -- Enlarges a batch of images or of volumes, by repetition or by linear interpolation.
 
-local errors = require("gt.errors")
-local grid = require("nn.grid")
+local errors = require("gtrun.base.errors")
+local grid = require("nn.internal.grid")
 local nn, torch = require("nn"), require("torch")
-local resampling = require("nn.resampling")
+local resampling = require("nn.internal.resampling")
 
 ---@class nn.UpSampling : nn.Module
 ---@field scale_factor? integer

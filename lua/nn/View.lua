@@ -1,7 +1,7 @@
 -- Its input with other sizes, without a copy. Elements that are left over make a batch.
 
-local check = require("nn.check")
-local errors = require("gt.errors")
+local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
 
 local concat, ipairs = table.concat, ipairs

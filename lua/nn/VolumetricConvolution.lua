@@ -1,11 +1,11 @@
 -- 3-D convolution over a volume (planes x time x height x width), or a batch of them.
 
-local check = require("nn.check")
-local grid = require("nn.grid")
-local kernels = require("gt.kernels")
+local check = require("nn.internal.check")
+local grid = require("nn.internal.grid")
+local kernels = require("gtrun.base.kernels")
 local nn, torch = require("nn"), require("torch")
-local volume = require("nn.volume")
-local window = require("nn.window")
+local volume = require("nn.internal.volume")
+local window = require("nn.internal.window")
 
 ---@class nn.VolumetricConvolution : nn.Module
 ---@field weight torch.Tensor nOutputPlane x nInputPlane x kT x kH x kW

@@ -1,7 +1,7 @@
 -- A 3-D convolution with gaps between the places of its window.
 
 local nn, torch = require("nn"), require("torch")
-local volume = require("nn.volume")
+local volume = require("nn.internal.volume")
 
 ---@class nn.VolumetricDilatedConvolution : nn.VolumetricConvolution
 local VolumetricDilatedConvolution, parent =

@@ -1,7 +1,7 @@
 -- 3-D max pooling with gaps between the places of its window.
 
 local nn, torch = require("nn"), require("torch")
-local volume = require("nn.volume")
+local volume = require("nn.internal.volume")
 
 ---@class nn.VolumetricDilatedMaxPooling : nn.VolumetricMaxPooling
 local VolumetricDilatedMaxPooling, parent =

@@ -4,7 +4,7 @@ local nn, torch = require("nn"), require("torch")
 
 ---@class nn.VolumetricDropout : nn.SpatialDropout
 local VolumetricDropout = torch.class("nn.VolumetricDropout", "nn.SpatialDropout", nn)
-require("nn.passFor")(VolumetricDropout, "nn.Module")
+require("nn.internal.passFor")(VolumetricDropout, "nn.Module")
 
 VolumetricDropout.planeDims = 3
 

@@ -1,7 +1,7 @@
 -- 3-D max pooling over randomly spaced windows. As in Torch7, and unlike the other volumetric
 -- layers, it takes planes x height x width x time.
 
-local irregularPooling = require("nn.irregularPooling")
+local irregularPooling = require("nn.internal.irregularPooling")
 local nn, torch = require("nn"), require("torch")
 
 ---@class nn.VolumetricFractionalMaxPooling : nn.Module

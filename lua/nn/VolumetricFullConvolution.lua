@@ -1,12 +1,12 @@
 -- A transposed 3-D convolution: its forward is the backward of nn.VolumetricConvolution.
 
-local check = require("nn.check")
-local errors = require("gt.errors")
-local grid = require("nn.grid")
-local kernels = require("gt.kernels")
+local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
+local grid = require("nn.internal.grid")
+local kernels = require("gtrun.base.kernels")
 local nn, torch = require("nn"), require("torch")
-local volume = require("nn.volume")
-local window = require("nn.window")
+local volume = require("nn.internal.volume")
+local window = require("nn.internal.window")
 
 ---@class nn.VolumetricFullConvolution : nn.Module
 ---@field weight torch.Tensor nInputPlane x nOutputPlane x kT x kH x kW

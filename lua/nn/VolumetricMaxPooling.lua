@@ -1,7 +1,7 @@
 -- The largest value in each window of a volume or a batch of them.
 
 local nn, torch = require("nn"), require("torch")
-local volumePooling = require("nn.volumePooling")
+local volumePooling = require("nn.internal.volumePooling")
 
 ---@class nn.VolumetricMaxPooling : nn.Module
 ---@field ceil_mode boolean

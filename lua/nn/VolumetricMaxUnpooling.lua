@@ -1,9 +1,9 @@
 -- Puts each value where an nn.VolumetricMaxPooling found its maximum, among zeros.
 
 local nn, torch = require("nn"), require("torch")
-local unpooling = require("nn.unpooling")
-local volumePooling = require("nn.volumePooling")
-local window = require("nn.window")
+local unpooling = require("nn.internal.unpooling")
+local volumePooling = require("nn.internal.volumePooling")
+local window = require("nn.internal.window")
 
 ---@class nn.VolumetricMaxUnpooling : nn.Module
 ---@field pooling nn.VolumetricMaxPooling

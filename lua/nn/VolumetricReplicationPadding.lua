@@ -1,9 +1,9 @@
 -- Extends a volume, or each of a batch, by repeating its faces.
 
-local check = require("nn.check")
-local grid = require("nn.grid")
+local check = require("nn.internal.check")
+local grid = require("nn.internal.grid")
 local nn, torch = require("nn"), require("torch")
-local resampling = require("nn.resampling")
+local resampling = require("nn.internal.resampling")
 
 ---@class nn.VolumetricReplicationPadding : nn.Module
 local VolumetricReplicationPadding, parent =

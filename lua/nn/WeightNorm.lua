@@ -1,8 +1,8 @@
 -- Learns the length, g, and the direction, v, of its module's weights for each output separately.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
-local weightNorm = require("nn.reparametrize")
+local weightNorm = require("nn.internal.reparametrize")
 
 local ipairs = ipairs
 local unpack = table.unpack

@@ -1,11 +1,11 @@
 -- nn.Euclidean with a learnt scale, diagCov, for each feature of each centre.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
 
 ---@class nn.WeightedEuclidean : nn.Euclidean
 local WeightedEuclidean, parent = torch.class("nn.WeightedEuclidean", "nn.Euclidean", nn)
-require("nn.passFor")(WeightedEuclidean, "nn.Module")
+require("nn.internal.passFor")(WeightedEuclidean, "nn.Module")
 
 ---@param inputSize integer
 ---@param outputSize integer

@@ -1,11 +1,11 @@
 -- The mean squared difference from the target times a weight. As in Torch7, the input is not
 -- weighted.
 
-local broadcast = require("nn.broadcast")
-local check = require("nn.check")
-local loss = require("nn.loss")
+local broadcast = require("nn.internal.broadcast")
+local check = require("nn.internal.check")
+local loss = require("nn.internal.loss")
 local nn, torch = require("nn"), require("torch")
-local precision = require("gt.precision")
+local precision = require("gtrun.base.precision")
 
 ---@class nn.WeightedMSECriterion : nn.Criterion
 ---@field weight torch.Tensor one for each element of a sample

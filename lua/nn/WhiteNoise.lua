@@ -1,8 +1,8 @@
 -- Adds Gaussian noise while training, and its mean when evaluating.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
-local scratch = require("nn.scratch")
+local scratch = require("nn.internal.scratch")
 
 ---@class nn.WhiteNoise : nn.Module
 ---@field mean number

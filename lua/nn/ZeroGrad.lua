@@ -1,6 +1,6 @@
 -- Passes its input on, and no gradient back.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
 
 ---@class nn.ZeroGrad : nn.Module

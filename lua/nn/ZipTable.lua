@@ -1,7 +1,7 @@
 -- Transposes a table of tables.
 
-local check = require("nn.check")
-local errors = require("gt.errors")
+local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
 
 local ipairs = ipairs

@@ -1,6 +1,6 @@
 -- Takes {one, {a, b, ...}}, and gives {{one, a}, {one, b}, ...}.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
 local utils = require("nn.utils")
 

@@ -1,7 +1,7 @@
 -- nn.hessian.enable() gives modules a second backward pass, for the Gauss-Newton estimate of the
 -- Hessian's diagonal. It is the first with every slope squared.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
 
 local ipairs, pairs = ipairs, pairs

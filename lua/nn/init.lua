@@ -65,7 +65,7 @@ local THNN = setmetatable({}, {
 local function cdata(tensor)
   return tensor
 end
-for _, class in next, require("gt.core").classes do
+for _, class in next, require("gtrun.core").classes do
   if class.isContiguous then
     class.THNN, class.cdata = THNN, cdata
   end

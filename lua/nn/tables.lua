@@ -1,7 +1,7 @@
 -- nn.tables: connection tables for nn.SpatialConvolutionMap, with a row { input, output } for each.
 
-local check = require("nn.check")
-local errors = require("gt.errors")
+local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
 
 local tables = {}

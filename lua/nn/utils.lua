@@ -1,6 +1,6 @@
 -- nn.utils: helpers for modules whose inputs are tensors or nested tables of them.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
 
 local ipairs, pairs, type = ipairs, pairs, type
@@ -8,7 +8,7 @@ local insert, isTensor = table.insert, torch.isTensor
 
 ---@alias nn.Value any a tensor, or a table of such values
 
-local utils = { recursiveType = require("nn.copy").convert }
+local utils = { recursiveType = require("nn.internal.copy").convert }
 nn.utils = utils
 
 ---@param value any
@@ -114,7 +114,7 @@ end
 ---@return torch.Tensor
 function utils.addSingletonDimension(view, tensor, dim)
   if not isTensor(tensor) then
-    require("nn.check").tensor("input", view)
+    require("nn.internal.check").tensor("input", view)
     view, tensor, dim = view.new(), view, tensor
   end
   dim = dim or 1

@@ -1,6 +1,6 @@
 -- A loss as a layer: from {prediction, target} to a tensor of one element.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
 
 local pairs, type = pairs, type

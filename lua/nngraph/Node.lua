@@ -1,6 +1,6 @@
 -- A place in a model. Its children are the nodes that feed it.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local nngraph, torch = require("nngraph"), require("torch")
 require("graph")
 

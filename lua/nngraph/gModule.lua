@@ -1,6 +1,6 @@
 -- A module made of a graph of others.
 
-local copy = require("nn.copy")
+local copy = require("nn.internal.copy")
 local nn, nngraph, torch = require("nn"), require("nngraph"), require("torch")
 local schedule = require("nngraph.schedule")
 local wiring = require("nngraph.wiring")

@@ -1,6 +1,6 @@
 -- The nngraph package: calling a module on nodes makes a node, and nn.gModule runs the result.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
 
 local getlocal, huge = debug.getlocal, math.huge

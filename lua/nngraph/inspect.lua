@@ -1,7 +1,7 @@
 -- Pictures of models: on request, in brief, or when one fails.
 
 local dot = require("graph.dot")
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
 local schedule = require("nngraph.schedule")
 

@@ -3,7 +3,7 @@
 -- The module and the lists of inputs and gradients stay in each node's data, where scripts read and
 -- replace them. After the first call nothing is allocated.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local route = require("nngraph.route")
 local torch = require("torch")
 

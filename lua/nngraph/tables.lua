@@ -1,6 +1,6 @@
 -- Into and out of a list of one element, which a graph cannot otherwise tell from the element.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local nngraph, torch = require("nngraph"), require("torch")
 
 local type = type

@@ -1,6 +1,6 @@
 -- Checks on how nodes are put together. Their messages keep the wording that Torch7's tests match.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local torch = require("torch")
 
 local ipairs, next, mathType = ipairs, next, math.type

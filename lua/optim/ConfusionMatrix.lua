@@ -1,6 +1,6 @@
 -- Counts how often each class was taken for each other.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local torch = require("torch")
 
 local concat, format, ipairs, tostring, type = table.concat, string.format, ipairs, tostring, type

@@ -1,6 +1,6 @@
 -- Writes rows of named figures to a file, with tabs between them.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local paths = require("paths")
 local torch = require("torch")
 

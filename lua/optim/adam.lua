@@ -1,8 +1,8 @@
 -- Adam (Kingma and Ba, 2014).
 
-local flush = require("gt.core").flush
-local kernels = require("gt.kernels")
-local precision = require("gt.precision")
+local flush = require("gtrun.core").flush
+local kernels = require("gtrun.base.kernels")
+local precision = require("gtrun.base.precision")
 local step = require("optim.step")
 
 local sqrt = math.sqrt

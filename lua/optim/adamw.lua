@@ -1,9 +1,9 @@
 -- Adam with weight decay that does not pass through the gradient (Loshchilov and Hutter, 2017).
 
-local errors = require("gt.errors")
-local flush = require("gt.core").flush
-local kernels = require("gt.kernels")
-local precision = require("gt.precision")
+local errors = require("gtrun.base.errors")
+local flush = require("gtrun.core").flush
+local kernels = require("gtrun.base.kernels")
+local precision = require("gtrun.base.precision")
 local spread = require("optim.groups")
 local step = require("optim.step")
 

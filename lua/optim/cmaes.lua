@@ -3,7 +3,7 @@
 -- Options: sigma (0.5), popsize (4 + 3 log n), maxEval (1000 n^2), ftarget, and verb_disp (0), the
 -- generations between lines of progress.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local newSearch = require("optim.search")
 local step = require("optim.step")
 local torch = require("torch")

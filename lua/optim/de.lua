@@ -6,7 +6,7 @@
 -- those of seed 1; the first leader is the worst member; and the forced crossover picks a member
 -- rather than a coordinate.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local newSearch = require("optim.search")
 local step = require("optim.step")
 local torch = require("torch")

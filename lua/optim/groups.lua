@@ -1,7 +1,7 @@
 -- Groups of parameters with their own rate or decay, spread out to a number for each element.
 
-local errors = require("gt.errors")
-local precision = require("gt.precision")
+local errors = require("gtrun.base.errors")
+local precision = require("gtrun.base.precision")
 local torch = require("torch")
 
 local concat, ipairs, pairs, tostring, type = table.concat, ipairs, pairs, tostring, type

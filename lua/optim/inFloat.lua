@@ -1,7 +1,7 @@
 -- Makes an optimiser that is written for float work on 16-bit parameters and with a loss scale.
 
-local flush = require("gt.core").flush
-local precision = require("gt.precision")
+local flush = require("gtrun.core").flush
+local precision = require("gtrun.base.precision")
 local step = require("optim.step")
 
 local classOf, pack, unpack = debug.getmetatable, table.pack, table.unpack

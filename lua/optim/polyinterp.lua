@@ -1,6 +1,6 @@
 -- The minimum, within bounds, of the polynomial through some values and slopes.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local torch = require("torch")
 
 local Double, huge, ipairs = torch.DoubleTensor, math.huge, ipairs

@@ -1,8 +1,8 @@
 -- RMSProp: each gradient is divided by a running root mean square of its own.
 
-local flush = require("gt.core").flush
-local kernels = require("gt.kernels")
-local precision = require("gt.precision")
+local flush = require("gtrun.core").flush
+local kernels = require("gtrun.base.kernels")
+local precision = require("gtrun.base.precision")
 local step = require("optim.step")
 
 ---@class optim.RmspropConfig

@@ -1,6 +1,6 @@
 -- The record of a search that needs no gradient. Points are vectors of doubles, whatever x is.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local torch = require("torch")
 
 local huge, type = math.huge, type

@@ -1,9 +1,9 @@
 -- Stochastic gradient descent, with momentum and weight decay.
 
-local errors = require("gt.errors")
-local flush = require("gt.core").flush
-local kernels = require("gt.kernels")
-local precision = require("gt.precision")
+local errors = require("gtrun.base.errors")
+local flush = require("gtrun.core").flush
+local kernels = require("gtrun.base.kernels")
+local precision = require("gtrun.base.precision")
 local step = require("optim.step")
 
 ---@class optim.SgdConfig

@@ -1,8 +1,8 @@
 -- What the optimisers share: calling the objective, and state that is float for 16-bit parameters.
 
-local errors = require("gt.errors")
-local flat = require("gt.flat")
-local precision = require("gt.precision")
+local errors = require("gtrun.base.errors")
+local flat = require("gtrun.base.flat")
+local precision = require("gtrun.base.precision")
 
 local classOf, type = debug.getmetatable, type
 local doubtful, wide = flat.doubtful, precision.wide

@@ -1,7 +1,7 @@
 -- The optnet package: less memory for a model, by sharing buffers whose lifetimes do not meet.
 
-local copy = require("nn.copy")
-local errors = require("gt.errors")
+local copy = require("nn.internal.copy")
+local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
 local shareGradients = require("gt.shareBuffers")
 local shareOutputs = require("optnet.outputs")
@@ -15,7 +15,7 @@ local GRADIENTS = { weight = "gradWeight", bias = "gradBias" }
 
 ---Stored in a model, and so saved with it: it must have no upvalues.
 local function refuseBackward()
-  require("gt.errors").raise(
+  require("gtrun.base.errors").raise(
     "optnet has optimised this model for inference, so its layers' outputs are gone;"
       .. " call optnet.removeOptimization(model) and run forward again"
   )

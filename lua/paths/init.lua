@@ -1,7 +1,7 @@
 -- Torch7's `paths` package: file names and directories, on LuaFileSystem.
 
 local lfs = require("lfs")
-local search = require("gt.search")
+local search = require("gtrun.launcher.search")
 
 local dofile, error, ipairs, pcall, setmetatable = dofile, error, ipairs, pcall, setmetatable
 local select, type = select, type

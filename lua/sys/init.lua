@@ -1,8 +1,8 @@
 -- Torch7's `sys` package: the wall clock, shell commands and a few names from `paths`.
 
-local core = require("gt.core")
+local core = require("gtrun.core")
 local paths = require("paths")
-local search = require("gt.search")
+local search = require("gtrun.launcher.search")
 
 local error, type, gsub, popen = error, type, string.gsub, io.popen
 

@@ -1,6 +1,6 @@
 -- tds.Hash: a table whose length is its number of keys. It has no methods, so any key is free.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local shared = require("tds.shared")
 
 local next = next

@@ -1,6 +1,6 @@
 -- tds.Vec: a list that knows its length, and so may hold nil.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local shared = require("tds.shared")
 local torch = require("torch")
 

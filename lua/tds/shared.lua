@@ -1,6 +1,6 @@
 -- What tds.Hash and tds.Vec have in common.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local sessions = require("torch.serial.sessions")
 local torch = require("torch")
 

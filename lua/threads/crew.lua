@@ -1,7 +1,7 @@
 -- A group of threads that its owner can wait for, and that is wound up when it is collected or the
 -- Lua state closes.
 
-local core = require("gt.core")
+local core = require("gtrun.core")
 local native = require("threads.native")
 local sessions = require("torch.serial.sessions")
 

@@ -2,7 +2,7 @@
 
 local Crew = require("threads.crew")
 local Pool = require("threads.pool")
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local native = require("threads.native")
 require("threads.queue")
 

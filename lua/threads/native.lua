@@ -2,4 +2,4 @@
 
 require("torch")
 
-return require("gt.native")("threads", "a C library with POSIX threads")
+return require("gtrun.base.native")("threads", "a C library with POSIX threads")

@@ -48,7 +48,7 @@ function parcel.serializer(sharing)
     local session = sessions.of(file, "threads")
     function session.carries(part)
       if type(part) == "table" and rawget(getmetatable(part) or parcel, "__name") == POOL then
-        require("gt.errors").raise(
+        require("gtrun.base.errors").raise(
           "threads: cannot send a pool, nor a loader or table that holds one"
         )
       end
@@ -83,7 +83,7 @@ end
 function parcel.pack(serializer, value, list)
   local bytes = serializer.save(value)
   if not isStorage(bytes) then
-    require("gt.errors").raise("threads: expected the serialisation's save to return a storage")
+    require("gtrun.base.errors").raise("threads: expected the serialisation's save to return a storage")
   end
   local carried = beside[bytes] or {}
   list[#list + 1] = bytes

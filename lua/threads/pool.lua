@@ -1,7 +1,7 @@
 -- A pool of threads that run jobs, and hand their results to callbacks in the calling thread.
 
 local Crew = require("threads.crew")
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local native = require("threads.native")
 local parcel = require("threads.parcel")
 

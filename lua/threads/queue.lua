@@ -1,6 +1,6 @@
 -- threads.queue: a bounded queue of calls, which any thread may add to or run.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local native = require("threads.native")
 local parcel = require("threads.parcel")
 

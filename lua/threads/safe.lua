@@ -1,6 +1,6 @@
 -- threads.safe: a function that only one thread runs at a time.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local native = require("threads.native")
 local torch = require("torch")
 

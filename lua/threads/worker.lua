@@ -61,9 +61,9 @@ end
 ---@param list any[] three settings of the parent; then code, or the arguments of `serve`
 return function(list)
   if list[1] then
-    require("gt.launcher")()
+    require("gtrun.launcher")()
   end
-  require("gt.core").embedded = list[2] or nil
+  require("gtrun.core").embedded = list[2] or nil
   require("torch.serial.sessions").loadFunctions = list[3]
   if #list == 4 then
     runCode(list[4])

@@ -1,6 +1,6 @@
 -- torch.CmdLine: a script's options, its help text and its log file.
 
-local exit = require("gt.exit")
+local exit = require("gtrun.base.exit")
 local torch = require("torch")
 
 local error, ipairs, pairs, select, tonumber, type = error, ipairs, pairs, select, tonumber, type
@@ -275,7 +275,7 @@ function CmdLine:log(target, values)
     local texts = {}
     for i = 1, select("#", ...) do
       local value = select(i, ...)
-      texts[i] = type(value) == "table" and require("gt.pretty").text(value) or textOf(value)
+      texts[i] = type(value) == "table" and require("gtrun.base.pretty").text(value) or textOf(value)
     end
     if not self.silentio then
       screen(...)

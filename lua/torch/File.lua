@@ -1,7 +1,7 @@
 -- torch.File and its subclasses DiskFile, PipeFile and MemoryFile.
 
-local errors = require("gt.errors")
-local files = require("gt.core").files
+local errors = require("gtrun.base.errors")
+local files = require("gtrun.core").files
 local reader = require("torch.serial.reader")
 local sessions = require("torch.serial.sessions")
 local torch = require("torch")

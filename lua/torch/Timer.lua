@@ -1,6 +1,6 @@
 -- torch.Timer, torch.tic and torch.toc. Like Torch7's, they do not wait for the GPU.
 
-local core = require("gt.core")
+local core = require("gtrun.core")
 local torch = require("torch")
 
 ---@class torch.Timer

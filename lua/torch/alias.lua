@@ -1,6 +1,6 @@
 -- Drawing many samples from one distribution, in constant time each (Walker's alias method).
 
-local raise, describe = require("gt.errors").raise, require("gt.errors").describe
+local raise, describe = require("gtrun.base.errors").raise, require("gtrun.base.errors").describe
 local torch = require("torch")
 
 local huge, ipairs, type = math.huge, ipairs, type

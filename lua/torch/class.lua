@@ -5,7 +5,7 @@
 -- sees each new field of the class: a metamethod is installed only once its hook (__call__,
 -- __index__, ...) has been defined, and classes without hooks pay nothing for them.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 
 local error, ipairs, pairs, rawequal, rawget, rawset =
   error, ipairs, pairs, rawequal, rawget, rawset
@@ -423,14 +423,14 @@ return function(torch, classes)
   ---@param object function|userdata
   ---@return table? environment
   function torch.getenv(object)
-    return require("gt.environment").get(object)
+    return require("gtrun.luajit.environment").get(object)
   end
 
   ---@param object function|userdata
   ---@param environment table
   function torch.setenv(object, environment)
     checkArgument("setenv", "the environment", environment, "table")
-    require("gt.environment").set(object, environment)
+    require("gtrun.luajit.environment").set(object, environment)
   end
 
   for name in pairs(classes) do

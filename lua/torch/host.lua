@@ -1,8 +1,8 @@
 -- The parts of `torch` that dealt with its host: reference counts, class ids, source paths and
 -- per-thread settings.
 
-local core = require("gt.core")
-local errors = require("gt.errors")
+local core = require("gtrun.core")
+local errors = require("gtrun.base.errors")
 local torch = require("torch")
 
 local searchpath, type = package.searchpath, type

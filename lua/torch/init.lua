@@ -1,7 +1,7 @@
 -- The torch package: tensors, storages, maths and classes.
 
-local core = require("gt.core")
-local errors = require("gt.errors")
+local core = require("gtrun.core")
+local errors = require("gtrun.base.errors")
 
 local pairs, rawget, require, setmetatable, tostring =
   pairs, rawget, require, setmetatable, tostring

@@ -1,7 +1,7 @@
 -- What `tensor:data()` gives in place of a LuaJIT pointer: it counts from 0 and moves with + and -,
 -- and every access is checked against the storage.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 
 local getmetatable, rawget, setmetatable, tonumber, tostring, type =
   getmetatable, rawget, setmetatable, tonumber, tostring, type

@@ -1,7 +1,7 @@
 -- Tensor methods that are composed of others: conversions, operators, printing and splitting.
 
-local core = require("gt.core")
-local errors = require("gt.errors")
+local core = require("gtrun.core")
+local errors = require("gtrun.base.errors")
 
 local ipairs, pairs, require, select, tonumber, tostring, type =
   ipairs, pairs, require, select, tonumber, tostring, type

@@ -1,7 +1,7 @@
 -- torchnet's data sets. Each has `size()` and `get(index)`, and most wrap another.
 
 local define = require("torchnet.define")
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local tnt, torch = require("torchnet"), require("torch")
 
 local min, pairs, tostring, type = math.min, pairs, tostring, type

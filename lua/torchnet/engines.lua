@@ -1,7 +1,7 @@
 -- torchnet's training loops, which call a script's hooks between their stages.
 
 local define = require("torchnet.define")
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 require("nn")
 
 local rawset, setmetatable = rawset, setmetatable

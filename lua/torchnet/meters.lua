@@ -1,7 +1,7 @@
 -- torchnet's running measurements. Each has `add`, `value` and `reset`.
 
 local define = require("torchnet.define")
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 
 local ipairs, type = ipairs, type
 

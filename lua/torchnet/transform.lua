@@ -1,6 +1,6 @@
 -- Makers of functions that change samples.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local torch = require("torch")
 
 local ipairs, pairs, type = ipairs, pairs, type

@@ -2,7 +2,7 @@
 -- terminal they leave it plain, so logs hold no escape sequences.
 
 local colors = require("sys.colors")
-local core = require("gt.core")
+local core = require("gtrun.core")
 
 local tostring = tostring
 

@@ -3,6 +3,6 @@
 local require = require
 
 return function()
-  local found, readline = pcall(require, "gt.readline")
-  require("gt.repl")(found and readline or nil)
+  local found, readline = pcall(require, "gtrun.readline")
+  require("gtrun.command.repl")(found and readline or nil)
 end

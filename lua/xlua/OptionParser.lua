@@ -1,6 +1,6 @@
 -- xlua.OptionParser: command lines with short and long options, in the style of Python's optparse.
 
-local exit = require("gt.exit")
+local exit = require("gtrun.base.exit")
 
 local error, ipairs, setmetatable, tostring = error, ipairs, setmetatable, tostring
 local concat, find, format, gsub = table.concat, string.find, string.format, string.gsub

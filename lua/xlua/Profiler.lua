@@ -1,6 +1,6 @@
 -- xlua.Profiler: named stopwatches for the parts of a script.
 
-local core = require("gt.core")
+local core = require("gtrun.core")
 
 local error, ipairs, setmetatable, tostring = error, ipairs, setmetatable, tostring
 local clock, concat, format = os.clock, table.concat, string.format

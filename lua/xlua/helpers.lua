@@ -1,6 +1,6 @@
 -- The rarer functions of xlua.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 
 local ipairs, load, pairs, select, type = ipairs, load, pairs, select, type
 local concat, sort = table.concat, table.sort
@@ -42,7 +42,7 @@ function helpers.print(...)
   local texts = {}
   for i = 1, select("#", ...) do
     local value = select(i, ...)
-    texts[i] = type(value) == "table" and require("gt.pretty").text(value) or _G.tostring(value)
+    texts[i] = type(value) == "table" and require("gtrun.base.pretty").text(value) or _G.tostring(value)
   end
   io.write(concat(texts, "    "), "\n")
 end

@@ -1,7 +1,7 @@
 -- The progress bar behind xlua.progress. On a terminal it redraws one line; in a log or a pipe
 -- it writes a plain line now and then, and one at the end.
 
-local core = require("gt.core")
+local core = require("gtrun.core")
 
 local error, tonumber, tostring = error, tonumber, tostring
 local floor, max, min = math.floor, math.max, math.min

@@ -176,7 +176,7 @@ end
 function Fixture:expectError(text, f, ...)
   local ok, message = pcall(function(...)
     f(...)
-    require("gt.core").cuda.wait_all()
+    require("gtrun.core").cuda.wait_all()
   end, ...)
   if ok or not message:find(text, 1, true) then
     self:fail("expected an error that says '%s', got %s", text, ok and "none" or message)

@@ -1,6 +1,6 @@
 -- Cases for batch normalisation, softmax, the losses over classes and the optimisers' update.
 
-local core = require("gt.core")
+local core = require("gtrun.core")
 local plain = require("spec.cases.plain")
 
 local list = {}

@@ -1,6 +1,6 @@
 -- Cases for the rows of kernels/pointwise.def, and for the functions that build a tensor.
 
-local core = require("gt.core")
+local core = require("gtrun.core")
 local plain = require("spec.cases.plain")
 
 local list = {}

@@ -1,6 +1,6 @@
 -- Cases for the matrix products, and for the fully connected layer.
 
-local core = require("gt.core")
+local core = require("gtrun.core")
 local plain = require("spec.cases.plain")
 
 local list = {}

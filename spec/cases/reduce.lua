@@ -1,7 +1,7 @@
 -- Cases for the rows of kernels/reductions.def: to a number, and along each dimension.
 
 local assert = require("luassert")
-local core = require("gt.core")
+local core = require("gtrun.core")
 local plain = require("spec.cases.plain")
 
 local list = {}

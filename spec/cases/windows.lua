@@ -1,6 +1,6 @@
 -- Cases for convolution and pooling, forward and backward.
 
-local core = require("gt.core")
+local core = require("gtrun.core")
 local plain = require("spec.cases.plain")
 
 local list = {}

@@ -1,7 +1,7 @@
 -- Old, busy, full and absent cards, presented through the discovery table.
 local support = require("spec.support")
 
-local built, libraries = pcall(require("gt.core").cuda.libraries)
+local built, libraries = pcall(require("gtrun.core").cuda.libraries)
 
 local function on(machine, code, environment)
   local script = ("local cards = require('spec.cards') cards.present(%s) %s"):format(machine, code)

@@ -1,7 +1,7 @@
 -- NVRTC needs no GPU: ops run on a host-backed device, and the kernels that a GPU would launch for
 -- them are compiled on the side.
 local cards = require("spec.cards")
-local core = require("gt.core")
+local core = require("gtrun.core")
 local support = require("spec.support")
 
 local K = core.nn

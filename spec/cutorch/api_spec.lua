@@ -30,7 +30,7 @@ describe("cutorch", function()
         cutorch.reserveStreams(2) cutorch.setStream(1) cutorch.streamBarrier({ 1, 2 })
         cutorch.synchronize() cutorch.synchronizeAll()
       end
-      local isOpen = require('gt.core').cuda.is_open
+      local isOpen = require('gtrun.core').cuda.is_open
       print(isOpen(1), isOpen(2), cutorch.getDeviceProperties(2).freeGlobalMem > 0)
       print(isOpen(1), isOpen(2))
     ]]

@@ -171,7 +171,7 @@ describe("a model on device 2", function()
         end, parameters, state)
       end
       cutorch.synchronizeAll()
-      print(losses[30] < losses[1] / 2, require('gt.core').cuda.is_open(1))
+      print(losses[30] < losses[1] / 2, require('gtrun.core').cuda.is_open(1))
     ]]):format(MODEL)
     local device = support.onGpu and "gpu" or "host:2"
     local arguments = ("--seed 1 --device %s -e %s"):format(device, support.quote(code))

@@ -13,7 +13,7 @@ describe("gt.dist's collectives", function()
     end)
   end
 
-  local hasNccl = support.onGpu and package.searchpath("gt.native.nccl", package.cpath);
+  local hasNccl = support.onGpu and package.searchpath("gtrun.native.nccl", package.cpath);
   (hasNccl and it or pending)("work through NCCL on a GPU", function()
     job.passes(job.available and 1 or 0, "collectives", "nccl", "gpu")
   end)

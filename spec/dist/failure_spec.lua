@@ -50,7 +50,7 @@ describe("gt.dist.init", function()
     assert.equal(1, status)
   end)
 
-  local hasCuda = pcall(require("gt.core").cuda.libraries);
+  local hasCuda = pcall(require("gtrun.core").cuda.libraries);
   (hasCuda and withMpi or pending)("refuses two ranks on one card, or one with none", function()
     local code = "require('spec.cards').present(%s) gt.dist.init()"
     local output, status = start(2, "gpu", code:format("{{name = 'A100'}}"))

@@ -36,7 +36,7 @@ describe("gt.dist.DataParallel and gt.dist.sharded", function()
     assert.same({ "3 ranks: " .. loss, 0 }, { mpirun(3, arguments) })
   end)
 
-  local hasNccl = support.onGpu and package.searchpath("gt.native.nccl", package.cpath);
+  local hasNccl = support.onGpu and package.searchpath("gtrun.native.nccl", package.cpath);
   (hasNccl and it or pending)("train through NCCL on a GPU", function()
     job.passes(0, "training", "nccl", "gpu")
   end);

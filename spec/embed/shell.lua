@@ -3,7 +3,7 @@
 local assert = require("luassert")
 local support = require("spec.support")
 
-local shell = { build = require("gt.core").locations.library }
+local shell = { build = require("gtrun.core").locations.library }
 
 -- Gives all that a command printed, and its exit status.
 function shell.run(command, ...)

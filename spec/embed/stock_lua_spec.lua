@@ -4,7 +4,7 @@ local support = require("spec.support")
 
 describe("gtrun env", function()
   local UNSET = "unset LUA_PATH LUA_CPATH LUA_PATH_5_4 LUA_CPATH_5_4;"
-  local packages = require("gt.core").locations.packages
+  local packages = require("gtrun.core").locations.packages
   local ours = packages .. "/?.lua;" .. packages .. "/?/init.lua;"
   local eval = ('eval "$(%s env)";'):format(support.quote(_G.GTRUN))
   -- A sanitized library needs its run-time to be the first in the process.

@@ -1,6 +1,6 @@
 -- What the specs of extensions share.
 
-local core = require("gt.core")
+local core = require("gtrun.core")
 
 local helpers = { hasCompiler = (pcall(core.cuda.libraries)) } -- NVRTC
 

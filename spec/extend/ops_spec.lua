@@ -1,4 +1,4 @@
-local core = require("gt.core")
+local core = require("gtrun.core")
 local counted = require("spec.support.counted")
 local gt = require("gt")
 local helpers = require("spec.extend.helpers")

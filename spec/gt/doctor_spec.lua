@@ -25,8 +25,8 @@ describe("gtrun doctor", function()
 
   it("opens only the device that it tests", function()
     local code = [[
-      require('gt.doctor').main({ '--test', '2' })
-      local isOpen = require('gt.core').cuda.is_open
+      require('gtrun.command.doctor').main({ '--test', '2' })
+      local isOpen = require('gtrun.core').cuda.is_open
       print(isOpen(1), isOpen(2), isOpen(3))
     ]]
     local output = support.gtrun("--device host:3 -e " .. support.quote(code))
@@ -46,7 +46,7 @@ describe("gtrun doctor", function()
   it("fails when a device computes wrongly", function()
     local code = [[
       torch.CudaHalfTensor.tanh = torch.CudaHalfTensor.sigmoid
-      os.exit(require('gt.doctor').main({}))
+      os.exit(require('gtrun.command.doctor').main({}))
     ]]
     local output, status = support.gtrun("--device host -e " .. support.quote(code))
     assert.matches("float +kernels +ok\n.*half +kernels +FAILED: off by", output)
@@ -65,12 +65,12 @@ describe("gtrun doctor", function()
     end
   end)
 
-  local withCuda = pcall(require("gt.core").cuda.libraries) and it or pending
+  local withCuda = pcall(require("gtrun.core").cuda.libraries) and it or pending
   withCuda("gives each card a verdict, and tests the first that may be used", function()
     local output, status = support.gtrun("-e " .. support.quote([[
       local cards = require('spec.cards')
       cards.present({ { name = 'K80', capability = 37 }, { name = 'A100', error = 2 }, { name = 'L4' } })
-      local status = require('gt.doctor').main({})
+      local status = require('gtrun.command.doctor').main({})
       print(cards.opened())
       os.exit(status)
     ]]))

@@ -1,4 +1,4 @@
-local core = require("gt.core")
+local core = require("gtrun.core")
 local log = require("gt").log
 local refuses = require("spec.support.refuses")
 local scratch = require("spec.lua.scratch")

@@ -1,4 +1,4 @@
-local source = require("gt.source")
+local source = require("gtrun.launcher.source")
 
 local function run(code)
   local scope = { x = 2.0, t = { 3.0, f = math.abs }, setmetatable = setmetatable, type = type }

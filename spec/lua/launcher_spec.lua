@@ -36,7 +36,7 @@ describe("the launcher", function()
   it("offers env and bit32 where nothing else does", function()
     local script = [[
       require("env")
-      local b = require("gt.bit32")
+      local b = require("gtrun.luajit.bit32")
       print(b.bnot(0), b.band(-1, 0xf0), b.lshift(1, 31), b.lshift(1, 32), b.rshift(1, -4))
       print(b.arshift(2^31, 40), b.rrotate(1, 1), b.extract(0xabc, 4, 4), b.replace(0xff, 0, 1, 2))
       print(require("bit32").btest(5, 2), (pcall(b.extract, 1, 30, 3)))

@@ -1,6 +1,6 @@
-local core = require("gt.core")
+local core = require("gtrun.core")
 local paths = require("paths")
-local repl = require("gt.repl")
+local repl = require("gtrun.command.repl")
 local scratch = require("spec.lua.scratch")
 
 describe("the prompt", function()

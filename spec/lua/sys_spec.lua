@@ -1,5 +1,5 @@
 local colorize = require("trepl.colorize")
-local core = require("gt.core")
+local core = require("gtrun.core")
 local scratch = require("spec.lua.scratch")
 local sys = require("sys")
 local xlua = require("xlua")

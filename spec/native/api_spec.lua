@@ -1,5 +1,5 @@
 local api = require("spec.api")
-local core = require("gt.core")
+local core = require("gtrun.core")
 local support = require("spec.support")
 
 describe("a C module", function()

@@ -263,7 +263,7 @@ describe("cudnn", function()
   end)
 
   it("has a version, and times plans until benchmark is turned off", function()
-    local setting = require("gt.core").setting
+    local setting = require("gtrun.core").setting
     assert.is_true(cudnn.version >= 9000 and cudnn.benchmark)
     for _, on in ipairs({ false, true }) do
       cudnn.benchmark = on

@@ -179,7 +179,7 @@ describe("nn.gModule", function()
   end)
 
   it("prints as one line", function()
-    assert.equal("nn.gModule", require("gt.pretty").text((cell())))
+    assert.equal("nn.gModule", require("gtrun.base.pretty").text((cell())))
   end)
 
   it("names the node in which an error happened", function()

@@ -4,7 +4,7 @@ local scratch = require("spec.lua.scratch")
 local utils = require("pl.utils")
 
 local hasSocket, socket = pcall(require, "socket")
-if not (hasSocket and pcall(require, "gt.native.http")) then
+if not (hasSocket and pcall(require, "gtrun.native.http")) then
   return pending("downloads, which need libcurl and LuaSocket")
 end
 

@@ -30,7 +30,7 @@ describe("the byte tokenizer", function()
   end)
 end)
 
-if not pcall(require, "gt.native.bpe") then
+if not pcall(require, "gtrun.native.bpe") then
   return pending("merges, which need PCRE2")
 end
 

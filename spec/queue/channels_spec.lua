@@ -1,4 +1,4 @@
-local core = require("gt.core")
+local core = require("gtrun.core")
 local harness = require("spec.nn.harness")
 local support = require("spec.support")
 

@@ -4,7 +4,7 @@
 local Machine = require("spec.queue.machine")
 local assert = require("luassert")
 local busted = require("busted")
-local core = require("gt.core")
+local core = require("gtrun.core")
 local gt = require("gt")
 local support = require("spec.support")
 

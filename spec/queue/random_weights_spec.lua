@@ -2,7 +2,7 @@
 -- route that a script has.
 
 local api = require("spec.api")
-local core = require("gt.core")
+local core = require("gtrun.core")
 local gt = require("gt")
 
 local cuda, ops = core.cuda, core.nn

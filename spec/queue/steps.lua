@@ -1,7 +1,7 @@
 -- The steps that random programs are made of. Each takes a machine (spec/queue/machine.lua).
 
 local api = require("spec.api")
-local core = require("gt.core")
+local core = require("gtrun.core")
 local support = require("spec.support")
 
 local cuda, ops = core.cuda, core.nn

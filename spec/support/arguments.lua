@@ -1,6 +1,6 @@
 -- Seeded arguments for any function: mostly of the kind that it wants, often extreme or wrong.
 
-local core = require("gt.core")
+local core = require("gtrun.core")
 local plain = require("spec.cases.plain")
 local support = require("spec.support")
 

@@ -1,7 +1,7 @@
 -- What specs share: the devices and types to run on, `assert.all_close`, and running gtrun itself.
 
 local assert = require("luassert")
-local core = require("gt.core")
+local core = require("gtrun.core")
 local say = require("say")
 
 local support = {}

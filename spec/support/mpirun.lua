@@ -2,7 +2,7 @@
 
 local function found()
   local pipe <close> = assert(io.popen("command -v mpirun"))
-  return package.searchpath("gt.native.mpi", package.cpath) and pipe:read("l")
+  return package.searchpath("gtrun.native.mpi", package.cpath) and pipe:read("l")
 end
 
 -- Nothing leaves the machine. Open MPI never frees much of what it allocates.

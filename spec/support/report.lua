@@ -5,7 +5,7 @@ local SHOWN = 12
 return function()
   local busted = require("busted")
   local handler = require("busted.outputHandlers.base")()
-  local now = require("gt.core").now
+  local now = require("gtrun.core").now
   local started = now()
   busted.subscribe({ "exit" }, function()
     local faults =

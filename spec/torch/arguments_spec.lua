@@ -4,8 +4,8 @@
 -- GT_SPEC_SEEDS=N makes N calls of each, and GT_SPEC_TRACE=1 prints each before it is made.
 
 local arguments = require("spec.support.arguments")
-local core = require("gt.core")
-local errors = require("gt.errors")
+local core = require("gtrun.core")
+local errors = require("gtrun.base.errors")
 local lfs = require("lfs")
 local paths = require("paths")
 local plain = require("spec.cases.plain")

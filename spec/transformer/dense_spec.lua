@@ -1,6 +1,6 @@
 -- Each size here takes another path on a GPU.
 local each = require("spec.transformer.each")
-local kernels = require("gt.kernels")
+local kernels = require("gtrun.base.kernels")
 local reference = require("spec.transformer.reference")
 
 local random = reference.random

@@ -14,7 +14,7 @@ typedef struct {
     lua_State *main_thread;
     /* Registry references to metatables, by [cuda][type]. */
     int tensor_class[2][GT_DTYPE_COUNT], storage_class[2][GT_DTYPE_COUNT];
-    int error_locator; /* see lua/gt/errors.lua */
+    int error_locator; /* see lua/gtrun/base/errors.lua */
     gt_dtype default_type;
     bool default_cuda;
     int64_t collect_at; /* tensor bytes at which the collector runs next */
@@ -48,7 +48,7 @@ static inline gtl_state *gtl_get_state(lua_State *L) {
 
 static inline gt_context *gtl_context(lua_State *L) { return gtl_get_state(L)->ctx; }
 
-/* For code that is not one of our closures. NULL until gt.core is loaded. */
+/* For code that is not one of our closures. NULL until gtrun.core is loaded. */
 gtl_state *gtl_find_state(lua_State *L);
 
 /* Runs the collector if tensor memory has grown enough since it last ran. */
@@ -148,7 +148,7 @@ static inline bool gtl_store_element(lua_State *L, int index, gt_dtype type, cha
 /* Stack indices of the tables that are being filled. */
 typedef struct {
     gtl_state *state;
-    int core;    /* require 'gt.core' */
+    int core;    /* require 'gtrun.core' */
     int torch;   /* core.torch: functions of `torch` */
     int nn;      /* core.nn: the layers' ops */
     int classes; /* core.classes: metatables by name */
@@ -180,6 +180,6 @@ void gtl_fill_from_table(lua_State *L, gtl_state *state, gt_tensor *t, int index
 /* Pushes nested tables of the tensor's elements. */
 void gtl_push_table(lua_State *L, gtl_state *state, const gt_tensor *t);
 
-int luaopen_gt_core(lua_State *L);
+int luaopen_gtrun_core(lua_State *L);
 
 #endif

@@ -57,14 +57,14 @@ static int attach(lua_State *L) {
         gtl_fail(L, "gtrun_attach: %d is not a set of its options", wanted->options);
     gtl_add_packages(L);
     gtrun_open_version(L, wanted->version);
-    gtl_require(L, "gt.core");
+    gtl_require(L, "gtrun.core");
     lua_pushboolean(L, true);
     lua_setfield(L, -2, "embedded");
     gtl_state *state = gtl_open_state(L, "gtrun_attach");
     if (wanted->options & GTRUN_HOST_BACKED)
         gtl_check(L, state, gt_use_host_devices(state->ctx, 1));
     if (wanted->options & (GTRUN_COMPAT | GTRUN_LAUNCHER)) {
-        gtl_require(L, wanted->options & GTRUN_LAUNCHER ? "gt.launcher" : "gt.compat");
+        gtl_require(L, wanted->options & GTRUN_LAUNCHER ? "gtrun.launcher" : "gtrun.luajit");
         lua_call(L, 0, 0);
     }
     return 0;

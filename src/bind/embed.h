@@ -5,7 +5,7 @@
 #include "bind/api.h"
 #include "gtrun/embed.h"
 
-/* Lets `require` find gt.core, and the bundled packages before any others. */
+/* Lets `require` find gtrun.core, and the bundled packages before any others. */
 void gtl_add_packages(lua_State *L);
 
 /* Calls `body` with `data` as a light userdata, then the value at `index` (nil for 0), then the

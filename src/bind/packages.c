@@ -35,8 +35,8 @@ void gtl_add_packages(lua_State *L) {
     search_first(L, "path", locations->packages, "?.lua");
     search_first(L, "cpath", locations->modules, "?.so");
     luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
-    lua_pushcfunction(L, luaopen_gt_core);
-    lua_setfield(L, -2, "gt.core");
+    lua_pushcfunction(L, luaopen_gtrun_core);
+    lua_setfield(L, -2, "gtrun.core");
     lua_settop(L, top);
 }
 

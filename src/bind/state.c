@@ -1,4 +1,4 @@
-/* The module gt.core: its state, its errors, and its hold on Lua's collector. */
+/* The module gtrun.core: its state, its errors, and its hold on Lua's collector. */
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -146,7 +146,7 @@ static gtl_opener *const openers[] = {
     gtl_open_storages, gtl_open_tensors,
 };
 
-int luaopen_gt_core(lua_State *L) {
+int luaopen_gtrun_core(lua_State *L) {
     if (gtl_find_state(L)) { /* a script has cleared package.loaded */
         lua_rawgetp(L, LUA_REGISTRYINDEX, &state_key);
         lua_getiuservalue(L, -1, 1);

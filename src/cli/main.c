@@ -1,4 +1,4 @@
-/* gtrun: opens Lua, tells it where the packages are, and hands the command line to lua/gt/cli.lua.
+/* gtrun: opens Lua, tells it where the packages are, and hands the command line to lua/gtrun/command/cli.lua.
  */
 #include <limits.h>
 #include <lualib.h>
@@ -50,10 +50,10 @@ static int run(lua_State *L) {
     gtl_add_packages(L);
     luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
     lua_pushcfunction(L, open_readline);
-    lua_setfield(L, -2, "gt.readline");
+    lua_setfield(L, -2, "gtrun.readline");
 
     lua_getglobal(L, "require");
-    lua_pushliteral(L, "gt.cli");
+    lua_pushliteral(L, "gtrun.command.cli");
     lua_call(L, 1, 1);
     lua_createtable(L, line->count, 1);
     for (int i = 0; i < line->count; i++) {

@@ -1,6 +1,6 @@
 -- Crops, flips and normalises images on whichever device they are.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local torch = require("torch")
 
 local setmetatable = setmetatable

@@ -1,6 +1,6 @@
 -- What a worker does: collects samples into buffers, and draws where each is cropped.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local order = require("gt.data.order")
 local torch = require("torch")
 

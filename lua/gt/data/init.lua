@@ -3,7 +3,7 @@
 
 local Pipeline = require("gt.data.pipeline")
 local checkOptions = require("gt.data.options")
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local order = require("gt.data.order")
 local torch = require("torch")
 

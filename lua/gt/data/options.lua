@@ -1,7 +1,7 @@
 -- Checks the options of gt.data.loader, and fills in their defaults.
 
-local errors = require("gt.errors")
-local fields = require("gt.fields")
+local errors = require("gtrun.base.errors")
+local fields = require("gtrun.base.fields")
 local torch = require("torch")
 
 local pairs, tostring, type = pairs, tostring, type

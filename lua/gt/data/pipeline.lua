@@ -3,7 +3,7 @@
 
 local Augment = require("gt.data.augment")
 local Upload = require("gt.data.upload")
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local gather = require("gt.data.gather")
 local order = require("gt.data.order")
 local torch = require("torch")

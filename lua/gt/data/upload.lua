@@ -1,6 +1,6 @@
 -- Copies what the workers have gathered to the device, on a stream beside the script's own.
 
-local cuda = require("gt.core").cuda
+local cuda = require("gtrun.core").cuda
 local torch = require("torch")
 
 local pairs, setmetatable = pairs, setmetatable

@@ -5,8 +5,8 @@
 
 local Overlap = require("gt.dist.overlap")
 local buckets = require("gt.dist.buckets")
-local errors = require("gt.errors")
-local fields = require("gt.fields")
+local errors = require("gtrun.base.errors")
+local fields = require("gtrun.base.fields")
 local nn, torch = require("nn"), require("torch")
 local transport = require("gt.dist.transport")
 local world = require("gt.dist.world")

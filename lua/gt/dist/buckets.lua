@@ -1,6 +1,6 @@
 -- Cuts a model's gradients into buckets, and knows which layers must be done before each is sent.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local torch = require("torch")
 
 local ipairs, max, pairs = ipairs, math.max, pairs

@@ -1,6 +1,6 @@
 -- The collectives. Every rank must make the same calls in the same order.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local torch = require("torch")
 local transport = require("gt.dist.transport")
 local world = require("gt.dist.world")
@@ -190,7 +190,7 @@ end
 
 ---Returns when every rank has called it and its devices have finished their work.
 function collectives.barrier()
-  require("gt.core").cuda.wait_all()
+  require("gtrun.core").cuda.wait_all()
   world.meet("barrier")
 end
 

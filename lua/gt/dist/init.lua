@@ -1,7 +1,7 @@
 -- gt.dist: one script on several GPUs and machines, as the ranks of a job. See docs/distributed.md.
 
 local collectives = require("gt.dist.collectives")
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local sharding = require("gt.dist.sharding")
 local torch = require("torch")
 local world = require("gt.dist.world")

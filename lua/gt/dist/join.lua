@@ -1,10 +1,10 @@
 -- gt.dist.init: starts MPI and NCCL, and gives each rank its GPU.
 
 local collectives = require("gt.dist.collectives")
-local cuda = require("gt.core").cuda
-local errors = require("gt.errors")
-local fields = require("gt.fields")
-local native = require("gt.native")
+local cuda = require("gtrun.core").cuda
+local errors = require("gtrun.base.errors")
+local fields = require("gtrun.base.fields")
+local native = require("gtrun.base.native")
 local torch = require("torch")
 local world = require("gt.dist.world")
 
@@ -156,7 +156,7 @@ local function startNccl(seats, insist)
   if world.mpi then
     world.mpi.watch(nccl.progress)
   end
-  local place = require("gt.core").classes["torch.CudaTensor"].new(1)
+  local place = require("gtrun.core").classes["torch.CudaTensor"].new(1)
   nccl.init(
     collectives.exchange(world.rank == 1 and nccl.new_id())[1],
     world.rank,

@@ -2,7 +2,7 @@
 --
 -- The layers are hooked only while it runs, so a model that is saved or cloned holds no trace.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 
 local ipairs, rawget, setmetatable = ipairs, rawget, setmetatable
 

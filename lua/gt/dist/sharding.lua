@@ -1,10 +1,10 @@
 -- Optimiser state of which each rank keeps a slice, and checkpoints that hold it whole.
 
 local collectives = require("gt.dist.collectives")
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local inFloat = require("optim.inFloat")
-local placement = require("nn.placement")
-local precision = require("gt.precision")
+local placement = require("nn.internal.placement")
+local precision = require("gtrun.base.precision")
 local step = require("optim.step")
 local torch = require("torch")
 local transport = require("gt.dist.transport")

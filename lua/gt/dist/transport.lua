@@ -1,7 +1,7 @@
 -- Hands a collective to NCCL or MPI, through a copy where that library cannot take the tensor.
 
-local errors = require("gt.errors")
-local placement = require("nn.placement")
+local errors = require("gtrun.base.errors")
+local placement = require("nn.internal.placement")
 local torch = require("torch")
 local world = require("gt.dist.world")
 

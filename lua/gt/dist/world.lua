@@ -1,6 +1,6 @@
 -- This process's place in the job, and the meeting that comes before every collective.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 
 local concat, getenv, ipairs, tonumber = table.concat, os.getenv, ipairs, tonumber
 
@@ -10,8 +10,8 @@ local MOST_NAMED = 8
 ---@field rank integer from 1
 ---@field size integer
 ---@field joined? boolean init has returned
----@field mpi? table gt.native.mpi, if a launcher started this process
----@field nccl? table gt.native.nccl, if it carries Cuda tensors
+---@field mpi? table gtrun.native.mpi, if a launcher started this process
+---@field nccl? table gtrun.native.nccl, if it carries Cuda tensors
 ---@field device? integer the one that NCCL uses
 local world = { rank = 1, size = 1 }
 

@@ -1,8 +1,8 @@
 -- The IDX format of MNIST and its relatives: two zero bytes, the element type, the number of
 -- dimensions, each size in 32 bits, then the elements. All numbers are big-endian.
 
-local core = require("gt.core")
-local errors = require("gt.errors")
+local core = require("gtrun.core")
+local errors = require("gtrun.base.errors")
 local torch = require("torch")
 
 local ipairs, type = ipairs, type

@@ -1,9 +1,9 @@
 -- NumPy's .npy format: a magic string, a version, a header that is a Python dictionary, and then
 -- the elements.
 
-local array = require("gt.io.array")
-local errors = require("gt.errors")
-local files = require("gt.core").files
+local array = require("gtrun.base.array")
+local errors = require("gtrun.base.errors")
+local files = require("gtrun.core").files
 local open = require("torch.serial.open")
 local torch = require("torch")
 

@@ -1,9 +1,9 @@
 -- The safetensors format: the length of a JSON header, the header, which gives each tensor's type,
 -- shape and range of bytes, and then those ranges with no gap between them.
 
-local array = require("gt.io.array")
-local errors = require("gt.errors")
-local files = require("gt.core").files
+local array = require("gtrun.base.array")
+local errors = require("gtrun.base.errors")
+local files = require("gtrun.core").files
 local json = require("dkjson")
 local open = require("torch.serial.open")
 local torch = require("torch")

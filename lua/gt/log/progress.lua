@@ -1,8 +1,8 @@
 -- A progress bar with the rate and the time left. On a terminal it redraws one line; in a log or a
 -- pipe it writes a plain line now and then, and one at the end.
 
-local core = require("gt.core")
-local fields = require("gt.fields")
+local core = require("gtrun.core")
+local fields = require("gtrun.base.fields")
 
 local floor, format, max, min = math.floor, string.format, math.max, math.min
 

@@ -1,9 +1,9 @@
 -- Scalars for TensorBoard. Its event file is a series of TFRecords (a length and the data, each with
 -- a masked CRC-32C), whose data is an Event message in the wire format of protocol buffers.
 
-local core = require("gt.core")
-local errors = require("gt.errors")
-local fields = require("gt.fields")
+local core = require("gtrun.core")
+local errors = require("gtrun.base.errors")
+local fields = require("gtrun.base.fields")
 local paths = require("paths")
 local torch = require("torch")
 

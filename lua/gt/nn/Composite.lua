@@ -1,6 +1,6 @@
 -- The base of gt.nn's containers, which say once, in `retrace`, how gradients go through them.
 
-local enter = require("nn.depth")
+local enter = require("nn.internal.depth")
 local layers, torch = require("gt.nn"), require("torch")
 
 ---@class gt.nn.Composite : nn.Container

@@ -1,10 +1,10 @@
 -- A transformer's two layers with an activation between them, and perhaps an nn.Dropout after.
 -- With the tanh form of GELU, the products apply the activation and its gradient themselves.
 
-local check = require("nn.check")
-local fields = require("gt.fields")
+local check = require("nn.internal.check")
+local fields = require("gtrun.base.fields")
 local fusing = require("gt.nn.fusing")
-local kernels = require("gt.kernels")
+local kernels = require("gtrun.base.kernels")
 local layers, nn, torch = require("gt.nn"), require("nn"), require("torch")
 local rules = require("gt.nn.options")
 

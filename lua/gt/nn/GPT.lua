@@ -1,10 +1,10 @@
 -- A decoder-only transformer, by default GPT-2's smallest. Its modules are the body, an
 -- nn.Sequential from token ids to features, and the head, a gt.nn.LinearCrossEntropy.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local drawing = require("gt.nn.drawing")
-local errors = require("gt.errors")
-local fields = require("gt.fields")
+local errors = require("gtrun.base.errors")
+local fields = require("gtrun.base.fields")
 local fusing = require("gt.nn.fusing")
 local layers, nn, torch = require("gt.nn"), require("nn"), require("torch")
 local rules = require("gt.nn.options")

@@ -1,11 +1,11 @@
 -- A gated linear unit (Shazeer, 2020): the activation of the first half of the last dimension, times
 -- the second half.
 
-local check = require("nn.check")
-local errors = require("gt.errors")
+local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
 local fusing = require("gt.nn.fusing")
 local layers, torch = require("gt.nn"), require("torch")
-local scratch = require("nn.scratch")
+local scratch = require("nn.internal.scratch")
 
 ---@class gt.nn.Gated : gt.nn.Composite
 local Gated, parent = torch.class("gt.nn.Gated", "gt.nn.Composite", layers)

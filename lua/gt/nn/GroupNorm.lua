@@ -1,11 +1,11 @@
 -- Brings each group of a sample's channels to mean 0 and variance 1, and then scales and shifts
 -- each channel.
 
-local check = require("nn.check")
-local errors = require("gt.errors")
-local kernels = require("gt.kernels")
+local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
+local kernels = require("gtrun.base.kernels")
 local layers, torch = require("gt.nn"), require("torch")
-local scratch = require("nn.scratch")
+local scratch = require("nn.internal.scratch")
 
 local LayerNorm = require("gt.nn.LayerNorm")
 

@@ -1,8 +1,8 @@
 -- Brings the last dimension to mean 0 and variance 1, and then scales and shifts each feature.
 
-local check = require("nn.check")
-local errors = require("gt.errors")
-local kernels = require("gt.kernels")
+local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
+local kernels = require("gtrun.base.kernels")
 local layers, torch = require("gt.nn"), require("torch")
 
 ---@class gt.nn.LayerNorm : nn.Module

@@ -1,8 +1,8 @@
 -- nn.Linear for the last dimension of an input of any rank.
 
-local check = require("nn.check")
+local check = require("nn.internal.check")
 local drawing = require("gt.nn.drawing")
-local kernels = require("gt.kernels")
+local kernels = require("gtrun.base.kernels")
 local layers, torch = require("gt.nn"), require("torch")
 
 ---@class gt.nn.Linear : nn.Linear

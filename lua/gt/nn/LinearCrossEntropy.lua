@@ -1,12 +1,12 @@
 -- An output layer joined with its loss. Given features it is gt.nn.Linear. Given {features, labels}
 -- it gives the mean cross-entropy, and turns the logits into their gradient in the same pass.
 
-local check = require("nn.check")
-local errors = require("gt.errors")
-local kernels = require("gt.kernels")
+local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
+local kernels = require("gtrun.base.kernels")
 local layers, torch = require("gt.nn"), require("torch")
-local precision = require("gt.precision")
-local scratch = require("nn.scratch")
+local precision = require("gtrun.base.precision")
+local scratch = require("nn.internal.scratch")
 
 local type = type
 

@@ -1,14 +1,14 @@
 -- Self-attention over a batch x positions x width input. Its modules are the layer that makes
 -- queries, keys and values, the layer that mixes the heads, and perhaps an nn.Dropout.
 
-local check = require("nn.check")
-local errors = require("gt.errors")
-local fields = require("gt.fields")
+local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
+local fields = require("gtrun.base.fields")
 local fusing = require("gt.nn.fusing")
-local kernels = require("gt.kernels")
+local kernels = require("gtrun.base.kernels")
 local layers, nn, torch = require("gt.nn"), require("nn"), require("torch")
 local rules = require("gt.nn.options")
-local scratch = require("nn.scratch")
+local scratch = require("nn.internal.scratch")
 local sequence = require("gt.nn.sequence")
 
 ---@class gt.nn.AttentionOptions

@@ -1,9 +1,9 @@
 -- Adds a learnt vector for each position to a batch x positions x features input.
 
-local check = require("nn.check")
-local errors = require("gt.errors")
+local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
 local layers, torch = require("gt.nn"), require("torch")
-local scratch = require("nn.scratch")
+local scratch = require("nn.internal.scratch")
 local sequence = require("gt.nn.sequence")
 
 local Embedding = require("gt.nn.Embedding")

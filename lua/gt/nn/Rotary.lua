@@ -1,9 +1,9 @@
 -- Rotary positions (Su et al., 2021): turns pairs of each head's features by angles that grow with
 -- the position. Feature i pairs with i + headSize / 2, as in GPT-NeoX and Llama.
 
-local check = require("nn.check")
-local fields = require("gt.fields")
-local kernels = require("gt.kernels")
+local check = require("nn.internal.check")
+local fields = require("gtrun.base.fields")
+local kernels = require("gtrun.base.kernels")
 local layers, torch = require("gt.nn"), require("torch")
 local sequence = require("gt.nn.sequence")
 

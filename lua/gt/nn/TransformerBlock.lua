@@ -1,7 +1,7 @@
 -- x + attention(norm(x)), and then the same with a feed-forward layer. Its modules are those four.
 
-local check = require("nn.check")
-local fields = require("gt.fields")
+local check = require("nn.internal.check")
+local fields = require("gtrun.base.fields")
 local fusing = require("gt.nn.fusing")
 local layers, torch = require("gt.nn"), require("torch")
 local rules = require("gt.nn.options")

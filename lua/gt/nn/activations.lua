@@ -1,8 +1,8 @@
 -- gt.nn.GELU and gt.nn.SiLU.
 
-local check = require("nn.check")
-local errors = require("gt.errors")
-local kernels = require("gt.kernels")
+local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
+local kernels = require("gtrun.base.kernels")
 local layers, torch = require("gt.nn"), require("torch")
 
 ---@param name string

@@ -1,7 +1,7 @@
 -- Running a child module and a residual addition as one. A class that can do so names itself in its
 -- field `fuses`. Any other module, and one whose methods a script has replaced, is run as usual.
 
-local scratch = require("nn.scratch")
+local scratch = require("nn.internal.scratch")
 
 local fusing = {}
 

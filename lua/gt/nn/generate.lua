@@ -1,10 +1,10 @@
 -- gt.nn.GPT's generate: continues a text token by token, with the key-value cache.
 
-local errors = require("gt.errors")
-local fields = require("gt.fields")
-local kernels = require("gt.kernels")
+local errors = require("gtrun.base.errors")
+local fields = require("gtrun.base.fields")
+local kernels = require("gtrun.base.kernels")
 local layers, torch = require("gt.nn"), require("torch")
-local scratch = require("nn.scratch")
+local scratch = require("nn.internal.scratch")
 
 local ipairs, min, move, type = ipairs, math.min, table.move, type
 

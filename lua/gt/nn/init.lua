@@ -1,7 +1,7 @@
 -- gt.nn: the layers that came after Torch7. Each class has a file of its own, which is loaded when
 -- the class is first named.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local torch = require("torch")
 require("nn")
 
@@ -25,7 +25,7 @@ end
 ---@param capacity? integer the most positions that it will reach; nil ends caching
 function layers.setCache(model, capacity)
   checkModel("setCache", model)
-  capacity = capacity and require("nn.check").size("the cache's capacity", capacity) or nil
+  capacity = capacity and require("nn.internal.check").size("the cache's capacity", capacity) or nil
   model:apply(function(module)
     if module.setCache then
       module:setCache(capacity)

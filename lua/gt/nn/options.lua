@@ -1,6 +1,6 @@
 -- The options of the transformer's layers, each with its kind and its default.
 
-local fields = require("gt.fields")
+local fields = require("gtrun.base.fields")
 local torch = require("torch")
 
 local SIZE = fields.whole(1)

@@ -1,8 +1,8 @@
 -- What layers over batch x positions x features inputs share. While a cache is set, such a layer's
 -- `past` counts the positions that earlier calls have had.
 
-local check = require("nn.check")
-local errors = require("gt.errors")
+local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
 
 local sequence = {}
 

@@ -1,9 +1,9 @@
 -- GPT-2's kind of tokenizer: text is cut into words, whose bytes are joined in pairs. Tokens count
 -- from 1, as an embedding's rows do.
 
-local errors = require("gt.errors")
-local fields = require("gt.fields")
-local native = require("gt.native")
+local errors = require("gtrun.base.errors")
+local fields = require("gtrun.base.fields")
+local native = require("gtrun.base.native")
 local torch = require("torch")
 local vocabulary = require("gt.pretrained.vocabulary")
 

@@ -1,7 +1,7 @@
 -- Downloads one file, which gets its name only once it is whole.
 
-local errors = require("gt.errors")
-local native = require("gt.native")
+local errors = require("gtrun.base.errors")
+local native = require("gtrun.base.native")
 local open = require("torch.serial.open")
 local progress = require("gt.log.progress")
 

@@ -1,7 +1,7 @@
 -- GPT-2 as the transformers library saves it, read into a gt.nn.GPT and written from one.
 
-local errors = require("gt.errors")
-local fields = require("gt.fields")
+local errors = require("gtrun.base.errors")
+local fields = require("gtrun.base.fields")
 local gt = require("gt")
 local text = require("gt.pretrained.text")
 

@@ -4,7 +4,7 @@
 -- so that files fetched months apart belong together, and `.no-NAME` for a file the model lacks.
 
 local download = require("gt.pretrained.download")
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local paths = require("paths")
 local text = require("gt.pretrained.text")
 

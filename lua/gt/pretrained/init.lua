@@ -1,8 +1,8 @@
 -- gt.pretrained: models, tokenizers and labels from a folder in Hugging Face's layout, or by name
 -- from the Hub.
 
-local errors = require("gt.errors")
-local fields = require("gt.fields")
+local errors = require("gtrun.base.errors")
+local fields = require("gtrun.base.fields")
 local gpt2 = require("gt.pretrained.gpt2")
 local newTokenizer = require("gt.pretrained.Tokenizer")
 local readWeights = require("gt.pretrained.weights")

@@ -1,8 +1,8 @@
 -- Prepares an image as timm does for evaluation: scaled with Pillow's smoothing filters, cut to
 -- its centre, and normalised. Scaling and cutting are one matrix product along each axis.
 
-local errors = require("gt.errors")
-local fields = require("gt.fields")
+local errors = require("gtrun.base.errors")
+local fields = require("gtrun.base.fields")
 local torch = require("torch")
 
 local abs, floor, max, min = math.abs, math.floor, math.max, math.min

@@ -1,7 +1,7 @@
 -- timm's plain ResNets, as stock nn layers.
 
-local errors = require("gt.errors")
-local fields = require("gt.fields")
+local errors = require("gtrun.base.errors")
+local fields = require("gtrun.base.fields")
 local nn = require("nn")
 
 local resnet = {}

@@ -1,7 +1,7 @@
 -- Where a model's files come from: a folder, or else the Hugging Face Hub.
 
-local errors = require("gt.errors")
-local fields = require("gt.fields")
+local errors = require("gtrun.base.errors")
+local fields = require("gtrun.base.fields")
 local paths = require("paths")
 local text = require("gt.pretrained.text")
 

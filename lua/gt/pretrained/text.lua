@@ -1,6 +1,6 @@
 -- The small text files of a model's folder.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local json = require("dkjson")
 local open = require("torch.serial.open")
 local paths = require("paths")

@@ -1,8 +1,8 @@
 -- The files of a byte-level BPE tokenizer: tokenizer.json, or vocab.json with merges.txt. They spell
 -- each byte as a printable character, and number the tokens from 0.
 
-local errors = require("gt.errors")
-local fields = require("gt.fields")
+local errors = require("gtrun.base.errors")
+local fields = require("gtrun.base.fields")
 local source = require("gt.pretrained.source")
 local text = require("gt.pretrained.text")
 

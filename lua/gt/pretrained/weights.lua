@@ -1,8 +1,8 @@
 -- A model's weights by name, from one safetensors file or from shards. An architecture takes each
 -- that it needs, so what is missing, misshapen or left over can be named.
 
-local errors = require("gt.errors")
-local fields = require("gt.fields")
+local errors = require("gtrun.base.errors")
+local fields = require("gtrun.base.fields")
 local readSafetensors = require("gt.io.safetensors").readSafetensors
 local source = require("gt.pretrained.source")
 local text = require("gt.pretrained.text")

@@ -2,7 +2,7 @@
 -- the profiler runs. Layers are told apart by their place in a model, so that the clones of a
 -- recurrent net share their rows and short-lived layers add none.
 
-local core = require("gt.core")
+local core = require("gtrun.core")
 
 local ipairs, pairs, rawget, rawset, setmetatable, type =
   ipairs, pairs, rawget, rawset, setmetatable, type

@@ -1,6 +1,6 @@
 -- Writes launches as they come in Chrome's trace format, with a track for each device.
 
-local errors = require("gt.errors")
+local errors = require("gtrun.base.errors")
 local json = require("dkjson")
 
 local setmetatable, tostring, type = setmetatable, tostring, type

@@ -1,8 +1,8 @@
 -- The classes that a file names: loading the built-in ones on demand, standing in for GPU classes
 -- where there is no GPU, and the hooks of tensors, storages and generators.
 
-local core = require("gt.core")
-local errors = require("gt.errors")
+local core = require("gtrun.core")
+local errors = require("gtrun.base.errors")
 local sessions = require("torch.serial.sessions")
 local torch = require("torch")
 

@@ -3,7 +3,7 @@
 -- Lua trusts the bytecode it is given, so ours ends with a mark and a checksum, and no other is
 -- ever loaded. An upvalue that is a package, a class or a library's C function is saved by name.
 
-local core = require("gt.core")
+local core = require("gtrun.core")
 local torch = require("torch")
 
 local ipairs, load, next, pcall, rawequal, rawget, require, setmetatable, type =
@@ -92,7 +92,7 @@ end
 ---@return string[]? path
 local function findCFunction(func)
   local path = search(loaded, func, 1) or search(loaded, func, 2)
-  path = path or search({ ["gt.core"] = core }, func, 3) or search({ ["gt.core"] = core }, func, 4)
+  path = path or search({ ["gtrun.core"] = core }, func, 3) or search({ ["gtrun.core"] = core }, func, 4)
   local global = not path and search(globals, func, 1)
   return global and { "_G", global[1] } or path
 end
@@ -193,7 +193,7 @@ function closures.restore(func, records, cells)
     end
     local value, missing = valueOf(record)
     if missing then
-      require("gt.errors").raise(
+      require("gtrun.base.errors").raise(
         "readObject: a saved function needs '%s', which is not loaded",
         missing
       )

@@ -1,7 +1,7 @@
 -- torch.save and torch.load, and their counterparts for strings and storages.
 
-local errors = require("gt.errors")
-local files = require("gt.core").files
+local errors = require("gtrun.base.errors")
+local files = require("gtrun.core").files
 local open = require("torch.serial.open")
 local sessions = require("torch.serial.sessions")
 local torch = require("torch")

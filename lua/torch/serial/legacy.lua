@@ -1,7 +1,7 @@
 -- Brings layers that older releases of nn, or cudnn, have saved up to the fields used today.
 
 local classes = require("torch.serial.classes")
-local core = require("gt.core")
+local core = require("gtrun.core")
 local torch = require("torch")
 
 local ipairs, next, pcall, rawget, type = ipairs, next, pcall, rawget, type

@@ -1,6 +1,6 @@
 -- Opening files for the functions that read or write one whole, and telling their formats apart.
 
-local files = require("gt.core").files
+local files = require("gtrun.core").files
 local torch = require("torch")
 
 local ipairs, require = ipairs, require

@@ -2,8 +2,8 @@
 
 local classes = require("torch.serial.classes")
 local closures = require("torch.serial.closures")
-local errors = require("gt.errors")
-local files = require("gt.core").files
+local errors = require("gtrun.base.errors")
+local files = require("gtrun.core").files
 local sessions = require("torch.serial.sessions")
 
 local next, rawset, tonumber, type = next, rawset, tonumber, type

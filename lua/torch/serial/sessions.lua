@@ -1,8 +1,8 @@
 -- What a file remembers between calls of readObject and writeObject, and where in an object the
 -- current call has got to.
 
-local errors = require("gt.errors")
-local files = require("gt.core").files
+local errors = require("gtrun.base.errors")
+local files = require("gtrun.core").files
 
 local setmetatable, tostring, type = setmetatable, tostring, type
 local getuservalue, setuservalue = debug.getuservalue, debug.setuservalue

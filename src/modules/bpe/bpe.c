@@ -1,4 +1,4 @@
-/* gt.native.bpe: cuts text into pieces with a regular expression, and encodes each by byte pairs.
+/* gtrun.native.bpe: cuts text into pieces with a regular expression, and encodes each by byte pairs.
  */
 #define PCRE2_CODE_UNIT_WIDTH 8
 
@@ -139,7 +139,7 @@ static int l_encode(lua_State *L) {
     return 1;
 }
 
-int luaopen_gt_native_bpe(lua_State *L) {
+int luaopen_gtrun_native_bpe(lua_State *L) {
     static const luaL_Reg methods[] = {{"encode", l_encode}, {"__gc", l_free}, {0}};
     gtrun_open(L);
     luaL_newmetatable(L, ENCODER);

@@ -58,7 +58,7 @@ static int l_fill(lua_State *L) {
     return 0;
 }
 
-int luaopen_gt_native_ffi(lua_State *L) {
+int luaopen_gtrun_native_ffi(lua_State *L) {
     luaL_newlib(L, ((luaL_Reg[]){{"read", l_read}, {"write", l_write}, {"fill", l_fill}, {0}}));
     return 1;
 }

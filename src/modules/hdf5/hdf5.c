@@ -316,7 +316,7 @@ static int l_create_group(lua_State *L) {
     return finish(L, &call);
 }
 
-int luaopen_gt_native_hdf5(lua_State *L) {
+int luaopen_gtrun_native_hdf5(lua_State *L) {
     static const luaL_Reg functions[] = {
         {"open", l_open},
         {"close", l_close},

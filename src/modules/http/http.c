@@ -1,4 +1,4 @@
-/* gt.native.http: a GET request whose body Lua pulls a piece at a time. libcurl's callbacks only
+/* gtrun.native.http: a GET request whose body Lua pulls a piece at a time. libcurl's callbacks only
  * fill buffers, so no Lua error can jump over its frames, and Ctrl-C is seen between pieces. */
 #include <curl/curl.h>
 #include <lauxlib.h>
@@ -167,7 +167,7 @@ static int l_response(lua_State *L) {
     return 3;
 }
 
-int luaopen_gt_native_http(lua_State *L) {
+int luaopen_gtrun_native_http(lua_State *L) {
     static const luaL_Reg methods[] = {{"read", l_read},   {"response", l_response},
                                        {"close", l_close}, {"__close", l_close},
                                        {"__gc", l_close},  {0}};

@@ -1,4 +1,4 @@
-/* gt.native.image, the C half of lua/image. Images are 2-D or 3-D CPU tensors of bytes, floats or
+/* gtrun.native.image, the C half of lua/image. Images are 2-D or 3-D CPU tensors of bytes, floats or
  * doubles. Results are new tensors. A file format that fails returns nil and the cause. */
 #include <gtrun/gtrun.h>
 #include <lauxlib.h>
@@ -181,7 +181,7 @@ static int l_convert(lua_State *L) {
     return 1;
 }
 
-__attribute__((visibility("default"))) int luaopen_gt_native_image(lua_State *L) {
+__attribute__((visibility("default"))) int luaopen_gtrun_native_image(lua_State *L) {
     static const luaL_Reg sink[] = {{"__close", l_close_sink}, {"__gc", l_close_sink}, {NULL}};
     static const luaL_Reg functions[] = {
         {"convert", l_convert}, {"warp", l_warp},     {"decode", l_decode}, {"encode", l_encode},

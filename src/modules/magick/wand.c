@@ -1,4 +1,4 @@
-/* gt.native.magick, the C half of lua/graphicsmagick: one image in GraphicsMagick's Wand API. A
+/* gtrun.native.magick, the C half of lua/graphicsmagick: one image in GraphicsMagick's Wand API. A
  * method that fails returns nil and the library's message. */
 #include <gtrun/gtrun.h>
 #include <lauxlib.h>
@@ -256,7 +256,7 @@ static void start_library(void) {
     DestroyExceptionInfo(&problem);
 }
 
-int luaopen_gt_native_magick(lua_State *L) {
+int luaopen_gtrun_native_magick(lua_State *L) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     static const luaL_Reg methods[] = {
         {"change", l_change}, {"decode", l_decode},     {"encode", l_encode},

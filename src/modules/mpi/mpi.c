@@ -1,4 +1,4 @@
-/* gt.native.mpi: collectives on CPU tensors, for lua/gt/dist to build on. */
+/* gtrun.native.mpi: collectives on CPU tensors, for lua/gt/dist to build on. */
 #include <limits.h>
 #include <string.h>
 #include <unistd.h>
@@ -138,14 +138,14 @@ static int l_collect_request(lua_State *L) {
     return l_abort(L);
 }
 
-/* (the `progress` of gt.native.nccl): its collectives get the same timeout */
+/* (the `progress` of gtrun.native.nccl): its collectives get the same timeout */
 static int l_watch(lua_State *L) {
     luaL_checktype(L, 1, LUA_TLIGHTUSERDATA);
     gt_job.device = lua_touserdata(L, 1);
     return 0;
 }
 
-int luaopen_gt_native_mpi(lua_State *L) {
+int luaopen_gtrun_native_mpi(lua_State *L) {
     static const luaL_Reg functions[] = {
         {"init", l_init},
         {"meet", l_meet},

@@ -1,4 +1,4 @@
-/* gt.native.nccl: collectives on Cuda tensors, for lua/gt/dist to build on.
+/* gtrun.native.nccl: collectives on Cuda tensors, for lua/gt/dist to build on.
  *
  * They run on a stream of their own, after the work queued so far and beside what follows. The
  * communicator lasts as long as the process, like MPI's: destroying it would make a rank that has
@@ -119,7 +119,7 @@ static int l_join(lua_State *L) {
     return 0;
 }
 
-int luaopen_gt_native_nccl(lua_State *L) {
+int luaopen_gtrun_native_nccl(lua_State *L) {
     static const luaL_Reg functions[] = {
         {"new_id", l_new_id}, {"init", l_init}, {"start", l_start}, {"join", l_join}, {0},
     };

@@ -1,4 +1,4 @@
-/* gt.native.snappy: Snappy's block format, between strings. */
+/* gtrun.native.snappy: Snappy's block format, between strings. */
 #include <lauxlib.h>
 #include <snappy-c.h>
 #include <stdint.h>
@@ -28,7 +28,7 @@ static int l_decompress(lua_State *L) {
     return 1;
 }
 
-int luaopen_gt_native_snappy(lua_State *L) {
+int luaopen_gtrun_native_snappy(lua_State *L) {
     static const luaL_Reg functions[] = {{"compress", l_compress},
                                          {"decompress", l_decompress},
                                          {"uncompress", l_decompress},

@@ -184,7 +184,7 @@ void gt_waiting_check(lua_State *L, const gt_waiting *waiting) {
     }
 }
 
-int luaopen_gt_native_threads(lua_State *L) {
+int luaopen_gtrun_native_threads(lua_State *L) {
     gtl_state *state = gtl_find_state(L);
     if (!state)
         return luaL_error(L, "threads: torch is not loaded");

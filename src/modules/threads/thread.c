@@ -74,7 +74,7 @@ static int run_entry(lua_State *L) {
     luaL_openlibs(L);
     set_package_field(L, "path", current->path);
     set_package_field(L, "cpath", current->cpath);
-    luaL_requiref(L, "gt.core", luaopen_gt_core, false);
+    luaL_requiref(L, "gtrun.core", luaopen_gtrun_core, false);
     gtl_state *state = gtl_find_state(L);
     state->ctx->settings = current->settings;
     if (current->host_devices)

@@ -87,6 +87,6 @@ void gt_open_threads(lua_State *L, gtl_state *state);
 void gt_unlock_held(void); /* the mutexes that the calling thread has locked */
 bool gt_thread_is_stopping(void);
 
-int luaopen_gt_native_threads(lua_State *L);
+int luaopen_gtrun_native_threads(lua_State *L);
 
 #endif

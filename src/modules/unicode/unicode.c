@@ -1,4 +1,4 @@
-/* gt.native.unicode: the C library's tables of characters, whatever the process's locale is. */
+/* gtrun.native.unicode: the C library's tables of characters, whatever the process's locale is. */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE /* wcwidth */
 #endif
@@ -50,7 +50,7 @@ static int l_free(lua_State *L) {
     return 0;
 }
 
-int luaopen_gt_native_unicode(lua_State *L) {
+int luaopen_gtrun_native_unicode(lua_State *L) {
     static const luaL_Reg functions[] = {
         {"is", l_is}, {"lower", l_lower}, {"upper", l_upper}, {"width", l_width}, {NULL}};
     luaL_newlibtable(L, functions);

@@ -1,0 +1,91 @@
+-- The ops behind layers, criteria and optimisers (src/bind/layers.c and the "nn." rows of
+-- kernels/pointwise.def). Each checks its operands and resizes its results, which come first.
+--
+-- A window is nine integers: kH, kW, dH, dW, padH, padW, dilationH, dilationW, and then the count
+-- of groups for a convolution or the mode for a pooling (0 max, 1 mean, 2 mean of the part inside
+-- the image, 3 sum). Pooling takes one more argument, true to round the output's size up.
+
+---@alias gt.T torch.Tensor
+
+---@class gt.kernels
+---@field linear fun(y: gt.T, x: gt.T, weight: gt.T, bias: gt.T?)
+---@field linear_grad_input fun(dx: gt.T, x: gt.T, dy: gt.T, weight: gt.T)
+---@field linear_grad_weight fun(dweight: gt.T, x: gt.T, dy: gt.T, dbias: gt.T?, scale: number)
+---The dense ones take an input of any rank. `raw` is the input of a GELU (its tanh form): the one
+---that follows the layer for dense_gelu, and the one before it for dense_grad_input.
+---@field dense fun(y: gt.T, x: gt.T, weight: gt.T, bias: gt.T?, residual: gt.T?)
+---@field dense_gelu fun(y: gt.T, raw: gt.T, x: gt.T, weight: gt.T, bias: gt.T?)
+---@field dense_grad_input fun(dx: gt.T, x: gt.T, dy: gt.T, weight: gt.T, raw: gt.T?, scale: number?)
+---@field dense_grad_weight fun(dweight: gt.T, x: gt.T, dy: gt.T, dbias: gt.T?, scale: number)
+---@field conv fun(y: gt.T, x: gt.T, weight: gt.T, bias: gt.T?, ...: integer)
+---@field conv_grad_input fun(dx: gt.T, x: gt.T, dy: gt.T, weight: gt.T, ...: integer)
+---@field conv_grad_weight fun(dweight: gt.T, x: gt.T, dy: gt.T, dbias: gt.T?, scale: number, ...: integer)
+---@field bias_grad fun(dbias: gt.T, dy: gt.T, scale: number)
+---Max pooling's `choice` is of bytes, or of ints for a window of more than 256 places.
+---@field pool fun(y: gt.T, choice: gt.T?, x: gt.T, ...: integer|boolean)
+---@field pool_grad fun(dx: gt.T, x: gt.T, dy: gt.T, choice: gt.T?, ...: integer|boolean)
+---The integers: 0 for zeros, 1 to mirror or 2 to repeat; then top, bottom, left and right.
+---@field pad fun(y: gt.T, x: gt.T, ...: integer)
+---@field pad_grad fun(dx: gt.T, x: gt.T, dy: gt.T, ...: integer)
+---After x: weight, bias, running mean and variance (each may be nil), training, epsilon, momentum.
+---`rows` gets the table of kernels/norm.h, in float or, for doubles, double.
+---@field batch_norm fun(y: gt.T, rows: gt.T, x: gt.T, ...: any)
+---After dy: weight, dweight and dbias (each may be nil), training, scale.
+---@field batch_norm_grad fun(dx: gt.T?, rows: gt.T, x: gt.T, dy: gt.T, ...: any)
+---@field softmax fun(y: gt.T, x: gt.T, logarithm: boolean)
+---@field softmax_grad fun(dx: gt.T, dy: gt.T, y: gt.T, logarithm: boolean)
+---After the class weights: whether x holds logits, whether to average, the label to ignore.
+---Waits for the device.
+---@field class_loss fun(totalWeight: gt.T, x: gt.T, labels: gt.T, weights: gt.T?, ...: any): number
+---The same arguments after dx, and then a factor.
+---@field class_loss_grad fun(dx: gt.T, totalWeight: gt.T, x: gt.T, labels: gt.T, ...: any)
+---After the gradient: master copy, first and second state, rates and decays (each may be nil),
+---then the rule, the flags and the eight scalars of kernels/update.h.
+---@field update fun(parameters: gt.T, gradient: gt.T, ...: any)
+---@field clip_norm fun(norm: gt.T, gradient: gt.T, limit: number)
+---@field logit_loss fun(loss: gt.T, logits: gt.T, labels: gt.T, ignored: integer, gradient: boolean)
+---After the bias: the count of columns, whether to centre, epsilon.
+---@field layer_norm fun(y: gt.T, x: gt.T, weight: gt.T?, bias: gt.T?, ...: any)
+---After the weight: what to add to dx, dweight and dbias (each may be nil), those three, a factor.
+---@field layer_norm_grad fun(dx: gt.T?, x: gt.T, dy: gt.T, weight: gt.T?, ...: any)
+---After the cache: heads, whether it is causal, and how many positions the cache holds.
+---@field attention fun(y: gt.T, logSums: gt.T?, qkv: gt.T, cache: gt.T?, ...: any)
+---@field attention_grad fun(dqkv: gt.T, logSums: gt.T, qkv: gt.T, y: gt.T, dy: gt.T, ...: any)
+---@field rotary fun(x: gt.T, headSize: integer, columns: integer, past: integer, base: number, undo: boolean)
+---@field relu fun(y: gt.T, x: gt.T)
+---@field threshold fun(y: gt.T, x: gt.T, threshold: number, value: number)
+---@field threshold_grad fun(dx: gt.T, dy: gt.T, x: gt.T, threshold: number)
+---a where x is positive, and slope * a elsewhere: the function if a is x, its gradient if a is dy.
+---@field leaky_relu fun(out: gt.T, a: gt.T, x: gt.T, slope: number)
+---@field tanh_grad fun(dx: gt.T, dy: gt.T, y: gt.T)
+---@field sigmoid_grad fun(dx: gt.T, dy: gt.T, y: gt.T)
+---@field clamp_grad fun(dx: gt.T, dy: gt.T, x: gt.T, low: number, high: number)
+---@field elu fun(y: gt.T, x: gt.T, alpha: number)
+---@field elu_grad fun(dx: gt.T, dy: gt.T, y: gt.T, alpha: number)
+---@field softplus fun(y: gt.T, x: gt.T, beta: number, threshold: number)
+---@field softplus_grad fun(dx: gt.T, dy: gt.T, x: gt.T, beta: number)
+---@field softsign fun(y: gt.T, x: gt.T)
+---@field softsign_grad fun(dx: gt.T, dy: gt.T, x: gt.T)
+---0 within `limit` of 0, and elsewhere x moved towards 0 by `shift`.
+---@field shrink fun(y: gt.T, x: gt.T, limit: number, shift: number)
+---@field shrink_grad fun(dx: gt.T, dy: gt.T, x: gt.T, limit: number)
+---@field abs_grad fun(dx: gt.T, dy: gt.T, x: gt.T)
+---@field power_grad fun(dx: gt.T, dy: gt.T, x: gt.T, power: number)
+---leaky_relu with a slope for each element.
+---@field prelu fun(out: gt.T, a: gt.T, x: gt.T, slopes: gt.T)
+---factor * a / b, and 0 where b is 0.
+---@field guarded_quotient fun(out: gt.T, a: gt.T, b: gt.T, factor: number)
+---The gradient of x's p-norm; that and dy are expanded to x's size.
+---@field p_norm_grad fun(dx: gt.T, dy: gt.T, x: gt.T, norm: gt.T, p: number)
+---@field scaled_difference fun(out: gt.T, a: gt.T, b: gt.T, factor: number)
+---@field scaled_product fun(out: gt.T, a: gt.T, b: gt.T, factor: number)
+---@field squared_distance fun(a: gt.T, b: gt.T): number
+---@field count_not_finite fun(x: gt.T): integer
+---src/bind/rnn.c lists the arguments of the recurrent layers' three.
+---@field rnn function
+---@field rnn_grad_input function
+---@field rnn_grad_weight function
+---@field [string] function
+local kernels = require("gtrun.core").nn
+
+return kernels

@@ -1,0 +1,67 @@
+-- Repeats a parameter over an input, and sums a gradient back to the parameter's size.
+
+local errors = require("gtrun.base.errors")
+local kernels = require("gtrun.base.kernels")
+local scratch = require("nn.internal.scratch")
+local torch = require("torch")
+
+local insert = table.insert
+
+local broadcast = {}
+
+---Lines the two up by their last dimensions, or else takes the input as a batch of flat samples.
+---@param parameter torch.Tensor
+---@param input torch.Tensor
+---@return integer[] own sizes
+---@return integer[] sizes to which those expand
+local function align(parameter, input)
+  local own, full = parameter:size():totable(), input:size():totable()
+  local count, total = parameter:nElement(), input:nElement()
+  while #own < #full do
+    insert(own, 1, 1)
+  end
+  local fits = #own == #full
+  for d = 1, #full do
+    fits = fits and (own[d] == 1 or own[d] == full[d])
+  end
+  if fits then
+    return own, full
+  elseif total ~= count and (total == 0 or total ~= count * full[1]) then
+    errors.raise("cannot repeat %s over %s", errors.describe(parameter), errors.describe(input))
+  end
+  return { 1, count }, { total // count, count }
+end
+
+---@param parameter torch.Tensor
+---@param input torch.Tensor
+---@return torch.Tensor view with as many elements as the input
+function broadcast.expand(parameter, input)
+  local own, full = align(parameter, input)
+  return parameter:contiguous():view(torch.LongStorage(own)):expand(torch.LongStorage(full))
+end
+
+---@param owner table
+---@param gradient torch.Tensor
+---@param terms torch.Tensor one for each element of the input
+---@param scale? number
+function broadcast.accumulate(owner, gradient, terms, scale)
+  local own, full = align(gradient, terms)
+  local sum = terms:contiguous():view(torch.LongStorage(full))
+  if
+    #own == 4
+    and own[2] == full[2]
+    and own[2] == gradient:nElement()
+    and gradient:isContiguous()
+  then
+    kernels.bias_grad(gradient:view(-1), sum, scale or 1) -- one pass, in any layout
+    return
+  end
+  for d = #own, 1, -1 do
+    if own[d] ~= full[d] then
+      sum = scratch.like(owner, "sum" .. d, terms):sum(sum, d)
+    end
+  end
+  gradient:add(scale or 1, sum)
+end
+
+return broadcast

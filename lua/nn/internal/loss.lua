@@ -1,0 +1,121 @@
+-- What the criteria that are composed of tensor ops share. Their arithmetic is at least float.
+
+local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
+local kernels = require("gtrun.base.kernels")
+local precision = require("gtrun.base.precision")
+local scratch = require("nn.internal.scratch")
+
+local type = type
+
+local loss = {}
+
+---@param criterion table
+---@param input any
+---@return torch.Tensor copy
+function loss.input(criterion, input)
+  check.tensor("input", input)
+  if input:nElement() == 0 then
+    errors.raise("expected an input with elements, got %s", errors.describe(input))
+  end
+  return scratch.widen(criterion, "input", input)
+end
+
+---@param criterion table
+---@param target any a number or a tensor of any class
+---@param like torch.Tensor
+---@return torch.Tensor copy with the class and size of `like`
+function loss.target(criterion, target, like)
+  local buffer = scratch.like(criterion, "target", like):resizeAs(like)
+  if type(target) == "number" then
+    return buffer:fill(target)
+  end
+  check.tensor("target", target)
+  if target:nElement() ~= like:nElement() then
+    errors.raise(
+      "expected a target of %d elements, got %s",
+      like:nElement(),
+      errors.describe(target)
+    )
+  end
+  return buffer:copy(target)
+end
+
+---@param criterion table
+---@param input any
+---@param target any
+---@return torch.Tensor input
+---@return torch.Tensor target
+function loss.operands(criterion, input, target)
+  local wide = loss.input(criterion, input)
+  return wide, loss.target(criterion, target, wide)
+end
+
+---@param criterion table
+---@param input any two tensors
+---@return torch.Tensor first minus second
+function loss.difference(criterion, input)
+  check.pair("input", input)
+  return loss.input(criterion, input[1]):csub(scratch.widen(criterion, "second", input[2]))
+end
+
+local LINEAR_FROM = 40 -- beyond this, log(1 + exp(x)) is x even in double
+
+---@param x torch.Tensor
+---@return torch.Tensor x overwritten by log(1 + exp(x))
+function loss.softplus(x)
+  kernels.softplus(x, x, 1, LINEAR_FROM)
+  return x
+end
+
+---Sets the criterion's output.
+---@param criterion table
+---@param terms torch.Tensor
+---@param count? integer to average over; that of the terms by default
+---@return number loss
+function loss.total(criterion, terms, count)
+  criterion.output = terms:sum() / (criterion.sizeAverage and (count or terms:nElement()) or 1)
+  return criterion.output
+end
+
+---Sets the criterion's gradInput from the slopes of its terms.
+---@param criterion table
+---@param input any a tensor; or two whose difference the loss depends on
+---@param slopes torch.Tensor
+---@param scale? number
+---@param count? integer
+---@return any gradInput
+function loss.gradient(criterion, input, slopes, scale, count)
+  local factor = criterion.sizeAverage and 1 / (count or slopes:nElement()) or 1
+  slopes:mul(factor * (scale or 1))
+  if type(input) == "table" then
+    local pair = scratch.list(criterion.gradInput, input)
+    pair[1]:resizeAs(input[1]):copy(slopes)
+    pair[2]:resizeAs(input[2]):copy(slopes):neg()
+    criterion.gradInput, input = pair, input[1]
+  else
+    local gradInput = criterion.gradInput --[[@as torch.Tensor]]
+    gradInput:resizeAs(input):copy(slopes)
+  end
+  if not scale then
+    precision.warnOfUnderflow(input, factor)
+  end
+  return criterion.gradInput
+end
+
+---Backward of a criterion inside another.
+---@param criterion nn.Criterion
+---@param input any
+---@param target any
+---@param scale? number
+---@return any gradInput
+---@return number factor that it still lacks
+function loss.inner(criterion, input, target, scale)
+  local update = criterion.updateGradInput --[[@as function]]
+  if scale and precision.takesScale[update] then
+    return update(criterion, input, target, scale), 1
+  end
+  return update(criterion, input, target), scale or 1
+end
+
+return loss

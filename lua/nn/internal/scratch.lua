@@ -1,0 +1,126 @@
+-- The working tensors of a layer or criterion. They live in its field `_scratch`, which clearState
+-- drops, and each is made again if it has the wrong class.
+
+local check = require("nn.internal.check")
+local precision = require("gtrun.base.precision")
+local torch = require("torch")
+
+local pairs, type = pairs, type
+
+local scratch = {}
+
+local classOf = debug.getmetatable
+
+---@param owner table
+---@param key string
+---@param class any
+---@return torch.Tensor
+local function find(owner, key, class)
+  local buffers = owner._scratch or {}
+  owner._scratch = buffers
+  if classOf(buffers[key]) ~= class then
+    buffers[key] = class.new()
+  end
+  return buffers[key]
+end
+
+---@param owner table
+---@param key string
+---@param like torch.Tensor
+---@return torch.Tensor buffer of the same class
+function scratch.like(owner, key, like)
+  return find(owner, key, classOf(like))
+end
+
+---@param owner table
+---@param key string
+---@param like torch.Tensor
+---@return torch.Tensor buffer of the same class or, for a 16-bit one, of floats
+function scratch.wide(owner, key, like)
+  return find(owner, key, precision.wide[classOf(like)])
+end
+
+---@param owner table
+---@param key string
+---@param like torch.Tensor
+---@return torch.Tensor buffer for indices into `like`
+function scratch.longs(owner, key, like)
+  local cuda = torch.type(like):find("Cuda", 1, true)
+  return find(owner, key, torch.getmetatable(cuda and "torch.CudaLongTensor" or "torch.LongTensor"))
+end
+
+---@param owner table
+---@param key string
+---@param source torch.Tensor
+---@return torch.Tensor copy with at least the precision of floats
+function scratch.widen(owner, key, source)
+  return scratch.wide(owner, key, source):resizeAs(source):copy(source)
+end
+
+---Resizes a tensor. One that has no memory yet gets it on the device of `beside`.
+---@param tensor torch.Tensor
+---@param sizes integer[]
+---@param beside torch.Tensor
+---@return torch.Tensor tensor
+function scratch.resize(tensor, sizes, beside)
+  if tensor:dim() == 0 and beside:dim() > 0 then
+    tensor:resizeAs(beside.new():set(beside:storage(), beside:storageOffset(), 1))
+  end
+  return tensor:resize(torch.LongStorage(sizes))
+end
+
+---`mm` into a result of any size.
+---@param result torch.Tensor
+---@param a torch.Tensor
+---@param b torch.Tensor
+---@return torch.Tensor result
+function scratch.product(result, a, b)
+  return scratch.resize(result, { a:size(1), b:size(2) }, a):mm(a, b)
+end
+
+---Drops the entries that an earlier call with more inputs left.
+---@generic T: table
+---@param list T
+---@param count integer
+---@return T list
+function scratch.trim(list, count)
+  for i = #list, count + 1, -1 do
+    list[i] = nil
+  end
+  return list
+end
+
+---Makes a list hold one tensor for each of `like`, keeping those that it has.
+---@param list any
+---@param like torch.Tensor[]
+---@return torch.Tensor[] list
+function scratch.list(list, like)
+  list = type(list) == "table" and list or {}
+  for i = 1, #like do
+    check.tensor("each input", like[i])
+    list[i] = classOf(list[i]) == classOf(like[i]) and list[i] or like[i].new()
+  end
+  return scratch.trim(list, #like)
+end
+
+---The gradient of an input of nested tables, which is zero but for the given entries.
+---@param previous any is reused where it fits
+---@param input any
+---@param given? any
+---@return any
+function scratch.gradients(previous, input, given)
+  if torch.isTensor(input) then
+    local result = (classOf(previous) == classOf(input) and previous or input.new()):resizeAs(input)
+    return given and result:copy(given) or result:zero()
+  elseif type(input) ~= "table" then
+    return 0
+  end
+  local result = {}
+  for key, part in pairs(input) do
+    result[key] =
+      scratch.gradients(type(previous) == "table" and previous[key], part, given and given[key])
+  end
+  return result
+end
+
+return scratch
