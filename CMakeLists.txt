@@ -57,7 +57,8 @@ include_directories(src src/include .)
 include_directories(SYSTEM ${LUA_INCLUDE_DIR})
 
 # The library leaves Lua's symbols to its host, which must have only one Lua.
-file(GLOB library_sources CONFIGURE_DEPENDS src/core/*.c src/cpu/*.c src/queue/*.c src/ops/*.c
+file(GLOB library_sources CONFIGURE_DEPENDS src/core/*.c src/cpu/*.c src/host/*.c src/queue/*.c
+     src/system/*.c src/runtime/*.c src/door/*.c src/ops/*.c
      src/io/*.c src/bind/*.c)
 add_library(library SHARED ${library_sources})
 set_target_properties(library PROPERTIES OUTPUT_NAME gtrun SOVERSION ${abi_version})
@@ -69,7 +70,7 @@ target_link_options(library PRIVATE -Wl,-Bsymbolic-functions -Wl,-z,nodelete)
 configure_file(cmake/exports.map.in exports.map @ONLY)
 target_link_options(library PRIVATE -Wl,--version-script=exports.map)
 set_property(TARGET library PROPERTY LINK_DEPENDS ${CMAKE_BINARY_DIR}/exports.map)
-set_property(SOURCE src/core/location.c PROPERTY COMPILE_DEFINITIONS
+set_property(SOURCE src/system/location.c PROPERTY COMPILE_DEFINITIONS
              GT_LIBRARY_TO_INCLUDE="${library_to_include}" GT_LUA_INCLUDE="${LUA_INCLUDE_DIR}")
 
 find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h)

@@ -1,5 +1,5 @@
 # The installed tree and its packages. Its parts find each other by relative paths, so it can be
-# moved; src/core/location.c knows the same layout.
+# moved; src/system/location.c knows the same layout.
 
 include(CMakePackageConfigHelpers)
 set(home ${CMAKE_INSTALL_LIBDIR}/gtrun)

@@ -6,7 +6,7 @@
 
 #include "ops/check.h"
 #include "queue/queue.h"
-#include "queue/transfer.h"
+#include "door/transfer.h"
 
 gtl_state *gtl_open_state(lua_State *L, const char *op) {
     gtl_state *state = gtl_find_state(L);

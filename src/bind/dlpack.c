@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "bind/embed.h"
-#include "queue/foreign.h"
-#include "queue/transfer.h"
+#include "door/foreign.h"
+#include "door/transfer.h"
 
 static const char capsule_class[] = "gt.dlpack.Capsule";
 

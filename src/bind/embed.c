@@ -3,7 +3,7 @@
 #include "bind/embed.h"
 
 #include "ops/pointwise.h"
-#include "queue/foreign.h"
+#include "door/foreign.h"
 
 /* ---- Protected calls ---- */
 

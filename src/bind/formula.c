@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "bind/custom.h"
-#include "core/disk_cache.h"
+#include "system/disk_cache.h"
 #include "ops/pointwise.h"
 
 /* A userdata's user values. */

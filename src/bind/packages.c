@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "bind/embed.h"
-#include "core/location.h"
+#include "system/location.h"
 
 /* Puts a pattern in front of a field of the table on top, unless it is there already. */
 static void search_first(lua_State *L, const char *field, const char *folder, const char *pattern) {

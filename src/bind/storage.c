@@ -4,7 +4,7 @@
 #include "bind/bind.h"
 #include "io/mapped.h"
 #include "ops/pointwise.h"
-#include "queue/transfer.h"
+#include "door/transfer.h"
 
 static gt_tensor whole_of(gt_storage *storage) {
     return gt_storage_span(storage, 0, storage->size);

@@ -1,6 +1,6 @@
 /* A tensor's geometry, and the views that share its storage. */
 #include "bind/signature.h"
-#include "queue/transfer.h"
+#include "door/transfer.h"
 
 static int push_whole(lua_State *L, int64_t value) {
     lua_pushinteger(L, value);

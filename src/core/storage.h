@@ -29,7 +29,7 @@ static inline void gt_block_retain(gt_block *block) {
 
 void gt_block_release(gt_block *block); /* takes NULL */
 
-/* A copy of the matrix at a range of a storage (queue/aligned.h), in a list. */
+/* A copy of the matrix at a range of a storage (door/aligned.h), in a list. */
 typedef struct gt_aligned {
     struct gt_aligned *next;
     struct gt_storage *storage; /* of the copy; may be NULL */
@@ -47,7 +47,7 @@ typedef struct gt_storage {
     gt_block *block;   /* NULL while empty */
     gt_device *device; /* fixed while it has a block */
     gt_device *pinned; /* host memory that is page-locked for this device, or NULL */
-    gt_tags *tags;     /* ranges not held in plain form (queue/tags.h), or NULL */
+    gt_tags *tags;     /* ranges not held in plain form (door/tags.h), or NULL */
     gt_aligned *aligned;
     bool escaped; /* foreign code has the pointer: never tag it, nor defer ops on it */
     bool fixed;   /* the memory is borrowed, so the storage cannot be resized */

@@ -10,7 +10,7 @@
 
 #include "cpu/blas.h"
 #include "cpu/cpu.h"
-#include "cpu/graph.h"
+#include "host/graph.h"
 #include "cpu/launch.h"
 
 enum { ALIGNMENT = 128, HUGE_PAGE = 2 << 20 };

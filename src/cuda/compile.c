@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/disk_cache.h"
+#include "system/disk_cache.h"
 
 enum { MAX_ARCHITECTURES = 64 };
 

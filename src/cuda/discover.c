@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/disk_cache.h"
+#include "system/disk_cache.h"
 #include "cuda/compile.h"
 #include "cuda/lane.h"
 

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/disk_cache.h"
+#include "system/disk_cache.h"
 #include "cuda/dnn_graph.h"
 #include "cuda/kernel.h"
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "core/dense.h"
-#include "core/disk_cache.h"
+#include "system/disk_cache.h"
 #include "cuda/kernel.h"
 #include "cuda/libraries.h"
 

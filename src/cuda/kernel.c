@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #include "cuda/compile.h"
-#include "queue/memory.h"
+#include "door/memory.h"
 
 enum { DEFAULT_SHARED_BYTES = 48 << 10 };
 

@@ -3,7 +3,7 @@
 
 #include "cuda/kernel.h"
 #include "cuda/libraries.h"
-#include "queue/runtime.h"
+#include "runtime/runtime.h"
 
 static const struct {
     gt_launcher *launcher;

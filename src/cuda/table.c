@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/disk_cache.h"
+#include "system/disk_cache.h"
 
 static size_t slot_of(const gt_table *table, const char *key) {
     size_t at = gt_hash_bytes(0, key, strlen(key)) % GT_TABLE_SLOTS;

@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "queue/memory.h"
+#include "door/memory.h"
 
 gt_status gt_stream_fail(gt_context *ctx, gt_stream *s, const char *format, ...) {
     char text[1024];

@@ -6,7 +6,7 @@
 
 #include "io/text.h"
 #include "ops/pointwise.h"
-#include "queue/memory.h"
+#include "door/memory.h"
 
 enum { PIECE_BYTES = 8 << 20, RECODE_BYTES = 4096 };
 

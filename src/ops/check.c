@@ -1,7 +1,7 @@
 /* Checks that many ops share. */
 #include "ops/check.h"
 
-#include "queue/transfer.h"
+#include "door/transfer.h"
 
 static gt_status fail_types(gt_context *ctx, const char *op, const gt_tensor *t,
                             const gt_tensor *other) {

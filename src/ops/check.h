@@ -4,8 +4,8 @@
 
 #include <inttypes.h>
 
-#include "queue/memory.h"
-#include "queue/submit.h"
+#include "door/memory.h"
+#include "door/submit.h"
 
 /* The same class, and where both have memory the same device. `other` may be NULL. */
 gt_status gt_check_alike(gt_context *ctx, const char *op, const gt_tensor *t,

@@ -3,7 +3,7 @@
 
 #include "ops/blas.h"
 #include "ops/norm.h"
-#include "queue/aligned.h"
+#include "door/aligned.h"
 
 static const char name[] = "linear";
 

@@ -1,7 +1,7 @@
 /* Padding images, and joining or cutting their channels. */
 #include "ops/pad.h"
 
-#include "queue/tags.h"
+#include "door/tags.h"
 
 /* Kernels work out positions within an image in 32 bits. */
 enum { MAX_SIDE = 1 << 28 };

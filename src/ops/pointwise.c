@@ -6,8 +6,8 @@
 
 #include "ops/pad.h"
 #include "ops/reduce.h"
-#include "queue/tags.h"
-#include "queue/transfer.h"
+#include "door/tags.h"
+#include "door/transfer.h"
 
 static gt_status check_divisor(gt_context *ctx, const char *name, const gt_tensor *last, int inputs,
                                gt_scalar k0) {

@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "ops/pointwise.h"
-#include "queue/transfer.h"
+#include "door/transfer.h"
 
 static gt_status fail_empty(gt_context *ctx, const char *name) {
     return gt_fail(ctx, GT_EINVAL, "%s: expected a tensor with elements, got an empty one", name);

@@ -2,7 +2,7 @@
 #include "ops/softmax.h"
 
 #include "ops/reduce.h"
-#include "queue/transfer.h"
+#include "door/transfer.h"
 
 static gt_status submit_softmax(gt_context *ctx, gt_op_kind kind, const char *name, gt_tensor *out,
                                 const gt_tensor *first, const gt_tensor *shaped, bool logarithm) {

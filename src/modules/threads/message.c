@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "modules/threads/threads.h"
-#include "queue/runtime.h"
-#include "queue/transfer.h"
+#include "runtime/runtime.h"
+#include "door/transfer.h"
 
 typedef enum { BOOLEAN, INTEGER, NUMBER, STRING, STORAGE, SHARED } item_kind;
 

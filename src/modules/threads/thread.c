@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "modules/threads/threads.h"
-#include "queue/runtime.h"
+#include "runtime/runtime.h"
 
 enum { STACK_BYTES = 16 << 20 };
 

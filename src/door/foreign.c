@@ -1,11 +1,11 @@
 /* Tensors over memory that other code owns. gtrun does not know that code's streams, so the device
  * is drained whenever the memory changes hands. */
-#include "queue/foreign.h"
+#include "door/foreign.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "queue/runtime.h"
+#include "runtime/runtime.h"
 
 typedef struct {
     gt_block block;

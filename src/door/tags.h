@@ -1,7 +1,7 @@
 /* Tags: ranges of a Cuda storage whose bytes are not what scripts see. A range is either images
  * held channels-last, or zeros that have not been written yet. Positions count elements. */
-#ifndef GT_QUEUE_TAGS_H
-#define GT_QUEUE_TAGS_H
+#ifndef GT_DOOR_TAGS_H
+#define GT_DOOR_TAGS_H
 
 #include "core/context.h"
 

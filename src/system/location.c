@@ -1,5 +1,5 @@
 /* Where gtrun's files are: beside the library in a build folder, and below it once installed. */
-#include "core/location.h"
+#include "system/location.h"
 
 #include <dlfcn.h>
 #include <stdbool.h>

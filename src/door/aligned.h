@@ -1,7 +1,7 @@
 /* Aligned copies of weights that lie misaligned in the flat parameters. A copy is kept with its
  * storage, and made again only after a write to the weight. */
-#ifndef GT_QUEUE_ALIGNED_H
-#define GT_QUEUE_ALIGNED_H
+#ifndef GT_DOOR_ALIGNED_H
+#define GT_DOOR_ALIGNED_H
 
 #include "core/context.h"
 

@@ -1,14 +1,14 @@
 /* The door: every operation passes gt_submit. */
-#include "queue/submit.h"
+#include "door/submit.h"
 
 #include <string.h>
 
-#include "queue/aligned.h"
-#include "queue/memory.h"
-#include "queue/passage.h"
+#include "door/aligned.h"
+#include "door/memory.h"
+#include "door/passage.h"
 #include "queue/profile.h"
 #include "queue/queue.h"
-#include "queue/transfer.h"
+#include "door/transfer.h"
 
 gt_status gt_fail_devices(gt_context *ctx, const char *op, const gt_tensor *a, const gt_tensor *b) {
     return gt_fail(ctx, GT_EINVAL,

@@ -1,6 +1,6 @@
 /* The door: every operation passes gt_submit. */
-#ifndef GT_QUEUE_SUBMIT_H
-#define GT_QUEUE_SUBMIT_H
+#ifndef GT_DOOR_SUBMIT_H
+#define GT_DOOR_SUBMIT_H
 
 #include "core/context.h"
 

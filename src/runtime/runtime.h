@@ -1,6 +1,6 @@
 /* A context's life, its devices and its lanes. */
-#ifndef GT_QUEUE_RUNTIME_H
-#define GT_QUEUE_RUNTIME_H
+#ifndef GT_RUNTIME_RUNTIME_H
+#define GT_RUNTIME_RUNTIME_H
 
 #include "core/context.h"
 

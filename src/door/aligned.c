@@ -1,10 +1,10 @@
 /* Aligned copies of weights that lie misaligned in the flat parameters. */
-#include "queue/aligned.h"
+#include "door/aligned.h"
 
 #include <stdlib.h>
 
-#include "queue/memory.h"
-#include "queue/submit.h"
+#include "door/memory.h"
+#include "door/submit.h"
 
 enum { KEPT_BYTES = 512 << 20 }; /* for one storage */
 

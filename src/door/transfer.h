@@ -1,6 +1,6 @@
 /* Moving elements between devices, and between a device and C code on the host. */
-#ifndef GT_QUEUE_TRANSFER_H
-#define GT_QUEUE_TRANSFER_H
+#ifndef GT_DOOR_TRANSFER_H
+#define GT_DOOR_TRANSFER_H
 
 #include "core/context.h"
 

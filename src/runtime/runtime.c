@@ -1,5 +1,5 @@
 /* A context's life, its devices and its lanes. */
-#include "queue/runtime.h"
+#include "runtime/runtime.h"
 
 #include <dlfcn.h>
 #include <inttypes.h>
@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/location.h"
+#include "system/location.h"
 #include "cpu/cpu.h"
 #include "queue/profile.h"
 #include "queue/queue.h"

@@ -1,6 +1,6 @@
 /* Where gtrun's files are. All is found from the library's own place, so that a tree can move. */
-#ifndef GT_CORE_LOCATION_H
-#define GT_CORE_LOCATION_H
+#ifndef GT_SYSTEM_LOCATION_H
+#define GT_SYSTEM_LOCATION_H
 
 #include <limits.h>
 

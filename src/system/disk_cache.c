@@ -1,6 +1,6 @@
 /* Compiled kernels and tuned plans on disk. A file is named by its key's hash, and holds a header,
  * the key and the data. */
-#include "core/disk_cache.h"
+#include "system/disk_cache.h"
 
 #include <dirent.h>
 #include <fcntl.h>

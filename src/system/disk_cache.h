@@ -1,7 +1,7 @@
 /* Compiled kernels and tuned plans on disk. A missing, damaged or read-only cache only costs time.
  */
-#ifndef GT_CORE_DISK_CACHE_H
-#define GT_CORE_DISK_CACHE_H
+#ifndef GT_SYSTEM_DISK_CACHE_H
+#define GT_SYSTEM_DISK_CACHE_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,5 +1,5 @@
 /* Graphs of host-backed devices. */
-#include "cpu/graph.h"
+#include "host/graph.h"
 
 #include <stdlib.h>
 #include <string.h>

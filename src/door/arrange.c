@@ -1,6 +1,6 @@
 /* Layout at the door: gives each operand the form that core/ops.def promises the back end. */
-#include "queue/aligned.h"
-#include "queue/passage.h"
+#include "door/aligned.h"
+#include "door/passage.h"
 
 enum { FILTER_BYTES = 128 }; /* cuDNN gains from aligning filters up to this */
 

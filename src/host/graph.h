@@ -1,7 +1,7 @@
 /* Graphs of host-backed devices. Like a GPU's, one runs the arguments it recorded or was patched
  * with, in any order that its dependencies allow, so that faults in replay show without a GPU. */
-#ifndef GT_CPU_GRAPH_H
-#define GT_CPU_GRAPH_H
+#ifndef GT_HOST_GRAPH_H
+#define GT_HOST_GRAPH_H
 
 #include "core/backend.h"
 

@@ -1,12 +1,12 @@
 /* Giving storages and tensors their memory. */
-#include "queue/memory.h"
+#include "door/memory.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "queue/queue.h"
-#include "queue/submit.h"
-#include "queue/tags.h"
+#include "door/submit.h"
+#include "door/tags.h"
 
 static gt_status out_of_memory(gt_lane *lane, bool pinned, int64_t bytes) {
     int64_t free_bytes = 0, total = 0, cached = 0;

@@ -1,8 +1,8 @@
 /* Giving storages and tensors their memory. */
-#ifndef GT_QUEUE_MEMORY_H
-#define GT_QUEUE_MEMORY_H
+#ifndef GT_DOOR_MEMORY_H
+#define GT_DOOR_MEMORY_H
 
-#include "queue/runtime.h"
+#include "runtime/runtime.h"
 
 /* When memory is short: launches the queue, collects garbage, empties the cache, and tries again.
  * `pinned` asks for host memory that is page-locked for that device. */

@@ -1,11 +1,11 @@
 /* Tags: ranges of a Cuda storage whose bytes are not what scripts see. */
-#include "queue/tags.h"
+#include "door/tags.h"
 
 #include <stdlib.h>
 
-#include "queue/aligned.h"
-#include "queue/memory.h"
-#include "queue/submit.h"
+#include "door/aligned.h"
+#include "door/memory.h"
+#include "door/submit.h"
 
 /* Past USUAL_TAGS the oldest are settled. The rest is room for the splits that one op can cause. */
 enum { USUAL_TAGS = 8, MAX_TAGS = USUAL_TAGS + 6 * GT_MAX_OPERANDS };

@@ -1,8 +1,8 @@
 /* An op on its way through the door. Private to submit.c and arrange.c. */
-#ifndef GT_QUEUE_PASSAGE_H
-#define GT_QUEUE_PASSAGE_H
+#ifndef GT_DOOR_PASSAGE_H
+#define GT_DOOR_PASSAGE_H
 
-#include "queue/tags.h"
+#include "door/tags.h"
 
 typedef struct {
     gt_context *ctx;

@@ -1,11 +1,11 @@
 /* Moving elements between devices, and between a device and C code on the host. */
-#include "queue/transfer.h"
+#include "door/transfer.h"
 
-#include "queue/aligned.h"
-#include "queue/memory.h"
+#include "door/aligned.h"
+#include "door/memory.h"
 #include "queue/queue.h"
-#include "queue/submit.h"
-#include "queue/tags.h"
+#include "door/submit.h"
+#include "door/tags.h"
 
 /* Contiguous tensors of one type, on two devices. */
 static gt_status move_bytes(gt_context *ctx, const gt_tensor *to, const gt_tensor *from,

@@ -1,6 +1,6 @@
 /* Tensors over memory that other code owns. */
-#ifndef GT_QUEUE_FOREIGN_H
-#define GT_QUEUE_FOREIGN_H
+#ifndef GT_DOOR_FOREIGN_H
+#define GT_DOOR_FOREIGN_H
 
 #include "core/context.h"
 #include "gtrun/embed.h"
