@@ -33,7 +33,7 @@ set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 add_compile_definitions(_GNU_SOURCE)
 # Integer tensors wrap, and nothing reads errno or floating-point flags after maths. Structs are
 # often initialised in part, on purpose.
-add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fwrapv -fno-math-errno
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-missing-braces -fwrapv -fno-math-errno
                     -fno-trapping-math -fno-semantic-interposition)
 if(GT_WERROR)
   add_compile_options(-Werror)

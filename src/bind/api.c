@@ -4,9 +4,9 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "door/transfer.h"
 #include "ops/check.h"
 #include "queue/queue.h"
-#include "door/transfer.h"
 
 gtl_state *gtl_open_state(lua_State *L, const char *op) {
     gtl_state *state = gtl_find_state(L);

@@ -102,8 +102,8 @@ static void prepare(lua_State *L, const gt_custom *custom, gt_custom_call *call,
                     gt_tensor *before) {
     for (int i = 0; i < custom->tensor_count; i++)
         for (int j = 0; call->tensor[i] && j < custom->tensor_count; j++)
-            if (call->tensor[j] == call->tensor[i] && custom->parameters[i].access == 'r' &&
-                custom->parameters[j].access != 'r')
+            if (call->tensor[j] == call->tensor[i] && custom->parameters[i].access == GT_READ &&
+                custom->parameters[j].access != GT_READ)
                 call->tensor[i] = memcpy(&before[i], call->tensor[j], sizeof *before);
     double numbers[GTRUN_MAX_NUMBERS];
     for (int i = 0; i < GTRUN_MAX_NUMBERS; i++)
@@ -128,8 +128,8 @@ static int l_call(lua_State *L) {
         prepare(L, custom, &call, before);
     gtl_check(L, state, gt_custom_submit(state->ctx, custom, &call));
     for (int i = 0; i < custom->parameter_count; i++) {
-        char access = custom->parameters[i].access;
-        if (access && access != 'r') {
+        gt_access access = custom->parameters[i].access;
+        if (access && access != GT_READ) {
             lua_pushvalue(L, first + i);
             results++;
         }
@@ -158,7 +158,7 @@ static void add_operand(lua_State *L, gt_custom *custom, const gtrun_operand *op
     if (operand->optional && custom->parameter_count == 0)
         gtl_fail(L, "gtrun_register: %s: the first tensor cannot be optional", custom->name);
     add_parameter(L, custom, operand->name,
-                  (gt_parameter){.access = "rwu"[operand->access],
+                  (gt_parameter){.access = (gt_access)(GT_READ + operand->access),
                                  .type = generic ? GT_F32 : (gt_dtype)operand->type,
                                  .generic = generic,
                                  .optional = operand->optional});
@@ -203,7 +203,7 @@ static int l_kernel(lua_State *L) {
                                   .is_unsigned = has_flag(L, "unsigned"),
                                   .is_boolean = has_flag(L, "boolean")};
         if (has_flag(L, "pointer"))
-            parameter.access = has_flag(L, "constant") ? 'r' : 'u';
+            parameter.access = has_flag(L, "constant") ? GT_READ : GT_UPDATE;
         lua_getfield(L, -1, "kind");
         const char *kind = luaL_checkstring(L, -1);
         while (parameter.type < GT_F64 && strcmp(gt_dtypes[parameter.type].name, kind) != 0)

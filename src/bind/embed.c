@@ -2,8 +2,8 @@
  * error outside one would end the process. */
 #include "bind/embed.h"
 
-#include "ops/pointwise.h"
 #include "door/foreign.h"
+#include "ops/pointwise.h"
 
 /* ---- Protected calls ---- */
 

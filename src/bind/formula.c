@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "bind/custom.h"
-#include "system/disk_cache.h"
 #include "ops/pointwise.h"
+#include "system/disk_cache.h"
 
 /* A userdata's user values. */
 enum { NAME = 1, SIGNATURE, SOURCE, LOOP_SOURCE, COMPILE };

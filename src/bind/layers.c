@@ -1,4 +1,5 @@
-/* core.nn: the ops behind layers, criteria and optimisers. lua/gtrun/base/kernels.lua describes them. */
+/* core.nn: the ops behind layers, criteria and optimisers. lua/gtrun/base/kernels.lua describes
+ * them. */
 #include "bind/signature.h"
 #include "ops/attention.h"
 #include "ops/layer_norm.h"

@@ -2,9 +2,9 @@
 #include <string.h>
 
 #include "bind/bind.h"
+#include "door/transfer.h"
 #include "io/mapped.h"
 #include "ops/pointwise.h"
-#include "door/transfer.h"
 
 static gt_tensor whole_of(gt_storage *storage) {
     return gt_storage_span(storage, 0, storage->size);

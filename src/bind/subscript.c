@@ -1,7 +1,7 @@
 /* t[...] as a value and as a target: by number, by table of numbers and ranges, and by mask. */
 #include "bind/bind.h"
-#include "ops/pointwise.h"
 #include "door/transfer.h"
+#include "ops/pointwise.h"
 
 /* An index from 1, or from -1 at the end, as one from 0. */
 static int64_t place_of(lua_State *L, const gt_tensor *t, int dim, gt_scalar index, int shown) {

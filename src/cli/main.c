@@ -1,4 +1,5 @@
-/* gtrun: opens Lua, tells it where the packages are, and hands the command line to lua/gtrun/command/cli.lua.
+/* gtrun: opens Lua, tells it where the packages are, and hands the command line to
+ * lua/gtrun/command/cli.lua.
  */
 #include <limits.h>
 #include <lualib.h>

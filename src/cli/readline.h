@@ -4,7 +4,8 @@
 
 #include <lua.h>
 
-/* Pushes the table that lua/gtrun/command/repl.lua takes, or nil where GNU readline is not installed. */
+/* Pushes the table that lua/gtrun/command/repl.lua takes, or nil where GNU readline is not
+ * installed. */
 void gt_push_readline(lua_State *L);
 
 #endif

@@ -8,24 +8,28 @@ _Static_assert((int)GTRUN_MAX_TENSORS <= GT_MAX_OPERANDS &&
                    (int)GTRUN_MAX_NUMBERS <= GT_MAX_SCALARS && (int)GTRUN_MAX_DIMS == GT_MAX_DIMS,
                "an op record must hold what the public header promises");
 
-enum { PATTERN_BYTES = 3 * GT_MAX_OPERANDS + 1 };
+static bool are_alike(const gt_op_info *a, const gt_op_info *b) {
+    for (int i = 0; i < a->operand_count; i++)
+        if (a->operands[i].access != b->operands[i].access)
+            return false;
+    return a->operand_count == b->operand_count && a->flags == b->flags;
+}
 
 gt_status gt_custom_choose_kind(gt_context *ctx, gt_custom *custom) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static char patterns[GT_MAX_CUSTOM_KINDS][PATTERN_BYTES];
     static int count;
-    char pattern[PATTERN_BYTES] = "", *end = pattern;
+    gt_op_info wanted = {"custom", 0, custom->source ? 0 : GT_OP_CPU_ONLY};
     for (int i = 0; i < custom->parameter_count; i++)
         if (custom->parameters[i].access)
-            end = mempcpy(end, (char[]){custom->parameters[i].access, 'D', ' '}, 3);
-    int flags = custom->source ? 0 : GT_OP_CPU_ONLY, at = 0;
+            wanted.operands[wanted.operand_count++] =
+                (gt_operand_info){"tensor", custom->parameters[i].access, GT_DENSE | GT_OPTIONAL};
     gt_op_info *infos = &gt_op_infos[GT_OP_COUNT];
+    int at = 0;
     pthread_mutex_lock(&lock);
-    while (at < count && (infos[at].flags != flags || strcmp(patterns[at], pattern) != 0))
+    while (at < count && !are_alike(&wanted, &infos[at]))
         at++;
     if (at == count && count < GT_MAX_CUSTOM_KINDS)
-        infos[count++] = (gt_op_info){"custom", memcpy(patterns[at], pattern, sizeof pattern),
-                                      custom->tensor_count, flags};
+        infos[count++] = wanted;
     pthread_mutex_unlock(&lock);
     if (at == GT_MAX_CUSTOM_KINDS)
         return gt_fail(

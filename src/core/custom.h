@@ -7,9 +7,9 @@
 
 typedef struct {
     char name[32];
-    char access;   /* a tensor's, as in core/ops.def; 0 for a number */
-    gt_dtype type; /* unless generic */
-    bool generic;  /* of the type that the call's first generic tensor has */
+    gt_access access; /* a tensor's; 0 for a number */
+    gt_dtype type;    /* unless generic */
+    bool generic;     /* of the type that the call's first generic tensor has */
     bool optional, is_unsigned, is_boolean;
 } gt_parameter;
 

@@ -2,8 +2,11 @@
 #include "core/op.h"
 
 gt_op_info gt_op_infos[GT_OP_COUNT + GT_MAX_CUSTOM_KINDS] = {
-#define GT_OP(kind, name, operands, flags) {name, operands, (int)sizeof(operands) / 3, flags},
+#define GT_OPERAND(name, access, layout) {#name, access, layout},
+#define GT_OP(kind, name, flags, operands)                                                         \
+    {#name, sizeof(gt_##name##_operands) / sizeof(gt_tensor *), flags, {operands}},
 #include "core/ops.def"
+#undef GT_OPERAND
 };
 
 void gt_view_collapse(gt_view *view) {
@@ -23,14 +26,17 @@ void gt_view_collapse(gt_view *view) {
 }
 
 gt_geometry gt_task_geometry(const gt_task *task) {
-    const gt_view *in = &task->arg[2], *out = &task->arg[1];
-    if (task->kind == GT_OP_CONV || task->kind == GT_OP_POOL) {
-        in = &task->arg[task->kind == GT_OP_CONV ? 1 : 2];
-        out = &task->arg[0];
-    } else if (task->kind != GT_OP_CONV_GRAD_WEIGHT) {
-        in = &task->arg[0];
-        out = &task->arg[task->kind == GT_OP_POOL_GRAD ? 2 : 1];
-    }
+    const gt_view *in, *out;
+    if (task->kind == GT_OP_CONV)
+        in = &task->conv->input, out = &task->conv->output;
+    else if (task->kind == GT_OP_CONV_GRAD_INPUT)
+        in = &task->conv_grad_input->grad_input, out = &task->conv_grad_input->grad_output;
+    else if (task->kind == GT_OP_CONV_GRAD_WEIGHT)
+        in = &task->conv_grad_weight->input, out = &task->conv_grad_weight->grad_output;
+    else if (task->kind == GT_OP_POOL)
+        in = &task->pool->input, out = &task->pool->output;
+    else
+        in = &task->pool_grad->grad_input, out = &task->pool_grad->grad_output;
     const int64_t *n = task->n;
     return (gt_geometry){
         in->size[0],         (int)in->size[1],      (int)in->size[2],      (int)in->size[3],

@@ -2,6 +2,8 @@
 #ifndef GT_CORE_OP_H
 #define GT_CORE_OP_H
 
+#include <stddef.h>
+
 #include "core/formula.h"
 #include "core/tensor.h"
 #include "kernels/pad.h"
@@ -20,10 +22,54 @@ typedef enum {
     GT_OP_COUNT
 } gt_op_kind;
 
+/* What an op does to an operand. None is 0, and the order is that of gtrun_access. */
+typedef enum {
+    GT_READ = 1,
+    GT_WRITE,  /* overwrites it */
+    GT_UPDATE, /* reads and writes it */
+    GT_ADD,    /* adds to it; see gt_task.fresh */
+} gt_access;
+
+/* How a back end gets an operand. */
+typedef enum {
+    GT_PAIRED,  /* element by element with the op's other such operands, in the door's order */
+    GT_STRIDED, /* with any strides */
+    GT_DENSE,   /* dense and row-major */
+    GT_MATRIX,  /* a matrix, or a batch of them, that BLAS can take */
+    GT_IMAGE,   /* a dense NxCxHxW image: channels-last on a Cuda device, row-major on the CPU */
+    GT_FILTER,  /* like an image if 4-D and otherwise dense, and aligned for the libraries */
+    GT_OPTIONAL = 1 << 4, /* added to any of these: the operand may be absent */
+} gt_layout;
+
 typedef struct {
-    const char *name, *operands;
+    const char *name;
+    uint8_t access, layout;
+} gt_operand_info;
+
+typedef struct {
+    const char *name;
     int operand_count, flags;
+    gt_operand_info operands[GT_MAX_OPERANDS];
 } gt_op_info;
+
+/* Each reader of ops.def defines GT_OPERAND as what it wants of one. */
+#define GT_READS(name, layout) GT_OPERAND(name, GT_READ, layout)
+#define GT_WRITES(name, layout) GT_OPERAND(name, GT_WRITE, layout)
+#define GT_UPDATES(name, layout) GT_OPERAND(name, GT_UPDATE, layout)
+#define GT_ADDS_TO(name, layout) GT_OPERAND(name, GT_ADD, layout)
+
+/* gt_conv_operands and the like: a kind's tensors by name. */
+#define GT_OPERAND(name, ...) const gt_tensor *name;
+#define GT_OP(kind, name, flags, operands)                                                         \
+    typedef struct {                                                                               \
+        operands                                                                                   \
+    } gt_##name##_operands;
+#include "core/ops.def"
+#undef GT_OPERAND
+
+/* An operand's place in `arg`, and its bit in a set of operands: GT_BIT(conv, weight). */
+#define GT_PLACE(op, operand) ((int)(offsetof(gt_##op##_operands, operand) / sizeof(gt_tensor *)))
+#define GT_BIT(op, operand) (1U << GT_PLACE(op, operand))
 
 /* The kinds from GT_OP_COUNT on are made at run time, for the ops of core/custom.h. */
 enum { GT_MAX_CUSTOM_KINDS = 512 };
@@ -35,12 +81,16 @@ static inline bool gt_kind_is_custom(gt_op_kind kind) { return kind >= GT_OP_COU
 typedef struct {
     gt_op_kind kind;
     const char *name; /* for messages, as the script knows it; must outlive the queue */
-    const gt_tensor *arg[GT_MAX_OPERANDS];
+    union {
+        const gt_tensor *arg[GT_MAX_OPERANDS]; /* in the order of ops.def, for code of all kinds */
+#define GT_OP(kind, name, ...) gt_##name##_operands name;
+#include "core/ops.def"
+    };
     int64_t n[GT_MAX_INTEGERS];  /* part of what makes two segments the same */
     gt_scalar k[GT_MAX_SCALARS]; /* free to change between replays */
     unsigned strided;            /* operands to pass with any strides, whatever ops.def says */
-    bool overwrite;              /* `a` operands start from zero */
-    bool align;                  /* M operands are worth copying to align them */
+    bool overwrite;              /* GT_ADD operands start from zero */
+    bool align;                  /* matrices are worth copying to align them */
     void *host;                  /* CPU-only state, such as a generator */
 } gt_op;
 
@@ -54,24 +104,37 @@ typedef struct {
     int64_t size[GT_MAX_DIMS], stride[GT_MAX_DIMS];
 } gt_view;
 
+/* gt_conv_views and the like: a kind's views by name. */
+#define GT_OPERAND(name, ...) gt_view name;
+#define GT_OP(kind, name, flags, operands)                                                         \
+    typedef struct {                                                                               \
+        operands                                                                                   \
+    } gt_##name##_views;
+#include "core/ops.def"
+#undef GT_OPERAND
+
 /* An op that has passed the door: one device, no harmful overlap, layouts as ops.def promises. */
 typedef struct {
     gt_op_kind kind;
     const char *name;
-    gt_view *arg;
+    union {
+        gt_view *arg;
+#define GT_OP(kind, name, ...) gt_##name##_views *name;
+#include "core/ops.def"
+    };
     int64_t n[GT_MAX_INTEGERS];
     gt_scalar k[GT_MAX_SCALARS];
-    unsigned fresh; /* `a` operands that hold garbage standing for zero: overwrite them */
+    unsigned fresh; /* GT_ADD operands that hold garbage standing for zero: overwrite them */
     int scope;      /* the module that the profiler charges */
     void *host;
 } gt_task;
 
-static inline char gt_operand_access(gt_op_kind kind, int i) {
-    return gt_op_infos[kind].operands[3 * (int64_t)i];
+static inline gt_access gt_operand_access(gt_op_kind kind, int i) {
+    return (gt_access)gt_op_infos[kind].operands[i].access;
 }
 
-static inline char gt_operand_layout(gt_op_kind kind, int i) {
-    return gt_op_infos[kind].operands[3 * (int64_t)i + 1];
+static inline gt_layout gt_operand_layout(gt_op_kind kind, int i) {
+    return (gt_layout)(gt_op_infos[kind].operands[i].layout & ~GT_OPTIONAL);
 }
 
 static inline bool gt_view_is_flat(const gt_view *view) {

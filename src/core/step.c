@@ -95,13 +95,14 @@ static bool add_tail(gt_program *program, const gt_task *task) {
     int own = program->slot_count, inputs = 0;
     for (int i = 0; i < gt_op_infos[task->kind].operand_count; i++) {
         const gt_view *view = &task->arg[i];
-        char layout = gt_operand_layout(task->kind, i);
-        if (view->data && (layout == 'E' || layout == 'I')) {
+        gt_layout layout = gt_operand_layout(task->kind, i);
+        if (view->data && (layout == GT_PAIRED || layout == GT_IMAGE)) {
             gt_view slot = by_channel ? flattened(view) : *view;
             program->tail_in[inputs] = find_slot(program, &slot, false, own);
             if (program->tail_in[inputs++] < 0)
                 return false;
-        } else if (!clear_of_slots(program, view, gt_operand_access(task->kind, i) != 'r') && own) {
+        } else if (!clear_of_slots(program, view, gt_operand_access(task->kind, i) != GT_READ) &&
+                   own) {
             return false;
         }
     }
@@ -164,8 +165,8 @@ int gt_step_length(const gt_task *tasks, int count) {
 static bool tasks_conflict(const gt_task *a, const gt_task *b) {
     for (int i = 0; i < gt_op_infos[a->kind].operand_count; i++)
         for (int j = 0; a->arg[i].data && j < gt_op_infos[b->kind].operand_count; j++)
-            if (views_touch(&a->arg[i], &b->arg[j]) &&
-                (gt_operand_access(a->kind, i) != 'r' || gt_operand_access(b->kind, j) != 'r'))
+            if (views_touch(&a->arg[i], &b->arg[j]) && (gt_operand_access(a->kind, i) != GT_READ ||
+                                                        gt_operand_access(b->kind, j) != GT_READ))
                 return true;
     return false;
 }

@@ -148,7 +148,7 @@ static bool plan_stand_in(const gt_task *task, int i, gt_view *view) {
     gt_view collapsed = *view;
     gt_view_collapse(&collapsed);
     if (type == view->type &&
-        (gt_view_is_flat(&collapsed) || gt_operand_layout(task->kind, i) == 'M'))
+        (gt_view_is_flat(&collapsed) || gt_operand_layout(task->kind, i) == GT_MATRIX))
         return false;
     int64_t stride = 1;
     for (int d = view->dim - 1; d >= 0; stride *= view->size[d--])
@@ -171,7 +171,8 @@ gt_status gt_cpu_run_staged(gt_context *ctx, gt_cpu_kernel *kernel, const gt_tas
             continue;
         stand_ins |= 1U << i;
         status = gt_cpu_scratch(ctx, views[i].bytes, &views[i].data);
-        if (status == GT_OK && gt_operand_access(task->kind, i) != 'w' && !(task->fresh & 1U << i))
+        if (status == GT_OK && gt_operand_access(task->kind, i) != GT_WRITE &&
+            !(task->fresh & 1U << i))
             copy_view(&views[i], &task->arg[i]);
     }
     if (status == GT_OK)
@@ -179,7 +180,7 @@ gt_status gt_cpu_run_staged(gt_context *ctx, gt_cpu_kernel *kernel, const gt_tas
     for (int i = 0; i < count; i++) {
         if (!(stand_ins & 1U << i))
             continue;
-        if (status == GT_OK && gt_operand_access(task->kind, i) != 'r')
+        if (status == GT_OK && gt_operand_access(task->kind, i) != GT_READ)
             copy_view(&task->arg[i], &views[i]);
         free(views[i].data);
     }

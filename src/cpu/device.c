@@ -10,8 +10,8 @@
 
 #include "cpu/blas.h"
 #include "cpu/cpu.h"
-#include "host/graph.h"
 #include "cpu/launch.h"
+#include "host/graph.h"
 
 enum { ALIGNMENT = 128, HUGE_PAGE = 2 << 20 };
 

@@ -16,7 +16,7 @@ static gt_text parameter_codes(const gt_custom *custom, gt_dtype generic) {
         const gt_parameter *parameter = &custom->parameters[i];
         gt_dtype type = parameter->generic ? generic : parameter->type;
         int code = gt_dtype_size(type) + 16 * gt_dtype_is_floating(type) +
-                   32 * (parameter->access != 0) + 64 * (parameter->access == 'r');
+                   32 * (parameter->access != 0) + 64 * (parameter->access == GT_READ);
         used += sprintf(out.text + used, i ? ", %d" : "%d", code);
     }
     return out;

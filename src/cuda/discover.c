@@ -8,9 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "system/disk_cache.h"
 #include "cuda/compile.h"
 #include "cuda/lane.h"
+#include "system/disk_cache.h"
 
 #define WAY_OUT "To run anyway, pass --device host, which keeps Cuda tensors in host memory."
 

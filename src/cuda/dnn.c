@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "system/disk_cache.h"
 #include "cuda/dnn_graph.h"
 #include "cuda/kernel.h"
+#include "system/disk_cache.h"
 
 static void destroy_plan(void *value) {
     gt_dnn_plan *plan = value;

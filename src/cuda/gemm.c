@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "core/dense.h"
-#include "system/disk_cache.h"
 #include "cuda/kernel.h"
 #include "cuda/libraries.h"
+#include "system/disk_cache.h"
 
 #define WORTH_TUNING 0x1p17 /* multiplications */
 enum { CANDIDATES = 8, WORKSPACE_LIMIT = 32 << 20 };

@@ -39,7 +39,7 @@ static inline int gt_pack_width(const gt_task *task, gt_dtype type, int64_t coun
     uint64_t size = (uint64_t)gt_dtype_size(type), bits = 16 | (uint64_t)count * size;
     for (int i = 0; i < gt_op_infos[task->kind].operand_count; i++)
         if (task->arg[i].data && task->arg[i].type == type &&
-            gt_operand_access(task->kind, i) != 'a')
+            gt_operand_access(task->kind, i) != GT_ADD)
             bits |= (uintptr_t)task->arg[i].data;
     return (int)GT_MAX(1, (bits & -bits) / size);
 }

@@ -60,36 +60,39 @@ static gt_status arrange_operand(gt_passage *passage, int i) {
     gt_context *ctx = passage->ctx;
     const gt_op *op = passage->op;
     const gt_tensor *t = passage->arg[i];
-    char access = gt_operand_access(op->kind, i), layout = gt_operand_layout(op->kind, i);
-    bool stand_in = passage->copied & 1U << i, any_strides = layout == 'S' || op->strided & 1U << i;
-    bool whole = access == 'w' || (access == 'a' && (op->overwrite || stand_in));
-    bool contiguous = gt_tensor_is_contiguous(t), library = layout == 'I' || layout == 'F';
+    gt_access access = gt_operand_access(op->kind, i);
+    gt_layout layout = gt_operand_layout(op->kind, i);
+    bool stand_in = passage->copied & 1U << i,
+         any_strides = layout == GT_STRIDED || op->strided & 1U << i;
+    bool whole = access == GT_WRITE || (access == GT_ADD && (op->overwrite || stand_in));
+    bool contiguous = gt_tensor_is_contiguous(t),
+         library = layout == GT_IMAGE || layout == GT_FILTER;
     bool image = t->cuda && library && t->dim == 4 && t->size[1] > 1 && frame_of(t).pixels > 1;
 
     gt_frame frame = {0};
     gt_holding holding = gt_tags_holding(t, &frame);
-    bool tagged = image && layout == 'I' && holding == GT_HELD_IMAGES && !whole &&
+    bool tagged = image && layout == GT_IMAGE && holding == GT_HELD_IMAGES && !whole &&
                   frame.channels == t->size[1] && frame.pixels == frame_of(t).pixels;
-    if (image && layout == 'I' && whole && !stand_in)
+    if (image && layout == GT_IMAGE && whole && !stand_in)
         GT_TRY(gt_tags_prepare(ctx, t, &tagged));
-    whole |= access == 'a' && holding == GT_HELD_ZEROS;
+    whole |= access == GT_ADD && holding == GT_HELD_ZEROS;
 
     int64_t stride[4];
     bool fits = any_strides || contiguous;
-    if (layout == 'M') {
+    if (layout == GT_MATRIX) {
         fits = fits_blas(t, op->align && t->cuda, stride);
     } else if (image && !any_strides) {
         channels_last_strides(t, stride);
         fits = tagged || has_strides(t, stride);
     }
     if (t->cuda && library && !any_strides)
-        fits &= is_aligned(t, layout == 'F' && t->dim == 4 ? FILTER_BYTES : GT_VECTOR_BYTES);
+        fits &= is_aligned(t, layout == GT_FILTER && t->dim == 4 ? FILTER_BYTES : GT_VECTOR_BYTES);
 
     set_bit(&passage->channels_last, i, fits && tagged);
-    set_bit(&passage->fresh, i, access == 'a' && (whole || !fits));
+    set_bit(&passage->fresh, i, access == GT_ADD && (whole || !fits));
     set_bit(&passage->overwritten, i, fits && whole && contiguous);
     if (!fits)
-        return gt_passage_copy(passage, i, layout == 'M' || image ? stride : 0);
+        return gt_passage_copy(passage, i, layout == GT_MATRIX || image ? stride : 0);
     if (whole && contiguous)
         return cut_around(ctx, t);
     return tagged ? GT_OK : gt_tags_settle_tensor(ctx, t);
@@ -98,7 +101,7 @@ static gt_status arrange_operand(gt_passage *passage, int i) {
 /* ---- Operands that are paired element by element ---- */
 
 static bool is_paired(const gt_passage *passage, int i) {
-    return passage->arg[i] && gt_operand_layout(passage->op->kind, i) == 'E';
+    return passage->arg[i] && gt_operand_layout(passage->op->kind, i) == GT_PAIRED;
 }
 
 /* The dimension that holds the frame's channels, or -1. */

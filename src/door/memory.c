@@ -4,9 +4,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "queue/queue.h"
 #include "door/submit.h"
 #include "door/tags.h"
+#include "queue/queue.h"
 
 static gt_status out_of_memory(gt_lane *lane, bool pinned, int64_t bytes) {
     int64_t free_bytes = 0, total = 0, cached = 0;

@@ -6,9 +6,9 @@
 #include "door/aligned.h"
 #include "door/memory.h"
 #include "door/passage.h"
+#include "door/transfer.h"
 #include "queue/profile.h"
 #include "queue/queue.h"
-#include "door/transfer.h"
 
 gt_status gt_fail_devices(gt_context *ctx, const char *op, const gt_tensor *a, const gt_tensor *b) {
     return gt_fail(ctx, GT_EINVAL,
@@ -31,9 +31,9 @@ gt_status gt_passage_copy(gt_passage *passage, int i, const int64_t *stride) {
     gt_tensor_init(&copy, t->type, t->cuda);
     GT_TRY(
         gt_tensor_resize_on(passage->ctx, &copy, passage->lane->device, t->dim, t->size, stride));
-    char access = gt_operand_access(passage->op->kind, i);
+    gt_access access = gt_operand_access(passage->op->kind, i);
     gt_status status = GT_OK;
-    if (access == 'r' || access == 'u') {
+    if (access == GT_READ || access == GT_UPDATE) {
         /* Its strides say how the copy lies, so it must not inherit a tag. */
         bool layout = passage->ctx->settings.layout;
         passage->ctx->settings.layout = false;
@@ -70,7 +70,7 @@ static gt_status separate_operands(gt_passage *passage) {
     bool pointwise = op->kind == GT_OP_POINTWISE;
     for (int i = 0; i < (pointwise ? 1 : passage->count); i++) {
         const gt_tensor *out = op->arg[i];
-        if (!out || gt_operand_access(op->kind, i) == 'r')
+        if (!out || gt_operand_access(op->kind, i) == GT_READ)
             continue;
         if (!gt_tensor_is_contiguous(out) && gt_tensor_overlaps_itself(out) &&
             !(pointwise && op->n[0] == GT_PW_FILL))
@@ -84,7 +84,7 @@ static gt_status separate_operands(gt_passage *passage) {
                 (pointwise && gt_tensor_same_view(out, other)) ||
                 !gt_tensor_may_overlap(out, other))
                 continue;
-            if (gt_operand_access(op->kind, j) != 'r')
+            if (gt_operand_access(op->kind, j) != GT_READ)
                 return gt_fail(passage->ctx, GT_EINVAL,
                                "%s: two tensors that it writes (%s and %s) overlap in memory",
                                op->name, gt_shape_text(out).text, gt_shape_text(other).text);
@@ -159,7 +159,7 @@ static gt_status dispatch(gt_passage *passage, bool plain) {
     for (int i = 0; i < passage->count; i++) {
         const gt_tensor *t = passage->arg[i];
         at_once |= t && t->storage->escaped;
-        if (t && t->storage->aligned && gt_operand_access(op->kind, i) != 'r')
+        if (t && t->storage->aligned && gt_operand_access(op->kind, i) != GT_READ)
             gt_aligned_spoil(t->storage, t->offset, t->offset + gt_tensor_extent(t));
     }
     return gt_queue_append(lane, at_once);
@@ -169,12 +169,12 @@ static gt_status dispatch(gt_passage *passage, bool plain) {
 static gt_status write_back(const gt_passage *passage) {
     const gt_op *op = passage->op;
     for (int i = 0; i < passage->count; i++) {
-        char access = gt_operand_access(op->kind, i);
-        if (!(passage->copied & 1U << i) || access == 'r')
+        gt_access access = gt_operand_access(op->kind, i);
+        if (!(passage->copied & 1U << i) || access == GT_READ)
             continue;
         const gt_tensor *home = op->arg[i];
         gt_frame frame;
-        if (access != 'a' || op->overwrite || gt_tags_holding(home, &frame) == GT_HELD_ZEROS) {
+        if (access != GT_ADD || op->overwrite || gt_tags_holding(home, &frame) == GT_HELD_ZEROS) {
             GT_TRY(gt_submit_copy(passage->ctx, home, &passage->copy[i]));
             continue;
         }
@@ -236,12 +236,12 @@ static gt_status pass_through_host(gt_passage *passage) {
         on_host.arg[i] = &passage->copy[i];
         passage->copied |= 1U << i;
         GT_TRY(gt_tensor_create(ctx, &passage->copy[i], t->type, ctx->devices[0], t->dim, t->size));
-        if (gt_operand_access(op->kind, i) != 'w')
+        if (gt_operand_access(op->kind, i) != GT_WRITE)
             GT_TRY(gt_transfer(ctx, &passage->copy[i], t, false));
     }
     GT_TRY(gt_submit(ctx, &on_host));
     for (int i = 0; i < passage->count; i++)
-        if (op->arg[i] && gt_operand_access(op->kind, i) != 'r')
+        if (op->arg[i] && gt_operand_access(op->kind, i) != GT_READ)
             GT_TRY(gt_transfer(ctx, op->arg[i], &passage->copy[i], false));
     return GT_OK;
 }

@@ -3,9 +3,9 @@
 
 #include "door/aligned.h"
 #include "door/memory.h"
-#include "queue/queue.h"
 #include "door/submit.h"
 #include "door/tags.h"
+#include "queue/queue.h"
 
 /* Contiguous tensors of one type, on two devices. */
 static gt_status move_bytes(gt_context *ctx, const gt_tensor *to, const gt_tensor *from,

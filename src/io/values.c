@@ -4,9 +4,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "door/memory.h"
 #include "io/text.h"
 #include "ops/pointwise.h"
-#include "door/memory.h"
 
 enum { PIECE_BYTES = 8 << 20, RECODE_BYTES = 4096 };
 

@@ -14,7 +14,7 @@ bool gt_worth_aligning(const gt_context *ctx, const gt_tensor *c, const gt_tenso
 
 gt_status gt_gemm(gt_context *ctx, const char *name, const gt_tensor *c, bool overwrite,
                   gt_scalar alpha, const gt_tensor *a, const gt_tensor *b, const gt_tensor *bias) {
-    gt_op op = {GT_OP_GEMM, name, {c, a, b, bias}, .k = {alpha}, .overwrite = overwrite};
+    gt_op op = {GT_OP_GEMM, name, .gemm = {c, a, b, bias}, .k = {alpha}, .overwrite = overwrite};
     op.align = gt_worth_aligning(ctx, c, a);
     return gt_submit(ctx, &op);
 }

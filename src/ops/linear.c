@@ -1,9 +1,9 @@
 /* The fully connected layer. */
 #include "ops/linear.h"
 
+#include "door/aligned.h"
 #include "ops/blas.h"
 #include "ops/norm.h"
-#include "door/aligned.h"
 
 static const char name[] = "linear";
 

@@ -4,10 +4,10 @@
 #include <math.h>
 #include <string.h>
 
-#include "ops/pad.h"
-#include "ops/reduce.h"
 #include "door/tags.h"
 #include "door/transfer.h"
+#include "ops/pad.h"
+#include "ops/reduce.h"
 
 static gt_status check_divisor(gt_context *ctx, const char *name, const gt_tensor *last, int inputs,
                                gt_scalar k0) {

@@ -3,8 +3,8 @@
 
 #include <math.h>
 
-#include "ops/pointwise.h"
 #include "door/transfer.h"
+#include "ops/pointwise.h"
 
 static gt_status fail_empty(gt_context *ctx, const char *name) {
     return gt_fail(ctx, GT_EINVAL, "%s: expected a tensor with elements, got an empty one", name);

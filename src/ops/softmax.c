@@ -1,8 +1,8 @@
 /* Softmax, and the losses over classes. */
 #include "ops/softmax.h"
 
-#include "ops/reduce.h"
 #include "door/transfer.h"
+#include "ops/reduce.h"
 
 static gt_status submit_softmax(gt_context *ctx, gt_op_kind kind, const char *name, gt_tensor *out,
                                 const gt_tensor *first, const gt_tensor *shaped, bool logarithm) {

@@ -25,8 +25,8 @@ static int64_t step_bytes(const gt_step *step) {
     int64_t bytes = 0;
     if (!gt_kind_is_programmable(task->kind)) {
         for (int i = 0; i < gt_op_infos[task->kind].operand_count; i++) {
-            char access = gt_operand_access(task->kind, i);
-            bool twice = access == 'u' || (access == 'a' && !(task->fresh & 1U << i));
+            gt_access access = gt_operand_access(task->kind, i);
+            bool twice = access == GT_UPDATE || (access == GT_ADD && !(task->fresh & 1U << i));
             bytes += view_bytes(&task->arg[i]) * (twice ? 2 : 1);
         }
         return bytes;

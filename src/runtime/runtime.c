@@ -8,10 +8,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "system/location.h"
 #include "cpu/cpu.h"
 #include "queue/profile.h"
 #include "queue/queue.h"
+#include "system/location.h"
 
 gt_context *gt_context_create(void) {
     gt_context *ctx = calloc(1, sizeof *ctx);

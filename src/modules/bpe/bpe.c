@@ -1,4 +1,5 @@
-/* gtrun.native.bpe: cuts text into pieces with a regular expression, and encodes each by byte pairs.
+/* gtrun.native.bpe: cuts text into pieces with a regular expression, and encodes each by byte
+ * pairs.
  */
 #define PCRE2_CODE_UNIT_WIDTH 8
 

@@ -1,5 +1,5 @@
-/* gtrun.native.image, the C half of lua/image. Images are 2-D or 3-D CPU tensors of bytes, floats or
- * doubles. Results are new tensors. A file format that fails returns nil and the cause. */
+/* gtrun.native.image, the C half of lua/image. Images are 2-D or 3-D CPU tensors of bytes, floats
+ * or doubles. Results are new tensors. A file format that fails returns nil and the cause. */
 #include <gtrun/gtrun.h>
 #include <lauxlib.h>
 #include <stdlib.h>

@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "door/transfer.h"
 #include "modules/threads/threads.h"
 #include "runtime/runtime.h"
-#include "door/transfer.h"
 
 typedef enum { BOOLEAN, INTEGER, NUMBER, STRING, STORAGE, SHARED } item_kind;
 
