@@ -2,11 +2,12 @@
 -- name and in a few defaults. Each is defined when it is first named.
 
 require("cunn")
+local lazy = require("gtrun.base.lazy")
 local core = require("gtrun.core")
 local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
 
-local pcall, rawget, rawset, require, setmetatable = pcall, rawget, rawset, require, setmetatable
+local pcall, rawset, require = pcall, rawset, require
 
 ---@class cudnn
 ---@field benchmark boolean whether each convolution's candidate plans are timed; true by default
@@ -35,18 +36,14 @@ end
 
 local twins = require("cudnn.twins")
 
-local RECURRENT = {}
-for name in ("RNN LSTM GRU BLSTM BGRU RNNTanh RNNReLU"):gmatch("%S+") do
-  RECURRENT[name] = true
-end
+local SPATIAL = [[
+  SpatialCrossEntropyCriterion SpatialDivisiveNormalization VolumetricCrossEntropyCriterion
+  VolumetricLogSoftMax VolumetricSoftMax
+]]
 
-local SPATIAL = {
-  SpatialCrossEntropyCriterion = true,
-  SpatialDivisiveNormalization = true,
-  VolumetricCrossEntropyCriterion = true,
-  VolumetricLogSoftMax = true,
-  VolumetricSoftMax = true,
-}
+local homes = lazy.each("cudnn.", "functional ClippedReLU")
+lazy.all("cudnn.RNN", "LSTM GRU RNN BLSTM BGRU RNNTanh RNNReLU", homes)
+lazy.all("cudnn.spatial", SPATIAL, homes)
 
 ---Changes the class of each layer that has a twin, in place. It changes no result and no timing.
 ---@param model nn.Module
@@ -86,31 +83,25 @@ local function libraryVersion()
   return math.tointeger((major or 9) * 10000 + (minor or 0) * 100 + (tonumber(patch) or 0)) or 0
 end
 
+lazy.all(libraryVersion, "version", homes)
+for name in pairs(twins.PARENTS) do
+  homes[name] = homes[name] or function()
+    twins.define(cudnn, name)
+  end
+end
+
+lazy.install(cudnn, homes, function(name)
+  if name == "benchmark" then
+    return core.setting("tune")
+  end
+end)
+getmetatable(cudnn).__newindex = function(_, name, value)
+  if name == "benchmark" then
+    core.setting("tune", value and true or false)
+  else
+    rawset(cudnn, name, value)
+  end
+end
+
 _G.cudnn = cudnn
-return setmetatable(cudnn, {
-  __index = function(_, name)
-    if name == "benchmark" then
-      return core.setting("tune")
-    elseif name == "version" then
-      rawset(cudnn, name, libraryVersion())
-    elseif name == "functional" then
-      rawset(cudnn, name, (require("cudnn.functional")))
-    elseif RECURRENT[name] then
-      require("cudnn.RNN")
-    elseif SPATIAL[name] then
-      require("cudnn.spatial")
-    elseif name == "ClippedReLU" then
-      require("cudnn.ClippedReLU")
-    elseif twins.PARENTS[name] then
-      twins.define(cudnn, name)
-    end
-    return rawget(cudnn, name)
-  end,
-  __newindex = function(_, name, value)
-    if name == "benchmark" then
-      core.setting("tune", value and true or false)
-    else
-      rawset(cudnn, name, value)
-    end
-  end,
-})
+return cudnn

@@ -1,10 +1,11 @@
 -- The gt package: all that gtrun adds to Torch7.
 
 local core = require("gtrun.core")
+local lazy = require("gtrun.base.lazy")
 local errors = require("gtrun.base.errors")
 require("torch")
 
-local rawset, require, setmetatable, tostring, type = rawset, require, setmetatable, tostring, type
+local tostring, type = tostring, type
 
 ---@class gt
 ---@field [string] any
@@ -78,8 +79,4 @@ local LAZY = {
 }
 
 _G.gt = gt
-return setmetatable(gt, {
-  __index = function(_, key)
-    return LAZY[key] and rawset(gt, key, (require(LAZY[key])))[key]
-  end,
-})
+return lazy.install(gt, LAZY)

@@ -1,17 +1,15 @@
 -- The nn package. Each class has a file of its own, which is loaded when the class is first named.
 
 require("torch")
+local lazy = require("gtrun.base.lazy")
 
-local next, rawget, require, setmetatable = next, rawget, require, setmetatable
+local next, setmetatable = next, setmetatable
 
 ---@class nn
 ---@field [string] any
 local nn = {}
 
----@type table<string, boolean> fields that the module "nn.FIELD" defines
-local LAZY = {}
-for name in
-  ([[
+local FIELDS = [[
     utils Module Criterion
     Concat DepthConcat Parallel ParallelTable MapTable Decorator Bottle DontCast NaN Profile Sum
     Mean Max Min Narrow Select Replicate Squeeze Unsqueeze Transpose Contiguous Collapse Copy
@@ -51,10 +49,7 @@ for name in
     AddConstant MulConstant LeakyReLU
     SpatialReSampling SpatialReSamplingEx
     SpatialFullConvolution SpatialZeroPadding SpatialReflectionPadding
-  ]]):gmatch("%S+")
-do
-  LAZY[name] = true
-end
+]]
 
 -- For `x.THNN.NAME(x:cdata(), ...)`. Those kernels take the tensors themselves.
 local THNN = setmetatable({}, {
@@ -72,17 +67,4 @@ for _, class in next, require("gtrun.core").classes do
 end
 
 _G.nn = nn
-return setmetatable(nn, {
-  __index = function(_, name)
-    if LAZY[name] then
-      require("nn." .. name)
-      return rawget(nn, name)
-    end
-  end,
-  __pairs = function()
-    for name in next, LAZY do
-      local _ = nn[name]
-    end
-    return next, nn, nil
-  end,
-})
+return lazy.install(nn, lazy.each("nn.", FIELDS))

@@ -1,11 +1,12 @@
 -- A place in a model. Its children are the nodes that feed it.
 
 local errors = require("gtrun.base.errors")
+local stock = require("gtrun.base.stock")
 local nngraph, torch = require("nngraph"), require("torch")
 require("graph")
 
 local ipairs, pairs, tostring, type = ipairs, pairs, tostring, type
-local concat, getinfo, unpack = table.concat, debug.getinfo, table.unpack
+local concat, unpack = table.concat, table.unpack
 local toInteger, tonumber = math.tointeger, tonumber
 
 ---What the forward and the backward graph share of a node.
@@ -27,15 +28,8 @@ local Node, parent = torch.class("nngraph.Node", "graph.Node", nngraph)
 
 ---@return string place "[file]:line" of the script's innermost call
 local function scriptPlace()
-  for level = 3, 40 do
-    local frame = getinfo(level, "Sl")
-    if not frame then
-      break
-    elseif frame.currentline > 0 and not errors.isBundled(frame.source) then
-      return ("[%s]:%d"):format(frame.short_src, frame.currentline)
-    end
-  end
-  return "[?]:0"
+  local frame = stock.scriptFrame()
+  return frame and ("[%s]:%d"):format(frame.short_src, frame.currentline) or "[?]:0"
 end
 
 ---@param data nngraph.Data

@@ -1,7 +1,7 @@
 -- Torch7's `paths` package: file names and directories, on LuaFileSystem.
 
 local lfs = require("lfs")
-local search = require("gtrun.launcher.search")
+local stock = require("gtrun.base.stock")
 
 local dofile, error, ipairs, pcall, setmetatable = dofile, error, ipairs, pcall, setmetatable
 local select, type = select, type
@@ -195,7 +195,7 @@ end
 ---@param name? string
 ---@return string? absolute the calling file, or `name` beside it; nil at the prompt
 function paths.thisfile(name)
-  local file = search.callingFile(2)
+  local file = stock.callingFile(2)
   if file and name then
     return paths.concat(paths.dirname(file), name)
   end
@@ -206,7 +206,7 @@ end
 ---@param name string
 ---@return any ... what the file returns
 function paths.dofile(name)
-  local file = search.callingFile(2)
+  local file = stock.callingFile(2)
   return dofile(paths.concat(file and paths.dirname(file) or ".", checkName("dofile", name)))
 end
 

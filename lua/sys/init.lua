@@ -2,7 +2,7 @@
 
 local core = require("gtrun.core")
 local paths = require("paths")
-local search = require("gtrun.launcher.search")
+local stock = require("gtrun.base.stock")
 
 local error, type, gsub, popen = error, type, string.gsub, io.popen
 
@@ -74,7 +74,7 @@ end
 ---@return string? directory of the calling file; nil at the prompt
 ---@return string? name
 function sys.fpath()
-  local file = search.callingFile(2)
+  local file = stock.callingFile(2)
   if not file then
     return nil
   end

@@ -83,7 +83,9 @@ end
 function parcel.pack(serializer, value, list)
   local bytes = serializer.save(value)
   if not isStorage(bytes) then
-    require("gtrun.base.errors").raise("threads: expected the serialisation's save to return a storage")
+    require("gtrun.base.errors").raise(
+      "threads: expected the serialisation's save to return a storage"
+    )
   end
   local carried = beside[bytes] or {}
   list[#list + 1] = bytes

@@ -275,7 +275,8 @@ function CmdLine:log(target, values)
     local texts = {}
     for i = 1, select("#", ...) do
       local value = select(i, ...)
-      texts[i] = type(value) == "table" and require("gtrun.base.pretty").text(value) or textOf(value)
+      texts[i] = type(value) == "table" and require("gtrun.base.pretty").text(value)
+        or textOf(value)
     end
     if not self.silentio then
       screen(...)

@@ -5,7 +5,7 @@
 -- sees each new field of the class: a metamethod is installed only once its hook (__call__,
 -- __index__, ...) has been defined, and classes without hooks pay nothing for them.
 
-local errors = require("gtrun.base.errors")
+local stock = require("gtrun.base.stock")
 
 local error, ipairs, pairs, rawequal, rawget, rawset =
   error, ipairs, pairs, rawequal, rawget, rawset
@@ -280,7 +280,7 @@ return function(torch, classes)
     local home, key = homeFor("class", name, target)
     -- A script's own nn.Max must not become the parent of a bundled class that loads later.
     local lazy = metatableOf(home) and rawget(metatableOf(home), "__pairs")
-    if lazy and not errors.isBundled(getinfo(2, "S").source) and home[key] then
+    if lazy and not stock.isSource(getinfo(2, "S").source) and home[key] then
       lazy(home)
     end
     local class, problem = register(name, parentName --[[@as string?]])

@@ -1,10 +1,10 @@
 -- The torch package: tensors, storages, maths and classes.
 
 local core = require("gtrun.core")
+local lazy = require("gtrun.base.lazy")
 local errors = require("gtrun.base.errors")
 
-local pairs, rawget, require, setmetatable, tostring =
-  pairs, rawget, require, setmetatable, tostring
+local require, tostring = require, tostring
 
 ---@class torch
 ---@field [string] any
@@ -49,18 +49,7 @@ local LAZY = {
   toc = "torch.Timer",
 }
 
-setmetatable(torch, {
-  __index = function(_, key)
-    local module = LAZY[key]
-    if module then
-      for name, home in pairs(LAZY) do
-        LAZY[name] = home ~= module and home or nil
-      end
-      require(module)
-      return rawget(torch, key)
-    end
-  end,
-})
+lazy.install(torch, LAZY)
 
 ---Chooses the class behind `torch.Tensor`, `torch.Storage`, `torch.zeros` and the like.
 ---@param name string such as "torch.FloatTensor"

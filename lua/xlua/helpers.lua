@@ -42,7 +42,8 @@ function helpers.print(...)
   local texts = {}
   for i = 1, select("#", ...) do
     local value = select(i, ...)
-    texts[i] = type(value) == "table" and require("gtrun.base.pretty").text(value) or _G.tostring(value)
+    texts[i] = type(value) == "table" and require("gtrun.base.pretty").text(value)
+      or _G.tostring(value)
   end
   io.write(concat(texts, "    "), "\n")
 end

@@ -1,6 +1,7 @@
 -- Torch7's `xlua` package: a progress bar and small helpers for scripts.
 
 local helpers = require("xlua.helpers")
+local lazy = require("gtrun.base.lazy")
 local progress = require("xlua.progress")
 
 local error, pairs, pcall, require, tonumber = error, pairs, pcall, require, tonumber
@@ -76,15 +77,9 @@ end
 xlua.print, xlua.log = helpers.print, helpers.log
 xlua.installed, xlua.table2string = helpers.installed, helpers.table2string
 
-setmetatable(xlua, {
-  __index = function(_, name)
-    if name == "OptionParser" or name == "Profiler" then
-      return (require("xlua." .. name))
-    elseif name == "unpack" or name == "usage" then
-      return require("dok")[name]
-    end
-  end,
-})
+lazy.install(xlua, lazy.each("xlua.", "OptionParser Profiler"), function(name)
+  return (name == "unpack" or name == "usage") and require("dok")[name] or nil
+end)
 
 rawset(string, "split", rawget(string, "split") or require("xlua.split"))
 rawset(string, "tosymbol", helpers.tosymbol)

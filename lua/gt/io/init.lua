@@ -1,18 +1,18 @@
 -- gt.io: file formats other than Torch7's own. Each is loaded on first use.
 
-local rawset, require, setmetatable = rawset, require, setmetatable
+local lazy = require("gtrun.base.lazy")
 
----@type table<string, string> function -> the module that has it
-local LAZY = {
-  readIdx = "gt.io.idx",
-  readNpy = "gt.io.npy",
-  readSafetensors = "gt.io.safetensors",
-  writeNpy = "gt.io.npy",
-  writeSafetensors = "gt.io.safetensors",
-}
+local require = require
 
-return setmetatable({}, {
-  __index = function(formats, key)
-    return LAZY[key] and rawset(formats, key, require(LAZY[key])[key])[key]
-  end,
-})
+---@param module string
+---@return gtrun.Home
+local function fieldOf(module)
+  return function(name)
+    return require(module)[name]
+  end
+end
+
+local homes = lazy.all(fieldOf("gt.io.idx"), "readIdx")
+lazy.all(fieldOf("gt.io.npy"), "readNpy writeNpy", homes)
+lazy.all(fieldOf("gt.io.safetensors"), "readSafetensors writeSafetensors", homes)
+return lazy.install({}, homes)

@@ -2,10 +2,11 @@
 -- the class is first named.
 
 local errors = require("gtrun.base.errors")
+local lazy = require("gtrun.base.lazy")
 local torch = require("torch")
 require("nn")
 
-local ipairs, next, rawget, require, setmetatable = ipairs, next, rawget, require, setmetatable
+local ipairs, require = ipairs, require
 
 ---@class gt.nn
 ---@field [string] any
@@ -44,29 +45,13 @@ function layers.vectors(model)
   return vectors
 end
 
----@type table<string, string> class -> the module that defines it
-local LAZY = { GELU = "gt.nn.activations", SiLU = "gt.nn.activations" }
-for name in
-  ([[
-    Composite Embedding FeedForward GPT Gated GroupNorm LayerNorm Linear LinearCrossEntropy
-    MultiHeadAttention PositionEmbedding RMSNorm Rotary TransformerBlock
-  ]]):gmatch("%S+")
-do
-  LAZY[name] = "gt.nn." .. name
-end
+local CLASSES = [[
+  Composite Embedding FeedForward GPT Gated GroupNorm LayerNorm Linear LinearCrossEntropy
+  MultiHeadAttention PositionEmbedding RMSNorm Rotary TransformerBlock
+]]
 
 require("gt").nn = layers
-return setmetatable(layers, {
-  __index = function(_, name)
-    if LAZY[name] then
-      require(LAZY[name])
-      return rawget(layers, name)
-    end
-  end,
-  __pairs = function()
-    for _, module in next, LAZY do
-      require(module)
-    end
-    return next, layers, nil
-  end,
-})
+return lazy.install(
+  layers,
+  lazy.each("gt.nn.", CLASSES, lazy.all("gt.nn.activations", "GELU SiLU"))
+)

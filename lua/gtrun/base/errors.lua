@@ -1,20 +1,14 @@
 -- Errors that point at the script's line, not at the library code that noticed them, and that
 -- name the layer in which they happened.
 
+local stock = require("gtrun.base.stock")
+
 local error, getmetatable, pcall, rawget, tostring, type =
   error, debug.getmetatable, pcall, rawget, tostring, type
 local getinfo, getlocal = debug.getinfo, debug.getlocal
-local format, match, sub = string.format, string.match, string.sub
+local format, match = string.format, string.match
 
 local errors = {}
-
-local LIBRARY = match(getinfo(1, "S").source, "^(.*)gtrun/base/errors%.lua$") or "\0"
-
----@param source string of a function, as debug.getinfo gives it: "@" and a file's name
----@return boolean bundled whether it is in gtrun's own packages
-function errors.isBundled(source)
-  return sub(source, 1, #LIBRARY) == LIBRARY
-end
 
 ---Asks the class, as an object's own __index may raise for a field that it lacks.
 ---@param object any
@@ -55,7 +49,7 @@ local function survey()
     if not frame then
       break
     elseif frame.currentline > 0 then
-      if not place and not errors.isBundled(frame.source) then
+      if not place and not stock.isSource(frame.source) then
         place = format("%s:%d: ", frame.short_src, frame.currentline)
       end
       local name, object = getlocal(level, 1)

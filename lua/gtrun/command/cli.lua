@@ -27,7 +27,8 @@ usage: gtrun [options] [script.lua [arguments]]
 ]=]
 
 ---@type table<string, string> the modules whose `main` takes the words after the command
-local COMMANDS = { build = "gtrun.command.build", doctor = "gtrun.command.doctor", env = "gtrun.command.env" }
+local COMMANDS =
+  { build = "gtrun.command.build", doctor = "gtrun.command.doctor", env = "gtrun.command.env" }
 
 ---@class gt.cli.Plan
 ---@field steps function[] to run before the script

@@ -1,24 +1,14 @@
 -- C source in a script: where it was written, so that errors can point there.
 
-local errors = require("gtrun.base.errors")
+local stock = require("gtrun.base.stock")
 
-local getinfo, open = debug.getinfo, io.open
+local open = io.open
 
 ---@param text string
 ---@param position integer
 ---@return integer
 local function lineAt(text, position)
   return select(2, text:sub(1, position - 1):gsub("\n", "")) + 1
-end
-
----@return debuginfo? frame the nearest that is running the user's Lua
-local function userFrame()
-  for level = 3, 200 do
-    local frame = getinfo(level, "Sl")
-    if not frame or frame.currentline > 0 and not errors.isBundled(frame.source) then
-      return frame
-    end
-  end
 end
 
 ---@param frame debuginfo
@@ -43,7 +33,7 @@ end
 ---@param source string
 ---@return gt.extend.Origin
 local function find(source)
-  local frame = userFrame()
+  local frame = stock.scriptFrame()
   if not frame then
     return { file = "source", line = 1 }
   end

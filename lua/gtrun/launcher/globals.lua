@@ -1,33 +1,12 @@
--- Late loading: globals that load their module when first read, so that start-up pays for none
--- of them, and standard globals that such a module still sees after a script has reused the name.
+-- Standard globals that a module which loads late still sees after a script has reused the name.
 
-local getmetatable, pairs, rawset, require = getmetatable, pairs, rawset, require
-local rawget, setmetatable, type = rawget, setmetatable, type
-local find, match = string.find, string.match
+local stock = require("gtrun.base.stock")
+
+local pairs, rawget, rawset, setmetatable, type = pairs, rawget, rawset, setmetatable, type
+local find = string.find
 local globals = _G
 
 local M = {}
-
----Assigning to one of the names replaces it, like any other global.
----@param modules table<string, string> global name -> module name
-function M.defer(modules)
-  local meta = {}
-  for key, value in pairs(getmetatable(globals) or {}) do
-    meta[key] = value
-  end
-  local fallback = meta.__index
-  function meta.__index(_, name)
-    if modules[name] then
-      local value = require(modules[name])
-      rawset(globals, name, value)
-      return value
-    elseif type(fallback) == "function" then
-      return fallback(globals, name)
-    end
-    return fallback and fallback[name]
-  end
-  setmetatable(globals, meta)
-end
 
 local STANDARD = [[
   assert collectgarbage debug dofile error getmetatable io ipairs load loadfile math next os pairs
@@ -61,11 +40,10 @@ function M.shieldLibraries()
   for name in STANDARD:gmatch("%S+") do
     standard[name] = rawget(globals, name)
   end
-  local bundled = match(debug.getinfo(1, "S").source, "^@(.*)gtrun/launcher/globals%.lua$")
   for index, searcher in ipairs(package.searchers) do
     package.searchers[index] = function(name)
       local loader, file = searcher(name)
-      local ours = bundled and type(file) == "string" and find(file, bundled, 1, true) == 1
+      local ours = type(file) == "string" and stock.isSource("@" .. file)
       if type(loader) ~= "function" or not (ours or find(name, "^pl%.")) then
         return loader, file
       end

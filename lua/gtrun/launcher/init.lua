@@ -41,7 +41,7 @@ return function()
   -- torch comes first, so that it keeps the stock functions and not the slower, tolerant ones.
   _G.torch = require("torch")
   require("gtrun.luajit")()
-  require("gtrun.launcher.globals").defer(deferredModules())
+  require("gtrun.base.lazy").globals(deferredModules())
   require("gtrun.launcher.penlight")()
   require("gtrun.launcher.source").install()
   require("gtrun.launcher.globals").shieldLibraries()

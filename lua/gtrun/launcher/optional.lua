@@ -1,8 +1,7 @@
 -- Packages that a Torch7 installation might or might not have had. An old program may well have a
 -- file of its own with such a name, and that file is the one it means.
 
-local errors = require("gtrun.base.errors")
-local search = require("gtrun.launcher.search")
+local stock = require("gtrun.base.stock")
 
 local error, loadfile, require, searchpath = error, loadfile, require, package.searchpath
 local format, match = string.format, string.match
@@ -32,9 +31,9 @@ local function searchOwnFirst(name)
   if not file then
     return nil
   end
-  local caller, paths = search.callingFile(2), require("paths")
+  local caller, paths = stock.callingFile(2), require("paths")
   -- A script called display.lua that requires "display" does not mean itself.
-  if caller and (errors.isBundled("@" .. caller) or paths.concat(caller) == paths.concat(file)) then
+  if caller and (stock.isSource("@" .. caller) or paths.concat(caller) == paths.concat(file)) then
     return nil
   end
   local loader, problem = loadfile(file)

@@ -1,22 +1,12 @@
 -- The launcher's addition to `require`: it also looks beside the file that calls it.
 
+local stock = require("gtrun.base.stock")
+
 local error, ipairs, require = error, ipairs, require
 local find, format, gsub, match = string.find, string.format, string.gsub, string.match
-local concat, getinfo, open = table.concat, debug.getinfo, io.open
+local concat, open = table.concat, io.open
 
 local M = {}
-
----The nearest Lua function on the stack decides, so `pcall(require, name)` works too.
----@param level integer where to start, as for debug.getinfo in the caller
----@return string? file nil for code that came from a string or the prompt
-function M.callingFile(level)
-  local frame
-  repeat
-    level = level + 1
-    frame = getinfo(level, "S")
-  until not frame or frame.what ~= "C"
-  return frame and match(frame.source, "^@(.*)")
-end
 
 ---@param name string
 ---@return string[] files relative to a directory that is searched
@@ -52,7 +42,7 @@ end
 ---@return function|string loader or the places tried
 ---@return string? file
 local function searchNearby(name, callerFirst)
-  local beside = match(M.callingFile(2) or "", "^(.*/)")
+  local beside = match(stock.callingFile(2) or "", "^(.*/)")
   local folders = { "" }
   if beside and not find(name, "^/") then
     folders = callerFirst and { beside, "" } or { "", beside }

@@ -1,6 +1,6 @@
 -- Loads scripts under the launcher: `require`, `dofile` and `loadfile` pass them through gt.joins.
 
-local errors = require("gtrun.base.errors")
+local stock = require("gtrun.base.stock")
 local joins = require("gtrun.luajit.joins")
 
 local error, ipairs, load, loadfile, type = error, ipairs, load, loadfile, type
@@ -52,7 +52,7 @@ end
 ---@param file string
 ---@return boolean
 local function isModern(file)
-  return errors.isBundled("@" .. file) or find(file, "/usr/share/lua/", 1, true) ~= nil
+  return stock.isSource("@" .. file) or find(file, "/usr/share/lua/", 1, true) ~= nil
 end
 
 function source.install()

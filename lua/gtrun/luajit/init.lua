@@ -269,7 +269,8 @@ function GLOBALS.loadstring(text, name)
 end
 
 function GLOBALS.getfenv(target)
-  return target == 0 and _G or require("gtrun.luajit.environment").get(functionAt("getfenv", target))
+  return target == 0 and _G
+    or require("gtrun.luajit.environment").get(functionAt("getfenv", target))
 end
 
 function GLOBALS.setfenv(target, environment)
@@ -414,5 +415,5 @@ return function()
   package.preload.bit = function()
     return (require("gtrun.luajit.bit"))
   end
-  require("gtrun.launcher.globals").defer({ bit = "bit" })
+  require("gtrun.base.lazy").globals({ bit = "bit" })
 end

@@ -1,6 +1,7 @@
 -- Copying and converting objects that hold tensors. Tensors that shared a storage still do.
 
 local classes = require("gtrun.core").classes
+local stock = require("gtrun.base.stock")
 local errors = require("gtrun.base.errors")
 local flat = require("gtrun.base.flat")
 local precision = require("gtrun.base.precision")
@@ -42,16 +43,6 @@ local function copyTensor(tensor, class, seen, beside)
   return result
 end
 
----@type table<function, boolean> whether a hook is a script's. Those of bundled classes only upgrade
----old files and place tensors, which a copy does not need.
-local foreign = setmetatable({}, {
-  __mode = "k",
-  __index = function(known, hook)
-    known[hook] = not errors.isBundled(debug.getinfo(hook, "S").source)
-    return known[hook]
-  end,
-})
-
 ---@param class any
 ---@return function? write nil unless a script has changed how this class is saved or loaded
 ---@return function? read
@@ -59,7 +50,8 @@ local function ownHooks(class)
   if class and rawget(class, "__typename") and rawget(class, "__factory") then
     local write, read = class.__write or class.write, class.__read or class.read
     if type(write) == "function" and type(read) == "function" then
-      return (foreign[write] or foreign[read]) and write or nil, read
+      -- Bundled hooks only upgrade old files and place tensors, which a copy does not need.
+      return not (stock.isFunction(write) and stock.isFunction(read)) and write or nil, read
     end
   end
 end

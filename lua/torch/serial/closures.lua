@@ -4,6 +4,7 @@
 -- ever loaded. An upvalue that is a package, a class or a library's C function is saved by name.
 
 local core = require("gtrun.core")
+local stock = require("gtrun.base.stock")
 local torch = require("torch")
 
 local ipairs, load, next, pcall, rawequal, rawget, require, setmetatable, type =
@@ -16,7 +17,11 @@ local globals, loaded, searchpath = _G, package.loaded, package.searchpath
 local closures = {}
 
 local SEAL_BYTES = 9
-local BUNDLED = getinfo(1, "S").source:match("^@(.*)torch/serial/closures%.lua$") or ""
+
+---Files keep the names of modules that have since moved. These were `gt.NAME`.
+---@type table<string, string>
+local MOVED = { core = "gtrun.core", bit = "gtrun.luajit.bit", bit32 = "gtrun.luajit.bit32" }
+MOVED.jit, MOVED.joins = "gtrun.luajit.jit", "gtrun.luajit.joins"
 
 ---@param code string
 ---@return string
@@ -66,7 +71,7 @@ local function isLibrary(name, module)
       return true
     end
   end
-  return searchpath(name, BUNDLED .. "?.lua;" .. BUNDLED .. "?/init.lua") ~= nil
+  return searchpath(name, stock.folder .. "?.lua;" .. stock.folder .. "?/init.lua") ~= nil
 end
 
 ---@param holder table
@@ -92,7 +97,9 @@ end
 ---@return string[]? path
 local function findCFunction(func)
   local path = search(loaded, func, 1) or search(loaded, func, 2)
-  path = path or search({ ["gtrun.core"] = core }, func, 3) or search({ ["gtrun.core"] = core }, func, 4)
+  path = path
+    or search({ ["gtrun.core"] = core }, func, 3)
+    or search({ ["gtrun.core"] = core }, func, 4)
   local global = not path and search(globals, func, 1)
   return global and { "_G", global[1] } or path
 end
@@ -157,7 +164,8 @@ end
 ---@param path any
 ---@return any value nil if the path leads nowhere
 local function follow(path)
-  local found, value = pcall(require, type(path) == "table" and path[1])
+  local name = type(path) == "table" and tostring(path[1]) or ""
+  local found, value = pcall(require, MOVED[name:match("^gt%.(.*)") or ""] or name)
   for i = 2, found and #path or 0 do
     value = type(value) == "table" and value[path[i]] or nil
   end
