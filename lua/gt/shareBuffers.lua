@@ -149,11 +149,14 @@ local WALKS = { Sequential = visitSequential, ConcatTable = visitConcatTable }
 ---Each branch's gradOutput is added to the gradient that comes out of its norm.
 WALKS["gt.TransformerBlock"] = function(sharing, module, incoming, kept)
   local modules = module.modules
+  module._scratch = module._scratch or {}
   for i = 3, 1, -2 do
     local busy = union(kept, incoming)
-    incoming = visit(sharing, modules[i], visit(sharing, modules[i + 1], incoming, busy), busy)
+    local branch = visit(sharing, modules[i], visit(sharing, modules[i + 1], incoming, busy), busy)
+    module._scratch[i == 1 and "gradInput" or "gradMiddle"], incoming =
+      take(sharing, module.output, union(busy, branch))
   end
-  module.gradInput = modules[1].gradInput
+  module.gradInput = module._scratch.gradInput
   return incoming
 end
 
@@ -165,17 +168,6 @@ WALKS["gt.MultiHeadAttention"] = function(sharing, module, incoming, kept)
   module._scratch = module._scratch or {}
   module._scratch.gradQkv, incoming = take(sharing, module.output, union(kept, incoming))
   incoming = visit(sharing, modules[1], incoming, kept)
-  module.gradInput = modules[1].gradInput
-  return incoming
-end
-
----The third module may write the second's gradInput itself, and then still reads its own gradOutput.
-WALKS["gt.FeedForward"] = function(sharing, module, incoming, kept)
-  local modules, earlier = module.modules, {}
-  for i = #modules, 1, -1 do
-    local busy = i == 2 and union(kept, earlier) or kept
-    earlier, incoming = incoming, visit(sharing, modules[i], incoming, busy)
-  end
   module.gradInput = modules[1].gradInput
   return incoming
 end

@@ -87,12 +87,12 @@ describe("gt.profile", function()
     end)
   end
 
-  it("follows the layers of a transformer block that also add the residual", function()
+  it("follows the layers of a transformer block", function()
     local block, input = gt.nn.TransformerBlock(4, 2), torch.randn(2, 3, 4)
     local layers = byName(profiled(function()
       block(input, input)
     end).layers)
-    for _, path in ipairs({ "1", "2", "2/1", "2/2", "4", "4/3" }) do
+    for _, path in ipairs({ "1", "2", "2/1", "2/2", "4/1", "4/2", "4/3" }) do
       local row = layers["gt.nn.TransformerBlock/" .. path]
       assert.is_true(0 < row.backwardSeconds and row.backwardSeconds < row.seconds, path)
     end

@@ -107,7 +107,7 @@ describe("gt.shareBuffers", function()
     local deep = gt.shareBuffers(gpt({ depth = 12 }))
     assert.equal(used(gt.shareBuffers(gpt({ depth = 6 }))), used(deep))
     assert.is_true(used(deep:clearState():clone():float()) <= 16)
-    assert.equal(12 * 12, used(gt.shareBuffers(deep, false)))
+    assert.equal(12 * 17, used(gt.shareBuffers(deep, false)))
   end)
 
   it("refuses a second pass through a block", function()

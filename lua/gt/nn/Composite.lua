@@ -3,9 +3,47 @@
 local enter = require("nn.internal.depth")
 local layers, torch = require("gt.nn"), require("torch")
 
+---@alias gt.nn.Pass "updateGradInput"|"backward"|"accGradParameters"|"accUpdateGradParameters"
+
 ---@class gt.nn.Composite : nn.Container
 ---@field retrace fun(self: any, pass: gt.nn.Pass, input: any, gradOutput: any, factor: number?): any
 local Composite = torch.class("gt.nn.Composite", "nn.Container", layers)
+
+---@type table<gt.nn.Pass, boolean> the passes that work out gradInput; the others find it in place
+Composite.propagates = { updateGradInput = true, backward = true }
+
+---Runs some of the modules one after another, as an nn.Sequential of them would.
+---@protected
+---@param first integer
+---@param last integer
+---@param input any
+---@return any output that of the last
+function Composite:forwardChain(first, last, input)
+  for i = first, last do
+    input = self.modules[i]:updateOutput(input)
+  end
+  return input
+end
+
+---Takes a gradient back through the modules that `forwardChain` ran.
+---@protected
+---@param first integer
+---@param last integer
+---@param pass gt.nn.Pass
+---@param input any that of the first
+---@param gradOutput any that of the last
+---@param factor? number the pass's scale or rate
+---@return any gradInput that of the first
+function Composite:retraceChain(first, last, pass, input, gradOutput, factor)
+  local modules = self.modules
+  for i = last, first, -1 do
+    local module = modules[i]
+    local result =
+      module[pass](module, i == first and input or modules[i - 1].output, gradOutput, factor)
+    gradOutput = self.propagates[pass] and result or module.gradInput
+  end
+  return gradOutput
+end
 
 ---@param input any
 ---@param gradOutput any

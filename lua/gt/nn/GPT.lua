@@ -5,7 +5,6 @@ local check = require("nn.internal.check")
 local drawing = require("gt.nn.drawing")
 local errors = require("gtrun.base.errors")
 local fields = require("gtrun.base.fields")
-local fusing = require("gt.nn.fusing")
 local layers, nn, torch = require("gt.nn"), require("nn"), require("torch")
 local rules = require("gt.nn.options")
 
@@ -145,18 +144,13 @@ end
 ---@return any gradInput zeros
 function GPT:retrace(pass, input, gradOutput, factor)
   local tokens, targets = split(input)
-  local body, head = self.modules[1], self.modules[2]
-  local inner = fusing.retrace(
-    head,
-    pass,
-    targets and { body.output, targets } or body.output,
-    gradOutput,
-    factor
-  )
+  local features = self.modules[1].output
+  local inner =
+    self:retraceChain(2, 2, pass, targets and { features, targets } or features, gradOutput, factor)
   if not inner then -- the head's gradInput is nil, so only the head learns
     return nil
   end
-  local zeros = fusing.retrace(body, pass, tokens, targets and inner[1] or inner, factor)
+  local zeros = self:retraceChain(1, 1, pass, tokens, targets and inner[1] or inner, factor)
   return targets and { zeros, inner[2] } or zeros
 end
 

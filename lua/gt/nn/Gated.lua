@@ -3,7 +3,6 @@
 
 local check = require("nn.internal.check")
 local errors = require("gtrun.base.errors")
-local fusing = require("gt.nn.fusing")
 local layers, torch = require("gt.nn"), require("torch")
 local scratch = require("nn.internal.scratch")
 
@@ -33,7 +32,7 @@ end
 ---@return torch.Tensor output
 function Gated:updateOutput(input)
   local gates, values = halves(input)
-  return self.output:cmul(self.modules[1]:updateOutput(gates), values)
+  return self.output:cmul(self:forwardChain(1, 1, gates), values)
 end
 
 ---@param pass gt.nn.Pass
@@ -47,13 +46,13 @@ function Gated:retrace(pass, input, gradOutput, factor)
   check.sameSize("gradOutput", gradOutput, values)
   local gradInput = self.gradInput or scratch.like(self, "gradInput", input)
   local gradActivated = scratch.like(self, "gradActivated", input):cmul(gradOutput, values)
-  if not fusing.PROPAGATES[pass] then
-    fusing.retrace(activation, pass, gates, gradActivated, factor)
+  if not self.propagates[pass] then
+    self:retraceChain(1, 1, pass, gates, gradActivated, factor)
     return gradInput
   end
   local gradGates, gradValues = halves(gradInput:resizeAs(input))
   gradValues:cmul(gradOutput, activation.output)
-  gradGates:copy(fusing.retrace(activation, pass, gates, gradActivated, factor))
+  gradGates:copy(self:retraceChain(1, 1, pass, gates, gradActivated, factor))
   return gradInput
 end
 

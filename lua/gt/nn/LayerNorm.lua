@@ -12,7 +12,7 @@ local layers, torch = require("gt.nn"), require("torch")
 ---@field bias? torch.Tensor
 local LayerNorm, parent = torch.class("gt.nn.LayerNorm", "nn.Module", layers)
 
-LayerNorm.fuses, LayerNorm.centres = LayerNorm, true
+LayerNorm.centres = true
 
 ---@param features integer
 ---@param epsilon? number added to the variance; 1e-5 by default
@@ -80,9 +80,8 @@ end
 ---@param input torch.Tensor
 ---@param gradOutput torch.Tensor
 ---@param scale? number nil leaves the parameters' gradients alone
----@param addend? torch.Tensor
 ---@return torch.Tensor? gradInput
-local function retrace(self, gradInput, input, gradOutput, scale, addend)
+local function retrace(self, gradInput, input, gradOutput, scale)
   checkInput(self, input)
   check.tensor("gradOutput", gradOutput)
   local gradWeight = scale and self.weight and self.gradWeight
@@ -92,7 +91,7 @@ local function retrace(self, gradInput, input, gradOutput, scale, addend)
     input,
     gradOutput,
     self.weight,
-    addend,
+    nil,
     gradWeight,
     gradBias,
     self.features,
@@ -101,15 +100,6 @@ local function retrace(self, gradInput, input, gradOutput, scale, addend)
     scale or 0
   )
   return gradInput
-end
-
----@param input torch.Tensor
----@param gradOutput torch.Tensor
----@param scale? number nil leaves the parameters' gradients alone
----@param addend torch.Tensor
----@return torch.Tensor? gradInput plus the addend
-function LayerNorm:backwardAdding(input, gradOutput, scale, addend)
-  return retrace(self, self.gradInput, input, gradOutput, scale, addend)
 end
 
 ---@param input torch.Tensor

@@ -8,8 +8,6 @@ local layers, torch = require("gt.nn"), require("torch")
 ---@class gt.nn.Linear : nn.Linear
 local Linear, parent = torch.class("gt.nn.Linear", "nn.Linear", layers)
 
-Linear.fuses = Linear
-
 ---@param deviation? number
 ---@return self
 function Linear:reset(deviation)
@@ -20,18 +18,11 @@ function Linear:reset(deviation)
 end
 
 ---@param input torch.Tensor
----@param residual? torch.Tensor
----@return torch.Tensor output
-function Linear:forwardAdding(input, residual)
-  check.tensor("input", input)
-  kernels.dense(self.output, input, self.weight, self.bias, residual)
-  return self.output
-end
-
----@param input torch.Tensor
 ---@return torch.Tensor output
 function Linear:updateOutput(input)
-  return Linear.forwardAdding(self, input)
+  check.tensor("input", input)
+  kernels.dense(self.output, input, self.weight, self.bias)
+  return self.output
 end
 
 ---@param input torch.Tensor

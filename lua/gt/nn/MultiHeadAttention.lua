@@ -4,7 +4,6 @@
 local check = require("nn.internal.check")
 local errors = require("gtrun.base.errors")
 local fields = require("gtrun.base.fields")
-local fusing = require("gt.nn.fusing")
 local kernels = require("gtrun.base.kernels")
 local layers, nn, torch = require("gt.nn"), require("nn"), require("torch")
 local rules = require("gt.nn.options")
@@ -24,7 +23,7 @@ local sequence = require("gt.nn.sequence")
 ---@field rotaryBase? number
 local Attention, parent = torch.class("gt.nn.MultiHeadAttention", "gt.nn.Composite", layers)
 
-Attention.fuses, Attention.outputLayer = Attention, 2
+Attention.outputLayer = 2
 
 ---@param width integer
 ---@param heads integer
@@ -75,13 +74,12 @@ local function turn(self, packed, back)
 end
 
 ---@param input torch.Tensor
----@param residual? torch.Tensor
 ---@return torch.Tensor output
-function Attention:forwardAdding(input, residual)
+function Attention:updateOutput(input)
   sequence.check(input, self.width)
   local first = self.modules[1]
   local qkv = first:updateOutput(input)
-  if self.rotaryBase and not fusing.runsAs(first, first.fuses) then
+  if self.rotaryBase and first.updateOutput ~= layers.Linear.updateOutput then
     qkv = scratch.like(self, "turned", qkv):resizeAs(qkv):copy(qkv) -- it may need its output
   end
   turn(self, qkv, false)
@@ -100,14 +98,8 @@ function Attention:forwardAdding(input, residual)
     kernels.attention(mixed, scratch.wide(self, "logSums", qkv), qkv, nil, self.heads, self.causal)
   end
   sequence.advance(self, input)
-  self.output = fusing.forwardChain(self.modules, 2, mixed, residual)
+  self.output = self:forwardChain(2, #self.modules, mixed)
   return self.output
-end
-
----@param input torch.Tensor
----@return torch.Tensor output
-function Attention:updateOutput(input)
-  return Attention.forwardAdding(self, input)
 end
 
 ---@param pass gt.nn.Pass
@@ -119,9 +111,9 @@ function Attention:retrace(pass, input, gradOutput, factor)
   sequence.checkUncached(self)
   local saved = self._scratch
   check.forwarded(saved and saved.logSums)
-  local gradMixed = fusing.retraceChain(self.modules, 2, pass, saved.mixed, gradOutput, factor)
+  local gradMixed = self:retraceChain(2, #self.modules, pass, saved.mixed, gradOutput, factor)
   local gradQkv = scratch.like(self, "gradQkv", saved.qkv)
-  if fusing.PROPAGATES[pass] then
+  if self.propagates[pass] then
     kernels.attention_grad(
       gradQkv,
       saved.logSums,
@@ -133,7 +125,7 @@ function Attention:retrace(pass, input, gradOutput, factor)
     )
     turn(self, gradQkv, true)
   end
-  return fusing.retrace(self.modules[1], pass, input, gradQkv, factor)
+  return self:retraceChain(1, 1, pass, input, gradQkv, factor)
 end
 
 return Attention

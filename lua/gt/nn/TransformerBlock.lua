@@ -2,9 +2,9 @@
 
 local check = require("nn.internal.check")
 local fields = require("gtrun.base.fields")
-local fusing = require("gt.nn.fusing")
 local layers, torch = require("gt.nn"), require("torch")
 local rules = require("gt.nn.options")
+local scratch = require("nn.internal.scratch")
 
 ---@class gt.nn.BlockOptions : gt.nn.AttentionOptions, gt.nn.FeedForwardOptions
 ---@field hidden? integer 4 * width by default
@@ -41,10 +41,10 @@ end
 ---@param input torch.Tensor batch x positions x width
 ---@return torch.Tensor output
 function Block:updateOutput(input)
-  local modules = self.modules
-  local middle = fusing.forward(modules[2], modules[1]:updateOutput(input), input)
-  self.middle = middle
-  self.output = fusing.forward(modules[4], modules[3]:updateOutput(middle), middle)
+  local attended = self:forwardChain(1, 2, input)
+  self.middle = scratch.like(self, "middle", input):add(attended, input)
+  self.output =
+    scratch.like(self, "output", input):add(self:forwardChain(3, 4, self.middle), self.middle)
   return self.output
 end
 
@@ -55,13 +55,14 @@ end
 ---@return torch.Tensor gradInput
 function Block:retrace(pass, input, gradOutput, factor)
   check.forwarded(self.middle)
-  for i = 3, 1, -2 do
-    local norm, branch = self.modules[i], self.modules[i + 1]
-    local inner = fusing.retrace(branch, pass, norm.output, gradOutput, factor)
-    gradOutput =
-      fusing.retrace(norm, pass, i == 1 and input or self.middle, inner, factor, gradOutput)
+  local gradMiddle = scratch.like(self, "gradMiddle", self.middle)
+  local gradInput = scratch.like(self, "gradInput", self.middle)
+  local branch = self:retraceChain(3, 4, pass, self.middle, gradOutput, factor)
+  if self.propagates[pass] then
+    gradMiddle:add(branch, gradOutput)
   end
-  return gradOutput
+  branch = self:retraceChain(1, 2, pass, input, gradMiddle, factor)
+  return self.propagates[pass] and gradInput:add(branch, gradMiddle) or gradInput
 end
 
 ---@return self
