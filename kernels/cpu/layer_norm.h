@@ -15,14 +15,15 @@ GT_INLINE real GT_REAL_NAME(measure)(const gt_task *task, const real *x, real *m
     return (real)(1 / sqrt(squares / (double)count + task->k[0].value));
 }
 
-GT_INLINE real *GT_REAL_NAME(row_of)(const gt_task *task, int operand, int64_t row) {
-    return task->arg[operand].data ? (real *)task->arg[operand].data + row * task->n[0] : NULL;
+GT_INLINE real *GT_REAL_NAME(row_of)(const gt_task *task, const gt_view *view, int64_t row) {
+    return view->data ? (real *)view->data + row * task->n[0] : NULL;
 }
 
 GT_VECTORISED static void GT_REAL_NAME(normalise_row)(const gt_task *task, int64_t row) {
-    const real *x = GT_REAL_NAME(row_of)(task, 1, row);
-    const real *weight = (real *)task->arg[2].data, *bias = (real *)task->arg[3].data;
-    real *y = GT_REAL_NAME(row_of)(task, 0, row), mean;
+    const gt_layer_norm_views *v = task->layer_norm;
+    const real *x = GT_REAL_NAME(row_of)(task, &v->input, row);
+    const real *weight = (real *)v->weight.data, *bias = (real *)v->bias.data;
+    real *y = GT_REAL_NAME(row_of)(task, &v->output, row), mean;
     real factor = GT_REAL_NAME(measure)(task, x, &mean);
     for (int64_t i = 0; i < task->n[0]; i++)
         y[i] = (x[i] - mean) * factor * (weight ? weight[i] : 1) + (bias ? bias[i] : 0);
@@ -32,9 +33,12 @@ GT_VECTORISED static void GT_REAL_NAME(normalise_row)(const gt_task *task, int64
 GT_VECTORISED static void GT_REAL_NAME(retrace_row)(const gt_task *task, int64_t row,
                                                     double *sums) {
     int64_t count = task->n[0];
-    const real *dy = GT_REAL_NAME(row_of)(task, 0, row), *x = GT_REAL_NAME(row_of)(task, 1, row);
-    const real *weight = (real *)task->arg[2].data, *addend = GT_REAL_NAME(row_of)(task, 4, row);
-    real *dx = GT_REAL_NAME(row_of)(task, 3, row), mean;
+    const gt_layer_norm_grad_views *v = task->layer_norm_grad;
+    const real *dy = GT_REAL_NAME(row_of)(task, &v->grad_output, row);
+    const real *x = GT_REAL_NAME(row_of)(task, &v->input, row);
+    const real *weight = (real *)v->weight.data,
+               *addend = GT_REAL_NAME(row_of)(task, &v->addend, row);
+    real *dx = GT_REAL_NAME(row_of)(task, &v->grad_input, row), mean;
     real factor = GT_REAL_NAME(measure)(task, x, &mean);
     double total = 0, along = 0;
 #pragma omp simd reduction(+ : total, along)

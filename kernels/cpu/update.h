@@ -4,8 +4,10 @@
 /* `arrays` follows the operands of GT_OP_UPDATE, with a stand-in for each absent one. */
 GT_INLINE void GT_REAL_NAME(update_loop)(int rule, int flags, const real *k, void *const *arrays,
                                          int count) {
-    real *parameters = arrays[1], *gradient = arrays[2], *first = arrays[3], *second = arrays[4];
-    const real *rates = arrays[5], *decays = arrays[6];
+    real *parameters = arrays[GT_PLACE(update, master)],
+         *gradient = arrays[GT_PLACE(update, gradient)], *first = arrays[GT_PLACE(update, first)],
+         *second = arrays[GT_PLACE(update, second)];
+    const real *rates = arrays[GT_PLACE(update, rates)], *decays = arrays[GT_PLACE(update, decays)];
 #pragma omp simd
     for (int i = 0; i < count; i++)
         parameters[i] = GT_REAL_NAME(gt_update)(rule, flags, k, parameters[i], &gradient[i],

@@ -113,6 +113,14 @@ typedef struct {
 #include "core/ops.def"
 #undef GT_OPERAND
 
+/* Code that serves two kinds reads the operands that they share by the first one's names. */
+#define GT_SAME_PLACE(op, twin, operand)                                                           \
+    _Static_assert(GT_PLACE(op, operand) == GT_PLACE(twin, operand),                               \
+                   #op " and " #twin " share " #operand)
+GT_SAME_PLACE(sort, mode, in);
+GT_SAME_PLACE(class_loss, class_loss_grad, class_weights);
+GT_SAME_PLACE(recur, recur_grad, weights);
+
 /* An op that has passed the door: one device, no harmful overlap, layouts as ops.def promises. */
 typedef struct {
     gt_op_kind kind;
@@ -159,6 +167,22 @@ typedef enum {
     GT_GROUPS,                /* convolution */
     GT_POOL_MODE = GT_GROUPS, /* pooling: a gt_pool_mode */
 } gt_window;
+
+/* A convolution's three tensors, whichever of them, or of their gradients, a task computes. */
+typedef struct {
+    const gt_view *input, *filters, *output;
+} gt_conv_roles;
+
+static inline gt_conv_roles gt_task_conv_roles(const gt_task *task) {
+    if (task->kind == GT_OP_CONV)
+        return (gt_conv_roles){&task->conv->input, &task->conv->weight, &task->conv->output};
+    if (task->kind == GT_OP_CONV_GRAD_INPUT) {
+        const gt_conv_grad_input_views *v = task->conv_grad_input;
+        return (gt_conv_roles){&v->grad_input, &v->weight, &v->grad_output};
+    }
+    const gt_conv_grad_weight_views *v = task->conv_grad_weight;
+    return (gt_conv_roles){&v->input, &v->grad_weight, &v->grad_output};
+}
 
 /* Of any convolution or pooling task. */
 gt_geometry gt_task_geometry(const gt_task *task);

@@ -69,16 +69,14 @@ static void run_image(const convolution *c, int64_t image, char *w, char *patche
 gt_status gt_cpu_conv(gt_context *ctx, const gt_task *task) {
     gt_geometry g = gt_task_geometry(task);
     bool forward = task->kind == GT_OP_CONV, learns = task->kind == GT_OP_CONV_GRAD_WEIGHT;
-    const gt_view *w = &task->arg[learns ? 0 : 2];
+    gt_conv_roles roles = gt_task_conv_roles(task);
+    const gt_view *w = roles.filters;
     convolution c = {.kind = task->kind,
                      .g = g,
                      .type = w->type,
-                     .x = task->arg[forward  ? 1
-                                    : learns ? 2
-                                             : 0]
-                              .data,
-                     .y = task->arg[forward ? 0 : 1].data,
-                     .bias = forward ? task->arg[3].data : NULL,
+                     .x = roles.input->data,
+                     .y = roles.output->data,
+                     .bias = forward ? task->conv->bias.data : NULL,
                      .taps = w->count / g.out_c,
                      .pointwise = g.kernel_h * g.kernel_w * g.stride_h * g.stride_w == 1 &&
                                   g.pad_h + g.pad_w == 0};

@@ -19,7 +19,8 @@ ROW(add_wholes, gt_long)
 enum { ELEMENT = 8 };
 
 static void correlate_row(const gt_task *task, int64_t row) {
-    const gt_view *out = &task->arg[0], *in = &task->arg[1], *kernel = &task->arg[2];
+    const gt_view *out = &task->correlate->out, *in = &task->correlate->in,
+                  *kernel = &task->correlate->kernel;
     int64_t y = row % out->size[2], z = row / out->size[2] % out->size[1];
     int64_t plane = row / out->size[2] / out->size[1], sources = kernel->size[1];
     int64_t height = kernel->size[3], width = kernel->size[4], rows = kernel->size[2] * height;
@@ -41,8 +42,8 @@ static void correlate_row(const gt_task *task, int64_t row) {
 
 gt_status gt_cpu_correlate(gt_context *ctx, const gt_task *task) {
     (void)ctx;
-    const gt_view *out = &task->arg[0];
-    int64_t rows = out->count / out->size[3], taps = task->arg[2].count / out->size[0];
+    const gt_view *out = &task->correlate->out;
+    int64_t rows = out->count / out->size[3], taps = task->correlate->kernel.count / out->size[0];
 #pragma omp parallel for schedule(static) if (out->count >= GT_PARALLEL / taps)
     for (int64_t row = 0; row < rows; row++)
         correlate_row(task, row);

@@ -3,7 +3,7 @@
 
 gt_status gt_cpu_draw(gt_context *ctx, const gt_task *task) {
     (void)ctx;
-    gt_view out = gt_cpu_span(&task->arg[0], 0, task->arg[0].count);
+    gt_view out = gt_cpu_span(&task->draw->out, 0, task->draw->out.count);
     bool floating = gt_dtype_is_floating(out.type);
     for (int64_t first = 0; first < out.count; first += GT_CHUNK) {
         int count = (int)GT_MIN(GT_CHUNK, out.count - first);

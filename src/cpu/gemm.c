@@ -83,12 +83,12 @@ static gt_matrix matrix_of(const gt_view *view, int64_t batch) {
 
 /* c = bias, or c += bias, in every row. */
 static void apply_bias(const gt_task *task, bool add) {
-    const gt_view *c = &task->arg[0];
-    gt_view views[1 + GT_MAX_INPUTS] = {*c, task->arg[3]};
+    const gt_view *c = &task->gemm->c;
+    gt_view views[1 + GT_MAX_INPUTS] = {*c, task->gemm->bias};
     gt_view *rows = &views[1];
     rows->dim = 2;
     rows->count = c->count;
-    rows->size[1] = task->arg[3].count;
+    rows->size[1] = task->gemm->bias.count;
     rows->size[0] = c->count / rows->size[1];
     rows->stride[0] = 0;
     rows->stride[1] = 1;
@@ -102,11 +102,11 @@ static void apply_bias(const gt_task *task, bool add) {
 
 gt_status gt_cpu_gemm(gt_context *ctx, const gt_task *task) {
     (void)ctx;
-    const gt_view *c = &task->arg[0], *a = &task->arg[1], *b = &task->arg[2];
+    const gt_view *c = &task->gemm->c, *a = &task->gemm->a, *b = &task->gemm->b;
     int64_t m = c->size[c->dim - 2], n = c->size[c->dim - 1], k = a->size[a->dim - 1];
     int64_t batches = c->dim == 3 ? c->size[0] : 1;
-    bool add = !task->fresh || task->arg[3].data;
-    if (task->arg[3].data)
+    bool add = !task->fresh || task->gemm->bias.data;
+    if (task->gemm->bias.data)
         apply_bias(task, !task->fresh);
     if (batches == 1) {
         gt_cpu_multiply(c->type, m, n, k, task->k[0], matrix_of(a, 0), matrix_of(b, 0), add,

@@ -5,12 +5,13 @@
 
 gt_status gt_cpu_histogram(gt_context *ctx, const gt_task *task) {
     (void)ctx;
-    int64_t rows = task->n[0], bins = task->arg[0].count / rows, length = task->arg[1].count / rows;
+    int64_t rows = task->n[0], bins = task->histogram->counts.count / rows,
+            length = task->histogram->in.count / rows;
     double low = task->k[0].value, high = task->k[1].value;
-    memset(task->arg[0].data, 0, (size_t)task->arg[0].bytes);
+    memset(task->histogram->counts.data, 0, (size_t)task->histogram->counts.bytes);
     for (int64_t row = 0; row < rows; row++) {
-        int64_t *counts = (int64_t *)task->arg[0].data + row * bins;
-        gt_view line = gt_cpu_span(&task->arg[1], row * length, length);
+        int64_t *counts = (int64_t *)task->histogram->counts.data + row * bins;
+        gt_view line = gt_cpu_span(&task->histogram->in, row * length, length);
         for (int64_t first = 0; first < length; first += GT_CHUNK) {
             int count = (int)GT_MIN(GT_CHUNK, length - first);
             gt_chunk buffer;

@@ -5,9 +5,13 @@
 
 #include "cpu/kernels.h"
 
+static const gt_view *index_of(const gt_task *task) {
+    return task->kind == GT_OP_GATHER ? &task->gather->index : &task->scatter->index;
+}
+
 /* Checks each distinct index before anything is written. */
 static gt_status check_indices(gt_context *ctx, const gt_task *task, int64_t limit) {
-    gt_view index = task->arg[2];
+    gt_view index = *index_of(task);
     index.count = 1;
     for (int d = 0; d < index.dim; d++)
         index.count *= index.size[d] = index.stride[d] ? index.size[d] : 1;
@@ -35,7 +39,7 @@ static void copy_run(char *to, int64_t to_step, const char *from, int64_t from_s
 
 static void add_run(const gt_task *task, char *to, int64_t to_step, char *from, int64_t from_step,
                     int64_t count) {
-    gt_dtype type = task->arg[0].type;
+    gt_dtype type = task->scatter->out.type;
     gt_view views[1 + GT_MAX_INPUTS];
     views[0] = views[1] = (gt_view){to, 0, count, 0, type, 1, {count}, {to_step}};
     views[2] = (gt_view){from, 0, count, 0, type, 1, {count}, {from_step}};
@@ -48,7 +52,7 @@ static void add_run(const gt_task *task, char *to, int64_t to_step, char *from, 
 /* Moves the elements of row `row` of `walked`, whose partners in `picked` the index names. */
 static void move_row(const gt_task *task, const gt_view *walked, const gt_view *picked,
                      int64_t row) {
-    const gt_view *index = &task->arg[2];
+    const gt_view *index = index_of(task);
     int dim = (int)task->n[0], last = walked->dim - 1;
     int64_t size = gt_dtype_size(walked->type), here = 0, there = 0, which = 0;
     for (int d = last - 1; d >= 0; row /= walked->size[d--]) {
@@ -75,7 +79,7 @@ static void move_row(const gt_task *task, const gt_view *walked, const gt_view *
 }
 
 gt_status gt_cpu_gather(gt_context *ctx, const gt_task *task) {
-    const gt_view *out = &task->arg[0], *source = &task->arg[1];
+    const gt_view *out = &task->gather->out, *source = &task->gather->source;
     GT_TRY(check_indices(ctx, task, source->size[task->n[0]]));
     int64_t rows = out->count / out->size[out->dim - 1];
 #pragma omp parallel for schedule(static) if (out->count >= GT_PARALLEL)
@@ -85,7 +89,7 @@ gt_status gt_cpu_gather(gt_context *ctx, const gt_task *task) {
 }
 
 gt_status gt_cpu_scatter(gt_context *ctx, const gt_task *task) {
-    const gt_view *out = &task->arg[0], *source = &task->arg[1];
+    const gt_view *out = &task->scatter->out, *source = &task->scatter->source;
     GT_TRY(check_indices(ctx, task, out->size[task->n[0]]));
     for (int64_t row = 0; row < source->count / source->size[source->dim - 1]; row++)
         move_row(task, source, out, row);

@@ -20,12 +20,13 @@ static void build_tree(const gt_view *weights, double *tree, int64_t leaves) {
 gt_status gt_cpu_multinomial(gt_context *ctx, const gt_task *task) {
     (void)ctx;
     int64_t rows = task->n[1], classes = task->n[2], samples = task->n[3], leaves = task->n[4];
-    int64_t *out = (int64_t *)task->arg[0].data;
-    const double *units = (const double *)task->arg[3].data;
-#pragma omp parallel for schedule(static) if (rows > 1 && task->arg[2].count >= GT_PARALLEL)
+    int64_t *out = (int64_t *)task->multinomial->out.data;
+    const double *units = (const double *)task->multinomial->uniforms.data;
+#pragma omp parallel for schedule(static) if (rows > 1 &&                                          \
+                                              task->multinomial->weights.count >= GT_PARALLEL)
     for (int64_t row = 0; row < rows; row++) {
-        double *tree = (double *)task->arg[1].data + row * 2 * leaves;
-        gt_view weights = gt_cpu_span(&task->arg[2], row * classes, classes);
+        double *tree = (double *)task->multinomial->trees.data + row * 2 * leaves;
+        gt_view weights = gt_cpu_span(&task->multinomial->weights, row * classes, classes);
         build_tree(&weights, tree, leaves);
         for (int64_t i = row * samples; i < (row + 1) * samples; i++) {
             out[i] = gt_tree_find(tree, leaves, units[i]) + 1;

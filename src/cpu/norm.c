@@ -25,20 +25,20 @@ static void accumulate(const gt_task *task, int operand, int64_t i, double value
 
 static void column_sums(const gt_task *task) {
     enum { BAND = 128 };
-    const gt_view *x = &task->arg[1];
+    const gt_view *x = &task->channel_sum->input;
 #pragma omp parallel for schedule(static) if (x->count >= GT_PARALLEL)
     for (int64_t first = 0; first < x->size[1]; first += BAND) {
         double sums[BAND] = {0};
         int count = (int)GT_MIN(BAND, x->size[1] - first);
         GT_BY_TYPE(x->type, sum_columns)(x, first, count, sums);
         for (int i = 0; i < count; i++)
-            accumulate(task, 0, first + i, sums[i]);
+            accumulate(task, GT_PLACE(channel_sum, sums), first + i, sums[i]);
     }
 }
 
 gt_status gt_cpu_channel_sum(gt_context *ctx, const gt_task *task) {
     (void)ctx;
-    const gt_view *x = &task->arg[1];
+    const gt_view *x = &task->channel_sum->input;
     if (x->size[2] * x->size[3] == 1) {
         column_sums(task);
         return GT_OK;
@@ -47,15 +47,16 @@ gt_status gt_cpu_channel_sum(gt_context *ctx, const gt_task *task) {
     for (int64_t c = 0; c < x->size[1]; c++) {
         double sums[2];
         GT_BY_TYPE(x->type, sum_channel)(x, 0, 0, 0, c, sums);
-        accumulate(task, 0, c, sums[0]);
+        accumulate(task, GT_PLACE(channel_sum, sums), c, sums[0]);
     }
     return GT_OK;
 }
 
 gt_status gt_cpu_norm_stats(gt_context *ctx, const gt_task *task) {
     (void)ctx;
-    const gt_view *table = &task->arg[0], *x = &task->arg[1];
-    const gt_view *mean = &task->arg[4], *variance = &task->arg[5];
+    const gt_view *table = &task->norm_stats->table, *x = &task->norm_stats->input;
+    const gt_view *mean = &task->norm_stats->running_mean,
+                  *variance = &task->norm_stats->running_variance;
     int64_t channels = table->size[1];
 #pragma omp parallel for schedule(static) if (x->data && x->count >= GT_PARALLEL)
     for (int64_t c = 0; c < channels; c++) {
@@ -71,8 +72,8 @@ gt_status gt_cpu_norm_stats(gt_context *ctx, const gt_task *task) {
                               momentum));
         }
         double rows[GT_NORM_ROWS] = {0};
-        gt_norm_forward_rows(rows, moments, task->k[0].value, get(&task->arg[2], c, 1),
-                             get(&task->arg[3], c, 0));
+        gt_norm_forward_rows(rows, moments, task->k[0].value, get(&task->norm_stats->weight, c, 1),
+                             get(&task->norm_stats->bias, c, 0));
         for (int row = 0; row < GT_NORM_ROWS; row++)
             put(table, row * channels + c, rows[row]);
     }
@@ -81,7 +82,8 @@ gt_status gt_cpu_norm_stats(gt_context *ctx, const gt_task *task) {
 
 gt_status gt_cpu_norm_grads(gt_context *ctx, const gt_task *task) {
     (void)ctx;
-    const gt_view *table = &task->arg[0], *dy = &task->arg[1], *x = &task->arg[2];
+    const gt_view *table = &task->norm_grads->table, *dy = &task->norm_grads->grad_output,
+                  *x = &task->norm_grads->input;
     int64_t channels = table->size[1];
 #pragma omp parallel for schedule(static) if (x->count >= GT_PARALLEL)
     for (int64_t c = 0; c < channels; c++) {
@@ -89,12 +91,12 @@ gt_status gt_cpu_norm_grads(gt_context *ctx, const gt_task *task) {
         double sums[2], rows[GT_NORM_ROWS];
         GT_BY_TYPE(x->type, sum_channel)
         (dy, 0, x, get(table, GT_NORM_MEAN * channels + c, 0), c, sums);
-        gt_norm_backward_rows(rows, inverse_std, get(&task->arg[3], c, 1), sums[0], sums[1],
-                              task->n[0] ? (double)x->count / (double)channels : 0);
+        gt_norm_backward_rows(rows, inverse_std, get(&task->norm_grads->weight, c, 1), sums[0],
+                              sums[1], task->n[0] ? (double)x->count / (double)channels : 0);
         for (int row = GT_NORM_DY_SCALE; row < GT_NORM_ROWS; row++)
             put(table, row * channels + c, rows[row]);
-        accumulate(task, 4, c, sums[1] * inverse_std);
-        accumulate(task, 5, c, sums[0]);
+        accumulate(task, GT_PLACE(norm_grads, grad_weight), c, sums[1] * inverse_std);
+        accumulate(task, GT_PLACE(norm_grads, grad_bias), c, sums[0]);
     }
     return GT_OK;
 }

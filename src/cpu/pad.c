@@ -21,7 +21,7 @@ static void pad_row(char *to, const char *from, int64_t size, int mode, gt_pad_s
 
 gt_status gt_cpu_pad(gt_context *ctx, const gt_task *task) {
     (void)ctx;
-    const gt_view *y = &task->arg[0], *x = &task->arg[1];
+    const gt_view *y = &task->pad->output, *x = &task->pad->input;
     gt_pad_side down = gt_task_pad_side(task, 0), across = gt_task_pad_side(task, 1);
     int mode = (int)task->n[2];
     int64_t size = gt_dtype_size(y->type), lines = y->count / across.padded;
@@ -40,7 +40,7 @@ gt_status gt_cpu_pad(gt_context *ctx, const gt_task *task) {
 
 gt_status gt_cpu_pad_grad(gt_context *ctx, const gt_task *task) {
     (void)ctx;
-    const gt_view *dx = &task->arg[0], *dy = &task->arg[1];
+    const gt_view *dx = &task->pad_grad->grad_input, *dy = &task->pad_grad->grad_output;
     gt_pad_side down = gt_task_pad_side(task, 0), across = gt_task_pad_side(task, 1);
 #pragma omp parallel for schedule(static) if (dx->count >= GT_PARALLEL)
     for (int64_t plane = 0; plane < dx->size[0] * dx->size[1]; plane++)
@@ -50,7 +50,7 @@ gt_status gt_cpu_pad_grad(gt_context *ctx, const gt_task *task) {
 
 gt_status gt_cpu_channels(gt_context *ctx, const gt_task *task) {
     (void)ctx;
-    const gt_view *out = &task->arg[0];
+    const gt_view *out = &task->channels->out;
     int64_t plane = out->size[2] * out->size[3] * gt_dtype_size(out->type);
     int64_t start = -task->n[0]; /* where in the result the part's first channel would be */
     for (int i = 1; i <= GT_MAX_JOINED && task->arg[i].data; start += task->arg[i++].size[1]) {

@@ -22,7 +22,7 @@ GT_VECTORISED static void widen_taps(int32_t *to, const uint8_t *from, int64_t c
 
 gt_status gt_cpu_pool(gt_context *ctx, const gt_task *task) {
     gt_geometry g = gt_task_geometry(task);
-    const gt_view *y = &task->arg[0], *choice = &task->arg[1], *x = &task->arg[2];
+    const gt_view *y = &task->pool->output, *choice = &task->pool->choice, *x = &task->pool->input;
     int64_t pixels = (int64_t)g.out_h * g.out_w, size = gt_dtype_size(x->type);
     int64_t share = (pixels + 31) / 16 * 16;
     int32_t *scratch;
@@ -43,7 +43,8 @@ gt_status gt_cpu_pool(gt_context *ctx, const gt_task *task) {
 
 gt_status gt_cpu_pool_grad(gt_context *ctx, const gt_task *task) {
     gt_geometry g = gt_task_geometry(task);
-    const gt_view *dx = &task->arg[0], *choice = &task->arg[1], *dy = &task->arg[2];
+    const gt_view *dx = &task->pool_grad->grad_input, *choice = &task->pool_grad->choice,
+                  *dy = &task->pool_grad->grad_output;
     int64_t pixels = (int64_t)g.out_h * g.out_w, size = gt_dtype_size(dx->type);
     int64_t share = (pixels + 31) / 16 * 16, taps = (int64_t)g.kernel_h * g.kernel_w;
     int32_t *scratch;

@@ -34,7 +34,7 @@ static void step_cells(const gt_task *task, const gt_view *arg, int64_t first) {
 }
 
 gt_status gt_cpu_recur(gt_context *ctx, const gt_task *task) {
-    if (!task->arg[GT_RECUR_WEIGHTS].data) {
+    if (!task->recur->weights.data) {
         step_cells(task, task->arg, 0);
         return GT_OK;
     }

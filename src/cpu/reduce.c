@@ -55,7 +55,8 @@ typedef struct {
 } reducer;
 
 static reducer reducer_for(const gt_task *task) {
-    gt_dtype math = gt_dtype_math(task->arg[1].type);
+    const gt_view *in = task->kind == GT_OP_REDUCE_ALL ? &task->reduce->a : &task->reduce_dim->in;
+    gt_dtype math = gt_dtype_math(in->type);
     return (reducer){task, math, math == GT_I64 ? GT_I64 : GT_F64,
                      gt_reductions[task->n[0]].combiner,
                      term_loops[task->n[0]][math == GT_I64 ? 2 : math == GT_F64]};
@@ -123,8 +124,8 @@ static void reduce_view(const reducer *r, const gt_view *first, const gt_view *s
 gt_status gt_cpu_reduce_all(UNUSED gt_context *ctx, const gt_task *task) {
     reducer r = reducer_for(task);
     gt_chunk total;
-    reduce_view(&r, &task->arg[1], task->arg[2].data ? &task->arg[2] : 0, &total);
-    gt_cpu_store(&task->arg[0], 0, 1, r.wide, &total);
+    reduce_view(&r, &task->reduce->a, task->reduce->b.data ? &task->reduce->b : 0, &total);
+    gt_cpu_store(&task->reduce->total, 0, 1, r.wide, &total);
     return GT_OK;
 }
 
@@ -132,8 +133,8 @@ gt_status gt_cpu_reduce_all(UNUSED gt_context *ctx, const gt_task *task) {
 static void reduce_slab(const reducer *r, int64_t outer, int64_t column, int width) {
     const gt_task *task = r->task;
     int64_t length = task->n[2], inner = task->n[3];
-    gt_view in = gt_cpu_span(&task->arg[1], outer * length * inner, length * inner);
-    gt_view out = gt_cpu_span(&task->arg[0], outer * inner + column, width);
+    gt_view in = gt_cpu_span(&task->reduce_dim->in, outer * length * inner, length * inner);
+    gt_view out = gt_cpu_span(&task->reduce_dim->out, outer * inner + column, width);
     gt_chunk totals;
     if (inner == 1)
         reduce_view(r, &in, 0, &totals);
@@ -148,7 +149,8 @@ static void reduce_slab(const reducer *r, int64_t outer, int64_t column, int wid
 gt_status gt_cpu_reduce_dim(UNUSED gt_context *ctx, const gt_task *task) {
     reducer r = reducer_for(task);
     int64_t inner = task->n[3], across = GT_CEIL_DIV(inner, GT_CHUNK), slabs = task->n[1] * across;
-#pragma omp parallel for schedule(static) if (slabs > 1 && task->arg[1].count >= GT_PARALLEL)
+#pragma omp parallel for schedule(static) if (slabs > 1 &&                                         \
+                                              task->reduce_dim->in.count >= GT_PARALLEL)
     for (int64_t slab = 0; slab < slabs; slab++) {
         int64_t column = slab % across * GT_CHUNK;
         reduce_slab(&r, slab / across, column, (int)GT_MIN(GT_CHUNK, inner - column));
@@ -180,7 +182,8 @@ static int64_t find_extreme(const gt_view *line, bool largest) {
 }
 
 gt_status gt_cpu_arg_extreme(UNUSED gt_context *ctx, const gt_task *task) {
-    const gt_view *values = &task->arg[0], *indices = &task->arg[1], *in = &task->arg[2];
+    const gt_view *values = &task->arg_extreme->values, *indices = &task->arg_extreme->indices,
+                  *in = &task->arg_extreme->in;
     int64_t length = task->n[2], inner = task->n[3], size = gt_dtype_size(in->type);
 #pragma omp parallel for schedule(static) if (in->count >= GT_PARALLEL)
     for (int64_t i = 0; i < values->count; i++) {

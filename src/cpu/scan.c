@@ -14,7 +14,7 @@ ACCUMULATE(accumulate_wholes, gt_long)
 
 static void accumulate(const gt_task *task, gt_chunk *x, int first, const gt_chunk *carry,
                        int carry_first, int count) {
-    if (gt_dtype_is_floating(task->arg[0].type))
+    if (gt_dtype_is_floating(task->scan->out.type))
         accumulate_reals(task->n[0], x->f64 + first, carry->f64 + carry_first, count);
     else
         accumulate_wholes(task->n[0], x->i64 + first, carry->i64 + carry_first, count);
@@ -23,10 +23,10 @@ static void accumulate(const gt_task *task, gt_chunk *x, int first, const gt_chu
 /* Scans `width` neighbouring columns from element `start`. Where they are all the columns there
  * are, a chunk holds as many rows as fit. */
 static void scan_columns(const gt_task *task, int64_t start, int width) {
-    gt_dtype wide = gt_dtype_is_floating(task->arg[0].type) ? GT_F64 : GT_I64;
+    gt_dtype wide = gt_dtype_is_floating(task->scan->out.type) ? GT_F64 : GT_I64;
     int64_t length = task->n[2], inner = task->n[3], rows = width == inner ? GT_CHUNK / width : 1;
-    gt_view out = gt_cpu_span(&task->arg[0], 0, task->arg[0].count);
-    gt_view in = gt_cpu_span(&task->arg[1], 0, task->arg[1].count);
+    gt_view out = gt_cpu_span(&task->scan->out, 0, task->scan->out.count);
+    gt_view in = gt_cpu_span(&task->scan->in, 0, task->scan->in.count);
     gt_chunk chunks[2];
     for (int64_t row = 0, turn = 0; row < length; row += rows, turn = !turn) {
         int count = (int)GT_MIN(rows, length - row) * width;
@@ -43,7 +43,7 @@ static void scan_columns(const gt_task *task, int64_t start, int width) {
 gt_status gt_cpu_scan(gt_context *ctx, const gt_task *task) {
     (void)ctx;
     int64_t inner = task->n[3], across = GT_CEIL_DIV(inner, GT_CHUNK), slabs = task->n[1] * across;
-#pragma omp parallel for schedule(static) if (slabs > 1 && task->arg[1].count >= GT_PARALLEL)
+#pragma omp parallel for schedule(static) if (slabs > 1 && task->scan->in.count >= GT_PARALLEL)
     for (int64_t slab = 0; slab < slabs; slab++) {
         int64_t column = slab % across * GT_CHUNK;
         scan_columns(task, slab / across * task->n[2] * inner + column,
@@ -54,13 +54,13 @@ gt_status gt_cpu_scan(gt_context *ctx, const gt_task *task) {
 
 gt_status gt_cpu_find(gt_context *ctx, const gt_task *task) {
     (void)ctx;
-    gt_view in = gt_cpu_span(&task->arg[1], 0, task->arg[1].count);
-    int64_t *places = (int64_t *)task->arg[0].data, found = 0;
+    gt_view in = gt_cpu_span(&task->find->in, 0, task->find->in.count);
+    int64_t *places = (int64_t *)task->find->places.data, found = 0;
     for (int64_t first = 0; first < in.count; first += GT_CHUNK) {
         int count = (int)GT_MIN(GT_CHUNK, in.count - first);
         gt_chunk buffer;
         const double *values = gt_cpu_load(&in, first, count, GT_F64, &buffer);
-        for (int i = 0; i < count && found < task->arg[0].count; i++) {
+        for (int i = 0; i < count && found < task->find->places.count; i++) {
             places[found] = first + i + 1;
             found += values[i] != 0;
         }

@@ -11,30 +11,30 @@
 /* The byte at which line i of an outer x classes x inner array starts. */
 static int64_t line_start(const gt_task *task, int64_t i) {
     int64_t inner = task->n[3];
-    return (i / inner * task->n[2] * inner + i % inner) * gt_dtype_size(task->arg[0].type);
+    return (i / inner * task->n[2] * inner + i % inner) * gt_dtype_size(task->softmax->output.type);
 }
 
 gt_status gt_cpu_softmax(gt_context *ctx, const gt_task *task) {
     (void)ctx;
-    const gt_view *y = &task->arg[0];
+    const gt_view *y = &task->softmax->output;
 #pragma omp parallel for schedule(static) if (y->count >= GT_PARALLEL / 4)
     for (int64_t i = 0; i < task->n[1] * task->n[3]; i++) {
         int64_t at = line_start(task, i);
         GT_BY_TYPE(y->type, softmax_line)
-        (y->data + at, task->arg[1].data + at, task->n[3], task->n[2], task->n[0], 1, 0);
+        (y->data + at, task->softmax->input.data + at, task->n[3], task->n[2], task->n[0], 1, 0);
     }
     return GT_OK;
 }
 
 gt_status gt_cpu_softmax_grad(gt_context *ctx, const gt_task *task) {
     (void)ctx;
-    const gt_view *dx = &task->arg[0];
+    const gt_view *dx = &task->softmax_grad->grad_input;
 #pragma omp parallel for schedule(static) if (dx->count >= GT_PARALLEL / 4)
     for (int64_t i = 0; i < task->n[1] * task->n[3]; i++) {
         int64_t at = line_start(task, i);
         GT_BY_TYPE(dx->type, softmax_grad_line)
-        (dx->data + at, task->arg[1].data + at, task->arg[2].data + at, task->n[3], task->n[2],
-         task->n[0]);
+        (dx->data + at, task->softmax_grad->grad_output.data + at,
+         task->softmax_grad->output.data + at, task->n[3], task->n[2], task->n[0]);
     }
     return GT_OK;
 }
@@ -49,13 +49,15 @@ static double get(const gt_view *view, int64_t i) {
 
 /* The weight of a row, and through *label its class from 0; -1 for a row that is ignored. */
 static double row_weight(const gt_task *task, int64_t row, int64_t *label) {
-    double value = get(&task->arg[3], row);
+    double value = get(&task->class_loss->labels, row);
     *label = value == (double)task->n[1] ? -1 : (int64_t)value - 1;
-    return *label < 0 ? 0 : task->arg[4].data ? get(&task->arg[4], *label) : 1;
+    return *label < 0                             ? 0
+           : task->class_loss->class_weights.data ? get(&task->class_loss->class_weights, *label)
+                                                  : 1;
 }
 
 static double row_loss(const gt_task *task, int64_t row, int64_t label) {
-    const gt_view *x = &task->arg[2];
+    const gt_view *x = &task->class_loss->input;
     int64_t classes = x->size[1];
     if (!task->n[0])
         return -get(x, row * classes + label);
@@ -64,7 +66,7 @@ static double row_loss(const gt_task *task, int64_t row, int64_t label) {
 }
 
 static gt_status forward(gt_context *ctx, const gt_task *task) {
-    const gt_view *x = &task->arg[2];
+    const gt_view *x = &task->class_loss->input;
     double(*rows)[2], loss = 0, total = 0;
     GT_TRY(gt_cpu_scratch(ctx, x->size[0] * (int64_t)sizeof *rows, &rows));
 #pragma omp parallel for schedule(static) if (x->count >= GT_PARALLEL / 4)
@@ -79,15 +81,16 @@ static gt_status forward(gt_context *ctx, const gt_task *task) {
     }
     free(rows);
     loss = task->n[2] && total != 0 ? loss / total : loss;
-    gt_element_store(task->arg[0].type, task->arg[0].data, gt_real(loss));
-    gt_element_store(task->arg[1].type, task->arg[1].data, gt_real(total));
+    gt_element_store(task->class_loss->loss.type, task->class_loss->loss.data, gt_real(loss));
+    gt_element_store(task->class_loss->total_weight.type, task->class_loss->total_weight.data,
+                     gt_real(total));
     return GT_OK;
 }
 
 static void backward(const gt_task *task) {
-    const gt_view *dx = &task->arg[0], *x = &task->arg[2];
+    const gt_view *dx = &task->class_loss_grad->grad_input, *x = &task->class_loss_grad->input;
     int64_t classes = x->size[1];
-    double total = get(&task->arg[1], 0);
+    double total = get(&task->class_loss_grad->total_weight, 0);
     double factor = task->k[0].value * (!task->n[2] ? 1 : total > 0 ? 1 / total : 0);
 #pragma omp parallel for schedule(static) if (x->count >= GT_PARALLEL / 4)
     for (int64_t row = 0; row < x->size[0]; row++) {
@@ -104,9 +107,9 @@ static void backward(const gt_task *task) {
 }
 
 gt_status gt_cpu_class_loss(gt_context *ctx, const gt_task *task) {
-    const gt_view *x = &task->arg[2];
+    const gt_view *x = &task->class_loss->input;
     for (int64_t row = 0; row < x->size[0]; row++) {
-        double label = get(&task->arg[3], row);
+        double label = get(&task->class_loss->labels, row);
         if (label != (double)task->n[1] && !(label >= 1 && trunc(label) <= (double)x->size[1]))
             return gt_fail_index(ctx, task->name, "label", label, x->size[1]);
     }
@@ -118,13 +121,17 @@ gt_status gt_cpu_class_loss(gt_context *ctx, const gt_task *task) {
 
 gt_status gt_cpu_logit_loss(gt_context *ctx, const gt_task *task) {
     double total = 0;
-    const gt_view *logits = &task->arg[1];
+    const gt_view *logits = &task->logit_loss->logits;
     gt_view sum = {(char *)&total, .count = 1, .type = GT_F64};
-    gt_view views[] = {task->arg[0], sum, *logits, task->arg[2], {0}};
-    gt_task part = {GT_OP_CLASS_LOSS, task->name, views, .n = {true, task->n[0], true},
-                    .k = {gt_whole(logits->size[0])}};
+    gt_class_loss_views views = {.loss = task->logit_loss->loss,
+                                 .total_weight = sum,
+                                 .input = *logits,
+                                 .labels = task->logit_loss->labels};
+    gt_task part = {GT_OP_CLASS_LOSS, task->name, .class_loss = &views,
+                    .n = {true, task->n[0], true}, .k = {gt_whole(logits->size[0])}};
     GT_TRY(gt_cpu_class_loss(ctx, &part));
-    views[0] = *logits;
+    part.class_loss_grad = &(gt_class_loss_grad_views){
+        .grad_input = *logits, .total_weight = sum, .input = *logits, .labels = views.labels};
     if (task->n[1])
         backward(&part);
     return GT_OK;

@@ -100,14 +100,14 @@ static void write_line(const gt_task *task, int64_t which, const gt_view *line,
     int64_t inner = task->n[3], kept = task->n[5], size = gt_dtype_size(line->type);
     int64_t at = which / inner * kept * inner + which % inner;
     for (int64_t i = 0; i < kept; i++, at += inner) {
-        memcpy(task->arg[0].data + at * size, line->data + chosen[i].place * inner * size,
+        memcpy(task->sort->values.data + at * size, line->data + chosen[i].place * inner * size,
                (size_t)size);
-        ((int64_t *)task->arg[1].data)[at] = chosen[i].place + 1;
+        ((int64_t *)task->sort->indices.data)[at] = chosen[i].place + 1;
     }
 }
 
 gt_status gt_cpu_sort(gt_context *ctx, const gt_task *task) {
-    const gt_view *in = &task->arg[2];
+    const gt_view *in = &task->sort->in;
     bool mode = task->kind == GT_OP_MODE;
     int64_t length = task->n[2], inner = task->n[3], lines = task->n[1] * inner;
     int64_t wanted = mode ? length : task->n[4] + task->n[5];

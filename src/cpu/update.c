@@ -4,7 +4,12 @@
 #define GT_TEMPLATE "kernels/cpu/update.h"
 #include "cpu/both_reals.h"
 
-enum { PARAMETERS, MASTER, GRADIENT, FIRST, SECOND, RATES, DECAYS, OPERANDS };
+enum {
+    PARAMETERS = GT_PLACE(update, parameters),
+    MASTER = GT_PLACE(update, master),
+    GRADIENT = GT_PLACE(update, gradient),
+    OPERANDS = sizeof(gt_update_views) / sizeof(gt_view)
+};
 
 /* Where the script has changed a parameter, its master copy follows. */
 static void follow_script(float *master, const float *parameters, gt_dtype type, int count) {
@@ -16,7 +21,7 @@ static void follow_script(float *master, const float *parameters, gt_dtype type,
 }
 
 static void update_range(const gt_task *task, const gt_chunk *ones, int64_t first, int count) {
-    gt_dtype type = task->arg[PARAMETERS].type, math = gt_dtype_math(type);
+    gt_dtype type = task->update->parameters.type, math = gt_dtype_math(type);
     gt_chunk buffers[OPERANDS];
     gt_view spans[OPERANDS];
     void *arrays[OPERANDS];
@@ -27,7 +32,7 @@ static void update_range(const gt_task *task, const gt_chunk *ones, int64_t firs
         spans[i] = gt_cpu_span(&task->arg[i], first, count);
         arrays[i] = (void *)gt_cpu_load(&spans[i], 0, count, math, &buffers[i]);
     }
-    if (task->arg[MASTER].data)
+    if (task->update->master.data)
         follow_script(arrays[MASTER], arrays[PARAMETERS], type, count);
     else
         arrays[MASTER] = arrays[PARAMETERS];
@@ -40,10 +45,10 @@ static void update_range(const gt_task *task, const gt_chunk *ones, int64_t firs
 
 gt_status gt_cpu_update(gt_context *ctx, const gt_task *task) {
     (void)ctx;
-    int64_t count = task->arg[PARAMETERS].count;
+    int64_t count = task->update->parameters.count;
     gt_chunk ones;
     for (int i = 0; i < GT_CHUNK; i++) {
-        if (task->arg[PARAMETERS].type == GT_F64)
+        if (task->update->parameters.type == GT_F64)
             ones.f64[i] = 1;
         else
             ones.f32[i] = 1;

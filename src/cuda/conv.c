@@ -23,15 +23,14 @@ typedef struct {
 
 static convolution describe(gt_cuda_lane *lane, const gt_task *task, bool relu) {
     bool forward = task->kind == GT_OP_CONV, learns = task->kind == GT_OP_CONV_GRAD_WEIGHT;
-    const gt_view *bias = forward && task->arg[3].data ? &task->arg[3] : NULL;
+    gt_conv_roles roles = gt_task_conv_roles(task);
+    const gt_view *bias = forward && task->conv->bias.data ? &task->conv->bias : NULL;
     return (convolution){
         lane,
-        {task->kind, task->arg[0].type, gt_task_geometry(task), bias != NULL, relu},
-        &task->arg[forward  ? 1
-                   : learns ? 2
-                            : 0],
-        &task->arg[learns ? 0 : 2],
-        &task->arg[forward ? 0 : 1],
+        {task->kind, roles.output->type, gt_task_geometry(task), bias != NULL, relu},
+        roles.input,
+        roles.filters,
+        roles.output,
         bias,
         learns && !task->fresh};
 }

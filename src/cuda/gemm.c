@@ -96,7 +96,7 @@ static bool describe(const product *p, product_plan *plan) {
                                                          [GT_BF16] = CUDA_R_16BF,
                                                          [GT_F32] = CUDA_R_32F,
                                                          [GT_F64] = CUDA_R_64F};
-    gt_dtype type = p->task->arg[0].type;
+    gt_dtype type = p->task->gemm->c.type;
     cublasComputeType_t compute = type == GT_F64 ? CUBLAS_COMPUTE_64F
                                   : p->tf32      ? CUBLAS_COMPUTE_32F_FAST_TF32
                                                  : CUBLAS_COMPUTE_32F;
@@ -153,7 +153,7 @@ static bool execute(void *data) {
     const cublasLtMatrixLayout_t *layouts = t->plan->layouts;
     double wide[] = {p->task->k[0].value, !p->overwrites || p->residual};
     float narrow[] = {(float)wide[0], (float)wide[1]};
-    bool doubles = p->task->arg[0].type == GT_F64;
+    bool doubles = p->task->gemm->c.type == GT_F64;
     return point_at_extras(p, t->plan->operation) &&
            !cublasLtMatmul(
                p->lane->blas, t->plan->operation, doubles ? (void *)wide : narrow, p->a.data,
@@ -165,7 +165,7 @@ static bool execute(void *data) {
 /* Times the candidates, on a stand-in for the result if that is being added to. */
 static bool time_candidates(const product *p, product_plan *plan,
                             const cublasLtMatmulHeuristicResult_t *results, int count) {
-    int64_t scratch = 0, stand_in = p->overwrites ? 0 : p->task->arg[0].bytes + 256;
+    int64_t scratch = 0, stand_in = p->overwrites ? 0 : p->task->gemm->c.bytes + 256;
     for (int i = 0; i < count; i++)
         scratch = GT_MAX(scratch, GT_CEIL_DIV((int64_t)results[i].workspaceSize, 256) * 256);
     trial t = {p, plan, NULL, p->c.data, NULL};
@@ -207,7 +207,7 @@ static void make_plan(const product *p, product_plan *plan, const char *key, boo
 static gt_status run_library(const product *p, bool *done) {
     gt_cuda_lane *lane = p->lane;
     const gt_settings *settings = &lane->base.ctx->settings;
-    const gt_view *c = &p->task->arg[0], *a = &p->task->arg[1];
+    const gt_view *c = &p->task->gemm->c, *a = &p->task->gemm->a;
     bool tuned = settings->tune && !settings->deterministic &&
                  (double)c->count * (double)a->size[a->dim - 1] >= WORTH_TUNING;
     char key[512];
@@ -249,11 +249,11 @@ static gt_status run_library(const product *p, bool *done) {
 }
 
 static gt_status run_plain(gt_cuda_lane *lane, const gt_task *task) {
-    const gt_view *c = &task->arg[0], *a = &task->arg[1];
+    const gt_view *c = &task->gemm->c, *a = &task->gemm->a;
     gt_gemm_arguments arguments = {matrices_of(c),
                                    matrices_of(a),
-                                   matrices_of(&task->arg[2]),
-                                   task->arg[3].data,
+                                   matrices_of(&task->gemm->b),
+                                   task->gemm->bias.data,
                                    c->count,
                                    c->size[c->dim - 2],
                                    c->size[c->dim - 1],
@@ -267,18 +267,18 @@ static gt_status run_plain(gt_cuda_lane *lane, const gt_task *task) {
 }
 
 static product product_of(gt_cuda_lane *lane, const gt_task *task) {
-    const gt_view *c = &task->arg[0];
+    const gt_view *c = &task->gemm->c;
     bool flipped = by_rows(c); /* then cuBLAS computes c' = b' a' */
     return (product){lane,
                      task,
-                     operand_of(&task->arg[flipped ? 2 : 1], flipped),
-                     operand_of(&task->arg[flipped ? 1 : 2], flipped),
+                     operand_of(flipped ? &task->gemm->b : &task->gemm->a, flipped),
+                     operand_of(flipped ? &task->gemm->a : &task->gemm->b, flipped),
                      operand_of(c, flipped),
                      (int32_t)(c->dim == 3 ? c->size[0] : 1),
-                     task->arg[3].data,
+                     task->gemm->bias.data,
                      c->type == GT_F32 && lane->base.ctx->settings.tf32,
                      task->fresh || task->kind == GT_OP_DENSE,
-                     task->arg[3].data ? CUBLASLT_EPILOGUE_BIAS : CUBLASLT_EPILOGUE_DEFAULT};
+                     task->gemm->bias.data ? CUBLASLT_EPILOGUE_BIAS : CUBLASLT_EPILOGUE_DEFAULT};
 }
 
 static bool is_dense_by_rows(const gt_view *c) {
@@ -287,7 +287,7 @@ static bool is_dense_by_rows(const gt_view *c) {
 
 gt_status gt_cuda_gemm(gt_cuda_lane *lane, const gt_step *step) {
     const gt_task *task = step->tasks;
-    const gt_view *c = &task->arg[0];
+    const gt_view *c = &task->gemm->c;
     if (!gt_dtype_is_floating(c->type) || lane->mode == GT_COMPILING ||
         (c->dim == 3 && c->size[0] > INT32_MAX))
         return run_plain(lane, task);
@@ -300,7 +300,7 @@ gt_status gt_cuda_gemm(gt_cuda_lane *lane, const gt_step *step) {
         p.epilogue = CUBLASLT_EPILOGUE_DEFAULT;
         GT_TRY(run_library(&p, &done));
         if (done)
-            return gt_cuda_finish_rows(lane, c, &task->arg[3], false);
+            return gt_cuda_finish_rows(lane, c, &task->gemm->bias, false);
     }
     return done ? GT_OK : run_plain(lane, task);
 }
@@ -308,7 +308,7 @@ gt_status gt_cuda_gemm(gt_cuda_lane *lane, const gt_step *step) {
 /* The library's GELU is only exact enough for 16 bits, and for a few rows it has no fast kernel. */
 static bool takes_ending(const gt_task *task, const gt_view *extra) {
     enum { MANY_ROWS = 16 };
-    const gt_view *c = &task->arg[0];
+    const gt_view *c = &task->gemm->c;
     return is_dense_by_rows(c) && c->size[1] % 8 == 0 &&
            ((uintptr_t)c->data | (uintptr_t)extra->data) % 16 == 0 &&
            (task->n[0] == GT_END_RESIDUAL ||

@@ -20,14 +20,16 @@ static int add_dimension(gt_index_arguments *p, int dims, int64_t size, int64_t 
 
 /* As an embedding's gradient is: whole rows of floats, added to rows of a matrix. */
 static bool adds_rows(const gt_task *task) {
-    const gt_view *target = &task->arg[0], *source = &task->arg[1], *index = &task->arg[2];
+    const gt_view *target = &task->scatter->out, *source = &task->scatter->source,
+                  *index = &task->scatter->index;
     return task->n[0] == 0 && target->dim == 2 && gt_dtype_is_floating(target->type) &&
            target->stride[1] == 1 && source->stride[1] == 1 && index->stride[1] == 0 &&
            target->size[0] < 1 << 28 && source->size[0] < 1 << 28;
 }
 
 static gt_status add_rows(gt_cuda_lane *lane, const gt_task *task) {
-    const gt_view *target = &task->arg[0], *source = &task->arg[1], *index = &task->arg[2];
+    const gt_view *target = &task->scatter->out, *source = &task->scatter->source,
+                  *index = &task->scatter->index;
     gt_add_rows_arguments p = {target->data,
                                source->data,
                                gt_vector_of(index),
@@ -58,7 +60,10 @@ static gt_status add_rows(gt_cuda_lane *lane, const gt_task *task) {
 gt_status gt_cuda_index(gt_cuda_lane *lane, const gt_step *step) {
     const gt_task *task = step->tasks;
     bool gathers = task->kind == GT_OP_GATHER, adds = !gathers && task->n[1];
-    const gt_view *near = &task->arg[!gathers], *far = &task->arg[gathers], *index = &task->arg[2];
+    /* `near` is walked in step with the index, which says where to go in `far`. */
+    const gt_view *near = gathers ? &task->gather->out : &task->scatter->source;
+    const gt_view *far = gathers ? &task->gather->source : &task->scatter->out;
+    const gt_view *index = gathers ? &task->gather->index : &task->scatter->index;
     int dim = (int)task->n[0], dims = 0;
     /* Repeated indices collide. Floats add atomically; otherwise one thread takes them in order. */
     bool repeatable = lane->base.ctx->settings.deterministic;

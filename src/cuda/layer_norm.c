@@ -1,14 +1,16 @@
 /* The launchers of layer normalisation. */
 #include "cuda/kernel.h"
 
-enum { MOST_HELD = 3, DWEIGHT = 5 }; /* more packs than that spill out of a thread's registers */
+enum { MOST_HELD = 3 }; /* more packs than that spill out of a thread's registers */
 
 /* Finds the kernel, and how many blocks would give each row a group of threads. */
 static gt_status prepare(gt_cuda_lane *lane, const gt_task *task, gt_layer_norm_arguments *p,
                          const gt_kernel **kernel, gt_grid *grid) {
-    const gt_view *x = &task->arg[1];
+    bool forward = task->kind == GT_OP_LAYER_NORM;
+    const gt_view *x = forward ? &task->layer_norm->input : &task->layer_norm_grad->input;
+    const gt_view *weight = forward ? &task->layer_norm->weight : &task->layer_norm_grad->weight;
     *p = (gt_layer_norm_arguments){.x = x->data,
-                                   .weight = task->arg[2].data,
+                                   .weight = weight->data,
                                    .rows = x->count / task->n[0],
                                    .columns = task->n[0],
                                    .centred = (int)task->n[1],
@@ -28,21 +30,22 @@ gt_status gt_cuda_layer_norm(gt_cuda_lane *lane, const gt_step *step) {
     const gt_kernel *kernel;
     gt_grid grid;
     GT_TRY(prepare(lane, step->tasks, &p, &kernel, &grid));
-    p.out = step->tasks->arg[0].data;
-    p.bias = step->tasks->arg[3].data;
+    p.out = step->tasks->layer_norm->output.data;
+    p.bias = step->tasks->layer_norm->bias.data;
     return GT_CUDA_RUN(lane, kernel, grid, &p);
 }
 
 gt_status gt_cuda_layer_norm_grad(gt_cuda_lane *lane, const gt_step *step) {
     const gt_task *task = step->tasks;
-    const gt_view *dweight = &task->arg[DWEIGHT], *dbias = dweight + 1;
+    const gt_view *dweight = &task->layer_norm_grad->grad_weight;
+    const gt_view *dbias = &task->layer_norm_grad->grad_bias;
     gt_layer_norm_arguments p;
     const gt_kernel *kernel;
     gt_grid grid;
     GT_TRY(prepare(lane, task, &p, &kernel, &grid));
-    p.dy = task->arg[0].data;
-    p.out = task->arg[3].data;
-    p.addend = task->arg[4].data;
+    p.dy = task->layer_norm_grad->grad_output.data;
+    p.out = task->layer_norm_grad->grad_input.data;
+    p.addend = task->layer_norm_grad->addend.data;
     grid.blocks = GT_MIN(grid.blocks, kernel->resident);
     if (!dweight->data && !dbias->data)
         return GT_CUDA_RUN(lane, kernel, grid, &p);
@@ -52,7 +55,7 @@ gt_status gt_cuda_layer_norm_grad(gt_cuda_lane *lane, const gt_step *step) {
                                  .operand = {gt_vector_of(dweight), gt_vector_of(dbias)},
                                  .channels = p.columns,
                                  .parts = (int)grid.blocks,
-                                 .fresh = task->fresh >> DWEIGHT,
+                                 .fresh = task->fresh >> GT_PLACE(layer_norm_grad, grad_weight),
                                  .k = {task->k[1].value}};
     GT_TRY(gt_cuda_kernel(lane, &kernel, "channels.cu", "gt_finish_layer_norm"));
     grid.blocks = GT_CEIL_DIV(p.columns, GT_CHANNEL_WIDTH);

@@ -3,7 +3,7 @@
 
 gt_status gt_cuda_pool(gt_cuda_lane *lane, const gt_step *step) {
     const gt_task *task = step->tasks;
-    const gt_view *y = &task->arg[0], *x = &task->arg[2];
+    const gt_view *y = &task->pool->output, *x = &task->pool->input;
     gt_geometry g = gt_task_geometry(task);
     int width = 16 / gt_dtype_size(x->type);
     while (g.in_c % width)
@@ -13,7 +13,7 @@ gt_status gt_cuda_pool(gt_cuda_lane *lane, const gt_step *step) {
                           gt_pooling_type(task).text, gt_c_type(x), width,
                           (x->count | y->count) <= INT32_MAX ? "unsigned" : "gt_ulong"));
     return GT_CUDA_RUN(lane, kernel, gt_grid_for(y->count / width), &g, &y->data,
-                       &task->arg[1].data, &x->data);
+                       &task->pool->choice.data, &x->data);
 }
 
 /* Threads that share a line of classes. */
@@ -32,24 +32,24 @@ gt_status gt_cuda_softmax(gt_cuda_lane *lane, const gt_step *step) {
     bool forward = task->kind == GT_OP_SOFTMAX;
     int64_t lines = task->n[1] * task->n[3];
     int group = task->n[3] > 1 ? 1 : group_for(task->n[2]);
-    const void *dy = forward ? NULL : task->arg[1].data;
+    const gt_view *out = forward ? &task->softmax->output : &task->softmax_grad->grad_input;
+    const gt_view *in = forward ? &task->softmax->input : &task->softmax_grad->output;
+    const void *dy = forward ? NULL : task->softmax_grad->grad_output.data;
     const gt_kernel *kernel;
-    GT_TRY(gt_cuda_kernel(
-        lane, &kernel, "softmax.cu", "gt_softmax<%s, %d, %d, %s>", gt_c_type(&task->arg[0]), group,
-        width_for(task, task->arg[0].type, group), task->n[0] ? "true" : "false"));
+    GT_TRY(gt_cuda_kernel(lane, &kernel, "softmax.cu", "gt_softmax<%s, %d, %d, %s>", gt_c_type(out),
+                          group, width_for(task, out->type, group), task->n[0] ? "true" : "false"));
     return GT_CUDA_RUN(lane, kernel, ((gt_grid){GT_CEIL_DIV(lines * group, GT_BLOCK), GT_BLOCK, 0}),
-                       &task->arg[0].data, &task->arg[forward ? 1 : 2].data, &dy, &lines,
-                       &task->n[2], &task->n[3]);
+                       &out->data, &in->data, &dy, &lines, &task->n[2], &task->n[3]);
 }
 
 gt_status gt_cuda_class_loss(gt_cuda_lane *lane, const gt_step *step) {
     const gt_task *task = step->tasks;
-    const gt_view *x = &task->arg[2];
-    gt_loss_arguments p = {.out = task->arg[0].data,
+    const gt_view *x = &task->class_loss->input;
+    gt_loss_arguments p = {.out = task->class_loss->loss.data,
                            .x = x->data,
-                           .total = gt_vector_of(&task->arg[1]),
-                           .labels = gt_vector_of(&task->arg[3]),
-                           .weights = gt_vector_of(&task->arg[4]),
+                           .total = gt_vector_of(&task->class_loss->total_weight),
+                           .labels = gt_vector_of(&task->class_loss->labels),
+                           .weights = gt_vector_of(&task->class_loss->class_weights),
                            .rows = x->size[0],
                            .classes = x->size[1],
                            .ignored = task->n[1],
@@ -81,10 +81,10 @@ gt_status gt_cuda_class_loss(gt_cuda_lane *lane, const gt_step *step) {
 gt_status gt_cuda_logit_loss(gt_cuda_lane *lane, const gt_step *step) {
     enum { THREADS = 512, STATIC_BYTES = 4 << 10 };
     const gt_task *task = step->tasks;
-    const gt_view *logits = &task->arg[1];
+    const gt_view *logits = &task->logit_loss->logits;
     gt_logit_arguments p = {logits->data,
-                            gt_vector_of(&task->arg[0]),
-                            gt_vector_of(&task->arg[2]),
+                            gt_vector_of(&task->logit_loss->loss),
+                            gt_vector_of(&task->logit_loss->labels),
                             logits->size[0],
                             logits->size[1],
                             logits->stride[0],
@@ -111,7 +111,7 @@ gt_status gt_cuda_logit_loss(gt_cuda_lane *lane, const gt_step *step) {
 
 gt_status gt_cuda_update(gt_cuda_lane *lane, const gt_step *step) {
     const gt_task *task = step->tasks;
-    gt_update_arguments p = {.count = task->arg[0].count};
+    gt_update_arguments p = {.count = task->update->parameters.count};
     uintptr_t addresses = 0;
     for (int i = 0; i < GT_COUNT(p.operand); i++)
         addresses |= (uintptr_t)(p.operand[i] = task->arg[i].data);
@@ -119,11 +119,12 @@ gt_status gt_cuda_update(gt_cuda_lane *lane, const gt_step *step) {
     float narrow[GT_MAX_SCALARS];
     for (int i = 0; i < GT_MAX_SCALARS; i++)
         narrow[i] = (float)(wide[i] = task->k[i].value);
-    bool doubles = task->arg[0].type == GT_F64;
+    bool doubles = task->update->parameters.type == GT_F64;
     int width = addresses % 16 ? 1 : doubles ? 2 : 4;
     const gt_kernel *kernel;
     GT_TRY(gt_cuda_kernel(lane, &kernel, "update.cu", "gt_update_all<%s, %d, %d, %d>",
-                          gt_c_type(&task->arg[0]), (int)task->n[0], (int)task->n[1], width));
+                          gt_c_type(&task->update->parameters), (int)task->n[0], (int)task->n[1],
+                          width));
     return GT_CUDA_RUN(lane, kernel, gt_grid_for(GT_CEIL_DIV(p.count, width)), &p,
                        doubles ? (void *)wide : narrow);
 }

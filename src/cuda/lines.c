@@ -37,8 +37,9 @@ static gt_status scan(gt_cuda_lane *lane, scan_kind kind, int64_t lines, gt_scan
 
 gt_status gt_cuda_scan(gt_cuda_lane *lane, const gt_step *step) {
     const gt_task *task = step->tasks;
-    const gt_view *out = &task->arg[0], *in = &task->arg[1];
     bool find = task->kind == GT_OP_FIND;
+    const gt_view *out = find ? &task->find->places : &task->scan->out;
+    const gt_view *in = find ? &task->find->in : &task->scan->in;
     scan_kind kind = {gt_c_type(in), gt_dtype_is_floating(out->type) ? "double" : "gt_long",
                       !find && task->n[0] ? "gt_by_product" : "gt_by_sum", find};
     gt_scan_arguments p = {out->data, in->data, .length = find ? in->count : task->n[2],
@@ -50,9 +51,9 @@ gt_status gt_cuda_scan(gt_cuda_lane *lane, const gt_step *step) {
 
 gt_status gt_cuda_sort(gt_cuda_lane *lane, const gt_step *step) {
     const gt_task *task = step->tasks;
-    const gt_view *in = &task->arg[2];
-    gt_sort_arguments p = {task->arg[0].data,
-                           (gt_long *)task->arg[1].data,
+    const gt_view *in = &task->sort->in;
+    gt_sort_arguments p = {task->sort->values.data,
+                           (gt_long *)task->sort->indices.data,
                            in->data,
                            .lines = task->n[1] * task->n[3],
                            .length = task->n[2],
@@ -92,8 +93,9 @@ gt_status gt_cuda_multinomial(gt_cuda_lane *lane, const gt_step *step) {
     const gt_task *task = step->tasks;
     const gt_kernel *kernel;
     GT_TRY(gt_cuda_kernel(lane, &kernel, "multinomial.cu", "gt_multinomial"));
-    gt_vector weights = gt_vector_of(&task->arg[2]);
+    gt_vector weights = gt_vector_of(&task->multinomial->weights);
     gt_grid grid = {task->n[1], GT_MAX(task->n[3], task->n[4]) <= GT_BLOCK ? WARP : GT_BLOCK, 0};
-    return GT_CUDA_RUN(lane, kernel, grid, &task->arg[0].data, &task->arg[1].data, &weights,
-                       &task->arg[3].data, &task->n[0], &task->n[2], &task->n[3], &task->n[4]);
+    return GT_CUDA_RUN(lane, kernel, grid, &task->multinomial->out.data,
+                       &task->multinomial->trees.data, &weights, &task->multinomial->uniforms.data,
+                       &task->n[0], &task->n[2], &task->n[3], &task->n[4]);
 }

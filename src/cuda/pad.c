@@ -7,7 +7,9 @@ static const char *index_type(int64_t count) {
 
 gt_status gt_cuda_pad(gt_cuda_lane *lane, const gt_step *step) {
     const gt_task *task = step->tasks;
-    const gt_view *out = &task->arg[0], *in = &task->arg[1];
+    bool forward = task->kind == GT_OP_PAD;
+    const gt_view *out = forward ? &task->pad->output : &task->pad_grad->grad_input;
+    const gt_view *in = forward ? &task->pad->input : &task->pad_grad->grad_output;
     gt_pad_side down = gt_task_pad_side(task, 0), across = gt_task_pad_side(task, 1);
     int width = gt_pack_width(task, out->type, out->size[1]), packs = (int)out->size[1] / width;
     int64_t count = out->count / width;
@@ -21,7 +23,7 @@ gt_status gt_cuda_pad(gt_cuda_lane *lane, const gt_step *step) {
 
 gt_status gt_cuda_channels(gt_cuda_lane *lane, const gt_step *step) {
     const gt_task *task = step->tasks;
-    const gt_view *out = &task->arg[0];
+    const gt_view *out = &task->channels->out;
     gt_joined_parts parts = {0};
     int first = (int)task->n[0], end = 0, bounds = first | (int)out->size[1];
     for (int i = 0; i < GT_MAX_JOINED && task->arg[i + 1].data; i++) {

@@ -70,11 +70,11 @@ bool gt_cuda_takes_sequence(gt_lane *lane, gt_dtype type, int64_t batch, int64_t
 
 gt_status gt_cuda_recur(gt_cuda_lane *lane, const gt_step *step) {
     const gt_task *task = step->tasks;
-    const gt_view *h = &task->arg[GT_RECUR_H];
+    const gt_view *h = &task->recur->hidden;
     int cell = (int)task->n[0];
     bool backward = task->kind == GT_OP_RECUR_GRAD, descending = task->n[1];
     const char *name = backward ? "gt_recur_grad" : "gt_recur";
-    int64_t batch = h->size[0], units = h->size[1], rows = task->arg[GT_RECUR_GATES].size[0];
+    int64_t batch = h->size[0], units = h->size[1], rows = task->recur->gates.size[0];
     gt_recur_arguments arguments = {.batch = batch,
                                     .units = units,
                                     .first_row = descending ? rows - batch : 0,
@@ -83,7 +83,7 @@ gt_status gt_cuda_recur(gt_cuda_lane *lane, const gt_step *step) {
     for (int i = 0; i < GT_RECUR_OPERANDS; i++)
         arguments.operand[i] = task->arg[i].data;
     const gt_kernel *kernel;
-    if (!task->arg[GT_RECUR_WEIGHTS].data) {
+    if (!task->recur->weights.data) {
         GT_TRY(
             gt_cuda_kernel(lane, &kernel, "recur.cu", "%s_step<%s, %d>", name, gt_c_type(h), cell));
         gt_grid grid = {GT_CEIL_DIV(h->count, GT_BLOCK), GT_BLOCK, 0};

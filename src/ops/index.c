@@ -38,7 +38,9 @@ gt_status gt_index_select(gt_context *ctx, const char *name, gt_tensor *out,
     gt_tensor shape = gt_narrowed(source, (int)dim, 0, index->size[0]);
     GT_TRY(gt_result_resize(ctx, out, source, shape.dim, shape.size));
     gt_tensor each = gt_broadcast(&vector, out, (int)dim);
-    return gt_submit(ctx, &(gt_op){GT_OP_GATHER, name, {out, source, &each}, .n = {dim}});
+    return gt_submit(ctx, &(gt_op){GT_OP_GATHER, name,
+                                   .gather = {.out = out, .source = source, .index = &each},
+                                   .n = {dim}});
 }
 
 /* Scatters `source`, or `value` if that is NULL, by an index of the source's shape. */
@@ -53,8 +55,9 @@ static gt_status scatter(gt_context *ctx, const char *name, const gt_tensor *t, 
         repeated = gt_broadcast(&one, index, -1);
         source = &repeated;
     }
-    return gt_submit(ctx,
-                     &(gt_op){GT_OP_SCATTER, name, {t, source, index}, {dim, add}, .k = {value}});
+    return gt_submit(ctx, &(gt_op){GT_OP_SCATTER, name,
+                                   .scatter = {.out = t, .source = source, .index = index},
+                                   .n = {dim, add}, .k = {value}});
 }
 
 gt_status gt_index_place(gt_context *ctx, const char *name, gt_placement how, const gt_tensor *t,
@@ -96,7 +99,9 @@ gt_status gt_gather(gt_context *ctx, gt_tensor *out, const gt_tensor *source, in
     GT_TRY(prepare_index(ctx, "gather", &ready, &holder, index, source, dim));
     GT_TRY(check_index_shape(ctx, "gather", source, dim, index));
     GT_TRY(gt_result_resize(ctx, out, source, index->dim, index->size));
-    return gt_submit(ctx, &(gt_op){GT_OP_GATHER, "gather", {out, source, &ready}, .n = {dim}});
+    return gt_submit(ctx, &(gt_op){GT_OP_GATHER, "gather",
+                                   .gather = {.out = out, .source = source, .index = &ready},
+                                   .n = {dim}});
 }
 
 gt_status gt_scatter(gt_context *ctx, const gt_tensor *t, int64_t dim, const gt_tensor *index,

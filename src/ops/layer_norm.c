@@ -23,11 +23,10 @@ gt_status gt_layer_norm(gt_context *ctx, const gt_layer_norm_layer *layer, gt_te
     GT_TRY(check_layer(ctx, layer, x));
     GT_TRY(gt_check_alike(ctx, name, y, x));
     GT_TRY(gt_result_resize_as(ctx, y, x));
-    gt_op op = {GT_OP_LAYER_NORM,
-                name,
-                {y, x, layer->weight, layer->bias},
-                {layer->columns, layer->centred},
-                .k = {layer->epsilon}};
+    gt_op op = {
+        GT_OP_LAYER_NORM, name,
+        .layer_norm = {.output = y, .input = x, .weight = layer->weight, .bias = layer->bias},
+        .n = {layer->columns, layer->centred}, .k = {layer->epsilon}};
     return gt_submit(ctx, &op);
 }
 
@@ -45,10 +44,14 @@ gt_status gt_layer_norm_grad(gt_context *ctx, const gt_layer_norm_layer *layer, 
         GT_TRY(gt_result_resize_as(ctx, dx, x));
     else if (!layer->dweight && !layer->dbias)
         return GT_OK;
-    gt_op op = {GT_OP_LAYER_NORM_GRAD,
-                "layer_norm_grad",
-                {dy, x, layer->weight, dx, addend, layer->dweight, layer->dbias},
-                {layer->columns, layer->centred},
-                .k = {layer->epsilon, scale}};
+    gt_op op = {GT_OP_LAYER_NORM_GRAD, "layer_norm_grad",
+                .layer_norm_grad = {.grad_output = dy,
+                                    .input = x,
+                                    .weight = layer->weight,
+                                    .grad_input = dx,
+                                    .addend = addend,
+                                    .grad_weight = layer->dweight,
+                                    .grad_bias = layer->dbias},
+                .n = {layer->columns, layer->centred}, .k = {layer->epsilon, scale}};
     return gt_submit(ctx, &op);
 }

@@ -29,7 +29,8 @@ gt_status gt_channel_sum(gt_context *ctx, const gt_tensor *sums, const gt_tensor
     GT_TEMPORARY(holder);
     gt_tensor image;
     GT_TRY(as_image(ctx, &image, &holder, x));
-    return gt_submit(ctx, &(gt_op){GT_OP_CHANNEL_SUM, "bias_grad", {sums, &image}, .k = {scale}});
+    return gt_submit(ctx, &(gt_op){GT_OP_CHANNEL_SUM, "bias_grad",
+                                   .channel_sum = {.sums = sums, .input = &image}, .k = {scale}});
 }
 
 static gt_status check_layer(gt_context *ctx, const gt_batch_norm_layer *layer,
@@ -70,19 +71,22 @@ gt_status gt_batch_norm(gt_context *ctx, const gt_batch_norm_layer *layer, gt_te
     GT_TEMPORARY(holder);
     gt_tensor image;
     GT_TRY(as_image(ctx, &image, &holder, x));
-    gt_op stats = {GT_OP_NORM_STATS,
-                   "norm_stats",
-                   {layer->table, layer->training ? &image : NULL, layer->weight, layer->bias,
-                    layer->running_mean, layer->running_variance},
+    gt_op stats = {GT_OP_NORM_STATS, "norm_stats",
+                   .norm_stats = {.table = layer->table,
+                                  .input = layer->training ? &image : NULL,
+                                  .weight = layer->weight,
+                                  .bias = layer->bias,
+                                  .running_mean = layer->running_mean,
+                                  .running_variance = layer->running_variance},
                    .k = {gt_real(epsilon), gt_real(momentum)}};
     GT_TRY(gt_submit(ctx, &stats));
     gt_tensor mean = table_row(layer->table, GT_NORM_MEAN, x);
     gt_tensor scale = table_row(layer->table, GT_NORM_SCALE, x);
     gt_tensor shift = table_row(layer->table, GT_NORM_SHIFT, x);
-    return gt_submit(ctx, &(gt_op){GT_OP_POINTWISE,
-                                   "normalize",
-                                   {y, x, &mean, &scale, &shift},
-                                   .n = {GT_PW_NORMALIZE, layer->table->type}});
+    return gt_submit(ctx,
+                     &(gt_op){GT_OP_POINTWISE, "normalize",
+                              .pointwise = {.out = y, .a = x, .b = &mean, .c = &scale, .d = &shift},
+                              .n = {GT_PW_NORMALIZE, layer->table->type}});
 }
 
 gt_status gt_batch_norm_grad(gt_context *ctx, const gt_batch_norm_layer *layer, gt_tensor *dx,
@@ -101,19 +105,27 @@ gt_status gt_batch_norm_grad(gt_context *ctx, const gt_batch_norm_layer *layer, 
     gt_tensor x_image, dy_image;
     GT_TRY(as_image(ctx, &x_image, &x_holder, x));
     GT_TRY(as_image(ctx, &dy_image, &dy_holder, dy));
-    gt_op sums = {GT_OP_NORM_GRADS,
-                  "norm_grads",
-                  {table, &dy_image, &x_image, layer->weight, layer->dweight, layer->dbias},
-                  {layer->training},
-                  .k = {scale}};
+    gt_op sums = {GT_OP_NORM_GRADS, "norm_grads",
+                  .norm_grads = {.table = table,
+                                 .grad_output = &dy_image,
+                                 .input = &x_image,
+                                 .weight = layer->weight,
+                                 .grad_weight = layer->dweight,
+                                 .grad_bias = layer->dbias},
+                  .n = {layer->training}, .k = {scale}};
     GT_TRY(gt_submit(ctx, &sums));
     if (!dx)
         return GT_OK;
     gt_tensor rows[] = {table_row(table, GT_NORM_MEAN, x), table_row(table, GT_NORM_DY_SCALE, x),
                         table_row(table, GT_NORM_X_SCALE, x),
                         table_row(table, GT_NORM_DX_SHIFT, x)};
-    return gt_submit(ctx, &(gt_op){GT_OP_POINTWISE,
-                                   "normalize_grad",
-                                   {dx, dy, x, &rows[0], &rows[1], &rows[2], &rows[3]},
+    return gt_submit(ctx, &(gt_op){GT_OP_POINTWISE, "normalize_grad",
+                                   .pointwise = {.out = dx,
+                                                 .a = dy,
+                                                 .b = x,
+                                                 .c = &rows[0],
+                                                 .d = &rows[1],
+                                                 .e = &rows[2],
+                                                 .f = &rows[3]},
                                    .n = {GT_PW_NORMALIZE_GRAD, table->type}});
 }

@@ -35,11 +35,12 @@ static gt_status padded_shape(gt_context *ctx, int64_t mode, const int64_t *marg
 
 static gt_status submit_images(gt_context *ctx, gt_op op, const gt_tensor *out,
                                const gt_tensor *in) {
-    gt_tensor images[] = {*out, *in};
-    for (int i = 0; i < 2; i++) {
-        images[i] = images[i].dim == 3 ? gt_unsqueezed(&images[i], 0) : images[i];
-        op.arg[i] = &images[i];
-    }
+    gt_tensor result = out->dim == 3 ? gt_unsqueezed(out, 0) : *out;
+    gt_tensor source = in->dim == 3 ? gt_unsqueezed(in, 0) : *in;
+    if (op.kind == GT_OP_PAD)
+        op.pad = (gt_pad_operands){.output = &result, .input = &source};
+    else
+        op.pad_grad = (gt_pad_grad_operands){.grad_input = &result, .grad_output = &source};
     return gt_submit(ctx, &op);
 }
 
@@ -80,7 +81,7 @@ gt_status gt_try_join_channels(gt_context *ctx, const gt_tensor *out, const gt_t
     *done = false;
     if (!out->cuda || out->dim != 4 || out->size[1] > MAX_SIDE || count > GT_MAX_JOINED)
         return GT_OK;
-    gt_op op = {GT_OP_CHANNELS, "cat", {out}};
+    gt_op op = {GT_OP_CHANNELS, "cat", .channels = {.out = out}};
     bool pays = false;
     for (int i = 0; i < count; i++) {
         if (parts[i].dim != 4)
@@ -110,6 +111,7 @@ gt_status gt_try_copy_channels(gt_context *ctx, const gt_tensor *to, const gt_te
     whole.offset -= first * pixels;
     *done = first + from->size[1] <= whole.size[1] && whole.size[1] <= MAX_SIDE &&
             from->stride[1] == pixels && is_channels_last(&whole);
-    return *done ? gt_submit(ctx, &(gt_op){GT_OP_CHANNELS, "copy", {to, &whole}, .n = {first}})
+    return *done ? gt_submit(ctx, &(gt_op){GT_OP_CHANNELS, "copy",
+                                           .channels = {.out = to, .image1 = &whole}, .n = {first}})
                  : GT_OK;
 }

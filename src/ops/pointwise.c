@@ -85,8 +85,8 @@ gt_status gt_pointwise_custom(gt_context *ctx, const gt_custom_formula *formula,
 gt_status gt_apply(gt_context *ctx, const char *name, gt_formula formula, const gt_tensor *out,
                    const gt_tensor *a, const gt_tensor *b, gt_scalar k0) {
     gt_op op = gt_pointwise_op(name, formula, gt_dtype_math((a ? a : out)->type), out);
-    op.arg[1] = a;
-    op.arg[2] = b;
+    op.pointwise.a = a;
+    op.pointwise.b = b;
     op.k[0] = k0;
     return gt_submit(ctx, &op);
 }

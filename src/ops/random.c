@@ -36,7 +36,9 @@ gt_status gt_random_fill(gt_context *ctx, const char *name, gt_generator *genera
     if (t->dim == 0)
         return GT_OK;
     if (!t->cuda) {
-        gt_op op = {GT_OP_DRAW, name, {t}, {distribution}, {k[0], k[1]}, .host = generator};
+        gt_op op = {GT_OP_DRAW,         name,
+                    .draw = {.out = t}, .n = {distribution},
+                    .k = {k[0], k[1]},  .host = generator};
         return gt_submit(ctx, &op);
     }
     gt_counter *counter = &ctx->counters[t->storage->device->index];

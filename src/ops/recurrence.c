@@ -81,10 +81,10 @@ gt_status gt_recur(gt_context *ctx, const gt_recurrence *walk, const gt_tensor *
     while (advance(walk, &s)) {
         request r;
         prepare(&r, GT_OP_RECUR, walk, &s, y);
-        r.op.arg[GT_RECUR_BIAS] = &walk->bias;
+        r.op.recur.bias = &walk->bias;
         if (s.steps > 1) {
             GT_TRY(gt_as_dense(ctx, &dense, &holder, &dense, y->type, y->storage->device));
-            r.op.arg[GT_RECUR_WEIGHTS] = &dense;
+            r.op.recur.weights = &dense;
         } else {
             give(&r, GT_RECUR_PRODUCT, &walk->buffers->product, 0, s.batch);
             GT_TRY(gt_gemm(ctx, "recur_product", &r.views[GT_RECUR_PRODUCT], true, gt_whole(1),
@@ -104,7 +104,7 @@ gt_status gt_recur_grad(gt_context *ctx, const gt_recurrence *walk, const gt_ten
         prepare(&r, GT_OP_RECUR_GRAD, walk, &s, dy);
         give(&r, GT_RECUR_DGATES, &walk->buffers->dgates, s.first_row, s.steps * s.batch);
         give(&r, GT_RECUR_DRECURRENT, &walk->buffers->drecurrent, s.first_row, s.steps * s.batch);
-        r.op.arg[GT_RECUR_WEIGHTS] = s.steps > 1 ? &walk->weight : NULL;
+        r.op.recur_grad.weights = s.steps > 1 ? &walk->weight : NULL;
         GT_TRY(gt_submit(ctx, &r.op));
         if (s.steps == 1)
             GT_TRY(gt_gemm(ctx, "recur_product_grad", &r.views[GT_RECUR_H], false, gt_whole(1),

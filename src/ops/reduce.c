@@ -24,7 +24,8 @@ gt_status gt_reduce(gt_context *ctx, const char *name, gt_reduction reduction, c
     gt_mailbox total;
     GT_TRY(gt_mailbox_open(ctx, &total, a->storage->device,
                            gt_dtype_is_floating(a->type) ? GT_F64 : GT_I64));
-    gt_op op = {GT_OP_REDUCE_ALL, name, {&total.tensor, a, b}, .n = {reduction}, .k = {k}};
+    gt_op op = {GT_OP_REDUCE_ALL, name, .reduce = {.total = &total.tensor, .a = a, .b = b},
+                .n = {reduction}, .k = {k}};
     GT_TRY(gt_submit(ctx, &op));
     return gt_mailbox_read(ctx, &total, out);
 }
@@ -44,7 +45,8 @@ static gt_status submit_along(gt_context *ctx, const char *name, gt_reduction re
                               gt_tensor *out, const gt_tensor *in, int64_t dim, gt_scalar k,
                               double divisor) {
     GT_TRY(resize_reduced(ctx, out, in, dim));
-    gt_op op = {GT_OP_REDUCE_DIM, name, {out, in}, .n = {reduction}, .k = {k, gt_real(divisor)}};
+    gt_op op = {GT_OP_REDUCE_DIM, name, .reduce_dim = {.out = out, .in = in}, .n = {reduction},
+                .k = {k, gt_real(divisor)}};
     gt_split_at(in, dim, &op.n[1]);
     return gt_submit(ctx, &op);
 }
@@ -67,7 +69,8 @@ gt_status gt_extreme_dim(gt_context *ctx, const char *name, bool largest, gt_ten
     GT_TRY(gt_check_index_result(ctx, name, indices, in, in->size[dim]));
     GT_TRY(resize_reduced(ctx, values, in, dim));
     GT_TRY(resize_reduced(ctx, indices, in, dim));
-    gt_op op = {GT_OP_ARG_EXTREME, name, {values, indices, in}, .n = {largest}};
+    gt_op op = {GT_OP_ARG_EXTREME, name,
+                .arg_extreme = {.values = values, .indices = indices, .in = in}, .n = {largest}};
     gt_split_at(in, dim, &op.n[1]);
     return gt_submit(ctx, &op);
 }

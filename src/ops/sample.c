@@ -25,11 +25,9 @@ static gt_status check_weights(gt_context *ctx, const char *name, const gt_tenso
                        name, least.value >= 0 ? total.value : least.value);
     GT_TEMPORARY(counts);
     GT_TRY(gt_tensor_create(ctx, &counts, GT_F64, weights->storage->device, 1, &rows));
-    gt_op count = {GT_OP_REDUCE_DIM,
-                   name,
-                   {&counts, weights},
-                   {GT_RED_COUNT_OTHER, rows, weights->size[weights->dim - 1], 1},
-                   {zero, gt_whole(1)}};
+    gt_op count = {GT_OP_REDUCE_DIM, name, .reduce_dim = {.out = &counts, .in = weights},
+                   .n = {GT_RED_COUNT_OTHER, rows, weights->size[weights->dim - 1], 1},
+                   .k = {zero, gt_whole(1)}};
     GT_TRY(gt_submit(ctx, &count));
     GT_TRY(gt_reduce(ctx, name, GT_RED_MIN, &counts, NULL, zero, &fewest));
     if (fewest.whole == 0)
@@ -67,10 +65,12 @@ gt_status gt_multinomial(gt_context *ctx, gt_generator *generator, gt_tensor *ou
     GT_TRY(gt_tensor_create(ctx, &trees, GT_F64, device, 2, (int64_t[]){rows, 2 * leaves}));
     GT_TRY(gt_tensor_create(ctx, &drawn, GT_I64, device, shape.dim, shape.size));
     GT_TRY(draw_units(ctx, name, generator, &units, &drawn));
-    GT_TRY(gt_submit(ctx, &(gt_op){GT_OP_MULTINOMIAL,
-                                   name,
-                                   {&drawn, &trees, weights, &units},
-                                   {replacement, rows, classes, samples, leaves}}));
+    GT_TRY(gt_submit(
+        ctx,
+        &(gt_op){
+            GT_OP_MULTINOMIAL, name,
+            .multinomial = {.out = &drawn, .trees = &trees, .weights = weights, .uniforms = &units},
+            .n = {replacement, rows, classes, samples, leaves}}));
     GT_TRY(gt_result_resize_as(ctx, out, &drawn));
     return gt_submit_copy(ctx, out, &drawn);
 }

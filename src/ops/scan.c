@@ -9,7 +9,7 @@ gt_status gt_scan(gt_context *ctx, const char *name, bool product, gt_tensor *ou
     GT_TRY(gt_check_alike(ctx, name, out, in));
     GT_TRY(gt_tensor_check_dim(ctx, name, in, dim));
     GT_TRY(gt_result_resize_as(ctx, out, in));
-    gt_op op = {GT_OP_SCAN, name, {out, in}, .n = {product}};
+    gt_op op = {GT_OP_SCAN, name, .scan = {.out = out, .in = in}, .n = {product}};
     gt_split_at(in, dim, &op.n[1]);
     return gt_submit(ctx, &op);
 }
@@ -26,7 +26,7 @@ static gt_status find(gt_context *ctx, const char *name, gt_tensor *places, cons
     gt_tensor dense;
     GT_TRY(gt_as_dense(ctx, &dense, &holder, flags, flags->type, beside->storage->device));
     GT_TRY(gt_tensor_create(ctx, places, GT_I64, beside->storage->device, 1, &count.whole));
-    return gt_submit(ctx, &(gt_op){GT_OP_FIND, name, {places, &dense}});
+    return gt_submit(ctx, &(gt_op){GT_OP_FIND, name, .find = {.places = places, .in = &dense}});
 }
 
 static gt_status flatten(gt_context *ctx, gt_tensor *flat, gt_tensor *holder, const gt_tensor *t) {
@@ -48,7 +48,7 @@ gt_status gt_nonzero(gt_context *ctx, gt_tensor *out, const gt_tensor *in) {
     for (int d = in->dim - 1; d >= 0 && places.dim > 0; stride *= in->size[d--]) {
         gt_tensor column = gt_selected(out, 1, d);
         gt_op op = gt_pointwise_op(name, GT_PW_SUBSCRIPT, GT_I64, &column);
-        op.arg[1] = &places;
+        op.pointwise.a = &places;
         op.k[0] = gt_whole(stride);
         op.k[1] = gt_whole(in->size[d]);
         GT_TRY(gt_submit(ctx, &op));
@@ -69,7 +69,8 @@ gt_status gt_masked_select(gt_context *ctx, gt_tensor *out, const gt_tensor *in,
     gt_tensor flat;
     GT_TRY(flatten(ctx, &flat, &holder, in));
     GT_TRY(gt_result_resize_as(ctx, out, &places));
-    return gt_submit(ctx, &(gt_op){GT_OP_GATHER, name, {out, &flat, &places}});
+    return gt_submit(ctx, &(gt_op){GT_OP_GATHER, name,
+                                   .gather = {.out = out, .source = &flat, .index = &places}});
 }
 
 gt_status gt_masked_copy(gt_context *ctx, const gt_tensor *t, const gt_tensor *mask,
@@ -92,6 +93,7 @@ gt_status gt_masked_copy(gt_context *ctx, const gt_tensor *t, const gt_tensor *m
     GT_TRY(flatten(ctx, &flat, &holder, t));
     GT_TRY(flatten(ctx, &from, &source_holder, source));
     from.size[0] = places.size[0];
-    GT_TRY(gt_submit(ctx, &(gt_op){GT_OP_SCATTER, name, {&flat, &from, &places}}));
+    GT_TRY(gt_submit(ctx, &(gt_op){GT_OP_SCATTER, name,
+                                   .scatter = {.out = &flat, .source = &from, .index = &places}}));
     return holder.dim ? gt_apply(ctx, name, GT_PW_COPY, t, &flat, NULL, gt_whole(0)) : GT_OK;
 }

@@ -30,7 +30,8 @@ gt_status gt_histogram(gt_context *ctx, const char *name, bool by_row, gt_tensor
     GT_TEMPORARY(counts);
     gt_tensor_init(&counts, GT_I64, in->cuda);
     GT_TRY(gt_result_resize(ctx, &counts, in, 1 + by_row, size + !by_row));
-    gt_op op = {GT_OP_HISTOGRAM, name, {&counts, in}, {size[0]}, {gt_real(low), gt_real(high)}};
+    gt_op op = {GT_OP_HISTOGRAM, name, .histogram = {.counts = &counts, .in = in}, .n = {size[0]},
+                .k = {gt_real(low), gt_real(high)}};
     GT_TRY(in->dim ? gt_submit(ctx, &op) : gt_fill(ctx, &counts, gt_whole(0)));
     GT_TRY(gt_result_resize_as(ctx, out, &counts));
     return gt_submit_copy(ctx, out, &counts);
@@ -80,7 +81,9 @@ gt_status gt_correlate(gt_context *ctx, const char *name, int rank, bool flip, b
         GT_TRY(gt_fill(ctx, &x, gt_whole(0)));
     GT_TRY(gt_copy(ctx, &middle, in, false));
     GT_TRY(gt_copy(ctx, &w, kernel, false));
-    GT_TRY(gt_submit(ctx, &(gt_op){GT_OP_CORRELATE, name, {&y, &x, &w}, {flip, extra == 1}}));
+    GT_TRY(gt_submit(ctx, &(gt_op){GT_OP_CORRELATE, name,
+                                   .correlate = {.out = &y, .in = &x, .kernel = &w},
+                                   .n = {flip, extra == 1}}));
     GT_TRY(gt_result_resize(ctx, out, in, in->dim, result));
     return gt_copy(ctx, out, &y, false);
 }

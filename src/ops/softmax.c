@@ -12,7 +12,12 @@ static gt_status submit_softmax(gt_context *ctx, gt_op_kind kind, const char *na
         return gt_fail(ctx, GT_EINVAL, "%s: expected 1 to 4 dimensions, got a %s input", name,
                        gt_shape_text(shaped).text);
     GT_TRY(gt_result_resize_as(ctx, out, shaped));
-    gt_op op = {kind, name, {out, first, kind == GT_OP_SOFTMAX ? NULL : shaped}, .n = {logarithm}};
+    gt_op op = {kind, name, .n = {logarithm}};
+    if (kind == GT_OP_SOFTMAX)
+        op.softmax = (gt_softmax_operands){.output = out, .input = first};
+    else
+        op.softmax_grad =
+            (gt_softmax_grad_operands){.grad_input = out, .grad_output = first, .output = shaped};
     gt_split_at(shaped, shaped->dim % 2 == 0, &op.n[1]);
     return gt_submit(ctx, &op);
 }
@@ -58,11 +63,20 @@ static gt_status submit_loss(gt_context *ctx, gt_op_kind kind, const gt_class_lo
     gt_tensor labels, rows = args->x->dim == 1 ? gt_unsqueezed(args->x, 0) : *args->x;
     GT_TRY(
         gt_as_dense(ctx, &labels, &holder, args->labels, args->labels->type, rows.storage->device));
-    gt_op op = {kind,
-                loss_name(args),
-                {out, args->total_weight, &rows, &labels, args->weights},
-                {args->logits, args->ignored, args->average},
+    gt_op op = {kind, loss_name(args), .n = {args->logits, args->ignored, args->average},
                 .k = {scale}};
+    if (kind == GT_OP_CLASS_LOSS)
+        op.class_loss = (gt_class_loss_operands){.loss = out,
+                                                 .total_weight = args->total_weight,
+                                                 .input = &rows,
+                                                 .labels = &labels,
+                                                 .class_weights = args->weights};
+    else
+        op.class_loss_grad = (gt_class_loss_grad_operands){.grad_input = out,
+                                                           .total_weight = args->total_weight,
+                                                           .input = &rows,
+                                                           .labels = &labels,
+                                                           .class_weights = args->weights};
     return gt_submit(ctx, &op);
 }
 
@@ -100,6 +114,8 @@ gt_status gt_logit_loss(gt_context *ctx, gt_tensor *loss, const gt_tensor *logit
     GT_TEMPORARY(holder);
     gt_tensor beside;
     GT_TRY(gt_as_dense(ctx, &beside, &holder, labels, labels->type, logits->storage->device));
-    return gt_submit(
-        ctx, &(gt_op){GT_OP_LOGIT_LOSS, name, {loss, logits, &beside}, .n = {ignored, gradient}});
+    return gt_submit(ctx,
+                     &(gt_op){GT_OP_LOGIT_LOSS, name,
+                              .logit_loss = {.loss = loss, .logits = logits, .labels = &beside},
+                              .n = {ignored, gradient}});
 }

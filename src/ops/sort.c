@@ -28,9 +28,8 @@ gt_status gt_rank(gt_context *ctx, const char *name, gt_ranking ranking, gt_tens
     bool convert = indices->type != GT_I64;
     if (convert)
         GT_TRY(gt_tensor_create(ctx, &places, GT_I64, in->storage->device, shape.dim, shape.size));
-    gt_op op = {ranking == GT_RANK_MODE ? GT_OP_MODE : GT_OP_SORT,
-                name,
-                {values, convert ? &places : indices, in},
+    gt_op op = {ranking == GT_RANK_MODE ? GT_OP_MODE : GT_OP_SORT, name,
+                .sort = {.values = values, .indices = convert ? &places : indices, .in = in},
                 .n = {descending, [4] = k - kept, kept}};
     gt_split_at(in, dim, &op.n[1]);
     GT_TRY(gt_submit(ctx, &op));

@@ -97,8 +97,8 @@ gt_status gt_conv(gt_context *ctx, const int64_t *window, gt_tensor *y, const gt
     GT_TRY(gt_result_resize(ctx, y, x, shape.dim, shape.size));
     gt_tensor out = batched(y), in = batched(x);
     gt_op op = window_op(GT_OP_CONV, "conv", window);
-    memcpy(op.arg, (const gt_tensor *[]){&out, &in, &filters, bias}, 4 * sizeof(void *));
-    op.strided = first_layer_operands(&in, window, 1U << 1 | 1U << 2);
+    op.conv = (gt_conv_operands){.output = &out, .input = &in, .weight = &filters, .bias = bias};
+    op.strided = first_layer_operands(&in, window, GT_BIT(conv, input) | GT_BIT(conv, weight));
     return gt_submit(ctx, &op);
 }
 
@@ -110,7 +110,8 @@ gt_status gt_conv_grad_input(gt_context *ctx, const int64_t *window, gt_tensor *
     GT_TRY(gt_result_resize_as(ctx, dx, x));
     gt_tensor out = batched(dx), in = batched(dy);
     gt_op op = window_op(GT_OP_CONV_GRAD_INPUT, "conv_grad_input", window);
-    memcpy(op.arg, (const gt_tensor *[]){&out, &in, &filters}, 3 * sizeof(void *));
+    op.conv_grad_input =
+        (gt_conv_grad_input_operands){.grad_input = &out, .grad_output = &in, .weight = &filters};
     return gt_submit(ctx, &op);
 }
 
@@ -123,13 +124,15 @@ gt_status gt_conv_grad_weight(gt_context *ctx, const int64_t *window, const gt_t
     if (dbias)
         GT_TRY(gt_channel_sum(ctx, dbias, &grad, scale));
     gt_op op = window_op(GT_OP_CONV_GRAD_WEIGHT, "conv_grad_weight", window);
-    memcpy(op.arg, (const gt_tensor *[]){&filters, &grad, &in}, 3 * sizeof(void *));
-    op.strided = first_layer_operands(&in, window, 1U << 0 | 1U << 2);
+    op.conv_grad_weight =
+        (gt_conv_grad_weight_operands){.grad_weight = &filters, .grad_output = &grad, .input = &in};
+    op.strided = first_layer_operands(
+        &in, window, GT_BIT(conv_grad_weight, grad_weight) | GT_BIT(conv_grad_weight, input));
     if (scale.value == 1)
         return gt_submit(ctx, &op);
     GT_TEMPORARY(unscaled); /* cuDNN would need a plan for each factor */
     GT_TRY(gt_tensor_create(ctx, &unscaled, x->type, x->storage->device, 4, filters.size));
-    op.arg[0] = &unscaled;
+    op.conv_grad_weight.grad_weight = &unscaled;
     op.overwrite = true;
     GT_TRY(gt_submit(ctx, &op));
     return gt_apply(ctx, op.name, GT_PW_ADD_SCALED, &filters, &filters, &unscaled, scale);
@@ -169,9 +172,13 @@ static gt_status check_pool(gt_context *ctx, const int64_t *window, bool round_u
 
 static gt_status submit_pool(gt_context *ctx, gt_op op, const gt_tensor *out,
                              const gt_tensor *choice, const gt_tensor *in) {
-    gt_tensor images[] = {batched(out), batched(choice ? choice : in), batched(in)};
-    for (int i = 0; i < 3; i++)
-        op.arg[i] = i != 1 || choice ? &images[i] : NULL;
+    gt_tensor result = batched(out), source = batched(in), places = batched(choice ? choice : in);
+    choice = choice ? &places : NULL;
+    if (op.kind == GT_OP_POOL)
+        op.pool = (gt_pool_operands){.output = &result, .choice = choice, .input = &source};
+    else
+        op.pool_grad = (gt_pool_grad_operands){
+            .grad_input = &result, .choice = choice, .grad_output = &source};
     return gt_submit(ctx, &op);
 }
 
