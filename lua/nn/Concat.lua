@@ -3,6 +3,7 @@
 local branches = require("nn.internal.branches")
 local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
+local repeats = require("nn.internal.repeats")
 local scratch = require("nn.internal.scratch")
 local utils = require("nn.utils")
 
@@ -21,6 +22,7 @@ end
 ---@param input any
 ---@return torch.Tensor output
 function Concat:updateOutput(input)
+  repeats.beforeForward(self)
   local parts = {}
   for i, module in ipairs(self.modules) do
     parts[i] = module:updateOutput(input)

@@ -4,6 +4,7 @@ local branches = require("nn.internal.branches")
 local enter = require("nn.internal.depth")
 local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
+local repeats = require("nn.internal.repeats")
 local scratch = require("nn.internal.scratch")
 local utils = require("nn.utils")
 
@@ -20,6 +21,7 @@ end
 ---@param input any
 ---@return any[] output
 function ConcatTable:updateOutput(input)
+  repeats.beforeForward(self)
   local modules, output = self.modules, self.output
   for i = 1, #modules do
     output[i] = modules[i]:updateOutput(input)

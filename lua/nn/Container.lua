@@ -3,6 +3,7 @@
 local enter = require("nn.internal.depth")
 local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
+local repeats = require("nn.internal.repeats")
 
 local ipairs, move, select, type = ipairs, table.move, select, type
 
@@ -20,6 +21,7 @@ end
 ---@param ... any the newcomer, if there is one
 function Container:checkChange(...)
   local module = ...
+  repeats.doubtAll()
   if self.sharesBuffers then
     errors.raise("cannot change while it shares buffers; call gt.shareBuffers(model, false) first")
   elseif select("#", ...) > 0 and not (type(module) == "table" and module.updateOutput) then
@@ -76,6 +78,15 @@ function Container:rethrowErrors(module, _index, method, ...)
   return (module[method](module, ...))
 end
 
+---A module that stands in several places of the model keeps the first, and from now on each other
+---place holds a copy with the same parameters and gradients, which follows its settings.
+---@param input any
+---@return any output
+function Container:forward(input)
+  repeats.separate(self)
+  return parent.forward(self, input)
+end
+
 ---@param input any
 ---@param gradOutput any
 ---@param scale? number
@@ -93,18 +104,50 @@ function Container:applyToModules(visit)
 end
 
 ---@param method string
----@return fun(self: nn.Container, argument: any) forwarder calls that method of each child
+---@return fun(self: nn.Container) forwarder calls that method of each child
 local function forEachChild(method)
-  return function(self, argument)
-    self:applyToModules(function(module)
-      module[method](module, argument)
-    end)
+  local function call(module)
+    module[method](module)
+  end
+  return function(self)
+    self:applyToModules(call)
   end
 end
 
 Container.zeroGradParameters = forEachChild("zeroGradParameters")
-Container.updateParameters = forEachChild("updateParameters")
-Container.reset = forEachChild("reset")
+
+---@param deviation? number
+function Container:reset(deviation)
+  self:applyToModules(function(module)
+    module:reset(deviation)
+  end)
+end
+
+---@param container nn.Container
+---@param rate number
+---@param applied table<torch.Tensor, boolean> gradients
+local function step(container, rate, applied)
+  container:applyToModules(function(module)
+    if module.updateParameters == Container.updateParameters then
+      return step(module, rate, applied)
+    end
+    local _, gradients = module:parameters()
+    local repeated = gradients and gradients[1] ~= nil
+    for _, gradient in ipairs(gradients or {}) do
+      repeated, applied[gradient] = repeated and applied[gradient], true
+    end
+    if not repeated then
+      module:updateParameters(rate)
+    end
+  end)
+end
+
+---A step of gradient descent. The gradient of a module that stands in several places already holds
+---their sum, so it is applied once.
+---@param rate number
+function Container:updateParameters(rate)
+  step(self, rate, {})
+end
 
 local trainChildren, evaluateChildren = forEachChild("training"), forEachChild("evaluate")
 

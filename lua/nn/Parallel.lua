@@ -4,6 +4,7 @@ local branches = require("nn.internal.branches")
 local check = require("nn.internal.check")
 local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
+local repeats = require("nn.internal.repeats")
 
 ---@class nn.Parallel : nn.Container
 ---@field inputDimension any
@@ -21,6 +22,7 @@ end
 ---@param input torch.Tensor
 ---@return torch.Tensor output
 function Parallel:updateOutput(input)
+  repeats.beforeForward(self)
   check.tensor("input", input)
   check.size("inputDimension", self.inputDimension)
   check.size("outputDimension", self.outputDimension)

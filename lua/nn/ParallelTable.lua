@@ -3,6 +3,7 @@
 local branches = require("nn.internal.branches")
 local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
+local repeats = require("nn.internal.repeats")
 local scratch = require("nn.internal.scratch")
 
 local type = type
@@ -41,6 +42,7 @@ end
 ---@param input any
 ---@return any output
 function ParallelTable:updateOutput(input)
+  repeats.beforeForward(self)
   local count, output = self:branchCount(input), self.output
   checkEntries("the input", input, count)
   for i = 1, count do

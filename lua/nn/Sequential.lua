@@ -3,6 +3,7 @@
 local enter = require("nn.internal.depth")
 local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
+local repeats = require("nn.internal.repeats")
 
 local concat, insert, remove = table.concat, table.insert, table.remove
 local ipairs, tostring = ipairs, tostring
@@ -53,6 +54,7 @@ end
 ---@param input any
 ---@return any output
 function Sequential:updateOutput(input)
+  repeats.beforeForward(self)
   local modules = self.modules
   for i = 1, #modules do
     input = modules[i]:updateOutput(input)

@@ -9,6 +9,9 @@ local pairs, type = pairs, type
 ---@field criterion nn.Criterion
 local ModuleFromCriterion, parent = torch.class("nn.ModuleFromCriterion", "nn.Module", nn)
 
+---@type table<nn.Criterion, nn.ModuleFromCriterion> whose operands each criterion saw last
+local lastUser = setmetatable({}, { __mode = "kv" })
+
 ---@param criterion nn.Criterion
 function ModuleFromCriterion:__init(criterion)
   if not torch.isTypeOf(criterion, "nn.Criterion") then
@@ -55,6 +58,7 @@ end
 ---@param input any[]
 ---@return torch.Tensor output
 function ModuleFromCriterion:updateOutput(input)
+  lastUser[self.criterion] = self
   return self.output:resize(1):fill(self.criterion:updateOutput(pair(input)))
 end
 
@@ -66,6 +70,10 @@ function ModuleFromCriterion:updateGradInput(input, gradOutput)
     errors.raise("expected a gradOutput of one element, got %s", errors.describe(gradOutput))
   end
   local prediction, target = pair(input)
+  if lastUser[self.criterion] ~= self then -- a criterion in several nodes remembers only the last
+    lastUser[self.criterion] = self
+    self.criterion:updateOutput(prediction, target)
+  end
   local gradInput = self.gradInput
   gradInput[1] =
     scaled(gradInput[1], self.criterion:updateGradInput(prediction, target), gradOutput:sum())

@@ -2,6 +2,7 @@
 
 local copy = require("nn.internal.copy")
 local nn, nngraph, torch = require("nn"), require("nngraph"), require("torch")
+local repeats = require("nn.internal.repeats")
 local schedule = require("nngraph.schedule")
 local wiring = require("nngraph.wiring")
 
@@ -59,6 +60,7 @@ end
 ---@param input any
 ---@return any output
 function gModule:updateOutput(input)
+  repeats.beforeForward(self)
   local output = schedule.forward(self, input, "updateOutput")
   self.output = output
   return output
@@ -69,6 +71,7 @@ end
 ---@param input any
 ---@return any output
 function gModule:runForwardFunction(method, input)
+  repeats.beforeForward(self)
   self.output = schedule.forward(self, input, method)
   return self.output
 end
@@ -117,6 +120,19 @@ function gModule:replace(substitute)
     end
   end
   return result
+end
+
+---Hands a node the module that has been put in its place in `modules`.
+---@param position integer
+function gModule:childReplaced(position)
+  local count = 0
+  for _, node in ipairs(self.forwardnodes) do
+    count = count + (node.data.module and 1 or 0)
+    if count == position then
+      node.data.module = self.modules[position]
+      return
+    end
+  end
 end
 
 ---@param name? string

@@ -117,26 +117,14 @@ function wiring.checkGraph(inputs, outputs)
     end
     declared[node] = i
   end
-  local users = {}
   for _, node in ipairs(nodes) do
-    local module = node.data.module
     if not (node.children[1] or declared[node]) then
       errors.raise(
         "nn.gModule: the node declared on %s is fed by nothing, and is not among the inputs",
         origin(node)
       )
-    elseif users[module] and torch.type(module) ~= "nn.Identity" then
-      errors.warnOnce(
-        "one module in two nodes",
-        "the nodes declared on %s and %s hold the same %s, so one overwrites the other's output;"
-          .. " give the second a clone",
-        origin(node),
-        origin(users[module]),
-        torch.type(module)
-      )
     end
     checkAllUsed(node, needed)
-    users[module or node] = node
   end
 end
 
