@@ -33,6 +33,34 @@ describe("the launcher", function()
     assert.matches("^mine", launch(files))
   end)
 
+  it("prefers a module anywhere on the search paths to a bundled add-on", function()
+    local files = {
+      ["main.lua"] = [[
+        package.path = package.path .. ";tree/?/init.lua"
+        print((require("nnx")), (require("gt")), (require("lib.plots")), type(require("nn").Linear))
+      ]],
+      ["tree/nnx/init.lua"] = 'return "installed"',
+      ["tree/nn/init.lua"] = 'return "never"',
+      ["gt.lua"] = 'return "truth"',
+      ["lib/plots.lua"] = 'return (require("display"))',
+      ["lib/display.lua"] = 'return "beside" .. 4 / 2',
+    }
+    assert.equal("installed\ttruth\tbeside2\ttable", launch(files))
+  end)
+
+  it("keeps Torch7's packages when a script replaces the search paths", function()
+    local script = [[
+      require("nn")
+      require("optim")
+      package.path, package.cpath = "./nowhere/?.lua", ""
+      setfenv(function() end, {})
+      assert(optim.adam and torch.CmdLine() and tostring(torch.ones(1)) and lfs.mkdir)
+      print(bit.band(6, 3), require("ffi").sizeof("int"), path.basename("a/b"))
+      print(#nn.Linear(2, 3):forward(torch.ones(2)):totable())
+    ]]
+    assert.equal("2\t4\tb\n3", launch({ ["main.lua"] = script }))
+  end)
+
   it("offers env and bit32 where nothing else does", function()
     local script = [[
       require("env")

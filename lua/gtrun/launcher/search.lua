@@ -1,12 +1,25 @@
 -- The launcher's addition to `require`: it also looks beside the file that calls it.
 
+local source = require("gtrun.launcher.source")
 local stock = require("gtrun.base.stock")
 
 local error, ipairs, require = error, ipairs, require
 local find, format, gsub, match = string.find, string.format, string.gsub, string.match
-local concat, open = table.concat, io.open
+local concat, getinfo, open = table.concat, debug.getinfo, io.open
 
 local M = {}
+
+---For searchers. The nearest Lua function above `require` decides, so `pcall(require, name)` works.
+---@return string? file that is calling `require`; nil for code from a string or the prompt
+function M.caller()
+  local level, above = 2, false
+  local frame = getinfo(level, "Sf")
+  while frame and not (above and frame.what ~= "C") do
+    level, above = level + 1, above or frame.func == require
+    frame = getinfo(level, "Sf")
+  end
+  return frame and match(frame.source, "^@(.*)")
+end
 
 ---@param name string
 ---@return string[] files relative to a directory that is searched
@@ -23,63 +36,79 @@ end
 ---@param file string
 ---@return function? loader
 ---@return string? problem
-local function loadModule(name, file)
-  if not find(file, "%.so$") then
-    return require("gtrun.launcher.source").loadfile(file)
-  end
+local function loadLibrary(name, file)
   local path = find(file, "/") and file or "./" .. file -- or the loader would search for it
   local whole = gsub(match(name, "^[./]*([^-]*)"), "[./]", "_") -- as Lua's own searcher has it
+  local last = match(name, "[^./]*$")
   local loader = package.loadlib(path, "luaopen_" .. whole)
+    or package.loadlib(path, "luaopen_" .. match(last, "[^-]*$")) -- lua-utf8 has luaopen_utf8
   if loader then
     return loader
   end
-  return package.loadlib(path, "luaopen_" .. match(match(name, "[^./]*$"), "^[^-]*"))
+  return package.loadlib(path, "luaopen_" .. match(last, "^[^-]*"))
 end
 
----Tries the working directory and the caller's. Must be tail-called by a searcher.
+---What a searcher returns for a file of Lua or a C library. Raises if it does not load.
 ---@param name string
----@param callerFirst boolean
----@return function|string loader or the places tried
+---@param file string
+---@return function loader
+---@return string file
+function M.load(name, file)
+  local loader, problem
+  if find(file, "%.so$") then
+    loader, problem = loadLibrary(name, file)
+  else
+    loader, problem = source.loadModule(file)
+  end
+  if not loader then
+    error(format("error loading module '%s' from file '%s':\n\t%s", name, file, problem), 0)
+  end
+  return loader, file
+end
+
+---Tries the working directory and the caller's; the caller's first for "./name" and "../name".
+---@param name string
 ---@return string? file
-local function searchNearby(name, callerFirst)
-  local beside = match(stock.callingFile(2) or "", "^(.*/)")
+---@return string? tried the places, if there is none
+function M.nearby(name)
+  local caller = M.caller()
+  local beside = caller and not stock.isSource("@" .. caller) and match(caller, "^(.*/)")
   local folders = { "" }
   if beside and not find(name, "^/") then
-    folders = callerFirst and { beside, "" } or { "", beside }
+    folders = find(name, "^%.%.?/") and { beside, "" } or { "", beside }
   end
   local tried = {}
   for _, folder in ipairs(folders) do
     for _, candidate in ipairs(candidates(name)) do
-      local file = folder .. candidate
-      local handle = open(file)
+      local handle <close> = open(folder .. candidate)
       if handle then
-        handle:close()
-        local loader, problem = loadModule(name, file)
-        if not loader then
-          error(format("error loading module '%s' from file '%s':\n\t%s", name, file, problem), 0)
-        end
-        return loader, file
+        return folder .. candidate
       end
-      tried[#tried + 1] = format("no file '%s'", file)
+      tried[#tried + 1] = format("no file '%s'", folder .. candidate)
     end
   end
-  return concat(tried, "\n\t")
+  return nil, concat(tried, "\n\t")
+end
+
+---@param relative boolean whether it takes the names that start with "./" or "../", or the others
+---@return function searcher
+local function searcher(relative)
+  return function(name)
+    if (find(name, "^%.%.?/") ~= nil) == relative then
+      local file, tried = M.nearby(name)
+      if file then
+        return M.load(name, file)
+      end
+      return tried
+    end
+  end
 end
 
 ---Adds two searchers. Names that start with "./" or "../" come first, since Lua's own searcher
 ---would read their dots as slashes and find another file; all other names come last.
 function M.install()
-  local searchers = package.searchers
-  table.insert(searchers, 2, function(name)
-    if find(name, "^%.%.?/") then
-      return searchNearby(name, true)
-    end
-  end)
-  table.insert(searchers, function(name)
-    if not find(name, "^%.%.?/") then
-      return searchNearby(name, false)
-    end
-  end)
+  table.insert(package.searchers, 2, searcher(true))
+  table.insert(package.searchers, searcher(false))
 end
 
 return M

@@ -55,6 +55,13 @@ local function isModern(file)
   return stock.isSource("@" .. file) or find(file, "/usr/share/lua/", 1, true) ~= nil
 end
 
+---@param file string
+---@return function? chunk
+---@return string? problem
+function source.loadModule(file)
+  return (isModern(file) and loadfile or source.loadfile)(file)
+end
+
 function source.install()
   rawset(string, "__operand", joins.operand)
   _G.loadfile, _G.dofile = source.loadfile, dofile
