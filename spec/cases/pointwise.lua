@@ -232,6 +232,7 @@ real("P_NORM_GRAD", "nn.p_norm_grad", { T, T, T, 3 },
   function(dy, x, norm, p) return dy * (x / norm) ^ (p - 1) end, { 0.5, 3 })
 real("SCALED_DIFFERENCE", "nn.scaled_difference", { T, T, 0.3 },
   function(a, b, k) return k * (a - b) end)
+real("WHERE", "nn.where", { T, T, T }, function(a, b, c) return c ~= 0 and a or b end)
 real("SCALED_PRODUCT", "nn.scaled_product", { T, T, 0.3 }, function(a, b, k) return k * a * b end)
 local function logistic(x) return 1 / (1 + math.exp(-x)) end
 local function normalBelow(x) -- by its power series

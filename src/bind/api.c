@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "bind/trace.h"
 #include "door/transfer.h"
 #include "ops/check.h"
 #include "queue/queue.h"
@@ -159,7 +160,8 @@ int gtrun_is_contiguous(const gt_tensor *t) { return t && gt_tensor_is_contiguou
 static void *expose(lua_State *L, const char *op, const gt_tensor *t, bool keep) {
     gtl_state *state = gtl_open_state(L, op);
     void *data;
-    gtl_check(L, state, gt_tensor_expose(state->ctx, given(L, op, t), keep, &data));
+    gtl_trace_exposure(L, state, op, given(L, op, t));
+    gtl_check(L, state, gt_tensor_expose(state->ctx, t, keep, &data));
     return data;
 }
 

@@ -8,6 +8,13 @@
 
 #include "ops/check.h"
 
+/* Whether a gt.grad or gt.trace call is running (bind/trace.h). */
+typedef enum {
+    GTL_TRACE_OFF,
+    GTL_TRACE_ON,     /* bindings hand their calls to the tracer */
+    GTL_TRACE_PAUSED, /* the tracer itself is running, and bindings work as ever */
+} gtl_trace_mode;
+
 /* One for each Lua state. Every binding has it as its first upvalue. */
 typedef struct {
     gt_context *ctx;
@@ -18,6 +25,8 @@ typedef struct {
     gt_dtype default_type;
     bool default_cuda;
     int64_t collect_at; /* tensor bytes at which the collector runs next */
+    gtl_trace_mode tracing;
+    int tracer; /* a registry reference to the function that takes traced calls */
 } gtl_state;
 
 /* A userdata is recognised by its size and its mark, which costs less than asking for its
@@ -169,7 +178,7 @@ gtl_opener gtl_open_settings, gtl_open_storages, gtl_open_tensors;
 gtl_opener gtl_open_gzip;
 gtl_opener gtl_open_locations, gtl_open_dlpack;
 gtl_opener gtl_open_maths, gtl_open_linalg;
-gtl_opener gtl_open_files;
+gtl_opener gtl_open_files, gtl_open_trace;
 
 /* __index and __newindex of tensors (subscript.c). The second upvalue is the class. */
 int gtl_tensor_index(lua_State *L);

@@ -13,6 +13,13 @@ static gt_status product(gtl_call *c) {
                           gt_whole(1), c->t[1], c->t[2]);
 }
 
+/* mm or bmm, into a result that it resizes. */
+static gt_status any_product(gtl_call *c) {
+    bool batch = c->t[1]->dim == 3;
+    return gt_add_product(c->ctx, batch ? "bmm" : "mm", batch ? GT_PRODUCT_BATCH : GT_PRODUCT_MM,
+                          c->t[0], gt_whole(0), NULL, c->k[0], c->t[1], c->t[2]);
+}
+
 static gt_status add_scaled(gtl_call *c) {
     return gt_add_product(c->ctx, c->name, (gt_product)c->variant, c->t[0], c->k[0], c->t[1],
                           c->k[1], c->t[2], c->t[3]);
@@ -35,6 +42,7 @@ static const gtl_binding bindings[] = {
     {"mv", "R T T", product, GT_PRODUCT_MV},
     {"ger", "R T T", product, GT_PRODUCT_OUTER},
     {"bmm", "R T T", product, GT_PRODUCT_BATCH},
+    {"nn.product", "W T T n=1", any_product, 0},
     ADDING("addmm", GT_PRODUCT_MM),
     ADDING("addmv", GT_PRODUCT_MV),
     ADDING("addr", GT_PRODUCT_OUTER),

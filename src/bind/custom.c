@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "bind/api.h"
+#include "bind/trace.h"
 #include "ops/custom.h"
 
 /* Gives the userdata on top of the stack a copy of a string, as its user value `slot`. */
@@ -115,6 +116,8 @@ static void prepare(lua_State *L, const gt_custom *custom, gt_custom_call *call,
 static int l_call(lua_State *L) {
     gtl_state *state = gtl_get_state(L);
     gt_custom *custom = lua_touserdata(L, lua_upvalueindex(2));
+    if (gtl_is_tracing(L))
+        return gtl_trace_foreign(L, custom->name);
     gt_custom_call call = {0};
     gt_tensor before[GT_MAX_OPERANDS];
     int first = custom->raw && lua_istable(L, 1) ? 2 : 1, results = 0;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "bind/embed.h"
+#include "bind/trace.h"
 #include "door/foreign.h"
 #include "door/transfer.h"
 
@@ -163,6 +164,7 @@ static DLManagedTensor **check_capsule(lua_State *L, const char *op, const char 
 /* (tensor) -> capsule */
 static int l_export(lua_State *L) {
     const gt_tensor *t = gtl_check_tensor(L, 1, "dlpack.export");
+    gtl_trace_exposure(L, gtl_get_state(L), "dlpack.export", t);
     DLManagedTensor **capsule = lua_newuserdatauv(L, sizeof *capsule, 0);
     *capsule = NULL;
     luaL_setmetatable(L, capsule_class);

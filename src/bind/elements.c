@@ -1,5 +1,5 @@
 /* Visiting every element from Lua: tables to tensors and back, apply and map. */
-#include "bind/bind.h"
+#include "bind/trace.h"
 #include "ops/pointwise.h"
 
 /* Pushes a contiguous CPU tensor shaped like t. */
@@ -80,6 +80,8 @@ void gtl_push_table(lua_State *L, gtl_state *state, const gt_tensor *t) {
 }
 
 static int l_totable(lua_State *L) {
+    if (gtl_is_tracing(L))
+        return gtl_trace(L, "totable");
     gt_storage *storage = gtl_to_storage(L, 1);
     gt_tensor t =
         storage ? gt_storage_span(storage, 0, storage->size) : *gtl_check_tensor(L, 1, "totable");
@@ -111,6 +113,8 @@ static char *element_at(lua_State *L, gtl_state *state, const cursor *c, const c
 
 /* t:apply(f), t:map(a, f) and t:map2(a, b, f). Cuda tensors make a trip to the host. */
 static int visit(lua_State *L, const char *op, int count) {
+    if (gtl_is_tracing(L))
+        return gtl_trace(L, op);
     gtl_state *state = gtl_get_state(L);
     const gt_tensor *target = gtl_check_tensor(L, 1, op);
     if (lua_type(L, count + 1) != LUA_TFUNCTION)

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "bind/custom.h"
+#include "bind/trace.h"
 #include "ops/pointwise.h"
 #include "system/disk_cache.h"
 
@@ -68,6 +69,8 @@ static int l_call(lua_State *L) {
     gtl_state *state = gtl_get_state(L);
     formula_box *box = lua_touserdata(L, lua_upvalueindex(2));
     const gt_formula_info *info = &box->formula.info;
+    if (gtl_is_tracing(L))
+        return gtl_trace_foreign(L, info->name);
     int given = lua_gettop(L) - box->arity, tensors = 0;
     if (given != 0 && given != 1)
         gtl_fail(L, "%s: expected %d argument%s, or a result and then those, got %d", info->name,

@@ -2,6 +2,7 @@
 #include "ops/index.h"
 
 #include "bind/signature.h"
+#include "bind/trace.h"
 
 static gt_status select_slices(gtl_call *c) {
     return gt_index_select(c->ctx, c->name, c->t[0], c->t[1], c->n[0], c->t[2]);
@@ -43,6 +44,7 @@ static gt_status cat_list(gtl_call *c) {
         if (!part)
             gtl_fail(L, "cat: expected a tensor as item %d of the list, got %s", i + 1,
                      gtl_describe(L, -1).text);
+        gtl_check_unexpired(L, "cat", part);
         parts[i] = *part;
         lua_pop(L, 1);
     }

@@ -88,6 +88,11 @@ static gt_status class_loss(gtl_call *c) {
     return gtl_answer(c, GT_F64, gt_real(loss));
 }
 
+static gt_status class_loss_into(gtl_call *c) {
+    gt_class_loss_args args = loss_args(c, c->t + 1);
+    return gt_class_loss_into(c->ctx, &args, c->t[0]);
+}
+
 static gt_status class_loss_grad(gtl_call *c) {
     gt_class_loss_args args = loss_args(c, c->t + 1);
     return gt_class_loss_grad(c->ctx, &args, c->t[0], c->k[0]);
@@ -151,6 +156,7 @@ static const gtl_binding bindings[] = {
     {"nn.softmax", "W T b", softmax, 0},
     {"nn.softmax_grad", "W T T b", softmax_grad, 0},
     {"nn.class_loss", "W T T T? b b i", class_loss, 0},
+    {"nn.class_loss_into", "W W T T T? b b i", class_loss_into, 0},
     {"nn.class_loss_grad", "W W T T T? b b i n", class_loss_grad, 0},
     {"nn.update", "W T T? T? T? T? T? i i n n n n n n n n", update, 0},
     {"nn.clip_norm", "W W n", clip_norm, 0},

@@ -38,6 +38,11 @@ static gt_status constant(gtl_call *c) {
     return gt_fill(c->ctx, c->t[0], gt_whole(c->variant));
 }
 
+/* A result that has no memory yet gets it beside the other tensor. */
+static gt_status resize_beside(gtl_call *c) {
+    return gt_result_resize(c->ctx, c->t[0], c->t[1], c->dim, c->size);
+}
+
 static gt_status range(gtl_call *c) {
     double steps = (c->k[1].value - c->k[0].value) / c->k[2].value;
     if (!(steps >= 0 && steps < 0x1p58) || isinf(c->k[2].value))
@@ -87,6 +92,7 @@ static const gtl_binding bindings[] = {
     {"range", "R n n n=1", range, 0},
     {"linspace", "R n n i=100", linspace, 0},
     {"logspace", "R n n i=100", linspace, 1},
+    {"nn.resize_beside", "W T z", resize_beside, 0},
     {"reshape", "r T z", reshape, 0},
 };
 

@@ -12,6 +12,11 @@ static gt_status whole(gtl_call *c) {
     return gtl_answer(c, c->variant == GT_RED_COUNT_NOT_FINITE ? GT_I64 : c->t[0]->type, total);
 }
 
+static gt_status whole_into(gtl_call *c) {
+    return gt_reduce_into(c->ctx, c->name, (gt_reduction)c->variant, c->t[0], c->t[1],
+                          c->k[0].value);
+}
+
 static gt_status along(gtl_call *c) {
     return gt_reduce_dim(c->ctx, c->name, (gt_reduction)c->variant, c->t[0], c->t[1], c->n[0],
                          gt_whole(0), 1);
@@ -94,6 +99,9 @@ static const gtl_binding bindings[] = {
     {"all", "T", truth, 1},
     {"any", "T", truth, 0},
     {"equal", "T T", equal, 0},
+    {"nn.total_sum", "W T n=1", whole_into, GT_RED_SUM},
+    {"nn.total_max", "W T n=1", whole_into, GT_RED_MAX},
+    {"nn.total_min", "W T n=1", whole_into, GT_RED_MIN},
     {"nn.squared_distance", "T T", whole, GT_RED_SQUARED_DISTANCE},
     {"nn.count_not_finite", "T", whole, GT_RED_COUNT_NOT_FINITE},
 };

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "bind/trace.h"
+
 enum {
     IS_TENSOR = 1 << 0,
     IS_NUMBER = 1 << 1,
@@ -31,12 +33,14 @@ typedef struct {
     /* The last call that this form took, so that a loop need not match it again. */
     uint64_t last_key;
     uint8_t last_place[GTL_MAX_TOKENS];
+    const char *name, *signature; /* as declared, for the tracer */
 } form;
 
 /* The upvalue of one Lua function. */
 typedef struct {
     gtl_state *state;
     const char *name;
+    bool method;
     int count;
     form forms[];
 } overloads;
@@ -46,6 +50,7 @@ typedef struct {
     uint8_t kinds[MAX_ARGUMENTS + 1]; /* by stack index */
     gt_tensor *tensors[MAX_ARGUMENTS + 1];
     uint8_t place[GTL_MAX_TOKENS]; /* each token's argument, or 0 */
+    bool labelled;                 /* some tensor is a traced value */
     uint64_t key;                  /* the count and the kinds, or 0 if they do not fit */
 } arguments;
 
@@ -72,7 +77,8 @@ static int letter_index(char letter) {
 }
 
 static void parse(form *out, const gtl_binding *binding, bool method) {
-    *out = (form){binding->handler, binding->variant, 0, {{0}}};
+    *out = (form){binding->handler, binding->variant, .name = binding->name,
+                  .signature = binding->signature};
     for (const char *at = binding->signature; *at; at += *at == ' ') {
         char letter = *at++;
         token *next = &out->tokens[out->count++];
@@ -103,10 +109,12 @@ static void classify(lua_State *L, arguments *args) {
     memset(args->place, 0, sizeof args->place);
     uint64_t key = 1;
     args->count = 0;
+    args->labelled = false;
     for (int i = 1; i <= top; i++) {
         gt_tensor *tensor = gtl_to_tensor(L, i);
         uint8_t kind = tensor ? IS_TENSOR : plain_kind(L, i);
         key = key << 8 | kind;
+        args->labelled |= tensor && tensor->label;
         args->count = kind == IS_NIL ? args->count : i;
         if (i <= MAX_ARGUMENTS) {
             args->tensors[i] = tensor;
@@ -284,10 +292,69 @@ static const form *choose_form(lua_State *L, overloads *all, arguments *args) {
     return choose_form(L, all, args);
 }
 
+static const form *first_match(const overloads *all, arguments *args) {
+    for (const form *f = all->forms; args->count <= MAX_ARGUMENTS && f < all->forms + all->count;
+         f++)
+        if (match(f, 0, args, 1))
+            return f;
+    return NULL;
+}
+
+/* While tracing, a reduction gives a tensor where Torch7 gives a number, and the call must mean
+ * what it would with the number: x:add(s, y) is x + s y. Any other one-element tensor may take a
+ * number's place if the call makes no sense otherwise. */
+static const form *choose_traced_form(lua_State *L, overloads *all, arguments *args) {
+    arguments numbers = *args, either = *args;
+    int tensors = 0, stand_ins = 0;
+    for (int i = 1; i <= GT_MIN(args->count, MAX_ARGUMENTS); i++) {
+        const gt_tensor *t = args->tensors[i];
+        bool self = all->method && i == 1, stand_in = t && !self && gtl_stands_for_number(t);
+        numbers.kinds[i] = stand_in ? IS_NUMBER : numbers.kinds[i];
+        either.kinds[i] |= t && !self && gt_tensor_count(t) == 1 ? IS_NUMBER : 0;
+        stand_ins += stand_in;
+        tensors += t && !stand_in;
+    }
+    arguments *tries[] = {&numbers, args, &either};
+    for (int i = stand_ins && tensors ? 0 : 1; i < GT_COUNT(tries); i++) {
+        const form *f = first_match(all, tries[i]);
+        if (f) {
+            memmove(args->place, tries[i]->place, sizeof args->place);
+            return f;
+        }
+    }
+    return choose_form(L, all, args);
+}
+
+/* Hands the call to the tracer, with one argument for each letter of the signature. */
+static int trace_form(lua_State *L, overloads *all, arguments *args) {
+    const form *f = choose_traced_form(L, all, args);
+    int given = lua_gettop(L);
+    luaL_checkstack(L, GTL_MAX_TOKENS + MAX_ARGUMENTS, NULL);
+    gtl_push_trace_call(L, all->state, f->name, f->signature);
+    for (int i = 0; i < f->count; i++) {
+        const token *t = &f->tokens[i];
+        int place = args->place[i] ? args->place[i] : t->letter == 'S';
+        if (place)
+            lua_pushvalue(L, place);
+        else if (t->letter == 'n' || t->letter == 'i' || t->fallback != 0)
+            t->fallback == (float)(int)t->fallback ? lua_pushinteger(L, (int)t->fallback)
+                                                   : lua_pushnumber(L, t->fallback);
+        else
+            lua_pushnil(L);
+        while (t->letter == 'z' && place++ < args->count)
+            lua_pushvalue(L, place);
+    }
+    return gtl_call_in_mode(L, all->state, GTL_TRACE_PAUSED, given + 1);
+}
+
 static int l_overloaded(lua_State *L) {
     overloads *all = lua_touserdata(L, lua_upvalueindex(2));
     arguments args;
     classify(L, &args);
+    if (all->state->tracing == GTL_TRACE_ON)
+        return trace_form(L, all, &args);
+    if (args.labelled && all->state->tracing == GTL_TRACE_OFF)
+        gtl_fail_expired(L, all->name);
     const form *f = choose_form(L, all, &args);
     gtl_call call;
     call.L = L;
@@ -335,6 +402,7 @@ static void register_in(lua_State *L, const gtl_module *module, const gtl_bindin
         overloads *all = lua_newuserdatauv(L, sizeof *all + (size_t)(known + 1) * sizeof(form), 0);
         all->state = module->state;
         all->name = name;
+        all->method = where == METHOD;
         all->count = known + 1;
         if (old)
             memcpy(all->forms, old->forms, (size_t)known * sizeof(form));

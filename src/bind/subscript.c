@@ -1,5 +1,5 @@
 /* t[...] as a value and as a target: by number, by table of numbers and ranges, and by mask. */
-#include "bind/bind.h"
+#include "bind/trace.h"
 #include "door/transfer.h"
 #include "ops/pointwise.h"
 
@@ -75,6 +75,11 @@ static int get_element(lua_State *L, const gt_tensor *t, int64_t position) {
     check_position(L, t, position);
     gt_scalar value;
     gtl_state *state = gtl_get_state(L);
+    if (state->tracing == GTL_TRACE_ON) {
+        gt_tensor element = gt_storage_span(t->storage, position, 1);
+        element.label = t->label;
+        return gtl_trace_view(L, "element", &element, 0);
+    }
     gtl_check(L, state, gt_element_get(state->ctx, t->storage, position, &value));
     gtl_push_scalar(L, t->type, value);
     return 1;
@@ -96,7 +101,7 @@ static int forward_to(lua_State *L, const char *method, int results) {
 /* The usual case: a CPU vector, and a number at index 2 that is whole and in range. Gives the
  * element's position in the storage, or -1. */
 static inline int64_t plain_position(lua_State *L, const gt_tensor *t) {
-    if (!t || t->dim != 1 || t->cuda)
+    if (!t || t->dim != 1 || t->cuda || t->label || gtl_is_tracing(L))
         return -1;
     int64_t place = lua_tointegerx(L, 2, NULL) - 1, position = t->offset + place * t->stride[0];
     return place >= 0 && place < t->size[0] && position < t->storage->size ? position : -1;
@@ -146,11 +151,11 @@ static void set_element(lua_State *L, const gt_tensor *t, int64_t position, gt_s
 __attribute__((noinline)) static int set_any(lua_State *L, int kind) {
     const gt_tensor *t = gtl_check_tensor(L, 1, "index");
     gt_scalar value;
-    bool number = gtl_to_scalar(L, 3, &value);
+    bool number = gtl_to_scalar(L, 3, &value), traced = gtl_is_tracing(L);
     gt_tensor view;
     if (kind == LUA_TNUMBER) {
         int64_t position = vector_position(L, t);
-        if (number && t->dim == 1) {
+        if (number && t->dim == 1 && !traced) {
             set_element(L, t, position, value);
             return 0;
         }
@@ -158,11 +163,13 @@ __attribute__((noinline)) static int set_any(lua_State *L, int kind) {
         view.offset = position;
     } else if (kind == LUA_TTABLE || gtl_is_sizes(L, 2)) {
         view = *t;
-        if (apply_list(L, &view) && number) {
+        if (apply_list(L, &view) && number && !traced) {
             set_element(L, t, view.offset, value);
             return 0;
         }
     } else if (is_mask(L, t)) {
+        const gt_tensor *source = gtl_to_tensor(L, 3);
+        number |= source && gtl_stands_for_number(source);
         return forward_to(L, number ? "maskedFill" : "maskedCopy", 0);
     } else {
         gtl_fail(L, "index: expected a number, a table or a mask to assign through, got %s",
@@ -172,6 +179,10 @@ __attribute__((noinline)) static int set_any(lua_State *L, int kind) {
     if (!number && !source)
         gtl_fail(L, "index: expected a number or a tensor to assign, got %s",
                  gtl_describe(L, 3).text);
+    if (traced)
+        return gtl_trace_view(L, "assign", &view, 3);
+    if (source)
+        gtl_check_unexpired(L, "index", source);
     gtl_state *state = gtl_get_state(L);
     gtl_check(L, state,
               source ? gt_copy(state->ctx, &view, source, false)

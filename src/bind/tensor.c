@@ -1,5 +1,5 @@
 /* The tensor classes: constructors, `set` and `resize`. */
-#include "bind/bind.h"
+#include "bind/trace.h"
 
 static void check_same_class(lua_State *L, const char *op, const gt_tensor *t, gt_dtype type,
                              bool cuda, const char *kind) {
@@ -69,7 +69,9 @@ static int last_argument(lua_State *L) {
 /* t:set([tensor | storage, ...]) */
 static int l_set(lua_State *L) {
     gtl_state *state = gtl_get_state(L);
-    gt_tensor *t = gtl_check_tensor(L, 1, "set");
+    gt_tensor *t = gtl_to_tensor(L, 1); /* which may have been traced: it is not read */
+    if (!t)
+        gtl_fail_argument(L, 1, "set", "a tensor");
     const gt_tensor *other = gtl_to_tensor(L, 2);
     int last = last_argument(L);
     if (last == 1) {
@@ -117,12 +119,16 @@ static int l_new(lua_State *L) {
 }
 
 static int l_resize(lua_State *L) {
+    if (gtl_is_tracing(L))
+        return gtl_trace(L, "resize");
     resize_from(L, gtl_get_state(L), gtl_check_tensor(L, 1, "resize"), 2, "resize");
     lua_settop(L, 1);
     return 1;
 }
 
 static int l_resize_as(lua_State *L) {
+    if (gtl_is_tracing(L))
+        return gtl_trace(L, "resizeAs");
     gtl_state *state = gtl_get_state(L);
     gt_tensor *t = gtl_check_tensor(L, 1, "resizeAs");
     gtl_check(L, state, gt_result_resize_as(state->ctx, t, gtl_check_tensor(L, 2, "resizeAs")));
@@ -132,6 +138,8 @@ static int l_resize_as(lua_State *L) {
 
 /* The copy is on the same device. */
 static int l_clone(lua_State *L) {
+    if (gtl_is_tracing(L))
+        return gtl_trace(L, "clone");
     gtl_state *state = gtl_get_state(L);
     const gt_tensor *t = gtl_check_tensor(L, 1, "clone");
     gt_tensor *copy = gtl_push_tensor(L, state, t->type, t->cuda);

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "bind/bind.h"
+#include "bind/trace.h"
 
 const char gtl_tensor_mark = 0, gtl_storage_mark = 0;
 
@@ -46,6 +46,7 @@ gt_tensor *gtl_check_tensor(lua_State *L, int index, const char *op) {
     gt_tensor *t = gtl_to_tensor(L, index);
     if (!t)
         gtl_fail_argument(L, index, op, "a tensor");
+    gtl_check_unexpired(L, op, t);
     return t;
 }
 

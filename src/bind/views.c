@@ -1,5 +1,6 @@
 /* A tensor's geometry, and the views that share its storage. */
 #include "bind/signature.h"
+#include "bind/trace.h"
 #include "door/transfer.h"
 
 static int push_whole(lua_State *L, int64_t value) {
@@ -57,6 +58,8 @@ static int l_device(lua_State *L) {
 }
 
 static int l_storage(lua_State *L) {
+    if (gtl_is_tracing(L))
+        return gtl_trace(L, "storage");
     const gt_tensor *t = gtl_check_tensor(L, 1, "storage");
     if (t->storage)
         gtl_push_storage(L, gtl_get_state(L), t->storage);

@@ -17,6 +17,7 @@ typedef struct gt_tensor {
     bool cuda; /* a Cuda* class, whether a GPU or the host backs it */
     int dim;
     int64_t size[GT_MAX_DIMS], stride[GT_MAX_DIMS];
+    int64_t label; /* of a traced value (bind/trace.h), which its views inherit; otherwise 0 */
 } gt_tensor;
 
 /* A short text returned by value, for messages: gt_shape_text(t).text. */
@@ -36,6 +37,7 @@ static inline void gt_tensor_init(gt_tensor *t, gt_dtype type, bool cuda) {
     t->type = type;
     t->cuda = cuda;
     t->dim = 0;
+    t->label = 0;
 }
 
 void gt_tensor_clear(gt_tensor *t);                      /* drops the storage; t becomes empty */

@@ -30,6 +30,25 @@ gt_status gt_reduce(gt_context *ctx, const char *name, gt_reduction reduction, c
     return gt_mailbox_read(ctx, &total, out);
 }
 
+gt_status gt_reduce_into(gt_context *ctx, const char *name, gt_reduction reduction, gt_tensor *out,
+                         const gt_tensor *in, double factor) {
+    GT_TRY(gt_check_floating(ctx, name, out));
+    GT_TRY(gt_check_beside(ctx, name, in, out));
+    if (in->dim == 0)
+        return fail_empty(ctx, name);
+    GT_TEMPORARY(total);
+    int64_t one = 1;
+    GT_TRY(gt_tensor_create(ctx, &total, gt_dtype_is_floating(in->type) ? GT_F64 : GT_I64,
+                            in->storage->device, 1, &one));
+    GT_TRY(gt_result_resize(ctx, out, in, 1, &one));
+    GT_TRY(gt_submit(ctx, &(gt_op){GT_OP_REDUCE_ALL, name, .reduce = {.total = &total, .a = in},
+                                   .n = {reduction}}));
+    gt_op scale = gt_pointwise_op(name, GT_PW_MUL_SCALAR, GT_F64, out);
+    scale.pointwise.a = &total;
+    scale.k[0] = gt_real(factor);
+    return gt_submit(ctx, &scale);
+}
+
 void gt_split_at(const gt_tensor *t, int64_t dim, int64_t *n) {
     n[0] = n[1] = n[2] = 1;
     for (int d = 0; d < t->dim; d++)

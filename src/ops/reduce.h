@@ -9,6 +9,10 @@
 gt_status gt_reduce(gt_context *ctx, const char *name, gt_reduction reduction, const gt_tensor *a,
                     const gt_tensor *b, gt_scalar k, gt_scalar *out);
 
+/* The total times `factor`, as a floating tensor of one element. Does not wait. */
+gt_status gt_reduce_into(gt_context *ctx, const char *name, gt_reduction reduction, gt_tensor *out,
+                         const gt_tensor *in, double factor);
+
 /* A floating total is divided by `divisor`. */
 gt_status gt_reduce_dim(gt_context *ctx, const char *name, gt_reduction reduction, gt_tensor *out,
                         const gt_tensor *in, int64_t dim, gt_scalar k, double divisor);

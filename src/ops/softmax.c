@@ -92,6 +92,17 @@ gt_status gt_class_loss(gt_context *ctx, const gt_class_loss_args *args, double 
     return GT_OK;
 }
 
+gt_status gt_class_loss_into(gt_context *ctx, const gt_class_loss_args *args, gt_tensor *loss) {
+    GT_TRY(check_loss(ctx, args));
+    if (loss->type != GT_F64)
+        return gt_fail(ctx, GT_EINVAL, "%s: expected a tensor of doubles for the loss, got a %s",
+                       loss_name(args), gt_type_text(loss).text);
+    GT_TRY(gt_check_beside(ctx, loss_name(args), args->x, loss));
+    GT_TRY(gt_result_resize(ctx, args->total_weight, args->x, 1, &(int64_t){1}));
+    GT_TRY(gt_result_resize(ctx, loss, args->x, 1, &(int64_t){1}));
+    return submit_loss(ctx, GT_OP_CLASS_LOSS, args, loss, gt_whole(1));
+}
+
 gt_status gt_class_loss_grad(gt_context *ctx, const gt_class_loss_args *args, gt_tensor *dx,
                              gt_scalar scale) {
     GT_TRY(check_loss(ctx, args));

@@ -22,6 +22,8 @@ typedef struct {
 
 /* Waits for the device. */
 gt_status gt_class_loss(gt_context *ctx, const gt_class_loss_args *args, double *loss);
+/* The same as a tensor of one double, without waiting. */
+gt_status gt_class_loss_into(gt_context *ctx, const gt_class_loss_args *args, gt_tensor *loss);
 gt_status gt_class_loss_grad(gt_context *ctx, const gt_class_loss_args *args, gt_tensor *dx,
                              gt_scalar scale);
 

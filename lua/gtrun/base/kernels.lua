@@ -37,6 +37,8 @@
 ---After the class weights: whether x holds logits, whether to average, the label to ignore.
 ---Waits for the device.
 ---@field class_loss fun(totalWeight: gt.T, x: gt.T, labels: gt.T, weights: gt.T?, ...: any): number
+---The same arguments after a tensor of doubles, which gets the loss. Does not wait.
+---@field class_loss_into fun(loss: gt.T, totalWeight: gt.T, x: gt.T, labels: gt.T, ...: any)
 ---The same arguments after dx, and then a factor.
 ---@field class_loss_grad fun(dx: gt.T, totalWeight: gt.T, x: gt.T, labels: gt.T, ...: any)
 ---After the gradient: master copy, first and second state, rates and decays (each may be nil),
@@ -79,6 +81,16 @@
 ---@field p_norm_grad fun(dx: gt.T, dy: gt.T, x: gt.T, norm: gt.T, p: number)
 ---@field scaled_difference fun(out: gt.T, a: gt.T, b: gt.T, factor: number)
 ---@field scaled_product fun(out: gt.T, a: gt.T, b: gt.T, factor: number)
+---a where the condition is not 0, and b elsewhere.
+---@field where fun(out: gt.T, a: gt.T, b: gt.T, condition: gt.T)
+---Over all of x and times the factor, into one element of any floating class. They do not wait.
+---@field total_sum fun(total: gt.T, x: gt.T, factor: number?)
+---@field total_max fun(total: gt.T, x: gt.T, factor: number?)
+---@field total_min fun(total: gt.T, x: gt.T, factor: number?)
+---mm or bmm times the factor, into a result that it resizes.
+---@field product fun(out: gt.T, a: gt.T, b: gt.T, factor: number?)
+---resize, which gives a tensor that has no memory yet its memory on the device of `other`.
+---@field resize_beside fun(out: gt.T, other: gt.T, ...: any): gt.T
 ---@field squared_distance fun(a: gt.T, b: gt.T): number
 ---@field count_not_finite fun(x: gt.T): integer
 ---src/bind/rnn.c lists the arguments of the recurrent layers' three.
