@@ -12,10 +12,12 @@ local COMMIT, BODY = ("c"):rep(40), ("0123456789"):rep(120000)
 
 describe("gt.pretrained, by name", function()
   local getenv, environment, root, home, server, port = os.getenv, nil, nil, nil, nil, nil
+  local sys = require("sys")
+  local sleep, pauses = sys.sleep, nil
 
   setup(function()
     local files = { ["microsoft/labels/config.json"] = '{"id2label": {"1": "b", "0": "a"}}' }
-    for model in ("plain gated flaky changing unsized portal"):gmatch("%S+") do
+    for model in ("plain gated busy outage short flaky changing unsized portal"):gmatch("%S+") do
       files["me/" .. model .. "/data.bin"] = BODY
     end
     files["me/plain/sub/empty"], files["me/plain/vocab.json"] = "", '{"a": 0}'
@@ -41,6 +43,10 @@ describe("gt.pretrained, by name", function()
       HF_HUB_DISABLE_PROGRESS_BARS = "1",
       HOME = home,
     }
+    pauses = {}
+    function sys.sleep(seconds)
+      pauses[#pauses + 1] = seconds
+    end
     rawset(os, "getenv", function(name)
       return environment[name]
     end)
@@ -48,6 +54,7 @@ describe("gt.pretrained, by name", function()
 
   after_each(function()
     rawset(os, "getenv", getenv)
+    sys.sleep = sleep
     os.remove(root .. "/requests")
     assert(paths.rmall(home, "yes"))
   end)
@@ -119,7 +126,28 @@ describe("gt.pretrained, by name", function()
     assert.equal("/me/flaky/resolve/main/data.bin bytes=600000-", requests()[2])
   end)
 
+  it("sends the token that `hf auth login` saved", function()
+    paths.mkdir(home .. "/.cache/huggingface")
+    utils.writefile(home .. "/.cache/huggingface/token", "made-up\n")
+    environment.HF_HUB_DISABLE_IMPLICIT_TOKEN = "1"
+    refuses("HTTP 401", fetched, "me/gated")
+    environment.HF_HUB_DISABLE_IMPLICIT_TOKEN, environment.HF_TOKEN_PATH = nil, home .. "/other"
+    utils.writefile(home .. "/other", "two words")
+    refuses("/other has a space", fetched, "me/gated")
+    environment.HF_TOKEN_PATH = nil
+    assert.is_true(fetched("me/gated") == BODY)
+  end)
+
+  it("waits out a busy server, and an outage in the middle of a file", function()
+    assert.is_true(fetched("me/busy") == BODY)
+    assert.same({ 0.25, 3, 1, 2 }, pauses)
+    assert.is_true(fetched("me/outage") == BODY)
+    assert.equal("/me/outage/resolve/main/data.bin bytes=600000-", table.remove(requests()))
+  end)
+
   for model, message in pairs({
+    down = "data.bin cannot be fetched (HTTP 500",
+    short = "ended after 600000 bytes (expected 1200000)",
     changing = "data.bin ended after 600000 bytes (",
     unsized = "ended after 600000 bytes (expected 1200000)",
     portal = "data.bin is a web page",

@@ -11,6 +11,11 @@ listener:settimeout(60)
 print((select(2, listener:getsockname())))
 io.stdout:flush()
 
+local CUT = { flaky = true, outage = true, changing = true, unsized = true, short = true }
+
+-- The statuses of a model's first requests; 0 hangs up, and false is a usual answer.
+local TROUBLES = { busy = { 0, 429, 408, 503 }, outage = { false, 502, 0 } }
+
 local function send(client, status, headers, body)
   local head = ("HTTP/1.1 %d -\r\nConnection: close\r\n"):format(status)
   for name, value in pairs(headers) do
@@ -28,16 +33,20 @@ local function sendFile(client, model, body, headers)
     return send(client, 206, reply, body:sub(first + 1))
   elseif model == "unsized" then
     reply["Content-Length"], reply["X-Linked-Size"] = nil, #body
+  elseif model == "short" then -- a mirror that holds half of the file
+    reply["Content-Length"], reply["X-Linked-Size"] = #body // 2, #body
   elseif model == "portal" then
     reply["Content-Type"] = "text/html; charset=utf-8"
   end
-  local cut = model == "flaky" or model == "changing" or model == "unsized"
-  send(client, 200, reply, cut and body:sub(1, #body // 2) or body)
+  send(client, 200, reply, CUT[model] and body:sub(1, #body // 2) or body)
 end
 
 local function answer(client, path, headers)
   local owner, model, file = path:match("^/([^/]+)/([^/]+)/resolve/[^/]+/(.*)$")
-  if model == "silent" then
+  local trouble = model == "down" and 500 or table.remove(TROUBLES[model] or {}, 1)
+  if trouble then
+    return trouble > 0 and send(client, trouble, { ["Retry-After"] = trouble == 429 and 3 or nil })
+  elseif model == "silent" then
     return client:receive("*a")
   elseif model == "gated" and headers.authorization ~= "Bearer made-up" then
     return send(client, 401, {})

@@ -8,6 +8,10 @@ local progress = require("gt.log.progress")
 local OK, PARTIAL = 200, 206
 local SMALL_BYTES, MOST_RESUMES = 1 << 20, 5
 
+-- Seconds to wait before each further try. A machine with no network should not wait long to learn
+-- that, so a server that has never answered gets only the first few.
+local PAUSES, TRIES_UNANSWERED, LONGEST_PAUSE = { 0.25, 0.5, 1, 2, 4, 8, 8 }, 3, 60
+
 ---@class gt.pretrained.Request
 ---@field url string
 ---@field headers string[] whole lines
@@ -26,10 +30,10 @@ local SMALL_BYTES, MOST_RESUMES = 1 << 20, 5
 
 ---Asks, and waits until the body starts.
 ---@param request gt.pretrained.Request
----@param ... string more header lines
+---@param range? string one more header line
 ---@return gt.pretrained.Response
-local function ask(request, ...)
-  local lines = table.move(request.headers, 1, #request.headers, select("#", ...) + 1, { ... })
+local function askOnce(request, range)
+  local lines = table.move(request.headers, 1, #request.headers, range and 2 or 1, { range })
   local http = native("http", "libcurl4-openssl-dev")
   local transfer = http.get(request.url, lines, request.patience, request.certificates)
   local first, problem
@@ -43,6 +47,32 @@ local function ask(request, ...)
     response.headers[name:lower()] = value
   end
   return response
+end
+
+---Asks again, after a pause, for as long as the failure may be a passing one.
+---@param request gt.pretrained.Request
+---@param range? string a header line, when a download is being resumed
+---@return gt.pretrained.Response
+local function ask(request, range)
+  local try = 0
+  while true do
+    try = try + 1
+    local started = os.time()
+    local response = askOnce(request, range)
+    local status = response.status
+    local refusedAtOnce = status == 0 and os.time() - started < request.patience
+    local passing = status == 408
+      or status == 429
+      or status >= 500
+      or status == 0 and range ~= nil
+      or refusedAtOnce and try <= TRIES_UNANSWERED
+    local pause = math.max(PAUSES[try] or math.huge, tonumber(response.headers["retry-after"]) or 0)
+    if not passing or pause > LONGEST_PAUSE then
+      return response
+    end
+    response.transfer:close()
+    require("sys").sleep(pause)
+  end
 end
 
 ---@param response gt.pretrained.Response
@@ -82,16 +112,20 @@ end
 ---@param response gt.pretrained.Response
 ---@param file torch.File
 local function receive(op, request, response, file)
-  local total = response.length or tonumber(response.headers["x-linked-size"] or "")
+  -- The Hub states the true size, which a mirror's or proxy's own Content-Length may fall short of.
+  local total = math.tointeger(tonumber(response.headers["x-linked-size"])) or response.length
   local quiet = request.quiet or (total or 0) < SMALL_BYTES
   local bar <close> = progress(total, { label = request.label, unit = "B", quiet = quiet })
   local problem = drain(response, file, bar)
-  for _ = 1, response.length and response.headers.etag and MOST_RESUMES or 0 do
-    local rest = problem and resume(request, response, bar.count)
+  local fruitless = 0
+  while problem and response.length and response.headers.etag and fruitless < MOST_RESUMES do
+    local before = bar.count
+    local rest = resume(request, response, before)
     if not rest then
       break
     end
     problem = drain(rest, file, bar)
+    fruitless = bar.count - before < SMALL_BYTES and fruitless + 1 or 0
   end
   local received = file:position() - 1
   if problem or received ~= (total or received) then

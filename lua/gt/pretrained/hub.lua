@@ -11,8 +11,8 @@ local text = require("gt.pretrained.text")
 local COMMIT = "^" .. ("%x"):rep(40) .. "$"
 local NOT_FOUND, PATIENCE_SECONDS = 404, 30
 local HINTS = {
-  [401] = "there is no such model, or it needs HF_TOKEN",
-  [403] = "access is refused; a gated model needs HF_TOKEN",
+  [401] = "there is no such model, or it needs HF_TOKEN or `hf auth login`",
+  [403] = "access is refused; a gated model needs HF_TOKEN or `hf auth login`",
   [404] = "there is no such model, revision or file",
   [429] = "too many requests; try again later",
 }
@@ -39,17 +39,45 @@ local function folderSetting(name)
   end))
 end
 
+---@return string? folder
+local function userCache()
+  return folderSetting("XDG_CACHE_HOME") or setting("HOME") and setting("HOME") .. "/.cache"
+end
+
+---@return string? folder of Python's huggingface_hub, which is only read
+local function pythonHome()
+  return folderSetting("HF_HOME") or userCache() and userCache() .. "/huggingface"
+end
+
 ---@param op string
 ---@return string own gtrun's cache of models
----@return string shared the cache of Python's huggingface_hub, which is only read
+---@return string shared Python's
 local function caches(op)
-  local home, base = folderSetting("HF_HOME"), folderSetting("XDG_CACHE_HOME")
-  base = base or setting("HOME") and setting("HOME") .. "/.cache"
-  if not (home or base) then
+  local home = folderSetting("HF_HOME")
+  if not pythonHome() then
     errors.raise("%s: set HF_HOME, XDG_CACHE_HOME or HOME to say where models are cached", op)
   end
-  return home and home .. "/gtrun" or base .. "/gtrun/models",
-    folderSetting("HF_HUB_CACHE") or (home or base .. "/huggingface") .. "/hub"
+  return home and home .. "/gtrun" or userCache() .. "/gtrun/models",
+    folderSetting("HF_HUB_CACHE") or pythonHome() .. "/hub"
+end
+
+---The token in the environment, or else the one that `hf auth login` saved.
+---@param op string
+---@return string? token
+local function accessToken(op)
+  if isOn("HF_HUB_DISABLE_IMPLICIT_TOKEN") then
+    return nil
+  end
+  local place = setting("HF_TOKEN") and "HF_TOKEN" or "HUGGING_FACE_HUB_TOKEN"
+  local token = setting(place)
+  if not token then
+    place = folderSetting("HF_TOKEN_PATH") or pythonHome() .. "/token"
+    token = paths.filep(place) and text.read(op, place):match("%S.*%f[%s\0]") or nil
+  end
+  if token and token:find("[^!-~]") then
+    errors.raise("%s: %s has a space or another character that no token has", op, place)
+  end
+  return token
 end
 
 ---@param part string
@@ -72,8 +100,10 @@ end
 ---@class gt.pretrained.Hub : gt.pretrained.Source
 ---@field revision string
 ---@field quiet boolean
----@field snapshots string where Python keeps this model's commits
+---@field shared string where Python keeps this model
+---@field unreachable? boolean the Hub has not answered, so optional files are no longer asked for
 ---@field commit? string
+---@field cached boolean an earlier run has fetched files of this model
 local Hub = {}
 Hub.__index = Hub
 
@@ -81,7 +111,7 @@ Hub.__index = Hub
 ---@return string? path
 function Hub:present(file)
   local own = self.folder .. "/" .. file
-  local shared = self.commit and ("%s/%s/%s"):format(self.snapshots, self.commit, file)
+  local shared = self.commit and ("%s/snapshots/%s/%s"):format(self.shared, self.commit, file)
   return paths.filep(own) and own or shared and paths.filep(shared) and shared or nil
 end
 
@@ -89,10 +119,7 @@ end
 ---@return gt.pretrained.Request
 function Hub:request(file)
   local endpoint = (setting("HF_ENDPOINT") or "https://huggingface.co"):gsub("/+$", "")
-  local token, patience = setting("HF_TOKEN"), tonumber(setting("HF_HUB_DOWNLOAD_TIMEOUT") or "")
-  if token and token:find("[^!-~]") then
-    errors.raise("%s: HF_TOKEN has a space or another character that no token has", self.op)
-  end
+  local token, patience = accessToken(self.op), tonumber(setting("HF_HUB_DOWNLOAD_TIMEOUT") or "")
   local revision, path = escape(self.commit or self.revision), file:gsub("[^/]+", escape)
   return {
     url = ("%s/%s/resolve/%s/%s"):format(endpoint, self.name, revision, path),
@@ -111,7 +138,10 @@ function Hub:fetch(file, optional)
   local op, path, absent =
     self.op, self.folder .. "/" .. file, self.folder .. "/.no-" .. escape(file)
   local offline = isOn("HF_HUB_OFFLINE")
-  if optional and (offline or paths.filep(absent)) then
+  local pythonsNote = ("%s/.no_exist/%s/%s"):format(self.shared, self.commit, file)
+  if
+    optional and (offline or self.unreachable or paths.filep(absent) or paths.filep(pythonsNote))
+  then
     return nil
   elseif offline then
     local message = "%s: %s is no folder, its %s is not in the cache, and HF_HUB_OFFLINE is set"
@@ -127,8 +157,13 @@ function Hub:fetch(file, optional)
       text.write(op, absent, "")
     end
     return nil
+  elseif status == 0 and optional and self.cached then
+    local message = "%s: the Hub cannot be asked whether %s has a %s (%s); using the cached files"
+    errors.warnOnce(request.url, message, op, self.name, file, response.problem)
+    self.unreachable = true
+    return nil
   elseif status ~= 200 then
-    local why = response.problem or ("HTTP %d: %s"):format(status, HINTS[status] or "not a file")
+    local why = response.problem or ("HTTP %d: %s"):format(status, HINTS[status] or "no file came")
     errors.raise(
       "%s: %s is no folder, and %s cannot be fetched (%s)",
       op,
@@ -153,15 +188,15 @@ return function(op, name, options)
   local revision = options.revision
   local folder = ("%s/%s/%s"):format(own, name, escape(revision))
   shared = ("%s/models--%s"):format(shared, (name:gsub("/", "--")))
+  local known = readCommit(folder .. "/.commit") or readCommit(shared .. "/refs/" .. revision)
   return setmetatable({
     op = op,
     name = name,
     folder = folder,
     revision = revision,
     quiet = options.quiet,
-    snapshots = shared .. "/snapshots",
-    commit = revision:match(COMMIT) or readCommit(folder .. "/.commit") or readCommit(
-      shared .. "/refs/" .. revision
-    ),
+    shared = shared,
+    commit = revision:match(COMMIT) or known,
+    cached = known ~= nil,
   }, Hub)
 end
