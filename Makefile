@@ -24,10 +24,11 @@ PACKAGES := \
 	libpcre2-dev \
 	libpng-dev \
 	libreadline-dev \
+	libutf8proc-dev \
 	lua-busted \
 	lua-cjson \
-	lua-dkjson \
 	lua-filesystem \
+	lua-lpeg \
 	lua-penlight \
 	lua-socket \
 	lua5.4 \

@@ -7,7 +7,7 @@ description = {
   summary = "Runs Torch7 programs on today's CPUs and NVIDIA GPUs",
 }
 supported_platforms = { "linux" }
-dependencies = { "lua == 5.4", "lua-cjson", "luafilesystem", "penlight" }
+dependencies = { "lua == 5.4", "lpeg", "lua-cjson", "luafilesystem", "penlight" }
 build = {
   type = "cmake",
   variables = {

@@ -5,7 +5,7 @@
 require("nn")
 require("optim")
 local gt = require("gt")
-local json = require("dkjson")
+local json = require("gtrun.base.json")
 local lapp = require("pl.lapp")
 local utils = require("pl.utils")
 

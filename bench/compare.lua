@@ -2,7 +2,7 @@
 --
 --   gtrun bench/compare.lua [--modes eager,best] [--python PROGRAM] [--cpu] [--share] [WORKLOAD...]
 
-local json = require("dkjson")
+local json = require("gtrun.base.json")
 local lapp = require("pl.lapp")
 local tablex = require("pl.tablex")
 local utils = require("pl.utils")
@@ -44,8 +44,7 @@ local function measure(command)
   command[#command + 1] = opt.cpu and "cpu" or nil
   local pipe = assert(io.popen(utils.quote_arg(command)))
   local line = pipe:read("a"):match("({[^\n]*})%s*$")
-  -- Python writes a loss that has diverged as NaN, which JSON lacks.
-  local result = pipe:close() and line and json.decode((line:gsub("NaN", "null")))
+  local result = pipe:close() and line and json.decode(line)
   io.stderr:write(result and line or "failed: " .. utils.quote_arg(command), "\n")
   failures = failures + (result and 0 or 1)
   return result --[[@as table?]] or nil
@@ -98,7 +97,7 @@ local function row(workload, side, result, ours)
     cell("%.2fx", ours and result.step_ms / ours.step_ms),
     cell("%.2f", result.first_step_s),
     cell("%d", result.peak_mib),
-    result.loss and cell("%.3f", result.loss) or "nan",
+    tonumber(result.loss) and cell("%.3f", result.loss) or "nan",
   }
 end
 

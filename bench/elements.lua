@@ -3,7 +3,7 @@
 --   gtrun bench/elements.lua              nanoseconds for each
 --   gtrun bench/elements.lua NAME COUNT   only runs one loop, for a tool that counts instructions
 
-local json = require("dkjson")
+local json = require("gtrun.base.json")
 
 local floor = math.floor
 local vector, matrix = torch.FloatTensor(16):zero(), torch.FloatTensor(4, 4):zero()
@@ -45,4 +45,4 @@ for name, seconds in pairs(best) do
   end
 end
 table.sort(keys)
-io.write(json.encode(report, { keyorder = keys }), "\n")
+io.write(json.encode(report, { order = keys }), "\n")

@@ -8,7 +8,7 @@ require("nn")
 require("optim")
 local core = require("gtrun.core")
 local gt = require("gt")
-local json = require("dkjson")
+local json = require("gtrun.base.json")
 local workloads = require("./workloads")
 
 local MIB = 1 << 20
@@ -228,6 +228,6 @@ for _, name in ipairs(chosen) do
   local keys = require("pl.tablex").keys(result)
   table.sort(keys)
   result.part, result.mode = name, "gtrun"
-  print(json.encode(result, { keyorder = { "part", "mode", table.unpack(keys) } }))
+  print(json.encode(result, { order = { "part", "mode", table.unpack(keys) } }))
   collectgarbage()
 end

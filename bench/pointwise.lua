@@ -4,7 +4,7 @@
 --   gtrun bench/pointwise.lua [CLASS [ELEMENTS...]]     by default torch.CudaTensor, 4096 and 2^24
 
 local gt = require("gt")
-local json = require("dkjson")
+local json = require("gtrun.base.json")
 local kernels = require("gtrun.base.kernels")
 
 local class = arg[1] or "torch.CudaTensor"
@@ -70,6 +70,6 @@ for _, size in ipairs(arg[2] and { table.unpack(arg, 2) } or { 4096, 1 << 24 }) 
     }) do
       report[key] = math.floor(value * 100 + 0.5) / 100
     end
-    print(json.encode(report, { keyorder = KEYS }))
+    print(json.encode(report, { order = KEYS }))
   end
 end

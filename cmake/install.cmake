@@ -94,7 +94,7 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS
-    "liblua5.4-dev, libopenblas0-openmp, lua-cjson, lua-filesystem, lua-penlight")
+    "liblua5.4-dev, libopenblas0-openmp, lua-cjson, lua-filesystem, lua-lpeg, lua-penlight")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "gcc | c-compiler, libc6-dev, pkg-config")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "dataset-fashion-mnist, lua5.4")
 include(CPack)

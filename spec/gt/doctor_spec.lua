@@ -1,5 +1,5 @@
 local support = require("spec.support")
-local json = require("dkjson")
+local json = require("gtrun.base.json")
 
 local function examine(arguments, environment)
   local output, status = support.gtrun(arguments, environment)

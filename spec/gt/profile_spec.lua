@@ -1,6 +1,6 @@
 local support = require("spec.support")
 local gt = require("gt")
-local json = require("dkjson")
+local json = require("gtrun.base.json")
 
 local function profiled(body, options)
   options = options or {}

@@ -1,10 +1,15 @@
 -- Tiny made-up models in Hugging Face's layout.
 
 local gt = require("gt")
-local json = require("dkjson")
+local json = require("gtrun.base.json")
 local scratch = require("spec.lua.scratch")
 
-local tiny = {}
+local tiny = { FIXTURES = debug.getinfo(1, "S").source:match("^@(.*)/") .. "/fixtures" }
+
+-- The vocabulary of the byte tokenizer.
+function tiny.byteIds()
+  return json.decode(gt.pretrained.byteTokenizer().files.contents["vocab.json"])
+end
 
 -- A folder of these files, which goes when it is closed. A table becomes JSON or safetensors.
 function tiny.folder(files)
@@ -113,7 +118,7 @@ function tiny.gpt2(prefix)
   return {
     ["config.json"] = config,
     ["model.safetensors"] = named,
-    ["vocab.json"] = gt.pretrained.byteTokenizer().words.ids,
+    ["vocab.json"] = tiny.byteIds(),
     ["merges.txt"] = "#version: 0.2\n",
   }
 end

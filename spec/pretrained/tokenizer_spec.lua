@@ -16,6 +16,7 @@ describe("the byte tokenizer", function()
     assert.same({ 257, 257 }, { bytes.size, bytes.endOfText })
     assert.equal("\0a<|endoftext|>\xff", bytes:decode({ 1, 98, 257, 256 }))
     assert.equal("", bytes:decode(bytes:encode("")))
+    assert.equal("a", bytes:decode({ 320, 98 })) -- from a model with a padded vocabulary
     refuses("expected tokens from 1 to 257, got 0", bytes.decode, bytes, { 0 })
     refuses("expected the text to be a string, got nil", bytes.encode, bytes)
   end)
@@ -30,8 +31,8 @@ describe("the byte tokenizer", function()
   end)
 end)
 
-if not pcall(require, "gtrun.native.bpe") then
-  return pending("merges, which need PCRE2")
+if not pcall(require, "gtrun.native.tokenizer") then
+  return pending("merges, which need PCRE2 and utf8proc")
 end
 
 describe("a BPE tokenizer", function()
@@ -54,7 +55,7 @@ describe("a BPE tokenizer", function()
     "Â ł",
     "Âł !",
   }
-  local ids, count = tablex.copy(pretrained.byteTokenizer().words.ids), 257
+  local ids, count = tiny.byteIds(), 257
   for _, merge in ipairs(MERGES) do
     ids[merge:gsub(" ", "")], count = count, count + 1
   end
@@ -138,11 +139,6 @@ describe("a BPE tokenizer", function()
     refuses("has no tokenizer.json", load, {})
     refuses("merges.txt: expected two tokens on line 2, got 'a b c'", load, parts("a b\na b c"))
     refuses("the merge 'x y' needs the token 'xy'", load, parts("x y"))
-    refuses("expected normalizer to be null", load, whole({ normalizer = { type = "NFC" } }))
-    refuses("expected type to be 'ByteLevel'", load, whole({ pre_tokenizer = { type = "Split" } }))
-    refuses("adds tokens to each text", load, whole({ post_processor = { single = { {}, {} } } }))
-    local roberta = { type = "RobertaProcessing" }
-    refuses("adds tokens to each text", load, whole({ post_processor = roberta }))
     refuses(
       "the id of 'a' to be a whole number",
       load,
@@ -153,9 +149,29 @@ describe("a BPE tokenizer", function()
       load,
       whole({ model = { vocab = { a = 0, b = 0 }, merges = {} } })
     )
-    for _, merges in ipairs({ {}, { "a a" } }) do
-      local few = load(whole({ model = { vocab = { a = 0, aa = 1 }, merges = merges } }))
-      refuses("no token for the byte 0x62", few.encode, few, "ab")
-    end
+  end)
+
+  it("leaves out a byte that has no token, as transformers does, and says so", function()
+    local few = load(whole({ model = { vocab = { a = 0, aa = 1 }, merges = { "a a" } } }))
+    local warning = require("spec.lua.scratch").capture(function()
+      assert.same({ 2 }, few:encode("aba"):totable())
+    end)
+    assert.matches("no token for the byte 0x62", warning)
+  end)
+
+  it("follows tokenizer_config.json, and writes one", function()
+    local files = parts()
+    files["tokenizer_config.json"] = {
+      add_prefix_space = true,
+      add_bos_token = true,
+      added_tokens_decoder = { ["300"] = { content = "<b>", special = true } },
+    }
+    local tokenizer, folder <close> = load(files), tiny.folder({})
+    assert.equal("<|endoftext|>| a|<b>", pieces(tokenizer, "a<b>"))
+    local model = require("gt").nn.GPT({ vocabulary = 2, width = 2, heads = 1, depth = 1 })
+    pretrained.save(folder.name, model, tokenizer)
+    local config = require("pl.utils").readfile(folder.name .. "/tokenizer_config.json")
+    assert.matches('"add_prefix_space": true', config)
+    assert.equal("<|endoftext|>| a|<b>", pieces(pretrained.tokenizer(folder.name), "a<b>"))
   end)
 end)

@@ -4,19 +4,17 @@
 local array = require("gtrun.base.array")
 local errors = require("gtrun.base.errors")
 local files = require("gtrun.core").files
-local json = require("dkjson")
+local json = require("gtrun.base.json")
 local open = require("torch.serial.open")
 local torch = require("torch")
 
-local getmetatable, ipairs, next, pcall, setmetatable, tostring, type =
-  getmetatable, ipairs, next, pcall, setmetatable, tostring, type
+local ipairs, next, tostring, type = ipairs, next, tostring, type
 local mathType, sort, utf8Length = math.type, table.sort, utf8.len
 
 local safetensors = {}
 
 local READ, WRITE = "readSafetensors", "writeSafetensors"
 local METADATA, LONGEST_HEADER = "__metadata__", 100000000
-local OBJECT, ARRAY = { __jsontype = "object" }, { __jsontype = "array" }
 
 ---@class gt.io.Entry
 ---@field key string
@@ -42,13 +40,9 @@ local function readHeader(file, name)
     fail(name, "is not a safetensors file: %s", open.guess(head .. open.upTo(file, 7)))
   end
   local text = head:sub(9) .. open.exactly(READ, file, length - 1)
-  local ok, header, stop, problem = pcall(json.decode, text, 1, json.null, OBJECT, ARRAY)
-  if not ok or problem or getmetatable(header) ~= OBJECT or text:find("%S", stop) then
-    fail(
-      name,
-      "has a header that is not one JSON object%s",
-      ok and problem and ": " .. problem or ""
-    )
+  local header, problem = json.decode(text)
+  if not (header and text:find("^%s*{")) then
+    fail(name, "has a header that is not one JSON object%s", problem and ": " .. problem or "")
   end
   return header --[[@as table]]
 end
@@ -58,11 +52,12 @@ end
 ---@param fields any
 ---@return gt.io.Entry
 local function checkEntry(name, key, fields)
-  fields = type(key) == "string" and getmetatable(fields) == OBJECT and fields or {}
+  fields = json.isObject(fields) and fields or {}
   local shape, range = fields.shape, fields.data_offsets
   if
-    getmetatable(shape) ~= ARRAY
-    or getmetatable(range) ~= ARRAY
+    type(shape) ~= "table"
+    or json.isObject(shape)
+    or type(range) ~= "table"
     or #range ~= 2
     or mathType(range[1]) ~= "integer"
     or mathType(range[2]) ~= "integer"
@@ -180,19 +175,19 @@ function safetensors.writeSafetensors(name, tensors, metadata)
   if metadata ~= nil then
     local copy = copyMetadata(metadata)
       or errors.raise("%s: expected metadata that maps strings to strings, in UTF-8", WRITE)
-    header[METADATA] = setmetatable(copy --[[@as table]], OBJECT)
+    header[METADATA] = json.object(copy --[[@as table]])
   end
-  local fieldOrder = { __jsonorder = { "dtype", "shape", "data_offsets" } }
+  local fieldOrder = { "dtype", "shape", "data_offsets" }
   for _, entry in ipairs(entries) do
     order[#order + 1] = entry.key
-    header[entry.key] = setmetatable({
+    header[entry.key] = json.object({
       dtype = entry.element.safetensors,
       shape = entry.shape,
       data_offsets = { offset, offset + entry.bytes },
     }, fieldOrder)
     offset = offset + entry.bytes
   end
-  local text = json.encode(setmetatable(header, { __jsontype = "object", __jsonorder = order }))
+  local text = json.encode(json.object(header, order))
   open.toReplace(WRITE, name, function(file)
     file:littleEndianEncoding():writeString(string.pack("<s8", text .. (" "):rep(-#text % 8)))
     for _, entry in ipairs(entries) do

@@ -4,12 +4,11 @@
 local errors = require("gtrun.base.errors")
 local fields = require("gtrun.base.fields")
 local gpt2 = require("gt.pretrained.gpt2")
-local newTokenizer = require("gt.pretrained.Tokenizer")
 local readWeights = require("gt.pretrained.weights")
 local resnet = require("gt.pretrained.resnet")
 local source = require("gt.pretrained.source")
 local torch = require("torch")
-local vocabulary = require("gt.pretrained.vocabulary")
+local tokenizerFiles = require("gt.pretrained.tokenizing.files")
 
 local pretrained = {}
 
@@ -87,12 +86,12 @@ end
 ---@param options? gt.pretrained.Options
 ---@return gt.pretrained.Tokenizer
 function pretrained.tokenizer(from, options)
-  return newTokenizer(vocabulary.read(open("tokenizer", from, options)))
+  return pretrained.Tokenizer(tokenizerFiles.read(open("tokenizer", from, options)))
 end
 
 ---@return gt.pretrained.Tokenizer tokenizer with a token for each byte, and one for the end of a text
 function pretrained.byteTokenizer()
-  return newTokenizer(vocabulary.ofBytes())
+  return pretrained.Tokenizer(tokenizerFiles.ofBytes())
 end
 
 ---@param from string a timm model
@@ -128,13 +127,14 @@ function pretrained.save(folder, model, tokenizer)
   fields.one(op, "the folder", fields.text, folder)
   if not torch.isTypeOf(model, "gt.nn.GPT") then
     errors.raise("%s: expected a gt.nn.GPT, got %s", op, errors.describe(model))
-  elseif tokenizer ~= nil and not (type(tokenizer) == "table" and tokenizer.words) then
+  elseif tokenizer ~= nil and not torch.isTypeOf(tokenizer, "gt.pretrained.Tokenizer") then
     errors.raise("%s: expected a tokenizer, got %s", op, errors.describe(tokenizer))
   end
   gpt2.save(op, folder, model, tokenizer and tokenizer.endOfText)
   if tokenizer then
-    vocabulary.write(op, folder .. "/tokenizer.json", tokenizer.words)
+    tokenizerFiles.write(op, folder, tokenizer.files)
   end
 end
 
-return pretrained
+require("gt").pretrained = pretrained
+return require("gtrun.base.lazy").install(pretrained, { Tokenizer = "gt.pretrained.Tokenizer" })

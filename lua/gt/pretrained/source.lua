@@ -29,6 +29,9 @@ function Folder:fetch(file, optional)
   if not optional then
     local pickled = file:find("%.safetensors$") and self:present("pytorch_model.bin")
     local hint = pickled and "; convert its pytorch_model.bin, a Python pickle, to that format"
+    if file == "tokenizer.json" and self:present("tokenizer.model") then
+      hint = "; its tokenizer.model is SentencePiece's, which transformers can save in that format"
+    end
     errors.raise("%s: the folder %s has no %s%s", self.op, self.folder, file, hint or "")
   end
 end
@@ -62,27 +65,38 @@ function source.need(from, file)
   return from:present(file) or from:fetch(file) --[[@as string]]
 end
 
----One of two files that hold the same thing. One that is on this machine spares a download.
 ---@param from gt.pretrained.Source
----@param usual string is named by the error if there is neither
----@param other string
+---@param file string
+---@return string? path nil if the model has no such file
+function source.optional(from, file)
+  return from:present(file) or from:fetch(file, true)
+end
+
+---One of several files that hold the same thing. One that is on this machine spares a download.
+---@param from gt.pretrained.Source
+---@param ... string best first; the error names the first if there is none
 ---@return string path
----@return boolean isUsual
-function source.either(from, usual, other)
-  local path = from:present(usual) or not from:present(other) and from:fetch(usual, true)
-  if path then
-    return path, true
+---@return string name
+function source.first(from, ...)
+  for _, find in ipairs({ from.present, source.optional }) do
+    for _, name in ipairs({ ... }) do
+      local path = find(from, name)
+      if path then
+        return path, name
+      end
+    end
   end
-  path = from:present(other) or from:fetch(other, true)
-  return path or source.need(from, usual), not path
+  return source.need(from, (...)), (...)
 end
 
 ---@param from gt.pretrained.Source
 ---@return table config
 ---@return string place starts a message about it
+---@return table<string, boolean> nulls the settings that are null, and not just absent
 function source.config(from)
   local path = source.need(from, "config.json")
-  return text.readJson(from.op, path), from.op .. ": " .. path
+  local config, nulls = text.readJson(from.op, path)
+  return config, from.op .. ": " .. path, nulls
 end
 
 return source

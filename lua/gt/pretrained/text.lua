@@ -1,13 +1,11 @@
--- The small text files of a model's folder.
+-- The text files of a model's folder.
 
 local errors = require("gtrun.base.errors")
-local json = require("dkjson")
+local json = require("gtrun.base.json")
 local open = require("torch.serial.open")
 local paths = require("paths")
 
 local text = {}
-
-local OBJECT, ARRAY = { __jsontype = "object" }, { __jsontype = "array" }
 
 ---@param op string
 ---@param name string
@@ -21,17 +19,50 @@ function text.read(op, name)
   return (contents:gsub("^\u{feff}", ""))
 end
 
+---@param value table changed in place
+---@return table<string, boolean>? dropped the keys of its own that were null
+local function dropNulls(value)
+  local dropped
+  for key, item in next, value do
+    if type(item) == "table" then
+      dropNulls(item)
+    elseif item == json.null and type(key) == "string" then
+      dropped = dropped or {}
+      value[key], dropped[key] = nil, true
+    end
+  end
+  return dropped
+end
+
+---@param op string
+---@param name string for messages
+---@param contents string
+---@param isList? boolean the file holds an array
+---@return table object in which a null is nil
+---@return table<string, boolean> nulls its own keys that were null
+function text.parseJson(op, name, contents, isList)
+  local object, problem = json.decode(contents)
+  local opens = contents:find(isList and "^%s*%[" or "^%s*{")
+  if not (object and opens) then
+    local why = opens and problem or open.guess(contents:sub(1, 16))
+    errors.raise(
+      "%s: expected one JSON %s in %s; %s",
+      op,
+      isList and "array" or "object",
+      name,
+      why
+    )
+  end
+  return object, dropNulls(object) or {}
+end
+
 ---@param op string
 ---@param name string
----@return table object in which a null is nil
-function text.readJson(op, name)
-  local contents = text.read(op, name)
-  local ok, object, stop, problem = pcall(json.decode, contents, 1, nil, OBJECT, ARRAY)
-  if not ok or problem or getmetatable(object) ~= OBJECT or contents:find("%S", stop) then
-    local why = ok and contents:find("^%s*{") and problem or open.guess(contents:sub(1, 16))
-    errors.raise("%s: expected one JSON object in %s; %s", op, name, why)
-  end
-  return object --[[@as table]]
+---@param isList? boolean
+---@return table object
+---@return table<string, boolean> nulls
+function text.readJson(op, name, isList)
+  return text.parseJson(op, name, text.read(op, name), isList)
 end
 
 ---@param op string
@@ -58,9 +89,7 @@ end
 ---@param name string
 ---@param object table
 function text.writeJson(op, name, object)
-  local order = require("pl.tablex").keys(object)
-  table.sort(order)
-  text.write(op, name, json.encode(object, { indent = true, keyorder = order }) .. "\n")
+  text.write(op, name, json.encode(object, { indent = "  " }) .. "\n")
 end
 
 return text

@@ -75,7 +75,7 @@ end
 ---@param from gt.pretrained.Source
 ---@return gt.pretrained.Weights
 return function(from)
-  local path, whole = source.either(from, "model.safetensors", "model.safetensors.index.json")
-  local tensors = whole and readSafetensors(path) or readShards(from, path)
+  local path, name = source.first(from, "model.safetensors", "model.safetensors.index.json")
+  local tensors = name == "model.safetensors" and readSafetensors(path) or readShards(from, path)
   return setmetatable({ tensors = tensors, place = from.op .. ": " .. path }, Weights)
 end

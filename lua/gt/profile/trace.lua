@@ -1,7 +1,7 @@
 -- Writes launches as they come in Chrome's trace format, with a track for each device.
 
 local errors = require("gtrun.base.errors")
-local json = require("dkjson")
+local json = require("gtrun.base.json")
 
 local setmetatable, tostring, type = setmetatable, tostring, type
 local format, open = string.format, io.open
@@ -15,7 +15,7 @@ local EVENT = ',\n{"ph":"X","pid":1,"tid":%d,"name":%s,"ts":%.3f,"dur":%.3f,'
 ---@type table<string, string> names as JSON strings; the same few come over and over
 local quoted = setmetatable({}, {
   __index = function(known, text)
-    known[text] = json.quotestring(text)
+    known[text] = json.encode(text)
     return known[text]
   end,
 })

@@ -96,7 +96,7 @@ local function examine(chosen)
       threads = torch.getnumthreads(),
     },
     libraries = loaded and libraries or { problem = tostring(libraries) },
-    environment = setmetatable({}, { __jsontype = "object" }),
+    environment = require("gtrun.base.json").object({}),
     devices = {},
     hostBacked = hostBacked or false,
     problem = not found and tostring(count) or nil,
@@ -201,7 +201,7 @@ function doctor.main(words)
   end
   local report = examine(options.test)
   io.write(
-    options.json and require("dkjson").encode(report, { indent = true }) or asText(report),
+    options.json and require("gtrun.base.json").encode(report, { indent = "  " }) or asText(report),
     "\n"
   )
   return report.ok and 0 or 1

@@ -80,7 +80,7 @@ local PACKAGES = {
   optim = { "optim" },
   cudnn = { "cudnn" },
   tds = { "tds" },
-  gt = { "gt", "gt.LossScaler", "gt.nn", "gt.dist" },
+  gt = { "gt", "gt.LossScaler", "gt.nn", "gt.dist", "gt.pretrained.Tokenizer" },
 }
 
 ---@param name string

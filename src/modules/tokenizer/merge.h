@@ -1,7 +1,7 @@
 /* Byte-pair encoding of one piece of text: neighbours are joined, best rank first and leftmost
  * among equals, until no pair has a rule. Tokens are positive. */
-#ifndef GT_MODULES_BPE_MERGE_H
-#define GT_MODULES_BPE_MERGE_H
+#ifndef GT_MODULES_TOKENIZER_MERGE_H
+#define GT_MODULES_TOKENIZER_MERGE_H
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -16,10 +16,9 @@ typedef struct {
 } gt_bpe_symbol;
 
 typedef struct {
-    int32_t of_byte[256]; /* 0 for a byte that has no token */
-    gt_bpe_rule *rules;   /* a hash table, at most half full */
+    gt_bpe_rule *rules; /* a hash table, at most half full */
     size_t mask;
-    gt_bpe_symbol *symbols; /* working space for a piece of up to `longest` bytes */
+    gt_bpe_symbol *symbols; /* working space for a piece of up to `longest` tokens */
     uint64_t *heap;
     size_t longest;
     int32_t *tokens; /* the result so far */
@@ -35,8 +34,8 @@ void gt_bpe_add_rule(gt_bpe *bpe, gt_bpe_rule rule);
 /* Appends a token to the result. False if memory ran out. */
 bool gt_bpe_emit(gt_bpe *bpe, int32_t token);
 
-/* Appends the tokens of a piece, all of whose bytes have one. False if memory ran out. */
-bool gt_bpe_encode(gt_bpe *bpe, const uint8_t *piece, size_t length);
+/* Joins the result's tokens from `first` on, which spell one piece. False if memory ran out. */
+bool gt_bpe_merge(gt_bpe *bpe, size_t first);
 
 /* Frees the result and the working space. */
 void gt_bpe_clear(gt_bpe *bpe);

@@ -85,8 +85,9 @@ static uint64_t take_least(uint64_t *heap, size_t *size) {
     return least;
 }
 
-bool gt_bpe_encode(gt_bpe *bpe, const uint8_t *piece, size_t length) {
-    if (length == 0)
+bool gt_bpe_merge(gt_bpe *bpe, size_t first) {
+    size_t length = bpe->count - first;
+    if (length < 2)
         return true;
     if (length > INT32_MAX || !reserve(bpe, length))
         return false;
@@ -94,7 +95,8 @@ bool gt_bpe_encode(gt_bpe *bpe, const uint8_t *piece, size_t length) {
     int32_t count = (int32_t)length;
     size_t size = 0;
     for (int32_t i = 0; i < count; i++)
-        symbols[i] = (gt_bpe_symbol){bpe->of_byte[piece[i]], i - 1, i + 1 < count ? i + 1 : -1};
+        symbols[i] =
+            (gt_bpe_symbol){bpe->tokens[first + (size_t)i], i - 1, i + 1 < count ? i + 1 : -1};
     for (int32_t i = 0; i < count; i++)
         offer(bpe, &size, i);
     while (size > 0) {
@@ -112,9 +114,9 @@ bool gt_bpe_encode(gt_bpe *bpe, const uint8_t *piece, size_t length) {
         offer(bpe, &size, left->previous);
         offer(bpe, &size, at);
     }
+    bpe->count = first;
     for (int32_t at = 0; at >= 0; at = symbols[at].next)
-        if (!gt_bpe_emit(bpe, symbols[at].token))
-            return false;
+        bpe->tokens[bpe->count++] = symbols[at].token;
     return true;
 }
 

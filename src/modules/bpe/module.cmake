@@ -1,8 +1,0 @@
-find_path(PCRE2_INCLUDE_DIR pcre2.h)
-find_library(PCRE2_LIBRARY pcre2-8)
-if(PCRE2_INCLUDE_DIR AND PCRE2_LIBRARY)
-  gt_add_module(bpe ${PCRE2_LIBRARY})
-  target_include_directories(module_bpe SYSTEM PRIVATE ${PCRE2_INCLUDE_DIR})
-else()
-  gt_skip_module(bpe libpcre2-dev)
-endif()

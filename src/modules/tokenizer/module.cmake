@@ -1,0 +1,11 @@
+find_path(PCRE2_INCLUDE_DIR pcre2.h)
+find_library(PCRE2_LIBRARY pcre2-8)
+find_path(UTF8PROC_INCLUDE_DIR utf8proc.h)
+find_library(UTF8PROC_LIBRARY utf8proc)
+if(PCRE2_INCLUDE_DIR AND PCRE2_LIBRARY AND UTF8PROC_INCLUDE_DIR AND UTF8PROC_LIBRARY)
+  gt_add_module(tokenizer ${PCRE2_LIBRARY} ${UTF8PROC_LIBRARY})
+  target_include_directories(module_tokenizer SYSTEM
+                             PRIVATE ${PCRE2_INCLUDE_DIR} ${UTF8PROC_INCLUDE_DIR})
+else()
+  gt_skip_module(tokenizer "libpcre2-dev and libutf8proc-dev")
+endif()
