@@ -15,7 +15,8 @@ local KEYWORDS =
 ---@param value any
 ---@return string
 local function quote(value)
-  return '"' .. tostring(value):gsub('[\\"]', "\\%0"):gsub("\n", "\\n") .. '"'
+  local text = require("gtrun.base.written").text(tostring(value))
+  return '"' .. text:gsub('[\\"]', "\\%0"):gsub("\n", "\\n") .. '"'
 end
 
 ---@param attributes table<string, any>

@@ -2,8 +2,9 @@
 
 local errors = require("gtrun.base.errors")
 local torch = require("torch")
+local written = require("gtrun.base.written")
 
-local concat, format, ipairs, tostring, type = table.concat, string.format, ipairs, tostring, type
+local concat, format, ipairs, tostring, type = table.concat, written.format, ipairs, tostring, type
 
 ---@class optim.ConfusionMatrix
 ---@field mat torch.Tensor a row for each true class, a column for each predicted one

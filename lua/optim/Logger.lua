@@ -4,7 +4,7 @@ local errors = require("gtrun.base.errors")
 local paths = require("paths")
 local torch = require("torch")
 
-local concat, format, sort = table.concat, string.format, table.sort
+local concat, format, sort = table.concat, require("gtrun.base.written").format, table.sort
 local ipairs, next, pairs, tostring, type = ipairs, next, pairs, tostring, type
 
 ---@class optim.Logger
@@ -32,7 +32,11 @@ end
 ---@param self optim.Logger
 ---@param cells string[]
 local function writeRow(self, cells)
-  local written, problem = self.file:write(concat(cells, "\t"), "\t\n")
+  local texts = {}
+  for i, cell in ipairs(cells) do
+    texts[i] = tostring(cell):gsub("[\t\r\n]", " ") -- these would start another cell or row
+  end
+  local written, problem = self.file:write(concat(texts, "\t"), "\t\n")
   if written then
     written, problem = self.file:flush()
   end

@@ -1,6 +1,8 @@
 -- Draws a logger's columns as an SVG chart.
 
-local concat, format, gsub = table.concat, string.format, string.gsub
+local written = require("gtrun.base.written")
+
+local concat, format, gsub = table.concat, written.format, string.gsub
 local huge, log, max, min = math.huge, math.log, math.max, math.min
 local ipairs, tostring, type = ipairs, tostring, type
 
@@ -53,7 +55,14 @@ end
 ---@return string
 local function label(x, y, anchor, colour, words)
   local element = '<text x="%.1f" y="%.1f" text-anchor="%s" fill="%s">%s</text>'
-  return format(element, x, y, anchor, colour, (gsub(tostring(words), "[&<>]", ENTITIES)))
+  return format(
+    element,
+    x,
+    y,
+    anchor,
+    colour,
+    (gsub(written.text(tostring(words)), "[&<>]", ENTITIES))
+  )
 end
 
 ---@param style string

@@ -1,5 +1,7 @@
 -- torch.CmdLine: a script's options, its help text and its log file.
 
+local written = require("gtrun.base.written")
+
 local exit = require("gtrun.base.exit")
 local torch = require("torch")
 
@@ -37,7 +39,9 @@ end
 ---@param value any
 ---@return string
 local function textOf(value)
-  return tostring(narrowed(value))
+  value = narrowed(value)
+  return math.type(value) == "float" and value == value and written.format("%.14g", value)
+    or tostring(value)
 end
 
 ---@param name any

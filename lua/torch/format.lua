@@ -1,9 +1,11 @@
 -- The text of tostring(tensor) and tostring(storage), laid out as Torch7 does it.
 
+local written = require("gtrun.base.written")
+
 local ipairs, type = ipairs, type
 local abs, floor, huge, log, max, min =
   math.abs, math.floor, math.huge, math.log, math.max, math.min
-local concat, format, rep = table.concat, string.format, string.rep
+local concat, format, rep = table.concat, written.format, string.rep
 local numberType = math.type
 
 local LINE_WIDTH = 80

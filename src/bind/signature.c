@@ -76,6 +76,15 @@ static int letter_index(char letter) {
     return i;
 }
 
+/* Not strtof, which would stop at the point under a host's locale with decimal commas. */
+static float parse_default(const char *text) {
+    char *end;
+    double value = (double)labs(strtol(text, &end, 10)), unit = 1;
+    for (end += *end == '.'; *end >= '0' && *end <= '9'; end++)
+        value += (*end - '0') * (unit /= 10);
+    return (float)(*text == '-' ? -value : value);
+}
+
 static void parse(form *out, const gtl_binding *binding, bool method) {
     *out = (form){binding->handler, binding->variant, .name = binding->name,
                   .signature = binding->signature};
@@ -86,7 +95,7 @@ static void parse(form *out, const gtl_binding *binding, bool method) {
                         strchr("RrBIPW", letter) != NULL, letters[letter_index(letter)].accepts, 0};
         next->optional |= *at == '?' || *at == '=';
         if (*at == '=')
-            next->fallback = strtof(at + 1, NULL);
+            next->fallback = parse_default(at + 1);
         at += strcspn(at, " ");
     }
 }

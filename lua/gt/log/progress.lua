@@ -3,8 +3,9 @@
 
 local core = require("gtrun.core")
 local fields = require("gtrun.base.fields")
+local written = require("gtrun.base.written")
 
-local floor, format, max, min = math.floor, string.format, math.max, math.min
+local floor, format, max, min = math.floor, written.format, math.max, math.min
 
 local REDRAW_SECONDS, LOG_SECONDS, MEMORY_SECONDS = 0.1, 30, 10
 local NARROWEST_BAR, WIDEST_BAR = 8, 30

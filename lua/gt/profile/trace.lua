@@ -2,9 +2,10 @@
 
 local errors = require("gtrun.base.errors")
 local json = require("gtrun.base.json")
+local written = require("gtrun.base.written")
 
 local setmetatable, tostring, type = setmetatable, tostring, type
-local format, open = string.format, io.open
+local format, open = written.format, io.open
 
 local MOST_EVENTS = 200000 -- about 35 MB, which a viewer still opens at once
 
@@ -15,7 +16,7 @@ local EVENT = ',\n{"ph":"X","pid":1,"tid":%d,"name":%s,"ts":%.3f,"dur":%.3f,'
 ---@type table<string, string> names as JSON strings; the same few come over and over
 local quoted = setmetatable({}, {
   __index = function(known, text)
-    known[text] = json.encode(text)
+    known[text] = json.encode(written.text(text))
     return known[text]
   end,
 })
