@@ -2,24 +2,16 @@
 
 local dok = require("dok")
 local errors = require("gtrun.base.errors")
+local records = require("csvigo.records")
 local text = require("csvigo.text")
 
 local ipairs, pairs, tonumber, tostring, type = ipairs, pairs, tonumber, tostring, type
 local find, max, sort = string.find, math.max, table.sort
+local isMissing, isNumber, usedWidth = records.isMissing, records.isNumber, records.usedWidth
 
 local columns = {}
 
 local TITLE_HINT = "if a title comes before the header, pass skip = the number of its lines"
-
----@param cells string[]
----@return integer count up to the last cell that has something in it
-local function usedWidth(cells)
-  local count = #cells
-  while count > 0 and not find(cells[count], "%S") do
-    count = count - 1
-  end
-  return count
-end
 
 ---@param sheet csvigo.Sheet
 ---@param cells string[]
@@ -40,8 +32,51 @@ local function readHeader(sheet, cells)
   return names
 end
 
+---@param numbers number[]
+---@return boolean whether they count from 0, or are years in order, as the names of columns may
+local function looksLikeNames(numbers)
+  local counts, years = #numbers > 1, true
+  for i, number in ipairs(numbers) do
+    counts = counts and number == i - 1
+    years = years and number > (numbers[i - 1] or 1800) and number < 2200
+  end
+  return counts or years and #numbers > 1
+end
+
+---As in Torch7, a row that starts with a number is data. So is one that has the same kind of cell
+---as the next row in every column, unless its numbers could be names.
 ---@param sheet csvigo.Sheet
----@param header? boolean nil takes the first row for one unless it starts with a number
+---@param first string[]
+---@return boolean
+local function isHeader(sheet, first)
+  if isNumber(first[1]) then
+    return false
+  end
+  local second, numbers, whole, words = sheet:row(2) or {}, {}, true, false
+  for i, cell in ipairs(first) do
+    local below = second[i] or ""
+    if isNumber(cell) then
+      numbers[#numbers + 1], whole = tonumber(cell), whole and not find(cell, "[^%d ]")
+    elseif not isMissing(cell) then
+      if isNumber(below) then
+        return true
+      end
+      words = true
+    end
+  end
+  if #numbers == 0 then
+    return words
+  elseif whole and looksLikeNames(numbers) then
+    return true
+  elseif whole and words then
+    local message = "is ambiguous: line %d may be names or data; pass header = true or false"
+    text.fail(sheet.name, message, sheet:lineOf(1))
+  end
+  return false
+end
+
+---@param sheet csvigo.Sheet
+---@param header? boolean nil finds out
 ---@return table<string, string[]> tidy
 ---@return string[] names in the file's order
 function columns.read(sheet, header)
@@ -51,7 +86,7 @@ function columns.read(sheet, header)
   end
   ---@cast first string[]
   if header == nil then
-    header = tonumber(first[1]) == nil
+    header = isHeader(sheet, first)
   end
   local names, tidy = header and readHeader(sheet, first) or {}, {}
   if not header then

@@ -39,6 +39,25 @@ local function checkFile(path, separator)
   return home and home .. path:sub(2) or path
 end
 
+---`dok.unpack`, but a name that is no parameter's is an error.
+---@param arguments any[]
+---@param op string
+---@param description string
+---@param ... table the parameters
+---@return table options
+local function unpackStrictly(arguments, op, description, ...)
+  local names, known = {}, {}
+  for i, parameter in ipairs({ ... }) do
+    names[i], known[parameter.arg] = parameter.arg, true
+  end
+  for name in pairs(#arguments == 1 and type(arguments[1]) == "table" and arguments[1] or {}) do
+    if type(name) == "string" and not known[name] then
+      errors.raise("%s: unknown option '%s'; the options are %s", op, name, concat(names, ", "))
+    end
+  end
+  return (dok.unpack(arguments, op, description, ...))
+end
+
 ---@param sheet csvigo.Sheet
 ---@return string[][]
 local function allRows(sheet)
@@ -83,7 +102,7 @@ local MODES = { raw = allRows, large = lazyRows, tidy = true, query = true }
 ---@return any data
 ---@return table? tidy with `column_order`, after the list of names
 function csvigo.load(...)
-  local options = dok.unpack(
+  local options = unpackStrictly(
     { ... },
     "csvigo.load",
     "reads a CSV file",
@@ -102,7 +121,7 @@ function csvigo.load(...)
   expect("header", header, header == "auto" or HEADERS[header] ~= nil, "true, false or 'auto'")
   expect("decimal", decimal, not decimal or decimal == "," or decimal == ".", "',' or '.'")
   expect("skip", skip, type(skip) == "number" and skip >= 0, "a count of lines")
-  local sheet = Sheet.open(path, options)
+  local sheet = Sheet.open(path, options, HEADERS[header])
   if options.verbose then
     print("<csv>", ("read %d rows from %s"):format(#sheet.starts, path))
   end
@@ -151,7 +170,7 @@ end
 ---Replaces the file only once the new one is complete.
 ---@param ... any in order, or as one table of names
 function csvigo.save(...)
-  local options = dok.unpack(
+  local options = unpackStrictly(
     { ... },
     "csvigo.save",
     "writes a CSV file",

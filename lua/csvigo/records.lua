@@ -1,18 +1,21 @@
 -- Splitting CSV text into cells, and joining cells into a line.
 
+local written = require("gtrun.base.written")
+
 local concat, tonumber, tostring = table.concat, tonumber, tostring
 local byte, find, format, gsub, sub =
-  string.byte, string.find, string.format, string.gsub, string.sub
+  string.byte, string.find, written.format, string.gsub, string.sub
 local mathType = math.type
 
 local records = {}
 
 local QUOTE, NEWLINE = byte('"'), byte("\n")
 
----@alias csvigo.Splitter fun(text: string, at: integer): string[]?, integer, string?
+---@alias csvigo.Splitter fun(text: string, at: integer, quoted?: boolean[]): string[]?, integer, string?
 
 ---Makes a function that reads the record at a position of text that ends in a newline. It returns
----the cells and the next position; or nil, the position of a mistake and what that is.
+---the cells and the next position; or nil, the position of a mistake and what that is. It
+---marks in `quoted` the cells that were.
 ---@param separator string one character; a space stands for any run of spaces and tabs
 ---@param padded? boolean spaces before a cell are no part of it
 ---@return csvigo.Splitter
@@ -20,7 +23,7 @@ function records.splitter(separator, padded)
   local spaced = separator == " "
   local stop = spaced and "[ \t\n]" or "[\n" .. gsub(separator, "%p", "%%%0") .. "]"
   local mark = byte(separator)
-  return function(text, at)
+  return function(text, at, quoted)
     local cells, count = {}, 0
     while true do
       local first = find(text, spaced and "[^ \t]" or "[^ ]", at) --[[@as integer]]
@@ -39,6 +42,9 @@ function records.splitter(separator, padded)
           return nil, first, "a quoted cell with text after its closing quote"
         end
         cells[count] = gsub(sub(text, first + 1, closing - 1), '""', '"')
+        if quoted then
+          quoted[count] = true
+        end
       elseif spaced and byte(text, first) == NEWLINE then
         return cells, first + 1
       else
@@ -67,6 +73,34 @@ function records.isEmpty(cells, text, at)
     end
   end
   return not find(text, '^""[^"\n]*\n', at)
+end
+
+---@param cells string[]
+---@return integer count up to the last cell that has something in it
+function records.usedWidth(cells)
+  local count = #cells
+  while count > 0 and not find(cells[count], "%S") do
+    count = count - 1
+  end
+  return count
+end
+
+local MISSING = {}
+for word in ("- ? na n/a #n/a nan -nan inf -inf +inf null none"):gmatch("%S+") do
+  MISSING[word] = true
+end
+
+---@param cell string
+---@return boolean missing whether it is blank, or a word that stands where a number would
+function records.isMissing(cell)
+  local word = cell:match("^%s*(%S*)%s*$")
+  return word == "" or word ~= nil and MISSING[word:lower()] == true
+end
+
+---@param cell string
+---@return boolean number whether it is one in every locale
+function records.isNumber(cell)
+  return tonumber(cell) ~= nil and not find(cell, ",", 1, true)
 end
 
 ---@param value number

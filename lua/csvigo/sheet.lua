@@ -1,5 +1,6 @@
 -- A CSV file as numbered rows, with its separator and its decimal mark worked out.
 
+local decimals = require("csvigo.decimals")
 local records = require("csvigo.records")
 local text = require("csvigo.text")
 
@@ -11,13 +12,13 @@ local ipairs, setmetatable = ipairs, setmetatable
 ---@field text string
 ---@field split csvigo.Splitter
 ---@field starts integer[] where each row is in the text
----@field decimal? string the mark by which numbers are respelt; nil leaves them alone
+---@field separator string
+---@field respelling? csvigo.Respelling
 local Sheet = {}
 Sheet.__index = Sheet
 
 local SEPARATORS = { ",", ";", "\t", "|" }
 local SHOWN = { [","] = "','", [";"] = "';'", ["\t"] = "'\\t'", ["|"] = "'|'" }
-local NO_BREAK_SPACES = { "\u{A0}", "\u{202F}" } -- between thousands
 local SAMPLE_ROWS = 100
 
 ---@param bytes string
@@ -70,57 +71,11 @@ local function isPadded(bytes, at, separator)
   return find(line, mark .. " ") ~= nil and not find(line, mark .. "[^ ]")
 end
 
----@param cell string
----@param decimal string
----@return string? number as Lua spells it, if the cell is one with this decimal mark
-local function respell(cell, decimal)
-  for _, space in ipairs(find(cell, "[\194\226]") and NO_BREAK_SPACES or {}) do
-    cell = gsub(cell, space, decimal == "," and "." or ",")
-  end
-  local sign, whole, rest = match(cell, "^ *([-+]?)(%d[%d.,]*)(.-) *$")
-  if not sign or rest ~= "" and not find(rest, "^[eE][-+]?%d+$") then
-    return nil
-  end
-  local group = decimal == "," and "%.%d%d%d" or ",%d%d%d"
-  local integer, fraction = match(whole, "^([^" .. decimal .. "]*)%" .. decimal .. "(%d+)$")
-  integer = integer or whole
-  local groups = match(integer, "^[1-9]%d?%d?(.*)$")
-  if find(integer, "%D") and not (groups and gsub(groups, group, "") == "") then
-    return nil
-  end
-  return sign .. gsub(integer, "%D", "") .. (fraction and "." .. fraction or "") .. rest
-end
-
----Files that commas do not separate come from places that write 1,5 as well as from others.
----@param self csvigo.Sheet
----@return string? decimal
-local function chooseDecimal(self)
-  local comma, point, doubtful, doubtfulRow, doubtfulComma
-  for row, at in ipairs(self.starts) do
-    for _, cell in ipairs(self.split(self.text, at) or {}) do
-      if find(cell, "%d[.,]%d") then
-        local byComma, byPoint = respell(cell, ","), respell(cell, ".")
-        if byComma and byPoint and not doubtfulComma then
-          doubtful, doubtfulRow, doubtfulComma = cell, row, find(cell, ",")
-        end
-        comma, point = comma or byComma and not byPoint, point or byPoint and not byComma
-      end
-    end
-  end
-  if comma and point then
-    text.fail(self.name, "has both decimal commas and decimal points; pass decimal = ',' or '.'")
-  elseif doubtful and (doubtfulComma and not comma or comma and not doubtfulComma) then
-    local message =
-      "is ambiguous: %s in line %d may be a fraction or thousands; pass decimal = ',' or '.'"
-    text.fail(self.name, message, doubtful, self:lineOf(doubtfulRow))
-  end
-  return comma and "," or nil
-end
-
 ---@param name string
 ---@param options { separator?: string, decimal?: string, skip?: integer }
+---@param header? boolean whether the first row has names, if the caller has said
 ---@return csvigo.Sheet
-function Sheet.open(name, options)
+function Sheet.open(name, options, header)
   local bytes = text.read(name)
   local declared, at = match(bytes, '^"?sep=([^\n])"?\n()')
   at = at or 1
@@ -142,8 +97,11 @@ function Sheet.open(name, options)
     at = after
   end
   local self = setmetatable({ name = name, text = bytes, split = split, starts = starts }, Sheet)
+  self.separator = separator
   local regional = not options.separator and (separator == ";" or separator == "\t")
-  self.decimal = options.decimal or regional and find(bytes, "%d,%d") and chooseDecimal(self) or nil
+  if options.decimal or regional and find(bytes, "%d,%d") then
+    self.respelling = decimals.plan(self, options.decimal, header)
+  end
   return self
 end
 
@@ -154,12 +112,19 @@ function Sheet:lineOf(row)
 end
 
 ---@param row integer
----@return string[]? cells nil past the last row
+---@param quoted? boolean[] gets true for each cell that is in quotes
+---@return any cells as written; nil past the last row
+function Sheet:cells(row, quoted)
+  return self.starts[row] and (self.split(self.text, self.starts[row], quoted))
+end
+
+---@param row integer
+---@return string[]? cells with numbers as Lua spells them; nil past the last row
 function Sheet:row(row)
-  local cells, decimal = self.starts[row] and self.split(self.text, self.starts[row]), self.decimal
-  if cells and decimal then
-    for i, cell in ipairs(cells) do
-      cells[i] = respell(cell, decimal) or cell
+  local cells, plan = self:cells(row), self.respelling
+  if cells and plan and row >= plan.first then
+    for _, i in ipairs(plan.columns) do
+      cells[i] = cells[i] and (decimals.respell(cells[i], plan.mark) or cells[i])
     end
   end
   return cells

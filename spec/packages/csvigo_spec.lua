@@ -37,6 +37,50 @@ describe("csvigo", function()
     assert(paths.rmall(folder, "yes"))
   end)
 
+  it("respells only columns that hold nothing but numbers", function()
+    local lists = { "8,20", "4", "1,4,7" }
+    assert.same(lists, load("text\tlabels\na\t8,20\nb\t4\nc\t1,4,7\n").labels)
+    local columns = load("id;2,5;labels;version\n1;1,5;8,20;1.200\n2;NA;4;v2\n3;2;1,4,7;3\n")
+    assert.same({ "1.5", "NA", "2" }, columns["2,5"])
+    assert.same(lists, columns.labels)
+    assert.same({ "1.200", "v2", "3" }, columns.version)
+    assert.same({ { "1.5", "x" }, { "2", "y" } }, load("1,5;x\n2;y\n", { mode = "raw" }))
+  end)
+
+  it("asks whether commas between tabs are fractions or lists", function()
+    local bytes = "text\tlabels\na\t8,20\nb\t1,10\n"
+    refuses("8,20 in line 2 may be a fraction or a list", load, bytes)
+    assert.same({ "8,20", "1,10" }, load(bytes, { separator = "\t" }).labels)
+    assert.same({ "8.20", "1.10" }, load(bytes, { decimal = "," }).labels)
+    assert.same({ "8.20", "1.05" }, load("text\tx\na\t8,20\nb\t1,05\n").x)
+  end)
+
+  it("reads back the text that it saved, with any separator", function()
+    local data = { id = { "1", "2" }, labels = { "8,20", "1,10" } }
+    for _, separator in ipairs({ ",", ";", "\t" }) do
+      save({ data = data, separator = separator })
+      assert.same(data, load())
+    end
+  end)
+
+  it("loses no first row of data", function()
+    for _, first in ipairs({ { 0 / 0, 1.5 }, { -1 / 0, 2 }, { 0 / 0, 1 / 0 } }) do
+      for _, blank in ipairs({ false, true }) do
+        save({ data = { first, { 2, 3 }, { 4, 5 } }, nan_as_missing = blank })
+        assert.equal(3, #load().var_2)
+      end
+    end
+    assert.same({ "cat", "dog" }, load("cat,0.5\ndog,2\n").var_1)
+    refuses("line 1 may be names or data; pass header", load, "cat,3\ndog,4\n")
+    assert.same({ "7" }, load("country,2019,2020\nChile,7,8\n")["2019"])
+    assert.same({ "7" }, load(",0,1\n0,7,8\n")["0"])
+  end)
+
+  it("refuses an option that it does not have", function()
+    refuses("csvigo.load: unknown option 'sep'", load, CLEAN, { sep = ";" })
+    refuses("csvigo.save: unknown option 'index'", save, { data = TIDY, index = false })
+  end)
+
   for form, bytes in pairs({
     ["a clean file"] = CLEAN,
     ["a byte-order mark"] = "\239\187\191" .. CLEAN,
