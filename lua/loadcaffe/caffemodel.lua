@@ -121,6 +121,8 @@ function Decoder:message(fields, limit)
     end
     if field then
       message[field[1]] = values
+    elseif fields.inert and not fields.inert[key >> 3] then
+      message["number " .. (key >> 3)] = {}
     end
   end
   return message

@@ -37,15 +37,36 @@ local function list(message, key)
   return type(message) == "table" and message[key] or {}
 end
 
----@param message loadcaffe.Message
+---Whether a rule of `include` or `exclude` holds for testing, at the net's level and stages.
+---@param rule loadcaffe.Message
+---@param state? loadcaffe.Message
 ---@return boolean
-local function isForTesting(message)
+local function holds(rule, state)
+  local level, stages = tonumber(list(state, "level")[1]) or 0, {}
+  for _, stage in ipairs(list(state, "stage")) do
+    stages[stage] = true
+  end
+  local met = (list(rule, "phase")[1] or "TEST") == "TEST"
+    and level >= (tonumber(list(rule, "min_level")[1]) or level)
+    and level <= (tonumber(list(rule, "max_level")[1]) or level)
+  for key, wanted in pairs({ stage = true, not_stage = false }) do
+    for _, stage in ipairs(list(rule, key)) do
+      met = met and (stages[stage] or false) == wanted
+    end
+  end
+  return met
+end
+
+---@param message loadcaffe.Message
+---@param state? loadcaffe.Message
+---@return boolean
+local function isForTesting(message, state)
   local included = not message.include
   for _, rule in ipairs(list(message, "include")) do
-    included = included or list(rule, "phase")[1] ~= "TRAIN"
+    included = included or holds(rule, state)
   end
   for _, rule in ipairs(list(message, "exclude")) do
-    included = included and list(rule, "phase")[1] ~= "TEST"
+    included = included and not holds(rule, state)
   end
   return included
 end
@@ -61,13 +82,14 @@ local function listLayers(net, source)
       array.fail("loadcaffe", source, "is in the format of 2013; upgrade it with Caffe's tools")
     elseif not name then
       array.fail("loadcaffe", source, "has no name for layer number %d", i)
-    elseif isForTesting(message) then
+    elseif isForTesting(message, list(net, "state")[1]) then
       layers[#layers + 1] = {
         name = tostring(name),
         type = kind,
         kind = kind:lower():gsub("_", ""),
         message = message,
         source = source,
+        read = {},
       }
     end
   end
@@ -116,19 +138,51 @@ local function isAside(kind)
     or kind == "hdf5output"
 end
 
+-- Fields that say how a layer is joined, initialised, trained or run, and not what it computes.
+local INERT = {}
+for key in
+  ([[name type bottom top blobs include exclude phase param blobs_lr weight_decay blob_share_mode
+  loss_weight loss_param propagate_down weight_filler bias_filler engine force_nd_im2col]]):gmatch(
+    "%S+"
+  )
+do
+  INERT[key] = true
+end
+
+---Forks of Caffe add settings freely, so any that the layer's builder did not ask for is unknown.
+---@param layer loadcaffe.Layer
+---@return string? obstacle
+local function unreadSetting(layer)
+  local unread = {}
+  for block, values in pairs(layer.message) do
+    if not INERT[block] then
+      local read = layer.read[block] or {}
+      for key in pairs(type(values[1]) == "table" and values[1] or { [block] = true }) do
+        unread[#unread + 1] = not (INERT[key] or read[key]) and key or nil
+      end
+    end
+  end
+  table.sort(unread)
+  return unread[1] and "the setting " .. table.concat(unread, " and ")
+end
+
 ---@param layer loadcaffe.Layer
 ---@param backend table
+---@param flat boolean whether its input is a row for each sample
 ---@return nn.Module? module
 ---@return string? obstacle
-local function build(layer, backend)
+local function build(layer, backend, flat)
   if layer.type == "" then
     array.fail("loadcaffe", layer.source, "has no type for the layer '%s'", layer.name)
   elseif not builders[layer.kind] then
     return nil, "the type " .. layer.type
+  elseif list(layer.message, "bottom")[2] and not layer.kind:find("loss$") then
+    return nil, "several inputs"
   end
-  local built, module, obstacle = pcall(builders[layer.kind], layer, backend)
+  local built, module, obstacle = pcall(builders[layer.kind], layer, backend, flat)
   if built then
-    return module, obstacle
+    obstacle = obstacle or unreadSetting(layer)
+    return not obstacle and module or nil, obstacle
   elseif tostring(module):find("loadcaffe: ", 1, true) then
     error(module, 0)
   end
@@ -165,7 +219,7 @@ local function chain(layers, backend)
       ---@type nn.Module?, string?
       local module, obstacle = nil, "an input that is not the output of the layer before"
       if follows then
-        module, obstacle = build(layer, backend)
+        module, obstacle = build(layer, backend, flat)
       end
       if not module then
         local reason = ("the layer '%s' of '%s' has %s, which is not supported"):format(

@@ -13,6 +13,7 @@ local concat, ipairs, mathType, tostring, type = table.concat, ipairs, math.type
 ---@field source string the file that describes it
 ---@field weightsFile string
 ---@field blobs loadcaffe.Message[]
+---@field read table<string, table<string, boolean>> the settings that were asked for, by block
 
 ---@param layer loadcaffe.Layer
 ---@param file string
@@ -30,7 +31,10 @@ end
 ---@return loadcaffe.Getter
 local function settings(layer, block)
   local message = (layer.message[block] or {})[1] or {}
+  local read = {}
+  layer.read[block] = read
   return function(key, default, position)
+    read[key] = true
     local values = type(message) == "table" and message[key] or {}
     local value = values[math.min(position or #values, #values)]
     if value == nil then
@@ -115,7 +119,7 @@ local function fill(layer, module, weights, hasBias)
 end
 
 ---By kind. One that cannot honour a setting returns nil and that setting.
----@type table<string, fun(layer: loadcaffe.Layer, backend: table): nn.Module?, string?>
+---@type table<string, fun(layer: loadcaffe.Layer, backend: table, flat: boolean): nn.Module?, string?>
 local layers = {}
 
 function layers.convolution(layer, backend)
@@ -166,14 +170,21 @@ function layers.pooling(layer, backend)
   local method = ({ MAX = "Max", AVE = "Average" })[get("pool", "MAX")]
   if not method then
     return nil, "the method " .. get("pool", "MAX")
+  end
+  local rounding, roundsUp = get("round_mode", "CEIL"), get("ceil_mode", true) -- a fork's name
+  local padW, padH = sides(layer, get, "pad", 0)
+  local dW, dH = sides(layer, get, "stride", 1)
+  if rounding ~= "CEIL" and rounding ~= "FLOOR" then
+    return nil, "the round_mode " .. rounding
   elseif get("global_pooling", false) then
+    if padW + padH > 0 then
+      return nil, "global_pooling with a pad"
+    end
     return nn["SpatialAdaptive" .. method .. "Pooling"](1, 1)
   end
   local kW, kH = sides(layer, get, "kernel", 0)
-  local dW, dH = sides(layer, get, "stride", 1)
-  local module =
-    backend["Spatial" .. method .. "Pooling"](kW, kH, dW, dH, sides(layer, get, "pad", 0))
-  return get("round_mode", "CEIL") == "FLOOR" and module or module:ceil()
+  local module = backend["Spatial" .. method .. "Pooling"](kW, kH, dW, dH, padW, padH)
+  return roundsUp and rounding == "CEIL" and module:ceil() or module
 end
 
 function layers.lrn(layer, backend)
@@ -203,7 +214,8 @@ function layers.absval()
 end
 
 function layers.dropout(layer)
-  return nn.Dropout(settings(layer, "dropout_param")("dropout_ratio", 0.5))
+  local get = settings(layer, "dropout_param")
+  return nn.Dropout(get("dropout_ratio", 0.5), not get("scale_train", true))
 end
 
 function layers.flatten(layer)
@@ -214,11 +226,12 @@ function layers.flatten(layer)
   return nn.View(-1):setNumInputDims(3)
 end
 
-function layers.softmax(layer, backend)
+---Caffe normalises the planes at each pixel, which cudnn.SoftMax does only for rows.
+function layers.softmax(layer, backend, flat)
   if settings(layer, "softmax_param")("axis", 1) ~= 1 then
     return nil, "an axis other than 1"
   end
-  return backend.SoftMax()
+  return (flat or backend == nn) and backend.SoftMax() or backend.SpatialSoftMax()
 end
 layers.softmaxloss, layers.softmaxwithloss = layers.softmax, layers.softmax
 

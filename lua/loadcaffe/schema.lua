@@ -1,8 +1,9 @@
--- The numbers that Caffe's binary files give to the fields that are read. Others are passed over.
+-- The numbers that Caffe's binary files give to the fields that are read. Others are passed over,
+-- but in a layer's settings, whose `inert` lists those that may be, they are noted by number.
 
 ---A field is its name and its kind: "integer", "boolean", "float", "string", "Float" or "Double"
 ---for a run of weights, a list of an enum's names from 0, or another message's fields.
----@alias loadcaffe.Fields table<integer, { [1]: string, [2]: any, enum?: table<integer, string> }>
+---@alias loadcaffe.Fields table<integer|"inert", table>
 
 ---@param names table<integer, string>
 ---@param others loadcaffe.Fields
@@ -67,6 +68,10 @@ local LRN = {
 
 local DROPOUT, RELU = { { "dropout_ratio", "float" } }, { { "negative_slope", "float" } }
 local SOFTMAX = { [2] = { "axis", "integer" } }
+
+CONVOLUTION.inert = { [7] = true, [8] = true, [15] = true, [17] = true } -- fillers and engines
+POOLING.inert, INNER_PRODUCT.inert = { [11] = true }, { [3] = true, [4] = true }
+LRN.inert, DROPOUT.inert, RELU.inert, SOFTMAX.inert = { [6] = true }, {}, { [2] = true }, { true }
 
 local LAYER = {
   { "name", "string" },

@@ -112,6 +112,43 @@ describe("loadcaffe", function()
     assert.all_close(reference:forward(input), model:forward(input), 1e-12)
   end)
 
+  it("rounds pooling down where either spelling says so", function()
+    local block = "pooling_param { pool: MAX kernel_size: 3 stride: 2 pad: 1 %s }"
+    for setting, side in pairs({ [""] = 5, ["ceil_mode: false"] = 4, ["round_mode: FLOOR"] = 4 }) do
+      assert.equal(
+        side,
+        single("Pooling", block:format(setting)):forward(torch.ones(1, 8, 8)):size(2)
+      )
+    end
+  end)
+
+  it("stops at a setting that it does not know, and names it", function()
+    for name, case in pairs({
+      relu6 = { "ReLU", "relu_param { relu6: true engine: CAFFE }" },
+      bits = { "TanH", "quantization_param { bits: 8 }" },
+      ["round_mode NEAREST"] = { "Pooling", "pooling_param { kernel_size: 2 round_mode: NEAREST }" },
+      ["several inputs"] = { "ReLU", 'bottom: "x" bottom: "y"' },
+    }) do
+      local layer
+      local warning = scratch.capture(function()
+        layer = single(table.unpack(case))
+      end)
+      assert.matches(name, warning, 1, true)
+      refuses(name, layer.forward, layer, input)
+    end
+  end)
+
+  it("honours stages, unscaled dropout, and softmax at each pixel", function()
+    local staged = PROTOTXT:gsub("phase: TRAIN", 'stage: "noisy"')
+    assert.not_matches("noise", names(load(staged, WEIGHTS)))
+    assert.matches("noise", names(load('state { stage: "noisy" }' .. staged, WEIGHTS)))
+    local dropout = single("Dropout", "dropout_param { dropout_ratio: 0.25 scale_train: false }")
+    dropout:evaluate()
+    assert.all_close(input * 0.75, dropout:forward(input))
+    local model = load('layer { name: "a" type: "Softmax" }', weights("a"), "cudnn")
+    assert.all_close(nn.SoftMax():forward(input), model:forward(input:cuda()), 1e-6)
+  end)
+
   it("honours groups, uneven windows, dilation and transposed weights", function()
     local kernel, images = random(4, 1, 3, 1), random(1, 2, 6, 6)
     local block = "convolution_param { num_output: 4 group: 2 bias_term: false %s }"
