@@ -15,12 +15,12 @@ local RED = { 255, 0, 0 }
 ---@param name string
 ---@param color any
 ---@param canvas torch.Tensor
----@return number[] ink in the canvas's range
+---@return number[] ink in the canvas's range; a floating canvas may go beyond that
 local function inkOf(op, name, color, canvas)
   local ink, white = {}, canvas:type():find("Byte") and 255 or 1
   for channel = 1, 3 do
     local level = type(color) == "table" and color[channel]
-    if type(level) ~= "number" or not (level >= 0 and level <= 255) then
+    if type(level) ~= "number" or not (white == 1 or level >= 0 and level <= 255) then
       fail(op, "expected three numbers from 0 to 255 as %s", name)
     end
     ink[channel] = level * white / 255

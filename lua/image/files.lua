@@ -4,12 +4,17 @@ local arguments = require("image.arguments")
 local color = require("image.color")
 local native = require("image.native")
 local open = require("torch.serial.open")
+local orientation = require("image.orientation")
 local torch = require("torch")
 
 local ipairs, pairs, pcall, type, openFile = ipairs, pairs, pcall, type, io.open
 local fail, show = arguments.fail, arguments.show
 
 local files = {}
+
+---A file that claims more pixels is refused before it is decoded: a few kilobytes can claim enough
+---to fill all memory. A script may set `image.maxPixels` to another limit.
+files.maxPixels = 180000000
 
 local DEFAULT_QUALITY = 75
 local SIGNATURES = { JPEG = "^\255\216\255", PNG = "^\137PNG", PPM = "^P[1-7][%s#]" }
@@ -97,6 +102,37 @@ local function read(op, action, bytes, name, kind)
   return first, second, third
 end
 
+---@param op string
+---@param bytes string
+---@param name string
+---@return integer channels
+---@return integer height once it is upright
+---@return integer width
+---@return integer orientation
+local function measure(op, bytes, name)
+  local channels, height, width = read(op, native.measure, bytes, name)
+  local code = orientation.of(formatOf(op, bytes, name), bytes)
+  if code >= 5 then
+    height, width = width, height
+  end
+  return channels, height, width, code
+end
+
+---@param op string
+---@param bytes string
+---@param name string
+---@param kind string
+---@return torch.Tensor upright
+local function decode(op, bytes, name, kind)
+  local _, height, width, code = measure(op, bytes, name)
+  local limit = require("image").maxPixels
+  if height * width > limit then
+    local message = "%s: it has %d x %d pixels, and the limit, image.maxPixels, is %.0f"
+    fail(op, message, name, width, height, limit)
+  end
+  return orientation.apply(read(op, native.decode, bytes, name, kind), code)
+end
+
 ---Alpha is dropped. As in Torch7, grey made from colour has no channel dimension.
 ---@param image torch.Tensor
 ---@param depth integer?
@@ -125,7 +161,7 @@ local function decoder(op, source)
     kind = default == "torch.DoubleTensor" and "double"
       or arguments.choice(op, "the type", kind or nil, TYPES)
     local bytes, name = source(op, from)
-    local image = withDepth(read(op, native.decode, bytes, name, kind), depth ~= 4 and depth or nil)
+    local image = withDepth(decode(op, bytes, name, kind), depth ~= 4 and depth or nil)
     return default and image:type(default) or image
   end
 end
@@ -137,7 +173,8 @@ end
 
 for _, op in ipairs({ "getJPGsize", "getPNGsize", "getPPMsize" }) do
   files[op] = function(name)
-    return read(op, native.measure, fromFile(op, name))
+    local channels, height, width = measure(op, fromFile(op, name))
+    return channels, height, width
   end
 end
 
@@ -145,7 +182,7 @@ end
 ---@param name string
 ---@return torch.Tensor size a LongTensor of channels, height and width
 function files.getSize(name)
-  return torch.LongTensor({ read("getSize", native.measure, fromFile("getSize", name)) })
+  return torch.LongTensor({ measure("getSize", fromFile("getSize", name)) }):resize(3)
 end
 
 ---@param op string

@@ -128,12 +128,19 @@ describe("image files", function()
     PPM = "P6\n2 2\n255\n" .. ("x"):rep(12),
   }
   for format, bytes in pairs(encodings) do
-    it("are refused wherever a " .. format .. " is cut", function()
+    local whole = image.decompress(tensorOf(bytes), 3, "byte")
+    local endMarker = ({ PNG = 12, PPM = 0 })[format] or 2 -- its bytes
+
+    it("are refused wherever a " .. format .. " is cut, unless every pixel is there", function()
       for length = 8, #bytes - 1 do
-        local ok, message = pcall(image.decompress, tensorOf(bytes:sub(1, length)))
-        assert.is_true(not ok and message:find("it is truncated") ~= nil, length)
+        local ok, result = pcall(image.decompress, tensorOf(bytes:sub(1, length)), 3, "byte")
+        if length >= #bytes - endMarker then
+          assert.all_close(whole, result)
+        else
+          assert.is_true(not ok and result:find("it is truncated") ~= nil, length)
+        end
       end
-      local name = written("cut", bytes:sub(1, -5))
+      local name = written("cut", bytes:sub(1, -endMarker - 3))
       refuses(name .. ": cannot read this " .. format:match("%u+"), image.load, name)
     end)
 
@@ -142,10 +149,81 @@ describe("image files", function()
         local damaged = tensorOf(bytes)
         damaged[position] = damaged[position] ~ 1 << position % 4
         local ok, result = pcall(image.decompress, damaged, 3, "byte")
-        assert.is_truthy(ok and format ~= "PNG" or result:find("bytes given: %a"), position)
+        local sound = ok and (format ~= "PNG" or result:equal(whole))
+        assert.is_truthy(sound or not ok and result:find("bytes given: %a"), position)
       end
     end)
   end
+
+  -- Where each corner of the stored picture ends up: top left, top right, bottom left, bottom right.
+  local CORNERS = { "abcd", "badc", "dcba", "cdab", "acbd", "cadb", "dbca", "bdac" }
+
+  local function corners(picture)
+    local found = {}
+    for i, name in ipairs({ "a", "b", "c", "d" }) do
+      found[name] = picture[{ {}, i > 2 and -1 or 1, i % 2 == 0 and -1 or 1 }]
+    end
+    return found
+  end
+
+  local function exif(order, code)
+    local entries = { 0x100, 3, 1, 20, 0, 0x112, 3, 1, code, 0 }
+    return (order == "<" and "II" or "MM")
+      .. string.pack(order .. "I2I4I2" .. ("I2I2I4I2I2"):rep(2), 42, 8, 2, table.unpack(entries))
+      .. "\0\0\0\0"
+  end
+
+  local function tagged(format, tiff)
+    local bytes = encodings[format]
+    if format == "PNG" then -- a wrong checksum on such a chunk only draws a warning
+      return bytes:sub(1, 33)
+        .. string.pack(">I4c4", #tiff, "eXIf")
+        .. tiff
+        .. "...."
+        .. bytes:sub(34)
+    end
+    local segment = "\255\225" .. string.pack(">I2", #tiff + 8) .. "Exif\0\0" .. tiff
+    return bytes:sub(1, 20) .. segment .. bytes:sub(21)
+  end
+
+  for format, order in pairs({ ["baseline JPEG"] = ">", ["progressive JPEG"] = "<", PNG = ">" }) do
+    it("are turned upright by the EXIF data of a " .. format, function()
+      local stored = image.decompress(tensorOf(encodings[format]), 3, "byte")
+      for code, places in ipairs(CORNERS) do
+        local name = written("photo", tagged(format, exif(order, code)))
+        local pictures = { image.load(name, 3, "byte") }
+        if format ~= "PNG" and pcall(require, "graphicsmagick") then
+          pictures[2] = require("graphicsmagick").Image(name):toTensor("byte", "RGB", "DHW")
+        end
+        local size = code >= 5 and { 3, 20, 12 } or { 3, 12, 20 }
+        assert.same(size, image.getSize(name):totable())
+        for _, picture in ipairs(pictures) do
+          assert.same(size, picture:size():totable())
+          for i, corner in ipairs({ "a", "b", "c", "d" }) do
+            assert.all_close(corners(stored)[places:sub(i, i)], corners(picture)[corner])
+          end
+        end
+      end
+      local damaged = tagged(format, exif(order, 6):sub(1, 15))
+      assert.all_close(stored, image.decompress(tensorOf(damaged), 3, "byte"))
+    end)
+  end
+
+  it("are refused past the limit of pixels, before they are decoded", function()
+    local bytes = encodings["baseline JPEG"]
+    local at = bytes:find("\255\192")
+    local huge = bytes:sub(1, at + 4) .. string.pack(">I2I2", 20000, 30000) .. bytes:sub(at + 9)
+    local message = "it has 30000 x 20000 pixels, and the limit, image.maxPixels, is 180000000"
+    refuses(message, image.load, written("huge.jpg", huge))
+    local limit = image.maxPixels
+    finally(function()
+      image.maxPixels = limit
+    end)
+    image.maxPixels = 3
+    for _, encoded in pairs(encodings) do
+      refuses("image.maxPixels, is 3", image.decompress, tensorOf(encoded))
+    end
+  end)
 
   it("are refused where libjpeg would make pixels up", function()
     local bytes = encodings["baseline JPEG"]

@@ -111,6 +111,11 @@ describe("image.drawText", function()
     return image.drawText(torch.ByteTensor(3, 16, width):zero(), text, 0, 0, options)
   end
 
+  it("takes colours beyond 255 on a floating image", function()
+    local picture = image.drawText(torch.zeros(3, 9, 9), "a", 0, 0, { color = { 510, 0, 0 } })
+    assert.equal(2, picture:max())
+  end)
+
   it("has a different glyph for each ASCII character, and one for all others", function()
     local seen = {}
     for code = 32, 127 do

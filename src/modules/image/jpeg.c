@@ -17,11 +17,13 @@ typedef struct {
     struct jpeg_error_mgr manager;
     jmp_buf escape;
     char *cause;
+    bool may_end; /* running out of bytes is no error until a pixel proves to be missing */
+    bool ended;
 } trap;
 
 static void on_error(j_common_ptr jpeg) {
     trap *errors = (trap *)jpeg->err;
-    if (errors->manager.msg_code == JWRN_JPEG_EOF)
+    if (errors->ended)
         refuse(errors->cause, "it is truncated");
     else
         errors->manager.format_message(jpeg, errors->cause);
@@ -30,9 +32,12 @@ static void on_error(j_common_ptr jpeg) {
 
 /* libjpeg only warns when it makes pixels up. Warnings that cost no pixel are let through. */
 static void on_message(j_common_ptr jpeg, int level) {
+    trap *errors = (trap *)jpeg->err;
     int code = jpeg->err->msg_code;
-    bool harmless = code == JWRN_EXTRANEOUS_DATA || code == JWRN_JFIF_MAJOR ||
-                    code == JWRN_ADOBE_XFORM || code == JWRN_NOT_SEQUENTIAL;
+    errors->ended |= code == JWRN_JPEG_EOF;
+    bool harmless = (code == JWRN_JPEG_EOF && errors->may_end) || code == JWRN_EXTRANEOUS_DATA ||
+                    code == JWRN_JFIF_MAJOR || code == JWRN_ADOBE_XFORM ||
+                    code == JWRN_NOT_SEQUENTIAL;
     if (level < 0 && !harmless)
         on_error(jpeg);
 }
@@ -50,6 +55,7 @@ static struct jpeg_error_mgr *set_trap(trap *errors, char *cause) {
     errors->manager.error_exit = on_error;
     errors->manager.emit_message = on_message;
     errors->cause = cause;
+    errors->may_end = errors->ended = false;
     return &errors->manager;
 }
 
@@ -60,7 +66,22 @@ static void inks_to_rgb(const uint8_t *inks, uint8_t *rgb, int64_t width) {
             rgb[3 * x + c] = (uint8_t)((inks[4 * x + c] * inks[4 * x + 3] + 127) / 255);
 }
 
+/* A file that ends between two scans draws no warning from the decoder. */
+static bool has_every_scan(j_decompress_ptr jpeg) {
+    for (int c = 0; c < jpeg->num_components; c++) {
+        if (!jpeg->comp_info[c].quant_table) /* set by the first scan of that component */
+            return false;
+        for (int i = 0; jpeg->progressive_mode && i < DCTSIZE2; i++)
+            if (jpeg->coef_bits[c][i] != 0)
+                return false;
+    }
+    return true;
+}
+
+/* Some writers leave the end marker out. Arithmetic decoding would not notice missing pixels. */
 static void read_rows(j_decompress_ptr jpeg, const raster *image) {
+    trap *errors = (trap *)jpeg->err;
+    errors->may_end = !jpeg->arith_code;
     jpeg_start_decompress(jpeg);
     JSAMPARRAY inks = NULL;
     if (jpeg->out_color_space == JCS_CMYK)
@@ -71,6 +92,8 @@ static void read_rows(j_decompress_ptr jpeg, const raster *image) {
         if (inks)
             inks_to_rgb(inks[0], row, image->width);
     }
+    if (errors->ended && !has_every_scan(jpeg))
+        on_error((j_common_ptr)jpeg);
     jpeg_finish_decompress(jpeg);
 }
 

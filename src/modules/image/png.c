@@ -41,10 +41,10 @@ static void read_image(png_structp png, png_infop info, byte_span rest, raster *
                           png_get_bit_depth(png, info) == 16 ? 65535 : 255};
         return;
     }
+    /* The last row checks the last checksum. What follows holds no pixels, and may be missing. */
     for (int pass = 0; pass < passes; pass++)
         for (int64_t y = 0; y < height; y++)
             png_read_row(png, image->samples + y * raster_row_bytes(image), NULL);
-    png_read_end(png, NULL);
 }
 
 static bool decode(byte_span file, raster *image, char *cause) {

@@ -3,6 +3,7 @@
 #include <gtrun/gtrun.h>
 #include <lauxlib.h>
 #include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
 #include <wand/wand_api.h>
 
@@ -100,6 +101,8 @@ static int l_decode(lua_State *L) {
     if (message && (strstr(message, "remature end") || strstr(message, "bad Huffman code")))
         succeeded = 0;
     MagickFree(message);
+    if (succeeded && MagickGetImageOrientation(wand) > TopLeftOrientation)
+        succeeded = MagickAutoOrientImage(wand, UndefinedOrientation); /* by its own EXIF data */
     return push_status(L, wand, succeeded);
 }
 
@@ -254,6 +257,8 @@ static void start_library(void) {
     GetExceptionInfo(&problem);
     InitializeMagickEx(NULL, MAGICK_OPT_NO_SIGNAL_HANDER, &problem);
     DestroyExceptionInfo(&problem);
+    if (!getenv("MAGICK_LIMIT_PIXELS")) /* image.maxPixels's default */
+        SetMagickResourceLimit(PixelsResource, 180000000);
 }
 
 int luaopen_gtrun_native_magick(lua_State *L) {
