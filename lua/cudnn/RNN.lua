@@ -428,6 +428,8 @@ for _, name in ipairs({
   "resetDropoutDescriptor",
   "resetHiddenDescriptors",
   "resetIODescriptors",
+  "resetInputDescriptor",
+  "resetOutputDescriptor",
   "resetRNNDescriptor",
   "resetWeightDescriptor",
   "setSync",

@@ -1,5 +1,5 @@
 -- The cudnn package. Its layers are twins of nn's and run the same code, so they differ only in
--- name and in a few defaults. Each is defined when it is first named.
+-- name, in a few defaults and in what a softmax spans. Each is defined when it is first named.
 
 require("cunn")
 local lazy = require("gtrun.base.lazy")
@@ -26,6 +26,14 @@ function cudnn.configmap(class)
   return class == "torch.CudaDoubleTensor" and "CUDNN_DATA_DOUBLE" or "CUDNN_DATA_FLOAT"
 end
 
+---@type table<string, string> cuDNN's name for the elements of each class of tensor that it takes
+cudnn.typemap = {
+  ["torch.CudaBFloat16Tensor"] = "CUDNN_DATA_BFLOAT16",
+  ["torch.CudaDoubleTensor"] = "CUDNN_DATA_DOUBLE",
+  ["torch.CudaHalfTensor"] = "CUDNN_DATA_HALF",
+  ["torch.CudaTensor"] = "CUDNN_DATA_FLOAT",
+}
+
 ---@param name string
 function cudnn.errcheck(name)
   errors.raise(
@@ -45,7 +53,8 @@ local homes = lazy.each("cudnn.", "functional ClippedReLU")
 lazy.all("cudnn.RNN", "LSTM GRU RNN BLSTM BGRU RNNTanh RNNReLU", homes)
 lazy.all("cudnn.spatial", SPATIAL, homes)
 
----Changes the class of each layer that has a twin, in place. It changes no result and no timing.
+---Changes the class of each layer that has a twin, in place. It changes no timing, and no result
+---but that of SoftMax and LogSoftMax over images, which in cudnn span the whole sample.
 ---@param model nn.Module
 ---@param package? table cudnn, the default, or nn
 ---@param exclude? fun(module: nn.Module): boolean? true leaves that layer alone
@@ -67,6 +76,9 @@ function cudnn.convert(model, package, exclude)
       end
       torch.setmetatable(module, "cudnn.SpatialConvolution")
     elseif twins.PARENTS[name] and not (exclude and exclude(module)) then
+      if twins.SPAN_SAMPLES[name] then
+        module.mode = nil -- which Torch7's files have; the class decides what it spans
+      end
       torch.setmetatable(module, package == nn and twins.PARENTS[name] or "cudnn." .. name)
     end
     return module

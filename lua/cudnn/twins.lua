@@ -1,7 +1,8 @@
 -- The cudnn layers that have a namesake in nn.
 
 local check = require("nn.internal.check")
-local errors = require("gtrun.base.errors")
+local passFor = require("nn.internal.passFor")
+local setGroups = require("nn.internal.window").setGroups
 local torch = require("torch")
 
 local twins = {}
@@ -14,33 +15,18 @@ for name in
     SpatialFullConvolution SpatialDilatedConvolution SpatialCrossMapLRN TemporalConvolution
     SpatialSoftMax SpatialLogSoftMax VolumetricConvolution VolumetricFullConvolution
     VolumetricMaxPooling VolumetricAveragePooling VolumetricBatchNormalization
+    VolumetricDilatedConvolution
     ReLU Tanh Sigmoid SoftMax LogSoftMax BatchNormalization SpatialBatchNormalization
   ]]):gmatch("%S+")
 do
   twins.PARENTS[name] = "nn." .. name
 end
 
+---As in cudnn.torch, these normalise all of a sample, and the Spatial ones each pixel's planes.
+twins.SPAN_SAMPLES = { SoftMax = true, LogSoftMax = true }
+
 ---@type table<string, fun(init: function, self: table, ...: any)> constructors that differ from nn's
 local CONSTRUCTORS = {}
-
----@param self table
----@param inputs integer
----@param outputs integer
----@param groups? integer
-local function setGroups(self, inputs, outputs, groups)
-  self.groups = check.size("groups", groups or 1)
-  if
-    check.size("nInputPlane", inputs) % self.groups ~= 0
-    or check.size("nOutputPlane", outputs) % self.groups ~= 0
-  then
-    errors.raise(
-      "%d input and %d output planes do not split into %d groups",
-      inputs,
-      outputs,
-      groups
-    )
-  end
-end
 
 function CONSTRUCTORS.SpatialConvolution(init, self, inputs, outputs, kW, kH, dW, dH, ...)
   local padW, padH, groups = ...
@@ -48,12 +34,9 @@ function CONSTRUCTORS.SpatialConvolution(init, self, inputs, outputs, kW, kH, dW
   init(self, inputs, outputs, kW, kH, dW, dH, padW, padH or 0)
 end
 
-function CONSTRUCTORS.SpatialFullConvolution(init, self, ...)
-  local groups = ({ ... })[11]
-  if groups and groups ~= 1 then
-    errors.raise("expected 1 group, got %s", groups)
-  end
-  init(self, ...)
+function CONSTRUCTORS.SpatialFullConvolution(init, self, inputs, outputs, ...)
+  setGroups(self, inputs, outputs, ({ ... })[9])
+  init(self, inputs, outputs, ...)
 end
 
 function CONSTRUCTORS.SpatialAveragePooling(init, self, kW, kH, dW, dH, padW, padH)
@@ -75,14 +58,18 @@ function CONSTRUCTORS.TemporalConvolution(init, self, inputs, outputs, kernel, s
   self.padH = check.size("the padding", padding or 0, 0)
 end
 
-function CONSTRUCTORS.VolumetricConvolution(init, self, inputs, outputs, ...)
-  local kT, kW, kH, dT, dW, dH, padT, padW, padH = ...
-  init(self, inputs, outputs, kT, kW, kH, dT, dW, dH, padT, padW or 0, padH or 0)
-end
-
 ---These chose among cuDNN's algorithms, or dropped its descriptors. Plans are now kept by shape,
 ---outside the layer, so there is nothing for them to do.
-local ACCEPTED = { "setMode", "resetMode", "fastest", "clearDesc", "resetWeightDescriptors" }
+local ACCEPTED = {
+  "setMode",
+  "resetMode",
+  "fastest",
+  "clearDesc",
+  "createIODescriptors",
+  "resetDescriptors",
+  "resetPoolDescriptors",
+  "resetWeightDescriptors",
+}
 
 ---@generic T
 ---@param self T
@@ -104,6 +91,11 @@ function twins.define(cudnn, name)
   end
   for _, method in ipairs(ACCEPTED) do
     class[method] = accept
+  end
+  if twins.SPAN_SAMPLES[name] then
+    class.mode = require("nn.internal.softmax").WHOLE_SAMPLE
+  elseif name:find(".BatchNormalization") then
+    passFor(class, "cudnn.BatchNormalization")
   end
 end
 

@@ -35,7 +35,7 @@ end
 ---@param parts torch.Tensor[]
 ---@param dim integer
 function Concat:join(parts, dim)
-  self.output:cat(parts, dim)
+  scratch.join(self.output, parts, dim)
 end
 
 ---@param whole torch.Tensor

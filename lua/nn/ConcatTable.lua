@@ -42,6 +42,21 @@ local function checkGradOutput(self, gradOutput)
   end
 end
 
+---A table of gradients has the classes of the first branch's, whatever was there before.
+---@param total any
+---@param part any
+---@return any total without the tensors that cannot hold their part
+local function reusable(total, part)
+  if torch.type(total) ~= torch.type(part) then
+    return nil
+  elseif type(total) == "table" then
+    for key, item in pairs(total) do
+      total[key] = reusable(item, part[key])
+    end
+  end
+  return total
+end
+
 ---Adds up the branches' gradients, each as soon as it is there, since branches may share buffers.
 ---@param self nn.ConcatTable
 ---@param method string
@@ -56,7 +71,8 @@ local function gather(self, method, input, gradOutput, scale)
     local module = modules[i]
     local part = module[method](module, input, gradOutput[i], scale)
     if total and part then
-      total = started and utils.recursiveAdd(total, part) or utils.recursiveCopy(total, part)
+      total = started and utils.recursiveAdd(total, part)
+        or utils.recursiveCopy(reusable(total, part), part)
       started = true
     end
   end

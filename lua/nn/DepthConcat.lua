@@ -29,7 +29,7 @@ function DepthConcat:join(parts, dim)
     end
   end
   if even then
-    self.output:cat(parts, dim)
+    scratch.join(self.output, parts, dim)
     return
   end
   local output, first = scratch.resize(self.output, sizes, parts[1]):zero(), 1

@@ -6,7 +6,8 @@ local nn, torch = require("nn"), require("torch")
 ---@class nn.IndexLinear : nn.Module
 local IndexLinear = torch.class("nn.IndexLinear", "nn.Module", nn)
 
-function IndexLinear:__init()
+---@param ... any
+function IndexLinear:__init(...) -- luacheck: no unused args
   errors.raise("is not supported; use nn.LookupTable and nn.Sum")
 end
 

@@ -46,7 +46,7 @@ end
 function JoinTable:updateOutput(input)
   check.list("input", input)
   local dim = check.dimension(input[1], self.dimension, self.nInputDims)
-  self.output:cat(shapedAsFirst(input, dim), dim)
+  scratch.join(self.output, shapedAsFirst(input, dim), dim)
   return self.output
 end
 

@@ -6,7 +6,8 @@ local nn, torch = require("nn"), require("torch")
 ---@class nn.Kmeans : nn.Module
 local Kmeans = torch.class("nn.Kmeans", "nn.Module", nn)
 
-function Kmeans:__init()
+---@param ... any
+function Kmeans:__init(...) -- luacheck: no unused args
   errors.raise("is not supported; nn.Euclidean gives the distances to learnt centres")
 end
 

@@ -5,6 +5,7 @@ local check = require("nn.internal.check")
 local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
 local repeats = require("nn.internal.repeats")
+local scratch = require("nn.internal.scratch")
 
 ---@class nn.Parallel : nn.Container
 ---@field inputDimension any
@@ -38,7 +39,7 @@ function Parallel:updateOutput(input)
   for i = 1, input:size(dim) do
     parts[i] = self.modules[i]:updateOutput(input:select(dim, i))
   end
-  self.output:cat(parts, check.dimension(parts[1], self.outputDimension))
+  scratch.join(self.output, parts, check.dimension(parts[1], self.outputDimension))
   return self.output
 end
 

@@ -3,7 +3,7 @@
 local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
 
-local ipairs, print = ipairs, print
+local ipairs = ipairs
 local concat = table.concat
 
 ---@class nn.PrintSize : nn.Module

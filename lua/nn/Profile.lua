@@ -3,7 +3,6 @@
 local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
 
-local print = print
 local format = string.format
 
 ---@class nn.Profile : nn.Decorator

@@ -42,12 +42,30 @@ local function apply(self, result, source, input)
   return self.inplace and result:set(source) or result
 end
 
+---The slope of a positive element is 1. On the CPU it takes no random number, as in Torch7, whose
+---streams are kept. On a GPU, counting the others would make the host wait.
+---@param self nn.RReLU
+---@param input torch.Tensor
+local function drawSlopes(self, input)
+  local noise = self.noise:resizeAs(input)
+  if noise:getDevice() > 0 then
+    noise:uniform(self.lower, self.upper):maskedFill(input:gt(0), 1)
+    return
+  end
+  local drawn = input:le(0)
+  local count = drawn:sum()
+  noise:fill(1)
+  if count > 0 then
+    noise:maskedCopy(drawn, torch.DoubleTensor(count):uniform(self.lower, self.upper):typeAs(noise))
+  end
+end
+
 ---@param input torch.Tensor
 ---@return torch.Tensor output
 function RReLU:updateOutput(input)
   check.tensor("input", input)
   if self.train then
-    self.noise:resizeAs(input):uniform(self.lower, self.upper)
+    drawSlopes(self, input)
   end
   return (apply(self, self.output, input, input))
 end
@@ -67,6 +85,11 @@ end
 function RReLU:clearState()
   self.noise = self.noise.new()
   return parent.clearState(self)
+end
+
+---@return string
+function RReLU:__tostring__()
+  return ("%s (l:%f, u:%f)"):format(torch.type(self), self.lower, self.upper)
 end
 
 return RReLU

@@ -1,27 +1,10 @@
 -- Softmax over the first dimension of a 1-D or 3-D input, or the second of a 2-D or 4-D one.
 
-local check = require("nn.internal.check")
-local kernels = require("gtrun.base.kernels")
 local nn, torch = require("nn"), require("torch")
 
 ---@class nn.SoftMax : nn.Module
 local SoftMax = torch.class("nn.SoftMax", "nn.Module", nn)
 
----@param input torch.Tensor
----@return torch.Tensor output
-function SoftMax:updateOutput(input)
-  check.tensor("input", input)
-  kernels.softmax(self.output, input, false)
-  return self.output
-end
-
----@param gradOutput torch.Tensor
----@return torch.Tensor? gradInput
-function SoftMax:updateGradInput(_, gradOutput)
-  if self.gradInput then
-    kernels.softmax_grad(self.gradInput, gradOutput, self.output, false)
-  end
-  return self.gradInput
-end
+require("nn.internal.softmax").define(SoftMax, false)
 
 return SoftMax

@@ -6,7 +6,8 @@ local nn, torch = require("nn"), require("torch")
 ---@class nn.SparseLinear : nn.Module
 local SparseLinear = torch.class("nn.SparseLinear", "nn.Module", nn)
 
-function SparseLinear:__init()
+---@param ... any
+function SparseLinear:__init(...) -- luacheck: no unused args
   errors.raise("is not supported; use nn.LookupTable and nn.Sum, or nn.Linear on dense inputs")
 end
 

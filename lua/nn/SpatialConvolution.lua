@@ -21,11 +21,15 @@ local SpatialConvolution, parent = torch.class("nn.SpatialConvolution", "nn.Modu
 ---@param dH? integer
 ---@param padW? integer 0 by default
 ---@param padH? integer padW by default
-function SpatialConvolution:__init(nInputPlane, nOutputPlane, kW, kH, dW, dH, padW, padH)
+---@param groups? integer each output plane sees only the input planes of its group; 1 by default
+function SpatialConvolution:__init(nInputPlane, nOutputPlane, kW, kH, dW, dH, padW, padH, groups)
   parent.__init(self)
   self.nInputPlane = check.size("nInputPlane", nInputPlane)
   self.nOutputPlane = check.size("nOutputPlane", nOutputPlane)
   window.set(self, kW, kH, dW or 1, dH or 1, padW or 0, padH or padW or 0)
+  if groups then
+    window.setGroups(self, nInputPlane, nOutputPlane, groups)
+  end
   local planes = self.nInputPlane // (self.groups or 1)
   self.weight = torch.Tensor(self.nOutputPlane, planes, self.kH, self.kW)
   self.gradWeight = torch.zeros(self.weight:size())

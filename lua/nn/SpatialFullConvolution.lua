@@ -32,7 +32,8 @@ function SpatialFullConvolution:__init(nInputPlane, nOutputPlane, kW, kH, dW, dH
   if self.adjW >= self.dW or self.adjH >= self.dH then
     errors.raise("expected adjW and adjH below the strides, got %d and %d", self.adjW, self.adjH)
   end
-  self.weight = torch.Tensor(self.nInputPlane, self.nOutputPlane, self.kH, self.kW)
+  local planes = self.nOutputPlane // (self.groups or 1)
+  self.weight = torch.Tensor(self.nInputPlane, planes, self.kH, self.kW)
   self.gradWeight = torch.zeros(self.weight:size())
   self.bias, self.gradBias = torch.Tensor(self.nOutputPlane), torch.zeros(self.nOutputPlane)
   self:reset()
@@ -85,7 +86,7 @@ function SpatialFullConvolution:updateOutput(input)
   if not output:isSize(size) then
     output:resizeAs(images):resize(size)
   end
-  kernels.conv_grad_input(output, output, images, self.weight, window.of(self, 1))
+  kernels.conv_grad_input(output, output, images, self.weight, window.of(self, self.groups or 1))
   if self.bias then
     local bias = self.bias:view(1, -1, 1, 1)
     output:add((output:dim() == 3 and bias[1] or bias):expandAs(output))
@@ -111,7 +112,7 @@ function SpatialFullConvolution:updateGradInput(input, gradOutput)
   local images, like = split(input)
   local gradient = type(self.gradInput) == "table" and (self.gradInput[1] or images.new())
     or self.gradInput
-  kernels.conv(gradient, gradOutput, self.weight, nil, window.of(self, 1))
+  kernels.conv(gradient, gradOutput, self.weight, nil, window.of(self, self.groups or 1))
   self.gradInput = like and { gradient, zerosLike(like) } or gradient
   return self.gradInput
 end
@@ -128,7 +129,7 @@ function SpatialFullConvolution:accGradParameters(input, gradOutput, scale)
       images,
       nil,
       scale or 1,
-      window.of(self, 1)
+      window.of(self, self.groups or 1)
     )
   end
   if self.bias and self.gradBias then

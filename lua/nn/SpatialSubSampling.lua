@@ -27,13 +27,23 @@ function SpatialSubSampling:reset(deviation)
   grid.draw(self, deviation, self.kW * self.kH)
 end
 
+---Early files have planes x kH x kW weights. Torch7 reads the first of those as one for each plane.
+---@param layer nn.SpatialSubSampling
+---@param weight torch.Tensor or its gradient
+---@return torch.Tensor view
+local function byPlane(layer, weight)
+  return weight:view(-1):narrow(1, 1, layer.nInputPlane)
+end
+
 lowering.define(SpatialSubSampling, {
   describe = function(layer)
-    local weight = layer.weight:view(-1, 1, 1, 1):expand(layer.nInputPlane, 1, layer.kH, layer.kW)
+    local weight = byPlane(layer, layer.weight)
+      :view(-1, 1, 1, 1)
+      :expand(layer.nInputPlane, 1, layer.kH, layer.kW)
     return lowering.overImages(layer, weight, layer.bias, layer.nInputPlane)
   end,
   fold = function(layer, gradient)
-    layer.gradWeight:add(gradient:view(layer.nInputPlane, -1):sum(2))
+    byPlane(layer, layer.gradWeight):add(gradient:view(layer.nInputPlane, -1):sum(2))
   end,
 })
 

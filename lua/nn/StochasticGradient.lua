@@ -4,7 +4,7 @@ local check = require("nn.internal.check")
 local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
 
-local type, print = type, print
+local type = type
 
 ---@class nn.StochasticGradient
 ---@field module nn.Module

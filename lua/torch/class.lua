@@ -9,7 +9,7 @@ local stock = require("gtrun.base.stock")
 
 local error, ipairs, pairs, rawequal, rawget, rawset =
   error, ipairs, pairs, rawequal, rawget, rawset
-local require, setmetatable, type = require, setmetatable, type
+local require, select, setmetatable, type = require, select, setmetatable, type
 local find, format, gmatch, match = string.find, string.format, string.gmatch, string.match
 local getinfo, metatableOf = debug.getinfo, debug.getmetatable
 local globals, loaded, registry = _G, package.loaded, debug.getregistry()
@@ -280,7 +280,8 @@ return function(torch, classes)
     local home, key = homeFor("class", name, target)
     -- A script's own nn.Max must not become the parent of a bundled class that loads later.
     local lazy = metatableOf(home) and rawget(metatableOf(home), "__pairs")
-    if lazy and not stock.isSource(getinfo(2, "S").source) and home[key] then
+    local bundled = stock.isSource(getinfo(2, "S").source)
+    if lazy and not bundled and home[key] then
       lazy(home)
     end
     local class, problem = register(name, parentName --[[@as string?]])
@@ -291,6 +292,9 @@ return function(torch, classes)
       return setmetatable({}, class)
     end
     publish(class, function(...)
+      if bundled and class.updateOutput and select("#", ...) > 0 then
+        require("gtrun.base.surplus")(class, ...)
+      end
       local self = setmetatable({}, class)
       local init = class.__init
       if init then
@@ -351,10 +355,10 @@ return function(torch, classes)
 
   ---Whether an object belongs to a class or to one derived from it.
   ---@param object any
-  ---@param wanted string|table a name, a pattern, a class or its constructor table
+  ---@param wanted any a name, a pattern, a class, its constructor table or one of its objects
   ---@return boolean
   function torch.isTypeOf(object, wanted)
-    local name = type(wanted) == "table" and wanted.__typename or wanted
+    local name = type(wanted) == "table" and wanted.__typename or typename(wanted) or wanted
     checkArgument("isTypeOf", "the class name", name, "string")
     ---@cast name string
     local class = typename(object) and metatableOf(object)

@@ -66,8 +66,11 @@ for name, class in pairs(classes) do
   local kind = class.isContiguous and name:match("^torch%.(.+)Tensor$")
   if kind then
     local method = kind:gsub("^BF", "bf"):gsub("^%u", string.lower)
-    Tensor[method] = function(self)
+    Tensor[method] = function(self, device)
       checkTensor(method, self)
+      if type(device) == "number" then
+        errors.raise("%s takes no device; choose that with cutorch.setDevice", method)
+      end
       return self:type(name)
     end
   end
@@ -177,10 +180,14 @@ end
 ---@param result table?
 ---@param source torch.Tensor
 ---@param size any
----@param dim integer
+---@param dim? integer
+---@param surplus? any
 ---@return torch.Tensor[]
-local function slices(op, result, source, size, dim)
-  if (tonumber(size) or 0) < 1 or size ~= size then
+local function slices(op, result, source, size, dim, surplus)
+  dim = dim or 1
+  if surplus ~= nil then
+    errors.raise("%s takes nothing after the dimension, got %s", op, errors.describe(surplus))
+  elseif (tonumber(size) or 0) < 1 or size ~= size then
     errors.raise("%s: expected a positive size or count, got %s", op, tostring(size))
   end
   local length = source:size(dim)
@@ -199,16 +206,14 @@ end
 ---@param ... any
 ---@return torch.Tensor[]
 function Tensor.split(...)
-  local result, source, size, dim = splitResult("split", ...)
-  return slices("split", result, source, size, dim or 1)
+  return slices("split", splitResult("split", ...))
 end
 
 ---`([list,] tensor, count [, dim])`: at most that many views of equal size, but for the last.
 ---@param ... any
 ---@return torch.Tensor[]
 function Tensor.chunk(...)
-  local result, source, count, dim = splitResult("chunk", ...)
-  return slices("chunk", result, source, count, dim or 1)
+  return slices("chunk", splitResult("chunk", ...))
 end
 
 torch.repeatTensor, torch.split, torch.chunk = Tensor.repeatTensor, Tensor.split, Tensor.chunk

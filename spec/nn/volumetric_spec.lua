@@ -19,7 +19,7 @@ formulas.layer(
   "cudnn.VolumetricConvolution",
   cudnn.VolumetricConvolution(2, 3, 3, 2, 1, 2, 1, 1, 1),
   { 2, 2, 4, 2, 3 },
-  { 2, 3, 2, 2, 2 },
+  { 2, 3, 2, 4, 4 },
   function(x, layer, n, ...)
     return convolved(x[n], layer, ...)
   end

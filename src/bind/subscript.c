@@ -24,6 +24,11 @@ static gt_scalar range_end(lua_State *L, int position, gt_scalar otherwise) {
 static void apply_range(lua_State *L, gt_tensor *view, int dim, int shown) {
     if (lua_rawlen(L, -1) == 0)
         return;
+    if (lua_rawlen(L, -1) > 2)
+        gtl_fail(L,
+                 "index: a range is {first, last}, with no step, but that of dimension %d has %d "
+                 "entries; index(dimension, indices) takes any list of places",
+                 shown + 1, (int)lua_rawlen(L, -1));
     gt_scalar start = range_end(L, 1, gt_whole(1)), end = range_end(L, 2, start);
     int64_t first = place_of(L, view, dim, start, shown), last = place_of(L, view, dim, end, shown);
     if (last < first)
@@ -121,8 +126,15 @@ __attribute__((noinline)) static int get_any(lua_State *L, int kind) {
         view = *t;
         if (apply_list(L, &view))
             return get_element(L, t, view.offset);
+    } else if (is_mask(L, t)) {
+        return forward_to(L, "maskedSelect", 1);
+    } else if (gtl_to_tensor(L, 2) || gtl_to_storage(L, 2)) {
+        gtl_fail(L,
+                 "index: expected a number, a table or a mask of bytes, got %s; "
+                 "index(dimension, indices) takes a tensor of places",
+                 gtl_describe(L, 2).text);
     } else {
-        return is_mask(L, t) ? forward_to(L, "maskedSelect", 1) : 0;
+        return 0;
     }
     gtl_push_view(L, gtl_get_state(L), &view);
     return 1;

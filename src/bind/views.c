@@ -18,8 +18,17 @@ static int push_view(lua_State *L, gt_tensor view) {
     return 1;
 }
 
+/* Refuses what follows the `count` arguments that a method takes besides its tensor. */
+static void check_no_more(lua_State *L, const char *op, int count) {
+    for (int index = count + 2; index <= lua_gettop(L); index++)
+        if (!lua_isnil(L, index))
+            gtl_fail(L, "%s takes %d argument%s, and would ignore argument %d, %s", op, count,
+                     count == 1 ? "" : "s", index - 1, gtl_describe(L, index).text);
+}
+
 static int push_one_or_all(lua_State *L, const char *op, const gt_tensor *t,
                            const int64_t *values) {
+    check_no_more(L, op, 1);
     if (!lua_isnoneornil(L, 2))
         return push_whole(L, values[gtl_check_dim(L, 2, op, t)]);
     gtl_push_sizes(L, gtl_get_state(L), t->dim, values);
@@ -41,9 +50,13 @@ static int l_stride(lua_State *L) {
     return push_one_or_all(L, "stride", t, t->stride);
 }
 
-static int l_dim(lua_State *L) { return push_whole(L, gtl_check_tensor(L, 1, "dim")->dim); }
+static int l_dim(lua_State *L) {
+    check_no_more(L, "dim", 0);
+    return push_whole(L, gtl_check_tensor(L, 1, "dim")->dim);
+}
 
 static int l_count(lua_State *L) {
+    check_no_more(L, "nElement", 0);
     return push_whole(L, gt_tensor_count(gtl_check_tensor(L, 1, "nElement")));
 }
 
@@ -104,6 +117,7 @@ static gt_tensor narrowed(lua_State *L, const char *op, const gt_tensor *t, int 
 }
 
 static int l_narrow(lua_State *L) {
+    check_no_more(L, "narrow", 3);
     const gt_tensor *t = gtl_check_tensor(L, 1, "narrow");
     int dim = gtl_check_dim(L, 2, "narrow", t);
     int64_t first = gtl_check_whole(L, 3, "narrow");
@@ -145,6 +159,7 @@ static gt_status select_slice(gtl_call *c) {
 }
 
 static int l_transpose(lua_State *L) {
+    check_no_more(L, "transpose", 2);
     const gt_tensor *t = gtl_check_tensor(L, 1, "transpose");
     int first = gtl_check_dim(L, 2, "transpose", t);
     return push_view(L, gt_transposed(t, first, gtl_check_dim(L, 3, "transpose", t)));

@@ -41,7 +41,7 @@ function response.define(class, across)
     local size = grid.measure(self, input, 3)
     local x = grid.wide(self, "input", input)
     local base, work = grid.scratch(self, "base", x, size), grid.scratch(self, "work", x)
-    base:copy(around(self, work:cmul(x, x), false)):mul(self.alpha):add(self.k or self.K)
+    base:copy(around(self, work:cmul(x, x), false)):mul(self.alpha):add(self.K or self.k)
     return grid.store(self.output, work:pow(base, -self.beta):cmul(x))
   end
 

@@ -78,6 +78,22 @@ function scratch.product(result, a, b)
   return scratch.resize(result, { a:size(1), b:size(2) }, a):mm(a, b)
 end
 
+---Joins tensors along a dimension. As in Torch7, which copied each part, they may have any class.
+---@param result torch.Tensor
+---@param parts torch.Tensor[]
+---@param dim integer
+---@return torch.Tensor result
+function scratch.join(result, parts, dim)
+  local alike = parts
+  for i = 1, #parts do
+    if classOf(parts[i]) ~= classOf(result) and torch.isTensor(parts[i]) then
+      alike = alike == parts and table.move(parts, 1, #parts, 1, {}) or alike
+      alike[i] = parts[i]:typeAs(result)
+    end
+  end
+  return result:cat(alike, dim)
+end
+
 ---Drops the entries that an earlier call with more inputs left.
 ---@generic T: table
 ---@param list T

@@ -1,6 +1,7 @@
 -- The sliding window of a convolution or a pooling: a layer's fields kW, kH, dW, dH, padW, padH.
 
 local check = require("nn.internal.check")
+local errors = require("gtrun.base.errors")
 
 local format = string.format
 
@@ -17,6 +18,20 @@ function window.set(self, kW, kH, dW, dH, padW, padH)
   self.kW, self.kH = check.size("kW", kW), check.size("kH", kH)
   self.dW, self.dH = check.size("dW", dW), check.size("dH", dH)
   self.padW, self.padH = check.size("padW", padW, 0), check.size("padH", padH, 0)
+end
+
+---@param self nn.Module a convolution
+---@param inputs integer
+---@param outputs integer
+---@param groups? integer 1 by default
+function window.setGroups(self, inputs, outputs, groups)
+  inputs, outputs = check.size("nInputPlane", inputs), check.size("nOutputPlane", outputs)
+  groups = check.size("groups", groups or 1)
+  if inputs % groups ~= 0 or outputs % groups ~= 0 then
+    local message = "%d input and %d output planes do not split into %d groups"
+    errors.raise(message, inputs, outputs, groups)
+  end
+  self.groups = groups
 end
 
 ---The window as gt.kernels takes it. Layers saved long ago have one `padding`, or none.

@@ -62,6 +62,9 @@ function legacy.upgradeFor(class, savedName)
       table.move(upgrades, 1, #upgrades, #steps + 1, steps)
     end
   end
+  if savedName == "cudnn.SoftMax" or savedName == "cudnn.LogSoftMax" then -- nn's may stand in
+    steps[#steps + 1] = lacking({ mode = "CUDNN_SOFTMAX_MODE_INSTANCE" })
+  end
   return function(layer)
     for _, step in ipairs(steps) do
       step(layer)
