@@ -7,8 +7,10 @@ local support = require("spec.support")
 
 local folder = debug.getinfo(1, "S").source:match("^@(.*/)") .. "scripts/"
 
--- Lines on which gtrun differs on purpose: flat parameters stay attached (docs/reference/nn.md).
+-- Lines on which gtrun differs on purpose (docs/torch7.md).
+local BY_LONGS = "a LongTensor or an unknown name as index gives nil: "
 local INSTEAD = {
+  [BY_LONGS .. "nil | nil"] = BY_LONGS .. "Double[2x5] 1 2 3 4 5 6 7 8 9 10 | nil",
   ["a second call detaches the first: false | true"] = "a second call detaches the first: true | true",
 }
 

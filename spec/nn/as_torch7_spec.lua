@@ -174,7 +174,8 @@ describe("an argument that would be ignored", function()
       return x[key]
     end
     refuses("a range is {first, last}, with no step", subscript, { {}, { 1, 3, 2 } })
-    refuses("index(dimension, indices) takes a tensor", subscript, torch.LongTensor({ 2, 1 }))
+    refuses("a mask of bytes or a LongTensor, got", subscript, torch.Tensor({ 2, 1 }))
+    assert.all_close({ { 4, 5, 6 }, { 1, 2, 3 } }, subscript(torch.LongTensor({ 2, 1 })))
     refuses("narrow takes 3 arguments, and would ignore argument 4", x.narrow, x, 2, 1, 2, 2)
     refuses("transpose takes 2 arguments", x.transpose, x, 2, 1, 3)
     refuses("dim takes 0 arguments", x.dim, x, 1)

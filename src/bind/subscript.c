@@ -1,4 +1,5 @@
-/* t[...] as a value and as a target: by number, by table of numbers and ranges, and by mask. */
+/* t[...] as a value and as a target: by number, by table of numbers and ranges, and by mask;
+ * as a value also by a LongTensor of places in the first dimension. */
 #include "bind/trace.h"
 #include "door/transfer.h"
 #include "ops/pointwise.h"
@@ -126,12 +127,14 @@ __attribute__((noinline)) static int get_any(lua_State *L, int kind) {
         view = *t;
         if (apply_list(L, &view))
             return get_element(L, t, view.offset);
+    } else if (gtl_to_tensor(L, 2) && gtl_to_tensor(L, 2)->type == GT_I64) {
+        lua_pushinteger(L, 1);
+        lua_insert(L, 2);
+        return forward_to(L, "index", 1);
     } else if (is_mask(L, t)) {
         return forward_to(L, "maskedSelect", 1);
     } else if (gtl_to_tensor(L, 2) || gtl_to_storage(L, 2)) {
-        gtl_fail(L,
-                 "index: expected a number, a table or a mask of bytes, got %s; "
-                 "index(dimension, indices) takes a tensor of places",
+        gtl_fail(L, "index: expected a number, a table, a mask of bytes or a LongTensor, got %s",
                  gtl_describe(L, 2).text);
     } else {
         return 0;
