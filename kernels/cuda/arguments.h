@@ -38,6 +38,7 @@ typedef struct {
     gt_image x, w, y; /* named as in the forward pass */
     const void *bias;
     int relu, add;
+    float factor; /* on the weights' gradient */
 } gt_conv_arguments;
 
 typedef struct {
@@ -65,6 +66,7 @@ typedef struct {
     double factor;
     gt_long whole_factor;
     gt_reporter reporter;
+    float *sums; /* limit x count, in which 16-bit elements add up */
 } gt_index_arguments;
 
 typedef struct {

@@ -102,7 +102,7 @@ __global__ void gt_thin_conv_sum(gt_conv_arguments p, const float *partials, int
 #pragma unroll 8
     for (int part = threadIdx.x % 32; part < (i < count ? parts : 0); part += 32)
         total += partials[part * count + i];
-    total = gt_across<gt_by_sum, 32>(total);
+    total = p.factor * gt_across<gt_by_sum, 32>(total);
     if (i < count && threadIdx.x % 32 == 0) {
         T &weight = gt_weight<T>(p, i % p.g.out_c, i / p.g.out_c, p.g.kernel_h, p.g.kernel_w);
         weight = gt_as<T>(p.add ? total + gt_open(weight) : total);

@@ -3,6 +3,7 @@
 local errors = require("gtrun.base.errors")
 local fields = require("gtrun.base.fields")
 local inFloat = require("optim.inFloat")
+local journal = require("gtrun.base.journal")
 local kernels = require("gtrun.base.kernels")
 local nn, torch = require("nn"), require("torch")
 local precision = require("gtrun.base.precision")
@@ -86,7 +87,8 @@ local function backOff(self)
 end
 
 ---`method(objective, x, config, state)` with the scale taken out of the gradient. If that has
----overflowed, x and the state stay as they are and the scale is halved. Waits for the device.
+---overflowed, x, the state and batch normalisation's running statistics stay as they were, and
+---the scale is halved. Waits for the device.
 ---@param method function an optimiser that evaluates once for each step, such as optim.sgd
 ---@param objective optim.Objective must call this scaler's backward
 ---@param x torch.Tensor
@@ -102,12 +104,14 @@ function LossScaler:step(method, objective, x, config, state)
     errors.raise("LossScaler: this method chooses where to evaluate; use bfloat16 with it instead")
   end
   self.scaled = false
+  local changes <close> = journal.begin(self)
   local loss, gradient = step.evaluate("LossScaler", objective, x)
   if not self.scaled then
     errors.raise(
       "LossScaler: the function must call scaler:backward in place of criterion:backward"
     )
   elseif kernels.count_not_finite(gradient) > 0 then
+    changes:undo()
     backOff(self)
     return x, { loss }, false
   end

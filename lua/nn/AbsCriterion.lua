@@ -1,6 +1,7 @@
 -- The mean, or the sum, of the absolute differences.
 
 local check = require("nn.internal.check")
+local loss = require("nn.internal.loss")
 local nn, torch = require("nn"), require("torch")
 local precision = require("gtrun.base.precision")
 
@@ -32,12 +33,9 @@ end
 function AbsCriterion:updateGradInput(input, target, scale)
   check.tensor("input", input)
   check.tensor("target", target)
-  local factor = self.sizeAverage and 1 / input:nElement() or 1
-  self.gradInput:csub(input, target):sign():add(0.5):sign():mul(factor * (scale or 1))
-  if not scale then
-    precision.warnOfUnderflow(input, factor)
-  end
-  return self.gradInput
+  local factor, exponent = loss.factor(input, self.sizeAverage and input:nElement() or nil, scale)
+  self.gradInput:csub(input, target):sign():add(0.5):sign():mul(factor)
+  return precision.declare(self.gradInput, exponent)
 end
 precision.takesScale[AbsCriterion.updateGradInput] = true
 

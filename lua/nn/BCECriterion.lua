@@ -2,10 +2,18 @@
 
 local check = require("nn.internal.check")
 local errors = require("gtrun.base.errors")
+local loss = require("nn.internal.loss")
 local nn, torch = require("nn"), require("torch")
 local precision = require("gtrun.base.precision")
 
 local EPSILON = 1e-12
+
+-- A half probability of exactly 0 or 1 gets the slope of one that is this far from it.
+local HALF_SPACING = 2 ^ -11
+local LARGEST_HALF = 65504
+-- Slopes reach 2^24 for the smallest half, so they need more room than other criteria's. The mean of
+-- this many leaves that room anyway.
+local STEEP, MANY = 2 ^ 4, 2 ^ 18
 
 ---@class nn.BCECriterion : nn.Criterion
 ---@field weights? torch.Tensor one for each element of a sample
@@ -75,13 +83,18 @@ end
 ---@return torch.Tensor gradInput
 function BCECriterion:updateGradInput(input, target, scale)
   local yes, no, wanted = operands(self, input, target)
-  local factor = self.sizeAverage and 1 / input:nElement() or 1
+  local isHalf = precision.isHalf[debug.getmetatable(input)]
+  local count = self.sizeAverage and input:nElement() or nil
+  local factor, exponent = loss.factor(input, count, scale, (count or 1) < MANY and STEEP or 1)
   no:cmul(yes)
-  local slopes = weigh(self, yes:copy(input):csub(wanted):cdiv(no)):mul(factor * (scale or 1))
-  if not scale then
-    precision.warnOfUnderflow(input, factor)
+  if isHalf then -- 1 / EPSILON would be infinite, and a sigmoid's slope of 0 would make that NaN
+    no:add(HALF_SPACING, yes:lt(no, 2 * EPSILON))
   end
-  return self.gradInput:resizeAs(input):copy(slopes)
+  local slopes = weigh(self, yes:copy(input):csub(wanted):cdiv(no)):mul(factor)
+  if isHalf and not scale then -- a loss scaler must see an overflow
+    slopes:clamp(-LARGEST_HALF, LARGEST_HALF)
+  end
+  return precision.declare(self.gradInput:resizeAs(input):copy(slopes), exponent)
 end
 precision.takesScale[BCECriterion.updateGradInput] = true
 

@@ -3,6 +3,7 @@
 local check = require("nn.internal.check")
 local copy = require("nn.internal.copy")
 local errors = require("gtrun.base.errors")
+local journal = require("gtrun.base.journal")
 local kernels = require("gtrun.base.kernels")
 local nn, torch = require("nn"), require("torch")
 local precision = require("gtrun.base.precision")
@@ -73,6 +74,10 @@ end
 function BatchNormalization:updateOutput(input)
   self:checkInputDim(input)
   local batch, statistics = asBatch(self, input), precision.wideBuffer(self.statistics, input)
+  if self.train then
+    journal.note(self.running_mean)
+    journal.note(self.running_var)
+  end
   kernels.batch_norm(
     self.output,
     statistics,

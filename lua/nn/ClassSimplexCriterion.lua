@@ -36,8 +36,7 @@ end
 ---@return torch.Tensor
 local function corners(self, input, target)
   local x = rows.of("input", input, self.nClasses)
-  local labels =
-    loss.target(self, target, scratch.longs(self, "labels", x):resizeAs(x:select(2, 1)))
+  local labels = loss.labels(self, target, x):view(-1)
   return scratch.like(self, "corners", x):index(self.simplex, 1, labels)
 end
 

@@ -4,6 +4,7 @@
 local check = require("nn.internal.check")
 local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
+local precision = require("gtrun.base.precision")
 local scratch = require("nn.internal.scratch")
 local utils = require("nn.utils")
 
@@ -91,7 +92,7 @@ function Convert:updateGradInput(input, gradOutput)
   end
   check.tensor("gradOutput", gradOutput)
   self.gradInput = self.gradInput:typeAs(input):resizeAs(input)
-  arrange(self, self.gradInput):copy(gradOutput)
+  arrange(self, self.gradInput):copy(precision.mayNarrow(gradOutput))
   return self.gradInput
 end
 

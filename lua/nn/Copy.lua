@@ -3,6 +3,7 @@
 local check = require("nn.internal.check")
 local copy = require("nn.internal.copy")
 local nn, torch = require("nn"), require("torch")
+local precision = require("gtrun.base.precision")
 
 ---@class nn.Copy : nn.Module
 ---@field forceCopy? boolean copy even between tensors of one class
@@ -48,7 +49,7 @@ function Copy:updateGradInput(_input, gradOutput)
     return nil
   end
   check.tensor("gradOutput", gradOutput)
-  return transfer(self, self.gradInput, gradOutput)
+  return transfer(self, self.gradInput, precision.mayNarrow(gradOutput))
 end
 
 ---@param name? string

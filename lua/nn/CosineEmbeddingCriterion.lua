@@ -48,8 +48,10 @@ end
 function CosineEmbeddingCriterion:updateGradInput(input, target, scale)
   local cosines, alike, apart = operands(self, input, target)
   local slopes = cosines:gt(cosines, self.margin):cmul(apart):csub(alike)
-  slopes:mul((scale or 1) / (self.sizeAverage and slopes:size(1) or 1))
-  self.gradInput = rows.cosinesGrad(self, self.gradInput, input, slopes)
+  local factor, exponent = loss.factor(input[1], self.sizeAverage and slopes:size(1) or nil, scale)
+  self.gradInput = rows.cosinesGrad(self, self.gradInput, input, slopes:mul(factor))
+  precision.declare(self.gradInput[1], exponent)
+  precision.declare(self.gradInput[2], exponent)
   return self.gradInput
 end
 precision.takesScale[CosineEmbeddingCriterion.updateGradInput] = true

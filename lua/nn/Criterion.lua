@@ -2,6 +2,7 @@
 
 local copy = require("nn.internal.copy")
 local nn, torch = require("nn"), require("torch")
+local precision = require("gtrun.base.precision")
 
 ---@class nn.Criterion
 ---@field output number
@@ -35,7 +36,7 @@ end
 ---@param target any
 ---@return any gradInput
 function Criterion:backward(input, target)
-  return self:updateGradInput(input, target)
+  return precision.mayNarrow(self:updateGradInput(input, target))
 end
 
 ---@return self

@@ -2,6 +2,7 @@
 
 local copy = require("nn.internal.copy")
 local nn, torch = require("nn"), require("torch")
+local precision = require("gtrun.base.precision")
 
 local pairs, type = pairs, type
 
@@ -68,7 +69,8 @@ function DontCast:updateGradInput(input, gradOutput)
     inward(self, "input", input),
     inward(self, "gradOutput", gradOutput)
   )
-  self.gradInput = self.castout and cast(self.gradInput, gradInput, self._type) or gradInput
+  self.gradInput = self.castout and cast(self.gradInput, precision.mayNarrow(gradInput), self._type)
+    or gradInput
   return self.gradInput
 end
 

@@ -4,6 +4,7 @@ local check = require("nn.internal.check")
 local errors = require("gtrun.base.errors")
 local kernels = require("gtrun.base.kernels")
 local nn, torch = require("nn"), require("torch")
+local precision = require("gtrun.base.precision")
 local scratch = require("nn.internal.scratch")
 
 ---@class nn.GatedLinearUnit : nn.Module
@@ -46,7 +47,7 @@ function GatedLinearUnit:updateGradInput(input, gradOutput)
   end
   check.tensor("gradOutput", gradOutput)
   local values, gates = halves(self, input)
-  local gradValues, gradGates = halves(self, self.gradInput:resizeAs(input))
+  local gradValues, gradGates = halves(self, precision.forget(self.gradInput:resizeAs(input)))
   local open = scratch.like(self, "open", input):sigmoid(gates)
   gradValues:cmul(open, gradOutput)
   kernels.sigmoid_grad(gradGates, gradGates:cmul(values, gradOutput), open)

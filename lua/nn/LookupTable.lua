@@ -83,18 +83,11 @@ end
 ---@return torch.Tensor ids a vector that `index` accepts
 local function idsOf(self, input)
   check.tensor("input", input)
-  local class, rows = classOf(input), self.weight:size(1)
+  local class = classOf(input)
   if input:dim() ~= 1 and input:dim() ~= 2 then
     errors.raise("expected a vector or a matrix of ids, got %s", errors.describe(input))
-  elseif rows > (precision.exactUpTo[class] or rows) then
-    errors.raise(
-      "a %s holds whole numbers exactly only up to %d, and these ids go up to %d; keep them in a %s",
-      input:type(),
-      precision.exactUpTo[class],
-      rows,
-      input:getDevice() > 0 and "torch.CudaLongTensor" or "torch.LongTensor"
-    )
   end
+  precision.checkIds("ids", input, self.weight:size(1))
   if class == Long or input:getDevice() > 0 then
     self._view = reuse(self._view, class):view(input:contiguous(), -1)
     return self._view
@@ -165,7 +158,7 @@ local function byFrequency(gradWeight, ids, rows)
   local wide = precision.wideBuffer(nil, rows)
   local ones = wide.new():resizeAs(rows:narrow(2, 1, 1)):fill(1)
   local counts = wide:resizeAs(gradWeight:narrow(2, 1, 1)):zero():indexAdd(1, ids, ones)
-  return torch.cdiv(rows, counts:index(1, ids):typeAs(rows):expandAs(rows))
+  return torch.cdiv(rows:typeAs(counts), counts:index(1, ids):expandAs(rows)):typeAs(rows)
 end
 
 ---@param input torch.Tensor

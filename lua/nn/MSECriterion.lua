@@ -2,6 +2,7 @@
 
 local check = require("nn.internal.check")
 local kernels = require("gtrun.base.kernels")
+local loss = require("nn.internal.loss")
 local nn, torch = require("nn"), require("torch")
 local precision = require("gtrun.base.precision")
 
@@ -33,12 +34,10 @@ end
 function MSECriterion:updateGradInput(input, target, scale)
   check.tensor("input", input)
   check.tensor("target", target)
-  local factor = self.sizeAverage and 2 / input:nElement() or 2
-  kernels.scaled_difference(self.gradInput, input, target, factor * (scale or 1))
-  if not scale then
-    precision.warnOfUnderflow(input, factor)
-  end
-  return self.gradInput
+  local count = self.sizeAverage and input:nElement() or nil
+  local factor, exponent = loss.factor(input, count, scale, loss.squareSlope(self, input))
+  kernels.scaled_difference(self.gradInput, input, target, 2 * factor)
+  return precision.declare(self.gradInput, exponent)
 end
 precision.takesScale[MSECriterion.updateGradInput] = true
 

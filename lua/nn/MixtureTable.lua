@@ -4,6 +4,7 @@
 local check = require("nn.internal.check")
 local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
+local precision = require("gtrun.base.precision")
 local rows = require("nn.internal.rows")
 local scratch = require("nn.internal.scratch")
 local utils = require("nn.utils")
@@ -84,6 +85,10 @@ function MixtureTable:updateGradInput(input, gradOutput)
   local gates, experts = operands(self, input)
   self.gradInput = utils.recursiveResizeAs(self.gradInput, input)
   local gradGates, gradExperts = operands(self, self.gradInput)
+  precision.forget(gradGates)
+  if torch.isTensor(self.gradInput[2]) then
+    precision.forget(self.gradInput[2])
+  end
   local product, sums = scratch.like(self, "product", gates), scratch.like(self, "sums", gates)
   for i, expert in ipairs(experts) do
     gradExperts[i]:copy(product:cmul(gradOutput, gate(gates, i, expert)))

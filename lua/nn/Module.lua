@@ -4,8 +4,10 @@ local copy = require("nn.internal.copy")
 local errors = require("gtrun.base.errors")
 local flat = require("gtrun.base.flat")
 local nn, torch = require("nn"), require("torch")
+local precision = require("gtrun.base.precision")
 
 local ipairs, pairs, select, type = ipairs, pairs, select, type
+local classOf = debug.getmetatable
 
 ---@class nn.Module
 ---@field output any overwritten by the next forward
@@ -75,8 +77,22 @@ function Module:defaultAccUpdateGradParameters(input, gradOutput, rate)
       self.gradWeight, self.gradBias = gradWeight, gradBias
     end,
   })
-  self.gradWeight, self.gradBias = self.weight, self.bias
-  self:accGradParameters(input, gradOutput, -rate)
+  if not precision.exactUpTo[classOf(self.weight or self.bias)] then
+    self.gradWeight, self.gradBias = self.weight, self.bias
+    self:accGradParameters(input, gradOutput, -rate)
+    return
+  end
+  -- Added straight to 16-bit parameters, a small step would be rounded away.
+  local function zeros(name)
+    local like, scratch = self[name], require("nn.internal.scratch")
+    return like
+      and precision.keepTrue(scratch.like(self, name .. "Step", like):resizeAs(like)):zero()
+  end
+  self.gradWeight, self.gradBias = zeros("weight"), zeros("bias")
+  self:accGradParameters(input, gradOutput, 1)
+  for parameters, gradient in pairs({ weight = self.gradWeight, bias = self.gradBias }) do
+    precision.descend(self[parameters], gradient, rate)
+  end
 end
 
 ---@param input any
@@ -117,7 +133,7 @@ function Module:zeroGradParameters()
   local _, gradients = self:parameters()
   if gradients then
     for _, gradient in pairs(gradients) do
-      gradient:zero()
+      precision.keepTrue(gradient):zero()
     end
   end
 end
@@ -127,7 +143,7 @@ function Module:updateParameters(rate)
   local parameters, gradients = self:parameters()
   if parameters and gradients then
     for i, gradient in pairs(gradients) do
-      parameters[i]:add(-rate, gradient)
+      precision.descend(parameters[i], gradient, rate)
     end
   end
 end

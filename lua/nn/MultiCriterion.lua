@@ -63,8 +63,15 @@ end
 ---@return any gradInput
 function MultiCriterion:updateGradInput(input, target, scale)
   self.gradInput = scratch.gradients(self.gradInput, input)
+  local uses = {}
+  for _, criterion in ipairs(self.criterions) do
+    uses[criterion] = (uses[criterion] or 0) + 1
+  end
   for i, criterion in ipairs(self.criterions) do
     local own, wanted = self:operands(input, target, i)
+    if uses[criterion] > 1 then -- it remembers only its last forward
+      criterion:updateOutput(own, wanted)
+    end
     local gradient, factor = loss.inner(criterion, own, wanted, scale)
     utils.recursiveAdd(self:gradientOf(i), factor * self.weights[i], gradient)
   end

@@ -29,6 +29,7 @@ end
 local function hinges(self, input, target)
   local x, y = loss.operands(self, rows.of("input", input), target)
   local samples, classes = x:size(1), x:size(2)
+  precision.checkIds("labels", target, classes)
   local listed = scratch.like(self, "listed", x)
   listed:cumprod(scratch.like(self, "given", x):ne(y, 0), 2)
   local most = max(scratch.like(self, "counts", x):sum(listed, 2):max(), 1)

@@ -2,9 +2,11 @@
 
 local broadcast = require("nn.internal.broadcast")
 local check = require("nn.internal.check")
+local kernels = require("gtrun.base.kernels")
 local loss = require("nn.internal.loss")
 local nn, torch = require("nn"), require("torch")
 local precision = require("gtrun.base.precision")
+local scratch = require("nn.internal.scratch")
 
 ---@class nn.MultiLabelSoftMarginCriterion : nn.Criterion
 ---@field weights? torch.Tensor one for each element of a sample
@@ -35,8 +37,12 @@ end
 function MultiLabelSoftMarginCriterion:updateOutput(input, target)
   check.tensor("input", input)
   local x, y = loss.operands(self, input, target)
-  y:cmul(x)
-  return loss.total(self, weigh(self, loss.softplus(x):csub(y)))
+  -- y softplus(-x) + (1 - y) softplus(x), in which an infinite term counts only if it has weight.
+  local missed = loss.softplus(scratch.like(self, "missed", x):neg(x))
+  local no = scratch.like(self, "no", x):neg(y):add(1)
+  kernels.shrink_grad(missed, missed, y, 0)
+  kernels.shrink_grad(x, loss.softplus(x), no, 0)
+  return loss.total(self, weigh(self, x:cmul(no):addcmul(missed, y)))
 end
 
 ---@param input torch.Tensor

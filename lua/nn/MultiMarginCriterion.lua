@@ -39,8 +39,7 @@ end
 ---@return torch.Tensor labels a column
 local function hinges(self, input, target)
   local x = loss.input(self, rows.of("input", input, self.weights and self.weights:nElement()))
-  local labels =
-    loss.target(self, target, scratch.longs(self, "labels", x):resizeAs(x:narrow(2, 1, 1)))
+  local labels = loss.labels(self, target, x)
   local right = scratch.like(self, "right", x):gather(x, 2, labels)
   return x:csub(right:expandAs(x)):add(self.margin or 1):cmax(0):scatter(2, labels, 0), labels
 end

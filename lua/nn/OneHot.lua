@@ -2,6 +2,7 @@
 
 local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
+local precision = require("gtrun.base.precision")
 local scratch = require("nn.internal.scratch")
 
 local type = type
@@ -24,6 +25,7 @@ function OneHot:updateOutput(input)
     indices:resize(1):fill(input)
   else
     check.tensor("input", input)
+    precision.checkIds("indices", input, self.outputSize)
     sizes = indices:resizeAs(input):copy(input):size():totable()
   end
   sizes[#sizes + 1] = self.outputSize

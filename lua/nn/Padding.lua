@@ -3,6 +3,7 @@
 local check = require("nn.internal.check")
 local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
+local precision = require("gtrun.base.precision")
 local scratch = require("nn.internal.scratch")
 
 local abs = math.abs
@@ -82,7 +83,7 @@ function Padding:updateGradInput(input, gradOutput)
   check.tensor("gradOutput", gradOutput)
   check.sameSize("gradOutput", gradOutput, self.output)
   local dim = dimensionOf(self, input)
-  eachRange(self, self.gradInput:resizeAs(input), gradOutput, dim, input.copy)
+  eachRange(self, precision.forget(self.gradInput:resizeAs(input)), gradOutput, dim, input.copy)
   return self.gradInput
 end
 

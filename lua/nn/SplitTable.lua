@@ -2,6 +2,7 @@
 
 local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
+local precision = require("gtrun.base.precision")
 
 ---@class nn.SplitTable : nn.Module
 ---@field dimension integer a negative one counts from the last
@@ -35,7 +36,7 @@ function SplitTable:updateGradInput(input, gradOutput)
   end
   check.list("gradOutput", gradOutput)
   local dim = check.dimension(input, self.dimension, self.nInputDims)
-  self.gradInput:resizeAs(input)
+  precision.forget(self.gradInput:resizeAs(input))
   for i = 1, input:size(dim) do
     check.tensor("each slice's gradient", gradOutput[i])
     self.gradInput:narrow(dim, i, 1):copy(gradOutput[i])

@@ -41,7 +41,8 @@ end
 ---@param scale? number from a gt.LossScaler
 ---@return any gradInput
 function WeightedMSECriterion:updateGradInput(input, target, scale)
-  return loss.gradient(self, input, difference(self, input, target):mul(2), scale)
+  local slopes = difference(self, input, target):mul(2)
+  return loss.gradient(self, input, slopes, scale, nil, loss.squareSlope(self, input))
 end
 precision.takesScale[WeightedMSECriterion.updateGradInput] = true
 

@@ -1,6 +1,7 @@
 -- Counts how often each class was taken for each other.
 
 local errors = require("gtrun.base.errors")
+local precision = require("gtrun.base.precision")
 local torch = require("torch")
 local written = require("gtrun.base.written")
 
@@ -50,6 +51,7 @@ local function labelsOf(self, values, least)
     local _, best = values:max(2)
     values = best
   end
+  precision.checkIds("labels", values, self.nclasses)
   local labels = values:long():contiguous():view(-1):totable()
   for _, label in ipairs(labels) do
     if label < least or label > self.nclasses then

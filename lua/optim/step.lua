@@ -2,6 +2,7 @@
 
 local errors = require("gtrun.base.errors")
 local flat = require("gtrun.base.flat")
+local kernels = require("gtrun.base.kernels")
 local precision = require("gtrun.base.precision")
 
 local classOf, type = debug.getmetatable, type
@@ -70,14 +71,26 @@ function step.buffer(state, name, x, initial)
   return state[name]
 end
 
+---@type table<torch.Tensor, boolean> the views that step.master has left in states
+local lent = setmetatable({}, { __mode = "k" })
+
+---The float copy belongs to the parameters. The state shows it as `master`, so that a checkpoint
+---holds it; and one that a checkpoint or the script has put there is taken over.
 ---@param state table
 ---@param x torch.Tensor
 ---@return torch.Tensor? master the float copy, if x has 16 bits
 function step.master(state, x)
-  if precision.exactUpTo[classOf(x)] then
-    state.master = step.widened(state.master or x, x)
-    return state.master
+  if not precision.exactUpTo[classOf(x)] or x:dim() == 0 then
+    return nil
   end
+  local master, given = kernels.master(x), state.master
+  if lent[given] and classOf(given) == classOf(master) and given:isSetTo(master) then
+    return given
+  elseif given and not lent[given] then
+    master:copy(given)
+  end
+  state.master, lent[master] = master, true
+  return master
 end
 
 ---@param config table

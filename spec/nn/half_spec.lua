@@ -70,29 +70,14 @@ describe(
       return train(copy, criterion, input, target, optim.sgd, config, 3, scaler)
     end
 
-    it("tracks float with a loss scaler", function()
+    it("tracks float, with or without a loss scaler", function()
       local expected, parameters = run("torch.CudaTensor")
-      local losses, halves = run("torch.CudaHalfTensor", gt.LossScaler())
       assert.is_true(expected[3] < 0.7 * expected[1])
-      assert.all_close(expected, losses, 1e-3)
-      assert.all_close(parameters, halves, 1e-3)
-    end)
-
-    local function backward(class, call)
-      local code = "require 'cunn' local gt, c = require 'gt', nn.MSECriterion():type('%s') "
-        .. "local x = c.gradInput.new(13, 184, 612):zero() for _ = 1, 2 do %s x, x) end"
-      local device = support.onGpu and "" or "--device host"
-      return (support.gtrun(device .. " -e " .. support.quote(code:format(class, call))))
-    end
-
-    it("warns once without one, and not with one or in bfloat16", function()
-      local output = backward("torch.CudaHalfTensor", "c:backward(")
-      assert.matches(
-        "^gtrun: warning: [^\n]*MSECriterion[^\n]*LossScaler, or in bfloat16\n$",
-        output
-      )
-      assert.equal("", backward("torch.HalfTensor", "gt.LossScaler():backward(c,"))
-      assert.equal("", backward("torch.BFloat16Tensor", "c:backward("))
+      for _, scaler in ipairs({ false, gt.LossScaler() }) do
+        local losses, halves = run("torch.CudaHalfTensor", scaler)
+        assert.all_close(expected, losses, 1e-3)
+        assert.all_close(parameters, halves, 1e-3)
+      end
     end)
   end
 )

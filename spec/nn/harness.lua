@@ -3,6 +3,7 @@
 
 local assert = require("luassert")
 local busted = require("busted")
+local precision = require("gtrun.base.precision")
 local support = require("spec.support")
 
 local harness = {}
@@ -121,6 +122,26 @@ local function prepare(case)
   }
 end
 
+-- Gradients far below half's range, as a criterion gives them, keep their digits through the layer.
+local function checkScaled(layer, case, expected, target)
+  local exponent = 28
+  local input = harness.map(case.input, target.tensor)
+  layer:zeroGradParameters()
+  layer:forward(input)
+  local gradOutput = harness.map(expected.gradOutput, function(tensor)
+    return precision.declare(target.tensor(tensor), exponent)
+  end)
+  local gradInput = layer:backward(input, gradOutput, 2 ^ exponent)
+  if expected.gradInput then
+    local restored = harness.map(gradInput, function(tensor)
+      return tensor:double():mul(2 ^ exponent)
+    end)
+    harness.allClose(expected.gradInput, restored, target.tolerance)
+  end
+  local gradients = select(2, layer:parameters()) or {}
+  harness.allClose(expected.gradParameters, gradients, 2 * target.tolerance)
+end
+
 -- A case has a double layer, input, and reference(the input as tables, layer) -> output.
 -- `ids` says that the input has no gradient. The parameters are flattened behind an odd number of
 -- others, so that they are misaligned.
@@ -155,6 +176,9 @@ function harness.layer(name, case)
           return slopes / 2
         end)
         harness.allClose(halves, select(2, layer:parameters()) or {}, 2 * tolerance)
+        if target.kind == "Half" then
+          checkScaled(layer, case, expected, target)
+        end
       end)
     end
   end)

@@ -1,11 +1,14 @@
 /* Visiting every element from Lua: tables to tensors and back, apply and map. */
 #include "bind/trace.h"
+#include "door/scale.h"
 #include "ops/pointwise.h"
 
-/* Pushes a contiguous CPU tensor shaped like t. */
+/* Pushes a contiguous CPU tensor shaped like t, which is never scaled. If t is, only doubles hold
+ * its true values. */
 static gt_tensor *push_host_twin(lua_State *L, gtl_state *state, const gt_tensor *t) {
-    gt_tensor *twin = gtl_push_tensor(L, state, t->type, false);
+    gt_tensor *twin = gtl_push_tensor(L, state, t->storage->scales ? GT_F64 : t->type, false);
     gtl_check(L, state, gt_result_resize_as(state->ctx, twin, t));
+    gtl_check(L, state, gt_scale_assign(state->ctx, twin, GT_SCALE_NEVER));
     return twin;
 }
 
@@ -125,7 +128,8 @@ static int visit(lua_State *L, const char *op, int count) {
     for (int i = 0; i < count; i++) {
         const gt_tensor *t = gtl_check_tensor(L, i + 1, op);
         gtl_check(L, state, gt_check_same_count(state->ctx, op, target, t));
-        cursors[i].t = t->cuda ? push_host_twin(L, state, t) : gtl_push_view(L, state, t);
+        bool apart = t->storage && (t->cuda || t->storage->scales);
+        cursors[i].t = apart ? push_host_twin(L, state, t) : gtl_push_view(L, state, t);
         cursors[i].position = cursors[i].t->offset;
         gtl_check(L, state, gt_copy(state->ctx, cursors[i].t, t, false));
     }

@@ -65,7 +65,7 @@ static int l_read(lua_State *L) {
     int64_t first = lua_isnoneornil(L, 3) ? 0 : gtl_check_whole(L, 3, "read");
     if (!self->file)
         gtl_fail(L, "read: the file is closed");
-    if (storage->device->index > 0 || first < 0 || first >= storage->size)
+    if (storage->device->index > 0 || storage->scales || first < 0 || first >= storage->size)
         gtl_fail_argument(L, 2, "read", "a CPU storage with room left");
     int width = gt_dtype_size(storage->type);
     char *data = storage->block->data + first * width;

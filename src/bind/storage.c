@@ -87,7 +87,7 @@ static int l_index(lua_State *L) {
     }
     gt_storage *storage = gtl_check_storage(L, 1, "index");
     int64_t position = check_position(L, storage);
-    if (storage->device->index == 0) {
+    if (storage->device->index == 0 && !storage->scales) {
         gtl_push_element(L, storage->type, storage->block->data, position);
         return 1;
     }
@@ -101,7 +101,7 @@ static int l_index(lua_State *L) {
 static int l_newindex(lua_State *L) {
     gt_storage *storage = gtl_check_storage(L, 1, "index");
     int64_t position = check_position(L, storage);
-    if (storage->device->index == 0 &&
+    if (storage->device->index == 0 && !storage->scales &&
         gtl_store_element(L, 3, storage->type, storage->block->data, position))
         return 0;
     return return_self(

@@ -107,7 +107,7 @@ static int forward_to(lua_State *L, const char *method, int results) {
 /* The usual case: a CPU vector, and a number at index 2 that is whole and in range. Gives the
  * element's position in the storage, or -1. */
 static inline int64_t plain_position(lua_State *L, const gt_tensor *t) {
-    if (!t || t->dim != 1 || t->cuda || t->label || gtl_is_tracing(L))
+    if (!t || t->dim != 1 || t->cuda || t->storage->scales || t->label || gtl_is_tracing(L))
         return -1;
     int64_t place = lua_tointegerx(L, 2, NULL) - 1, position = t->offset + place * t->stride[0];
     return place >= 0 && place < t->size[0] && position < t->storage->size ? position : -1;

@@ -39,6 +39,10 @@ struct gt_context {
     gt_generator generator;
     gt_counter counters[GT_MAX_DEVICES + 1];
     gt_counts counts;
+    struct {
+        bool begun;  /* some gradient has been scaled (door/scale.h) */
+        bool inside; /* the scale's pass is running */
+    } scaling;
     gt_profile *profile; /* NULL unless profiling */
     int scope;           /* see gt_task */
     /* Runs the host's garbage collector in full, when memory is short. May be NULL. */

@@ -166,6 +166,7 @@ typedef enum {
     GT_DILATION_W,
     GT_GROUPS,                /* convolution */
     GT_POOL_MODE = GT_GROUPS, /* pooling: a gt_pool_mode */
+    GT_HALVINGS,              /* the weights' gradient is divided by 2^this before it is rounded */
 } gt_window;
 
 /* A convolution's three tensors, whichever of them, or of their gradients, a task computes. */

@@ -53,6 +53,8 @@ void gt_storage_release(gt_storage *storage) {
         return;
     gt_block_release(storage->block);
     free(storage->tags);
+    free(storage->scales);
+    gt_storage_release(storage->master);
     while (storage->aligned)
         gt_aligned_remove(&storage->aligned);
     free(storage);

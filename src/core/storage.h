@@ -9,6 +9,7 @@
 
 typedef struct gt_device gt_device;
 typedef struct gt_tags gt_tags;
+typedef struct gt_scales gt_scales;
 
 /* One allocation. Queued ops hold their blocks, so a storage may drop or outgrow one any time. */
 typedef struct gt_block {
@@ -40,6 +41,14 @@ typedef struct gt_aligned {
 
 void gt_aligned_remove(gt_aligned **link); /* unlinks and frees it */
 
+/* What a storage is to the scale of half gradients (door/scale.h). */
+typedef enum {
+    GT_SCALE_ORDINARY,
+    GT_SCALE_NEVER,  /* parameters and their gradients, which always hold true values */
+    GT_SCALE_SOURCE, /* a criterion's float gradient, which may start a scale when it becomes half
+                      */
+} gt_scale_role;
+
 typedef struct gt_storage {
     atomic_int references;
     gt_dtype type;
@@ -49,6 +58,12 @@ typedef struct gt_storage {
     gt_device *pinned; /* host memory that is page-locked for this device, or NULL */
     gt_tags *tags;     /* ranges not held in plain form (door/tags.h), or NULL */
     gt_aligned *aligned;
+    gt_scales *scales; /* ranges that hold scaled values (door/scale.h), or NULL */
+    gt_scale_role scale_role;
+    /* Of 16-bit parameters, their float copy (ops/update.h); of such a copy, the one that it
+     * replaced, and the position of the parameter that its first element stands for. */
+    struct gt_storage *_Atomic master;
+    int64_t master_begin;
     bool escaped; /* foreign code has the pointer: never tag it, nor defer ops on it */
     bool fixed;   /* the memory is borrowed, so the storage cannot be resized */
 } gt_storage;

@@ -1,5 +1,6 @@
 /* Convolution on the CPU: each image is unfolded, a band of rows at a time so that the patches stay
  * in cache, and multiplied by the filters. Threads take whole images. */
+#include <math.h>
 #include <omp.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,6 +20,7 @@ typedef struct {
     char *x, *y, *bias; /* named as in the forward pass */
     int64_t taps;       /* elements of one filter */
     int band;           /* output rows unfolded at once */
+    gt_scalar factor;   /* on the weights' gradient */
     bool pointwise;     /* the image is its own matrix of patches */
 } convolution;
 
@@ -39,7 +41,7 @@ static void run_group(const convolution *c, char *x, char *y, char *w, char *pat
             gt_cpu_multiply(c->type, filters, width, c->taps, one, (gt_matrix){w, c->taps, 1},
                             unfolded, c->bias != NULL, band);
         } else if (c->kind == GT_OP_CONV_GRAD_WEIGHT) {
-            gt_cpu_multiply(c->type, filters, c->taps, width, one, band,
+            gt_cpu_multiply(c->type, filters, c->taps, width, c->factor, band,
                             (gt_matrix){unfolded.data, 1, unfolded.row_stride}, true,
                             (gt_matrix){w, c->taps, 1});
         } else {
@@ -77,6 +79,7 @@ gt_status gt_cpu_conv(gt_context *ctx, const gt_task *task) {
                      .x = roles.input->data,
                      .y = roles.output->data,
                      .bias = forward ? task->conv->bias.data : NULL,
+                     .factor = gt_real(ldexp(1, -(int)task->n[GT_HALVINGS])),
                      .taps = w->count / g.out_c,
                      .pointwise = g.kernel_h * g.kernel_w * g.stride_h * g.stride_w == 1 &&
                                   g.pad_h + g.pad_w == 0};

@@ -132,7 +132,7 @@ gt_status gt_cpu_scratch(gt_context *ctx, int64_t bytes, void *out) {
                             gt_bytes_text(bytes).text);
 }
 
-static void copy_view(const gt_view *to, const gt_view *from) {
+void gt_cpu_copy(const gt_view *to, const gt_view *from) {
     gt_view views[1 + GT_MAX_INPUTS] = {*to, *from};
     gt_view_collapse(&views[0]);
     gt_view_collapse(&views[1]);
@@ -173,7 +173,7 @@ gt_status gt_cpu_run_staged(gt_context *ctx, gt_cpu_kernel *kernel, const gt_tas
         status = gt_cpu_scratch(ctx, views[i].bytes, &views[i].data);
         if (status == GT_OK && gt_operand_access(task->kind, i) != GT_WRITE &&
             !(task->fresh & 1U << i))
-            copy_view(&views[i], &task->arg[i]);
+            gt_cpu_copy(&views[i], &task->arg[i]);
     }
     if (status == GT_OK)
         status = kernel(ctx, &staged);
@@ -181,7 +181,7 @@ gt_status gt_cpu_run_staged(gt_context *ctx, gt_cpu_kernel *kernel, const gt_tas
         if (!(stand_ins & 1U << i))
             continue;
         if (status == GT_OK && gt_operand_access(task->kind, i) != GT_READ)
-            copy_view(&task->arg[i], &views[i]);
+            gt_cpu_copy(&task->arg[i], &views[i]);
         free(views[i].data);
     }
     return status;

@@ -1,6 +1,7 @@
 /* Gather and scatter on the CPU. index, indexCopy, indexAdd and indexFill are these two with an
  * index that repeats along the other dimensions. */
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "cpu/kernels.h"
@@ -39,10 +40,10 @@ static void copy_run(char *to, int64_t to_step, const char *from, int64_t from_s
 
 static void add_run(const gt_task *task, char *to, int64_t to_step, char *from, int64_t from_step,
                     int64_t count) {
-    gt_dtype type = task->scatter->out.type;
+    gt_dtype type = task->scatter->out.type, source_type = task->scatter->source.type;
     gt_view views[1 + GT_MAX_INPUTS];
     views[0] = views[1] = (gt_view){to, 0, count, 0, type, 1, {count}, {to_step}};
-    views[2] = (gt_view){from, 0, count, 0, type, 1, {count}, {from_step}};
+    views[2] = (gt_view){from, 0, count, 0, source_type, 1, {count}, {from_step}};
     views[3].data = 0;
     gt_task add = {GT_OP_POINTWISE, task->name, views, .n = {GT_PW_ADD_SCALED, gt_dtype_math(type)},
                    .k = {task->k[0]}};
@@ -68,7 +69,8 @@ static void move_row(const gt_task *task, const gt_view *walked, const gt_view *
             index->data + (which + i * index->stride[last]) * gt_dtype_size(index->type);
         int64_t place = gt_element_load(index->type, entry).whole - 1;
         char *near = walked->data + (here + i * walked->stride[last]) * size;
-        char *far = picked->data + (there + i * step + place * picked->stride[dim]) * size;
+        char *far = picked->data +
+                    (there + i * step + place * picked->stride[dim]) * gt_dtype_size(picked->type);
         if (task->kind == GT_OP_GATHER)
             copy_run(near, walked->stride[last], far, step, run, size);
         else if (task->n[1])
@@ -88,10 +90,36 @@ gt_status gt_cpu_gather(gt_context *ctx, const gt_task *task) {
     return GT_OK;
 }
 
-gt_status gt_cpu_scatter(gt_context *ctx, const gt_task *task) {
-    const gt_view *out = &task->scatter->out, *source = &task->scatter->source;
-    GT_TRY(check_indices(ctx, task, out->size[task->n[0]]));
+static void scatter_rows(const gt_task *task) {
+    const gt_view *source = &task->scatter->source;
     for (int64_t row = 0; row < source->count / source->size[source->dim - 1]; row++)
-        move_row(task, source, out, row);
+        move_row(task, source, &task->scatter->out, row);
+}
+
+/* An index may repeat, so 16-bit elements add up in a float copy and are rounded once. */
+static gt_status add_in_float(gt_context *ctx, const gt_task *task) {
+    const gt_view *out = &task->scatter->out;
+    gt_scatter_views views = *task->scatter;
+    gt_task wide = *task;
+    wide.scatter = &views;
+    views.out.type = GT_F32;
+    views.out.bytes = out->count * gt_dtype_size(GT_F32);
+    for (int64_t d = out->dim - 1, stride = 1; d >= 0; stride *= out->size[d--])
+        views.out.stride[d] = stride;
+    GT_TRY(gt_cpu_scratch(ctx, views.out.bytes, &views.out.data));
+    gt_cpu_copy(&views.out, out);
+    scatter_rows(&wide);
+    gt_cpu_copy(out, &views.out);
+    free(views.out.data);
+    return GT_OK;
+}
+
+gt_status gt_cpu_scatter(gt_context *ctx, const gt_task *task) {
+    const gt_view *out = &task->scatter->out;
+    int64_t dim = task->n[0];
+    GT_TRY(check_indices(ctx, task, out->size[dim]));
+    if (task->n[1] && gt_dtype_is_half(out->type) && task->scatter->source.size[dim] > 1)
+        return add_in_float(ctx, task);
+    scatter_rows(task);
     return GT_OK;
 }

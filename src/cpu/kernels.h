@@ -28,6 +28,9 @@ const void *gt_cpu_load(const gt_view *view, int64_t first, int count, gt_dtype 
                         gt_chunk *buffer);
 void gt_cpu_store(const gt_view *view, int64_t first, int count, gt_dtype math, const void *values);
 
+/* Equal counts; the types and strides may differ. */
+void gt_cpu_copy(const gt_view *to, const gt_view *from);
+
 /* `count` elements of a dense view from `first`, as a vector. */
 gt_view gt_cpu_span(const gt_view *dense, int64_t first, int64_t count);
 

@@ -1,6 +1,8 @@
 /* Convolution on a GPU. In order of preference: our kernels for a first layer's few channels;
  * cuDNN, with bias and ReLU fused where it can; cuDNN with no workspace; a plain kernel that takes
  * anything. So a convolution fails only if its own tensors do not fit. */
+#include <math.h>
+
 #include "cuda/kernel.h"
 #include "cuda/libraries.h"
 
@@ -25,14 +27,14 @@ static convolution describe(gt_cuda_lane *lane, const gt_task *task, bool relu) 
     bool forward = task->kind == GT_OP_CONV, learns = task->kind == GT_OP_CONV_GRAD_WEIGHT;
     gt_conv_roles roles = gt_task_conv_roles(task);
     const gt_view *bias = forward && task->conv->bias.data ? &task->conv->bias : NULL;
-    return (convolution){
-        lane,
-        {task->kind, roles.output->type, gt_task_geometry(task), bias != NULL, relu},
-        roles.input,
-        roles.filters,
-        roles.output,
-        bias,
-        learns && !task->fresh};
+    return (convolution){lane,
+                         {task->kind, roles.output->type, gt_task_geometry(task), bias != NULL,
+                          relu, .halvings = (int)task->n[GT_HALVINGS]},
+                         roles.input,
+                         roles.filters,
+                         roles.output,
+                         bias,
+                         learns && !task->fresh};
 }
 
 /* Then x and w come with any strides (ops/window.c). */
@@ -73,9 +75,14 @@ static gt_image image_of(const gt_view *view) {
 }
 
 static gt_conv_arguments arguments_of(const convolution *c) {
-    return (gt_conv_arguments){
-        c->problem.geometry,         image_of(c->x),  image_of(c->w), image_of(c->y),
-        c->bias ? c->bias->data : 0, c->problem.relu, c->add};
+    return (gt_conv_arguments){c->problem.geometry,
+                               image_of(c->x),
+                               image_of(c->w),
+                               image_of(c->y),
+                               c->bias ? c->bias->data : 0,
+                               c->problem.relu,
+                               c->add,
+                               ldexpf(1, -c->problem.halvings)};
 }
 
 /* Launches a first layer's kernel, in `parts` that each leave a share of the weights' gradient. */

@@ -1,4 +1,5 @@
 /* A convolution, and what is fused into it, as a graph for cuDNN. */
+#include <math.h>
 #include <stdio.h>
 
 #include "cuda/dnn_graph.h"
@@ -67,11 +68,12 @@ static void add_convolution(gt_dnn_builder *b, const gt_conv_problem *problem, c
     for (int i = 0; i < 3; i++)
         gt_dnn_attach(b, op, names[i], xwy[i]);
     gt_dnn_attach(b, op, names[3], gt_dnn_finish(b, how));
-    for (int i = 0; i < 2; i++) { /* alpha is 1 and beta 0 */
+    for (int i = 0; i < 2; i++) { /* alpha, and a beta of 0 */
+        double factor = i == 0 ? ldexp(1, -problem->halvings) : 0;
         if (math == CUDNN_DATA_DOUBLE)
-            gt_dnn_set(b, op, names[4 + i], CUDNN_TYPE_DOUBLE, 1, &(double){i == 0});
+            gt_dnn_set(b, op, names[4 + i], CUDNN_TYPE_DOUBLE, 1, &factor);
         else
-            gt_dnn_set(b, op, names[4 + i], CUDNN_TYPE_FLOAT, 1, &(float){i == 0});
+            gt_dnn_set(b, op, names[4 + i], CUDNN_TYPE_FLOAT, 1, &(float){(float)factor});
     }
     gt_dnn_add(b, op);
 }
@@ -123,7 +125,7 @@ gt_status gt_dnn_convolution(gt_cuda_lane *lane, const gt_conv_problem *problem,
                               .fallback = !(problem->bias || problem->relu || problem->sums)};
     snprintf(request.key, sizeof request.key,
              "cudnn %zu %.100s %s %s%s%s x %lld,%d,%d,%d w %d,%d,%d s %d,%d p %d,%d d %d,%d g %d "
-             "%d%d%d %lld",
+             "%d%d%d %lld /%d",
              cudnnGetVersion(), lane->gpu->card.name, gt_dtypes[problem->type].name,
              gt_op_infos[problem->kind].name, problem->bias ? "+bias" : "",
              problem->relu   ? "+relu"
@@ -132,6 +134,6 @@ gt_status gt_dnn_convolution(gt_cuda_lane *lane, const gt_conv_problem *problem,
              g->images, g->in_c, g->in_h, g->in_w, g->out_c, g->kernel_h, g->kernel_w, g->stride_h,
              g->stride_w, g->pad_h, g->pad_w, g->dilation_h, g->dilation_w, g->groups,
              settings->tf32 && problem->type == GT_F32, settings->deterministic, request.wanted,
-             (long long)limit);
+             (long long)limit, problem->halvings);
     return gt_dnn_find(lane, &request, out);
 }

@@ -89,6 +89,8 @@ gt_status gt_cuda_index(gt_cuda_lane *lane, const gt_step *step) {
         if (near->size[d] > 1 && !(in_order && d == dim))
             dims = add_dimension(&p, dims, near->size[d], near->stride[d],
                                  d == dim ? 0 : far->stride[d], index->stride[d]);
+    if (adds && gt_dtype_is_half(near->type))
+        GT_TRY(gt_cuda_workspace(lane, p.limit * p.count * 4, (char **)&p.sums));
     const gt_kernel *kernel;
     GT_TRY(gt_cuda_kernel(lane, &kernel, "index.cu", "gt_index<%s, %d, %d, %s>", gt_c_type(near),
                           !gathers + adds + atomic, dims,

@@ -12,6 +12,7 @@ typedef struct {
     gt_dtype type;
     gt_geometry geometry;
     bool bias, relu, sums; /* fused into a forward convolution */
+    int halvings;          /* see GT_HALVINGS */
 } gt_conv_problem;
 
 /* The ids of its tensors. The sums, floats, are of each channel of y. */

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "door/scale.h"
 #include "door/submit.h"
 #include "door/tags.h"
 #include "queue/queue.h"
@@ -96,9 +97,10 @@ gt_status gt_storage_resize(gt_context *ctx, gt_storage *storage, int64_t size) 
     if (size < storage->size)
         gt_tags_drop(storage, size, storage->size);
     gt_block_release(storage->block);
+    int64_t before = storage->size;
     storage->block = block;
     storage->size = size;
-    return GT_OK;
+    return gt_scale_resized(ctx, storage, before);
 }
 
 gt_status gt_tensor_resize_on(gt_context *ctx, gt_tensor *t, gt_device *device, int dim,

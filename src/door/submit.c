@@ -6,6 +6,7 @@
 #include "door/aligned.h"
 #include "door/memory.h"
 #include "door/passage.h"
+#include "door/scale.h"
 #include "door/transfer.h"
 #include "queue/profile.h"
 #include "queue/queue.h"
@@ -249,6 +250,8 @@ static gt_status pass_through_host(gt_passage *passage) {
 gt_status gt_submit(gt_context *ctx, const gt_op *op) {
     if (op->arg[0]->dim == 0)
         return GT_OK;
+    if (gt_scale_wants(ctx, op))
+        return gt_scale_submit(ctx, op);
     gt_passage passage; /* not cleared: `copy` is large, and this runs for the smallest ops too */
     passage.ctx = ctx;
     passage.op = op;

@@ -3,6 +3,7 @@
 
 #include "door/aligned.h"
 #include "door/memory.h"
+#include "door/scale.h"
 #include "door/submit.h"
 #include "door/tags.h"
 #include "queue/queue.h"
@@ -33,7 +34,7 @@ static gt_status move_bytes(gt_context *ctx, const gt_tensor *to, const gt_tenso
         GT_TRY(backend->transfer(from_lane, direction, target, source, bytes));
     }
     gt_tags_drop(to->storage, to->offset, to->offset + count);
-    return GT_OK;
+    return gt_scale_overwritten(ctx, to);
 }
 
 /* The narrower type travels; gathering and converting happen on either side as needed. */
@@ -64,6 +65,10 @@ gt_status gt_transfer(gt_context *ctx, const gt_tensor *to, const gt_tensor *fro
         return gt_submit_copy(ctx, to, from);
     GT_TRY(gt_tensor_check_bounds(ctx, "copy", to));
     GT_TRY(gt_tensor_check_bounds(ctx, "copy", from));
+    bool done;
+    GT_TRY(gt_scale_transfer(ctx, to, from, &done));
+    if (done)
+        return GT_OK;
     gt_tensor sent = {0}, received = {0};
     gt_status status = transfer_through(ctx, to, from, async, &sent, &received);
     gt_tensor_clear(&sent);
@@ -88,6 +93,8 @@ gt_status gt_mailbox_read(gt_context *ctx, const gt_mailbox *mailbox, gt_scalar 
 }
 
 gt_status gt_element_get(gt_context *ctx, gt_storage *storage, int64_t position, gt_scalar *out) {
+    if (gt_scale_hides(ctx, storage))
+        return gt_scale_get(ctx, storage, position, out);
     if (storage->device->index == 0) {
         *out = gt_element_load(storage->type, gt_storage_address(storage, position));
         return GT_OK;
@@ -100,7 +107,7 @@ gt_status gt_element_get(gt_context *ctx, gt_storage *storage, int64_t position,
 }
 
 gt_status gt_element_set(gt_context *ctx, gt_storage *storage, int64_t position, gt_scalar value) {
-    if (storage->device->index == 0) {
+    if (storage->device->index == 0 && !gt_scale_hides(ctx, storage)) {
         gt_element_store(storage->type, gt_storage_address(storage, position), value);
         return GT_OK;
     }
@@ -116,6 +123,8 @@ gt_status gt_tensor_expose(gt_context *ctx, const gt_tensor *t, bool keep, void 
         return GT_OK;
     gt_storage *storage = t->storage;
     GT_TRY(gt_tensor_check_bounds(ctx, "data", t));
+    GT_TRY(gt_scale_settle(ctx, storage, keep ? 0 : t->offset,
+                           keep ? storage->size : t->offset + gt_tensor_extent(t)));
     if (t->cuda) {
         gt_lane *lane;
         GT_TRY(gt_lane_for(ctx, storage->device, &lane));

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "door/memory.h"
+#include "door/scale.h"
 #include "io/text.h"
 #include "ops/pointwise.h"
 
@@ -100,7 +101,7 @@ int64_t gt_values_available(gt_stream *s, gt_dtype type, int64_t count) {
 static gt_status stage(gt_context *ctx, gt_tensor *buffer, int64_t count, gt_tensor *out) {
     GT_TRY(gt_tensor_resize_on(ctx, buffer, ctx->devices[0], 1, &count, NULL));
     *out = *buffer;
-    return GT_OK;
+    return gt_scale_assign(ctx, buffer, GT_SCALE_NEVER); /* files hold true values */
 }
 
 static gt_status upload_part(gt_context *ctx, gt_stream *s, gt_storage *storage, gt_tensor *buffer,
@@ -129,7 +130,7 @@ gt_status gt_values_read_storage(gt_context *ctx, gt_stream *s, gt_storage *stor
             GT_TRY(gt_storage_resize(ctx, storage,
                                      left >= 0 ? count : GT_MIN(count, *done * 2 + piece)));
         int64_t room = GT_MIN(count, storage->size) - *done;
-        if (storage->device->index > 0)
+        if (storage->device->index > 0 || storage->scales)
             GT_TRY(upload_part(ctx, s, storage, &buffer, GT_MIN(room, piece), done));
         else
             GT_TRY(read_part(ctx, s, type, storage->block->data + *done * gt_dtype_size(type), room,
@@ -190,7 +191,7 @@ gt_status gt_values_write(gt_context *ctx, gt_stream *s, gt_dtype type, const vo
 static gt_status write_pieces(gt_context *ctx, gt_stream *s, const gt_tensor *t, gt_tensor *buffer,
                               bool first) {
     int64_t count = gt_tensor_count(t), size = gt_dtype_size(t->type), piece = PIECE_BYTES / size;
-    if (!t->cuda && gt_tensor_is_contiguous(t))
+    if (!t->cuda && gt_tensor_is_contiguous(t) && !t->storage->scales)
         return write_part(ctx, s, t->type, t->storage->block->data + t->offset * size, count,
                           first);
     if (count <= piece) {

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "door/scale.h"
 #include "door/tags.h"
 #include "door/transfer.h"
 #include "ops/pad.h"
@@ -60,7 +61,9 @@ gt_status gt_pointwise(gt_context *ctx, const char *name, gt_formula formula, gt
     memcpy(op.k, k, GT_FORMULA_SCALARS * sizeof *k);
     if (flags & GT_DIVIDES && !gt_dtype_is_floating(type))
         GT_TRY(check_divisor(ctx, name, inputs[input_count - 1], input_count, k[0]));
-    if (flags & GT_COMPARES && gt_dtype_is_half(type)) { /* so that fill(0.1):eq(0.1) holds */
+    bool scaled = inputs[0]->storage && gt_scale_hides(ctx, inputs[0]->storage);
+    /* So that fill(0.1):eq(0.1) holds. A scaled gradient has finer values than a half. */
+    if (flags & GT_COMPARES && gt_dtype_is_half(type) && !scaled) {
         uint16_t rounded;
         gt_element_store(type, &rounded, op.k[0]);
         op.k[0] = gt_element_load(type, &rounded);
@@ -104,7 +107,7 @@ gt_status gt_fill(gt_context *ctx, const gt_tensor *t, gt_scalar value) {
     GT_TRY(gt_tags_cut(ctx, t->storage, t->offset, end));
     gt_tags_drop(t->storage, t->offset, end);
     gt_tags_add(t, (gt_frame){0});
-    return GT_OK;
+    return gt_scale_blanked(ctx, t);
 }
 
 gt_status gt_copy(gt_context *ctx, const gt_tensor *to, const gt_tensor *from, bool async) {

@@ -1,6 +1,7 @@
 /* Convolution and pooling. */
 #include "ops/window.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "ops/norm.h"
@@ -128,6 +129,11 @@ gt_status gt_conv_grad_weight(gt_context *ctx, const int64_t *window, const gt_t
         (gt_conv_grad_weight_operands){.grad_weight = &filters, .grad_output = &grad, .input = &in};
     op.strided = first_layer_operands(
         &in, window, GT_BIT(conv_grad_weight, grad_weight) | GT_BIT(conv_grad_weight, input));
+    int exponent;
+    if (x->type == GT_F16 && frexp(scale.value, &exponent) == 0.5) { /* before it is rounded */
+        op.n[GT_HALVINGS] = 1 - exponent;
+        scale = gt_whole(1);
+    }
     if (scale.value == 1)
         return gt_submit(ctx, &op);
     GT_TEMPORARY(unscaled); /* cuDNN would need a plan for each factor */

@@ -4,6 +4,7 @@
 local check = require("nn.internal.check")
 local errors = require("gtrun.base.errors")
 local layers, torch = require("gt.nn"), require("torch")
+local precision = require("gtrun.base.precision")
 local scratch = require("nn.internal.scratch")
 
 ---@class gt.nn.Gated : gt.nn.Composite
@@ -50,7 +51,7 @@ function Gated:retrace(pass, input, gradOutput, factor)
     self:retraceChain(1, 1, pass, gates, gradActivated, factor)
     return gradInput
   end
-  local gradGates, gradValues = halves(gradInput:resizeAs(input))
+  local gradGates, gradValues = halves(precision.forget(gradInput:resizeAs(input)))
   gradValues:cmul(gradOutput, activation.output)
   gradGates:copy(self:retraceChain(1, 1, pass, gates, gradActivated, factor))
   return gradInput

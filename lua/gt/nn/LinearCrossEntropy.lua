@@ -5,6 +5,7 @@ local check = require("nn.internal.check")
 local errors = require("gtrun.base.errors")
 local kernels = require("gtrun.base.kernels")
 local layers, torch = require("gt.nn"), require("torch")
+local parts = require("gtrun.base.parts")
 local precision = require("gtrun.base.precision")
 local scratch = require("nn.internal.scratch")
 
@@ -56,10 +57,11 @@ local function score(self, input, gradient)
   local logits =
     scratch.resize(scratch.like(self, "padded", weight), padded, weight):narrow(2, 1, classes)
   local loss = scratch.wide(self, "loss", weight)
-  self._scratch.gradient, self._scratch.scored = nil, nil
+  self._scratch.gradient, self._scratch.scored, self._scratch.weight = nil, nil, nil
   kernels.dense(logits, rows, weight, self.bias)
   kernels.logit_loss(loss, logits, input[2], self.ignoreIndex, gradient)
   self._scratch.gradient, self._scratch.scored = gradient and logits or nil, true
+  self._scratch.labels = input[2]
   return loss
 end
 
@@ -73,6 +75,13 @@ function Head:updateOutput(input)
   self.output = scratch.like(self, "logits", self.weight)
   self._scratch.gradient, self._scratch.scored = nil, nil
   return parent.updateOutput(self, input)
+end
+
+---The count of labels that the last loss was the mean over. Waits for the device.
+---@return integer? count nil if the last forward had no labels
+function Head:countLabels()
+  local labels = self._scratch and self._scratch.scored and self._scratch.labels
+  return labels and labels:ne(self.ignoreIndex):sum() or nil
 end
 
 ---@param self gt.nn.LinearCrossEntropy
@@ -96,10 +105,12 @@ local function gradientOf(self, input, gradOutput)
     score(self, input, true)
   end
   local rows = rowsOf(input[1])
-  local factor = (gradOutput or 1) / rows:size(1) --[[@as number]]
-  if (gradOutput or 1) == 1 then
-    precision.warnOfUnderflow(rows, factor)
+  if parts.weigh and not self._scratch.weight then
+    self._scratch.weight = parts.weigh(input[1], function()
+      return self:countLabels()
+    end)
   end
+  local factor = (gradOutput or 1) * (self._scratch.weight or 1) / rows:size(1) --[[@as number]]
   return rows, self._scratch.gradient, factor
 end
 
@@ -116,7 +127,9 @@ function Head:updateGradInput(input, gradOutput)
     return parent.updateGradInput(self, input, gradOutput --[[@as torch.Tensor]])
   end
   local rows, gradient, factor = gradientOf(self, input, gradOutput)
-  kernels.dense_grad_input(gradInput, rows, gradient, self.weight, nil, factor)
+  local exponent = precision.exponentFor(gradInput, factor)
+  kernels.dense_grad_input(gradInput, rows, gradient, self.weight, nil, factor * 2 ^ exponent)
+  precision.declare(gradInput, exponent)
   local zeros = scratch.like(self, "zeros", input[2])
   if not zeros:isSameSizeAs(input[2]) then
     zeros:resizeAs(input[2]):zero()

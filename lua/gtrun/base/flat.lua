@@ -2,6 +2,7 @@
 -- since left it.
 
 local errors = require("gtrun.base.errors")
+local precision = require("gtrun.base.precision")
 
 local ipairs, pairs, setmetatable, classOf = ipairs, pairs, setmetatable, debug.getmetatable
 local max, sort = math.max, table.sort
@@ -118,9 +119,10 @@ local function pack(tensors, layout)
   end
   local new = tensors[1].new
   if #runs == 1 then
-    return new(runs[1].storage, runs[1].first, layout.count)
+    return precision.keepTrue(new(runs[1].storage, runs[1].first, layout.count))
   end
   local packed = new():resizeAs(new(runs[1].storage, 1, 1)):resize(layout.count) -- on their device
+  precision.keepTrue(packed)
   for _, run in ipairs(runs) do
     local length = run.last - run.first + 1
     packed:narrow(1, run.at, length):copy(new(run.storage, run.first, length))

@@ -44,6 +44,13 @@
 ---After the gradient: master copy, first and second state, rates and decays (each may be nil),
 ---then the rule, the flags and the eight scalars of kernels/update.h.
 ---@field update fun(parameters: gt.T, gradient: gt.T, ...: any)
+---The float copy of 16-bit parameters, and the scale of half gradients: see precision.lua.
+---@field master fun(parameters: gt.T): gt.T
+---@field scale_for fun(factor: number, slope: number?): integer
+---@field declare_scale fun(gradient: gt.T, exponent: integer)
+---@field forget_scale fun(gradient: gt.T)
+---@field never_scale fun(tensor: gt.T)
+---@field may_start_scale fun(gradient: gt.T)
 ---@field clip_norm fun(norm: gt.T, gradient: gt.T, limit: number)
 ---@field logit_loss fun(loss: gt.T, logits: gt.T, labels: gt.T, ignored: integer, gradient: boolean)
 ---After the bias: the count of columns, whether to centre, epsilon.

@@ -2,6 +2,7 @@
 
 local check = require("nn.internal.check")
 local kernels = require("gtrun.base.kernels")
+local parts = require("gtrun.base.parts")
 local precision = require("gtrun.base.precision")
 local torch = require("torch")
 
@@ -46,10 +47,21 @@ end
 ---@param logits boolean
 ---@param scale? number from a gt.LossScaler
 function classLoss.backward(nll, gradInput, input, target, logits, scale)
-  kernels.class_loss_grad(gradInput, arguments(nll, input, target, logits, scale or 1))
-  if nll.sizeAverage and not scale and input:dim() == 2 then
-    precision.warnOfUnderflow(input, 1 / input:size(1))
+  local factor = scale or 1
+  if parts.weigh then
+    factor = factor
+      * parts.weigh(input, nll.sizeAverage and function()
+        if not nll.total_weight_tensor then
+          classLoss.forward(nll, input, target, logits)
+        end
+        return nll.total_weight_tensor[1]
+      end or nil)
   end
+  -- The kernel divides by the total weight, which is on the device. The count of rows is near enough.
+  local rows = nll.sizeAverage and input:dim() == 2 and input:size(1) or 1
+  local exponent = precision.exponentFor(input, factor / rows)
+  kernels.class_loss_grad(gradInput, arguments(nll, input, target, logits, factor * 2 ^ exponent))
+  precision.declare(gradInput, exponent)
 end
 
 return classLoss

@@ -3,10 +3,11 @@
 local check = require("nn.internal.check")
 local errors = require("gtrun.base.errors")
 local kernels = require("gtrun.base.kernels")
+local parts = require("gtrun.base.parts")
 local precision = require("gtrun.base.precision")
 local scratch = require("nn.internal.scratch")
 
-local type = type
+local max, sqrt, type = math.max, math.sqrt, type
 
 local loss = {}
 
@@ -39,6 +40,16 @@ function loss.target(criterion, target, like)
     )
   end
   return buffer:copy(target)
+end
+
+---@param criterion table
+---@param target any a number or a tensor of any class
+---@param rows torch.Tensor samples x classes
+---@return torch.Tensor labels a column of longs
+function loss.labels(criterion, target, rows)
+  precision.checkIds("labels", target, rows:size(2))
+  local like = scratch.longs(criterion, "labels", rows):resizeAs(rows:narrow(2, 1, 1))
+  return loss.target(criterion, target, like)
 end
 
 ---@param criterion table
@@ -78,27 +89,56 @@ function loss.total(criterion, terms, count)
   return criterion.output
 end
 
+---The factor on a criterion's slopes. It takes in the mean, a loss scale, the weight of this rank's
+---part of the batch, and the power of two that keeps a half gradient in range.
+---@param input torch.Tensor
+---@param count? number that the loss divides by; nil for a sum
+---@param scale? number
+---@param slope? number about how large the slopes are; 1 by default
+---@return number factor
+---@return integer exponent for precision.declare
+function loss.factor(input, count, scale, slope)
+  local factor = (scale or 1) / (count or 1) * (parts.weigh and parts.weigh(input, count) or 1)
+  local exponent = precision.exponentFor(input, factor, slope)
+  return factor * 2 ^ exponent, exponent
+end
+
+-- The last forward may have been of other data, so a small loss is trusted only this far.
+local SMALLEST_SLOPE = 2 ^ -6
+
+---How large the slopes of a squared error are, which the last loss tells without a wait.
+---@param criterion table
+---@param input torch.Tensor
+---@return number slope
+function loss.squareSlope(criterion, input)
+  local last = criterion.output
+  if not (type(last) == "number" and last > 0) then
+    return 1
+  end
+  return max(2 * sqrt(criterion.sizeAverage and last or last / input:nElement()), SMALLEST_SLOPE)
+end
+
 ---Sets the criterion's gradInput from the slopes of its terms.
 ---@param criterion table
 ---@param input any a tensor; or two whose difference the loss depends on
 ---@param slopes torch.Tensor
 ---@param scale? number
 ---@param count? integer
+---@param slope? number about how large they are; 1 by default
 ---@return any gradInput
-function loss.gradient(criterion, input, slopes, scale, count)
-  local factor = criterion.sizeAverage and 1 / (count or slopes:nElement()) or 1
-  slopes:mul(factor * (scale or 1))
-  if type(input) == "table" then
+function loss.gradient(criterion, input, slopes, scale, count, slope)
+  count = criterion.sizeAverage and (count or slopes:nElement()) or nil
+  local isPair = type(input) == "table"
+  local factor, exponent = loss.factor(isPair and input[1] or input, count, scale, slope)
+  slopes:mul(factor)
+  if isPair then
     local pair = scratch.list(criterion.gradInput, input)
-    pair[1]:resizeAs(input[1]):copy(slopes)
-    pair[2]:resizeAs(input[2]):copy(slopes):neg()
-    criterion.gradInput, input = pair, input[1]
+    precision.declare(pair[1]:resizeAs(input[1]):copy(slopes), exponent)
+    precision.declare(pair[2]:resizeAs(input[2]):copy(slopes):neg(), exponent)
+    criterion.gradInput = pair
   else
     local gradInput = criterion.gradInput --[[@as torch.Tensor]]
-    gradInput:resizeAs(input):copy(slopes)
-  end
-  if not scale then
-    precision.warnOfUnderflow(input, factor)
+    precision.declare(gradInput:resizeAs(input):copy(slopes), exponent)
   end
   return criterion.gradInput
 end

@@ -1,0 +1,44 @@
+/* core.nn's calls about the scale of half gradients (door/scale.h), and the float copies of 16-bit
+ * parameters. lua/gtrun/base/precision.lua wraps them. */
+#include "door/scale.h"
+
+#include "bind/signature.h"
+#include "door/scale_ranges.h"
+#include "ops/update.h"
+
+static gt_status scale_for(gtl_call *c) {
+    return gtl_answer(c, GT_I64, gt_whole(gt_scale_for(c->k[0].value, c->k[1].value)));
+}
+
+static gt_status declare(gtl_call *c) {
+    if (c->n[0] != gt_exponent_below((double)c->n[0]))
+        return gt_fail(c->ctx, GT_EINVAL, "%s: expected an exponent from scale_for", c->name);
+    return gt_scale_declare(c->ctx, c->t[0], (int)c->n[0]);
+}
+
+static gt_status forget(gtl_call *c) { return gt_scale_forget(c->ctx, c->t[0]); }
+
+static gt_status assign(gtl_call *c) {
+    return gt_scale_assign(c->ctx, c->t[0], (gt_scale_role)c->variant);
+}
+
+static gt_status master(gtl_call *c) {
+    gt_tensor view;
+    GT_TRY(gt_master_of(c->ctx, c->t[0], &view));
+    gtl_push_view(c->L, c->state, &view);
+    c->answers++;
+    return GT_OK;
+}
+
+static const gtl_binding bindings[] = {
+    {"nn.scale_for", "n n=1", scale_for, 0},
+    {"nn.declare_scale", "W i", declare, 0},
+    {"nn.forget_scale", "W", forget, 0},
+    {"nn.never_scale", "W", assign, GT_SCALE_NEVER},
+    {"nn.may_start_scale", "W", assign, GT_SCALE_SOURCE},
+    {"nn.master", "T", master, 0},
+};
+
+void gtl_open_scale(lua_State *L, const gtl_module *module) {
+    gtl_register(L, module, bindings, GT_COUNT(bindings));
+}
