@@ -58,7 +58,7 @@ local function note(column, cell, row)
     if not column[kind] or find(cell, ",") and not find(column[kind].cell, ",") then
       column[kind] = { cell = cell, row = row }
     end
-    column.unlikeList = column.unlikeList or find(cell, "[^%d, ]") or find(cell, ",0%d")
+    column.unlikeList = column.unlikeList or (find(cell, "[^%d, ]") or find(cell, ",0%d")) ~= nil
   end
 end
 
@@ -136,7 +136,7 @@ function decimals.plan(sheet, mark, header)
   local heading = sheet:cells(last) or {}
   local numbers, words = false, false
   for _, cell in ipairs(heading) do
-    local number = decimals.respell(cell, ",") or decimals.respell(cell, ".")
+    local number = (decimals.respell(cell, ",") or decimals.respell(cell, ".")) ~= nil
     numbers, words = numbers or number, words or not (number or records.isMissing(cell))
   end
   local columns = survey(sheet, last + 1)

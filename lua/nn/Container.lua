@@ -129,7 +129,7 @@ end
 local function step(container, rate, applied)
   container:applyToModules(function(module)
     if module.updateParameters == Container.updateParameters then
-      return step(module, rate, applied)
+      return step(module --[[@as nn.Container]], rate, applied)
     end
     local _, gradients = module:parameters()
     local repeated = gradients and gradients[1] ~= nil

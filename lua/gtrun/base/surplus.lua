@@ -64,6 +64,9 @@ allow(
   end
 )
 allow("SpatialUpSamplingNearest", rawequal) -- the factor again, for the other side
+allow("Add", function(value)
+  return type(value) == "number" -- after a second size, which has made the bias a single number
+end)
 allow("SoftMarginCriterion", function(value)
   return value == 1 or value == true -- the margin and the averaging that it has
 end)

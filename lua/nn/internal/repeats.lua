@@ -9,7 +9,7 @@ local stock = require("gtrun.base.stock")
 local tied = require("nn.internal.tied")
 
 local ipairs, next, rawget, setmetatable, type = ipairs, next, rawget, setmetatable, type
-local move, sameModules = table.move, tied.sameModules
+local move = table.move
 
 local repeats = {}
 
@@ -74,17 +74,24 @@ local function visit(survey, module, met, named)
   survey.children[at] = move(modules, 1, #modules, 1, {})
 end
 
+---Runs before every forward, and so calls nothing for a model without copies.
 ---@param survey nn.Survey
----@return boolean
-local function stillHolds(survey)
+---@return boolean holds false if the model has changed since
+local function cover(survey)
   local containers, children, copies = survey.containers, survey.children, survey.copies
   for i = 1, #copies do
     tied.follow(copies[i])
   end
+  local marks = covered
   for i = 1, #containers do
-    if not sameModules(containers[i].modules, children[i]) then
-      return false
+    local container, was = containers[i], children[i]
+    local modules = container.modules or was
+    for place = 1, #was + 1 do
+      if modules[place] ~= was[place] then
+        return false
+      end
     end
+    marks[container] = true
   end
   return true
 end
@@ -93,14 +100,11 @@ end
 ---@param model nn.Module
 function repeats.separate(model)
   local survey = surveys[model]
-  if not (survey and stillHolds(survey)) then
+  if not (survey and cover(survey)) then
     survey = { containers = {}, children = {}, copies = {} }
     visit(survey, model, {}, {})
     surveys[model] = survey
-  end
-  local containers = survey.containers
-  for i = 1, #containers do
-    covered[containers[i]] = true
+    cover(survey)
   end
 end
 

@@ -99,7 +99,7 @@ end
 ---@param list? nn.Module[]
 ---@param was nn.Module[]
 ---@return boolean
-function tied.sameModules(list, was)
+local function sameModules(list, was)
   list = list or NONE
   for i = 1, #was do
     if list[i] ~= was[i] then
@@ -137,7 +137,7 @@ function tied.follow(twin)
     tie.opaque
     or missedChange(twin, tie, original)
     or missedChange(twin, tie, tie.fields)
-    or not tied.sameModules(rawget(original, "modules"), tie.children)
+    or not sameModules(rawget(original, "modules"), tie.children)
   then
     renew(twin, original)
   end
