@@ -8,6 +8,20 @@
 enum { GT_BLOCK = 256, GT_KERNEL_DIMS = 12 };
 enum { GT_SHARE = 16 }; /* features of an attention head that one thread holds */
 
+/* attention_mma.cu: the rows that a block owns, 16 to a warp, and the columns of a tile. */
+enum { GT_MMA_ROWS = 64, GT_MMA_THREADS = 2 * GT_MMA_ROWS, GT_MMA_TILE = 64 };
+
+/* A padding mask is a dense row that all the queries of a head share, and cheaper to read. */
+typedef enum { GT_NO_BIAS, GT_BIAS_BY_KEY, GT_ANY_BIAS } gt_bias_form;
+
+/* What cuDNN must be told on the device about samples of one length that it takes as padded. */
+typedef struct {
+    int *counts;        /* of each sample's positions */
+    gt_long *starts[8]; /* of each sample and of the end, in each tensor that has a list */
+    gt_long row_stride[8], batch;
+    int length;
+} gt_sample_lists;
+
 /* The first index that a kernel found out of range. The texts are the host's to read. */
 typedef struct {
     int raised;

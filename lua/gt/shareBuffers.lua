@@ -181,13 +181,14 @@ WALKS["gt.Gated"] = function(sharing, module, incoming, kept)
   return own
 end
 
-WALKS["gt.GPT"] = visitSequential
+WALKS["gt.GPT"], WALKS["gt.FeedForward"] = visitSequential, visitSequential
 
 ---@param module nn.Module
 ---@return gt.Walk?
 local function walkOf(module)
   for name, walk in pairs(WALKS) do
-    if runsAs(module, name) then
+    local rewired = module.postNorm or module.cross or module.headNorm or module.contextWidth
+    if runsAs(module, name) and not rewired then
       return walk
     end
   end

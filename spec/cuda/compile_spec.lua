@@ -107,6 +107,14 @@ local WORK = {
     gt.flush()
     gt.setFusion(true)
   end,
+  attention = function(class)
+    local attending, x = require("gt.nn.attending"), image(class, 1, 5, 1, 16)
+    local y, options = x.new(), { dropout = 0.5, bias = image(class, 5, 5) }
+    local saved = attending.forward(y, x, x, x, options)
+    attending.backward(saved, x.new(), x.new(), x.new(), x, x, x, y, x)
+    K.attention(y, nil, x:narrow(2, 1, 1), x, x, nil, true, 0, 1, 0)
+    K.dense(y, image(class, 1, 256), image(class, 256, 256))
+  end,
   ["tensor maths"] = function(class)
     local x, picks = image(class, 40, 300), torch.LongTensor({ 2, 1 })
     x:indexAdd(1, picks, x:index(1, picks)):max(2)

@@ -20,7 +20,7 @@ describe("gtrun doctor", function()
     for _, check in ipairs(report.selfTest.checks) do
       passed[check.type] = passed[check.type] + (check.ok and 1 or 0)
     end
-    assert.same({ float = 4, half = 4 }, passed)
+    assert.same({ float = 5, half = 5 }, passed)
   end)
 
   it("opens only the device that it tests", function()
@@ -30,7 +30,7 @@ describe("gtrun doctor", function()
       print(isOpen(1), isOpen(2), isOpen(3))
     ]]
     local output = support.gtrun("--device host:3 -e " .. support.quote(code))
-    assert.matches("half +convolution +ok\n\nAll is well.\nfalse\ttrue\tfalse\n$", output)
+    assert.matches("half +attention +ok\n\nAll is well.\nfalse\ttrue\tfalse\n$", output)
   end)
 
   it("says why no GPU can be used, and fails", function()

@@ -131,7 +131,7 @@ describe("gt.nn's layers name what is wrong", function()
   it("with their settings", function()
     refuses("a width of 10 does not divide into 4 heads", layers.MultiHeadAttention, 10, 4)
     refuses(
-      "unknown option 'casual'; the options are bias, causal, dropout, rotary",
+      "unknown option 'casual'; the options are attentionDropout, bias, causal, cross,",
       layers.MultiHeadAttention,
       4,
       2,
@@ -163,7 +163,7 @@ describe("gt.nn's layers name what is wrong", function()
     refuses("expected batch x positions x 4, got a 3x4", layers.MultiHeadAttention(4, 2), x[1])
     refuses("expected at most 2 positions, got 3", layers.PositionEmbedding(2, 4), x)
     refuses("expected a batch with 4 channels", layers.GroupNorm(2, 4), x)
-    refuses("expected whole heads of an even size, got heads of 3", layers.Rotary(3), x)
+    refuses("expected whole heads of 6 features, got a 2x3x4", layers.Rotary(6), x)
     refuses("expected an even count of features, got a 2x3", layers.Gated(), torch.ones(2, 3))
     refuses("as gradOutput, got a 3x4", layers.Rotary(2), x, x[1])
     refuses("in the place of each row", layers.LinearCrossEntropy(4, 5), { x, torch.ones(3, 2) })

@@ -19,34 +19,53 @@ function reference.softmax(rows)
   return raised:cdiv(raised:sum(2):expandAs(rows))
 end
 
--- Gives y, and with dy the gradient of qkv.
-function reference.attend(qkv, heads, causal, dy)
-  local length, width = qkv:size(2), qkv:size(3) // 3
-  local depth = width // heads
-  local y, dqkv = torch.zeros(qkv:size(1), length, width), torch.zeros(qkv:size())
-  for sample = 1, qkv:size(1) do
-    for first = 1, width, depth do
-      local function part(tensor, index)
-        return tensor[sample]:narrow(2, first + index * width, depth)
+-- What is added to a head's scores: the bias, and minus infinity for keys that are not seen.
+local function offsets(o, sample, head, queries, keys)
+  local ahead = torch.range(1, keys):view(1, keys):repeatTensor(queries, 1)
+  ahead:csub(torch.range(1, queries):add(keys - queries):view(queries, 1):expandAs(ahead))
+  local added = torch.zeros(queries, keys)
+  if o.bias then
+    local bias = o.bias[math.min(sample, o.bias:size(1))]
+    added:copy(bias[math.min(head, bias:size(1))]:expandAs(added))
+  end
+  if o.mask then
+    added:maskedFill(o.mask[sample]:eq(0):view(1, keys):expandAs(added), -math.huge)
+  end
+  if o.causal then
+    added:maskedFill(ahead:gt(0), -math.huge)
+  end
+  return added:maskedFill(ahead:abs():ge(o.window or math.huge), -math.huge)
+end
+
+-- Of batch x positions x heads x features tensors, with the options of gt.nn.attending and perhaps
+-- `kept`, dropout's factor for each score. With dy it also gives the gradients.
+function reference.attend(q, k, v, o, dy)
+  local heads, scale = q:size(3), o.scale or q:size(4) ^ -0.5
+  local out = { y = q * 0, dq = q * 0, dk = k * 0, dv = v * 0 }
+  out.dscores = o.bias and torch.zeros(q:size(1), heads, q:size(2), k:size(2))
+  for sample = 1, q:size(1) do
+    for head = 1, heads do
+      local function of(tensor)
+        return tensor[sample]:select(2, (head - 1) * tensor:size(3) // heads + 1)
       end
-      local q, k, v = part(qkv, 0), part(qkv, 1), part(qkv, 2)
-      local scores = q * k:t() / math.sqrt(depth)
-      if causal then
-        scores:add(-1e9, torch.ones(length, length):triu(1))
-      end
+      local scores = offsets(o, sample, head, q:size(2), k:size(2)):addmm(scale, of(q), of(k):t())
       local weights = reference.softmax(scores)
-      part(y, 0):copy(weights * v)
+      weights:maskedFill(weights:ne(weights), 0) -- a query that sees no key
+      local kept = o.kept and o.kept[sample][head] or torch.ones(weights:size())
+      of(out.y):copy(torch.cmul(weights, kept) * of(v))
       if dy then
-        local slopes = part(dy, 0) * v:t()
-        slopes:csub(torch.cmul(slopes, weights):sum(2):expandAs(slopes))
-        slopes:cmul(weights):div(math.sqrt(depth))
-        part(dqkv, 0):copy(slopes * k)
-        part(dqkv, 1):copy(slopes:t() * q)
-        part(dqkv, 2):copy(weights:t() * part(dy, 0))
+        local slopes = (of(dy) * of(v):t()):cmul(kept)
+        slopes:csub(torch.cmul(slopes, weights):sum(2):expandAs(slopes)):cmul(weights)
+        of(out.dq):addmm(scale, slopes, of(k))
+        of(out.dk):addmm(scale, slopes:t(), of(q))
+        of(out.dv):addmm(weights:cmul(kept):t(), of(dy))
+        if o.bias then
+          out.dscores[sample][head]:copy(slopes)
+        end
       end
     end
   end
-  return y, dqkv
+  return out
 end
 
 function reference.rotate(x, size, columns, base)
@@ -89,12 +108,35 @@ function reference.norm(layer, x)
   return y
 end
 
-function reference.attention(layer, x)
-  local qkv = reference.linear(layer:get(1), x)
-  if layer.rotaryBase then
-    qkv = reference.rotate(qkv, layer.width // layer.heads, 2 * layer.width, layer.rotaryBase)
+function reference.attention(layer, x, o)
+  o = o or {}
+  local heads, keyHeads, size = layer.heads, layer.keyHeads, layer.headSize
+  local all = reference.linear(layer:get(1), x)
+  local pairs = o.context and reference.linear(layer:get(3), o.context)
+    or all:narrow(3, heads * size + 1, 2 * keyHeads * size)
+  local function part(tensor, first, count, norm)
+    tensor = tensor:narrow(3, first * size + 1, count * size):contiguous()
+    if norm and layer.headNorm then
+      tensor = reference.norm(layer:get(norm + (o.context and 1 or 0)), tensor)
+    end
+    if norm and layer.rotary then
+      tensor = reference.rotate(tensor, size, count * size, layer.rotary.base)
+    end
+    return tensor:unfold(3, size, size)
   end
-  return reference.linear(layer:get(2), (reference.attend(qkv, layer.heads, layer.causal)))
+  local mixed = reference.attend(
+    part(all, 0, heads, 3),
+    part(pairs, 0, keyHeads, 4),
+    part(pairs, keyHeads, keyHeads),
+    {
+      causal = layer.causal,
+      window = layer.window,
+      scale = layer.scale,
+      mask = o.mask,
+      bias = o.bias,
+    }
+  ).y
+  return reference.linear(layer:get(2), mixed:view(x:size(1), x:size(2), -1))
 end
 
 function reference.feedForward(layer, x)
@@ -106,9 +148,23 @@ function reference.feedForward(layer, x)
   return reference.linear(layer:get(3), isGelu and reference.gelu(hidden) or hidden:tanh())
 end
 
-function reference.block(layer, x)
-  x = x + reference.attention(layer:get(2), reference.norm(layer:get(1), x))
-  return x + reference.feedForward(layer:get(4), reference.norm(layer:get(3), x))
+function reference.block(layer, x, o)
+  o = o or {}
+  local branches =
+    { { reference.attention, { mask = o.mask, bias = o.bias } }, { reference.feedForward } }
+  if o.context then
+    table.insert(
+      branches,
+      2,
+      { reference.attention, { context = o.context, mask = o.contextMask } }
+    )
+  end
+  for i, branch in ipairs(branches) do
+    local norm, module = layer:get(2 * i - 1), layer:get(2 * i)
+    x = layer.postNorm and reference.norm(norm, x + branch[1](module, x, branch[2]))
+      or x + branch[1](module, reference.norm(norm, x), branch[2])
+  end
+  return x
 end
 
 return reference

@@ -174,7 +174,7 @@ typedef void gtl_opener(lua_State *L, const gtl_module *module);
 gtl_opener gtl_open_views, gtl_open_elements, gtl_open_pointwise, gtl_open_reduce, gtl_open_blas;
 gtl_opener gtl_open_index, gtl_open_random, gtl_open_layers, gtl_open_scale, gtl_open_devices,
     gtl_open_system;
-gtl_opener gtl_open_rnn, gtl_open_custom, gtl_open_formulas;
+gtl_opener gtl_open_attention, gtl_open_rnn, gtl_open_custom, gtl_open_formulas;
 gtl_opener gtl_open_settings, gtl_open_storages, gtl_open_tensors;
 gtl_opener gtl_open_gzip;
 gtl_opener gtl_open_locations, gtl_open_dlpack;

@@ -1,7 +1,6 @@
 /* core.nn: the ops behind layers, criteria and optimisers. lua/gtrun/base/kernels.lua describes
  * them. */
 #include "bind/signature.h"
-#include "ops/attention.h"
 #include "ops/layer_norm.h"
 #include "ops/linear.h"
 #include "ops/norm.h"
@@ -119,20 +118,6 @@ static gt_status layer_norm_grad(gtl_call *c) {
     return gt_layer_norm_grad(c->ctx, &layer, c->t[0], c->t[1], c->t[2], c->t[4], c->k[1]);
 }
 
-static gt_status attention(gtl_call *c) {
-    gt_attention_layer layer = {c->n[0], c->n[1], c->t[1], c->t[3], c->n[2]};
-    return gt_attention(c->ctx, &layer, c->t[0], c->t[2]);
-}
-
-static gt_status attention_grad(gtl_call *c) {
-    gt_attention_layer layer = {c->n[0], c->n[1], c->t[1]};
-    return gt_attention_grad(c->ctx, &layer, c->t[0], c->t[2], c->t[3], c->t[4]);
-}
-
-static gt_status rotary(gtl_call *c) {
-    return gt_rotary(c->ctx, c->t[0], c->n[0], c->n[1], c->n[2], c->k[0].value, c->n[3]);
-}
-
 #define WINDOW "i i i i i i i i i"
 
 static const gtl_binding bindings[] = {
@@ -163,9 +148,6 @@ static const gtl_binding bindings[] = {
     {"nn.logit_loss", "W W T i b", logit_loss, 0},
     {"nn.layer_norm", "W T T? T? i b n", layer_norm, 0},
     {"nn.layer_norm_grad", "W? T T T? T? T? T? i b n n", layer_norm_grad, 0},
-    {"nn.attention", "W W? T T? i b i=0", attention, 0},
-    {"nn.attention_grad", "W W T T T i b", attention_grad, 0},
-    {"nn.rotary", "W i i i n b", rotary, 0},
 };
 
 void gtl_open_layers(lua_State *L, const gtl_module *module) {

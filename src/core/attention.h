@@ -7,30 +7,28 @@
 #include "core/op.h"
 #include "kernels/attention.h"
 
-static inline gt_attention_problem gt_task_attention(const gt_task *task) {
-    const gt_view *arg = task->arg, *qkv = &arg[2];
-    bool forward = task->kind == GT_OP_ATTENTION, cached = forward && arg[3].data;
-    int depth = (int)(qkv->size[2] / 3 / task->n[0]);
-    return (gt_attention_problem){.y = arg[forward ? 0 : 3].data,
-                                  .log_sums = arg[1].data,
-                                  .qkv = qkv->data,
-                                  .cache = cached ? arg[3].data : NULL,
-                                  .dy = forward ? NULL : arg[4].data,
-                                  .dqkv = forward ? NULL : arg[0].data,
-                                  .batch = qkv->size[0],
-                                  .heads = task->n[0],
-                                  .capacity = cached ? arg[3].size[1] : 0,
-                                  .length = (int)qkv->size[1],
-                                  .depth = depth,
-                                  .past = (int)task->k[0].whole,
-                                  .causal = (int)task->n[1],
-                                  .scale = 1 / sqrt((double)depth)};
+/* Indices into n and k of attention and its gradients. */
+enum { GT_SEES_BEFORE, GT_SEES_AFTER, GT_DROPPED };
+enum { GT_ATTENTION_SCALE, GT_ATTENTION_SEED };
+
+/* The length of each head's row of log_sums. A back end may pad a long sequence up to it, so that
+ * many lengths share one plan of a library; it need not if the length is made of whole tiles. */
+enum { GT_ATTENTION_TILE = 128, GT_LONGEST_UNPADDED = 512 };
+
+static inline int64_t gt_attention_room(int64_t queries) {
+    if (queries <= GT_LONGEST_UNPADDED || queries % GT_ATTENTION_TILE == 0)
+        return queries;
+    int64_t room = GT_LONGEST_UNPADDED;
+    while (room < queries)
+        room *= 2;
+    return room;
 }
 
-static inline gt_rotation gt_task_rotation(const gt_task *task) {
-    const int64_t *size = task->arg[0].size;
-    return (gt_rotation){size[0] * size[1], size[1],          size[2],          task->n[0],
-                         task->n[1],        task->k[0].whole, task->k[1].value, task->k[2].value};
-}
+/* Of GT_OP_ATTENTION, GT_OP_ATTENTION_GRAD or GT_OP_ATTENTION_BIAS_GRAD. */
+gt_attention_problem gt_task_attention(const gt_task *task);
+gt_dtype gt_attention_type(const gt_task *task);
+
+/* Of GT_OP_ROTARY or GT_OP_APPEND. */
+gt_placement gt_task_placement(const gt_task *task);
 
 #endif

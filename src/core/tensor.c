@@ -81,13 +81,19 @@ bool gt_tensor_same_view(const gt_tensor *a, const gt_tensor *b) {
     return true;
 }
 
-/* Column slices of one matrix interleave without touching: recurrent nets write them all day. */
-static bool separate_columns(const gt_tensor *a, const gt_tensor *b) {
-    if (a->dim < 2 || b->dim < 2 || a->stride[0] != b->stride[0] || a->stride[0] == 0)
+/* Column slices of one matrix interleave without touching: recurrent nets write them all day, and
+ * attention its three gradients. The dimensions up to `last` count the matrix's rows. */
+static bool separate_columns(const gt_tensor *a, const gt_tensor *b, int last) {
+    if (a->dim < last + 2 || b->dim < last + 2 || a->stride[last] == 0)
         return false;
-    int64_t pitch = a->stride[0], gap = ((b->offset - a->offset) % pitch + pitch) % pitch;
-    int64_t a_width = gt_tensor_extent(a) - (a->size[0] - 1) * pitch;
-    int64_t b_width = gt_tensor_extent(b) - (b->size[0] - 1) * pitch;
+    int64_t pitch = a->stride[last], gap = ((b->offset - a->offset) % pitch + pitch) % pitch;
+    int64_t a_width = gt_tensor_extent(a), b_width = gt_tensor_extent(b);
+    for (int d = 0; d <= last; d++) {
+        if (a->stride[d] != b->stride[d] || a->stride[d] % pitch)
+            return false;
+        a_width -= (a->size[d] - 1) * a->stride[d];
+        b_width -= (b->size[d] - 1) * b->stride[d];
+    }
     return a_width <= gap && gap + b_width <= pitch;
 }
 
@@ -100,7 +106,8 @@ bool gt_tensor_may_overlap(const gt_tensor *a, const gt_tensor *b) {
                y < x + gt_tensor_extent(a) * gt_dtype_size(a->type);
     }
     return a->storage == b->storage && a->offset < b->offset + gt_tensor_extent(b) &&
-           b->offset < a->offset + gt_tensor_extent(a) && !separate_columns(a, b);
+           b->offset < a->offset + gt_tensor_extent(a) && !separate_columns(a, b, 0) &&
+           !separate_columns(a, b, 1);
 }
 
 bool gt_tensor_overlaps_itself(const gt_tensor *t) {

@@ -59,6 +59,8 @@ gt_descriptor gt_dnn_tensor(gt_dnn_builder *b, int64_t id, cudnnDataType_t type,
                &(bool){place == GT_DNN_VIRTUAL});
     gt_dnn_set(b, d, CUDNN_ATTR_TENSOR_IS_BY_VALUE, CUDNN_TYPE_BOOLEAN, 1,
                &(bool){place == GT_DNN_ON_HOST});
+    if (shape.starts)
+        gt_dnn_attach(b, d, CUDNN_ATTR_TENSOR_RAGGED_OFFSET_DESC, shape.starts);
     return gt_dnn_finish(b, d);
 }
 

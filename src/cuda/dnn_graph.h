@@ -8,7 +8,7 @@
 
 typedef cudnnBackendDescriptor_t gt_descriptor;
 
-enum { GT_DNN_CONFIGS = 40, GT_DNN_OPERATIONS = 32 };
+enum { GT_DNN_CONFIGS = 40, GT_DNN_OPERATIONS = 40 };
 
 /* Owns the descriptors made through it, and remembers whether any call has failed. */
 typedef struct {
@@ -30,6 +30,7 @@ cudnnDataType_t gt_dnn_type(gt_dtype type);
 
 typedef struct {
     int64_t size[4], stride[4];
+    gt_descriptor starts; /* of each sample, in place of stride[0]: a "ragged" tensor. Or NULL. */
 } gt_dnn_shape;
 
 typedef enum { GT_DNN_STORED, GT_DNN_VIRTUAL, GT_DNN_ON_HOST } gt_dnn_place;

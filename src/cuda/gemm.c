@@ -7,6 +7,7 @@
 #include "core/dense.h"
 #include "cuda/kernel.h"
 #include "cuda/libraries.h"
+#include "cuda/matvec.h"
 #include "system/disk_cache.h"
 
 #define WORTH_TUNING 0x1p17 /* multiplications */
@@ -288,6 +289,8 @@ static bool is_dense_by_rows(const gt_view *c) {
 gt_status gt_cuda_gemm(gt_cuda_lane *lane, const gt_step *step) {
     const gt_task *task = step->tasks;
     const gt_view *c = &task->gemm->c;
+    if (gt_cuda_is_matvec(task))
+        return gt_cuda_matvec(lane, task);
     if (!gt_dtype_is_floating(c->type) || lane->mode == GT_COMPILING ||
         (c->dim == 3 && c->size[0] > INT32_MAX))
         return run_plain(lane, task);

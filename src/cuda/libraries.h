@@ -3,6 +3,7 @@
 #define GT_CUDA_LIBRARIES_H
 
 #include "cuda/lane.h"
+#include "kernels/attention.h"
 
 enum { GT_MAX_CANDIDATES = 16, GT_DNN_KEY_BYTES = 512 };
 
@@ -20,7 +21,7 @@ enum { GT_CONV_X = 1, GT_CONV_W, GT_CONV_Y, GT_CONV_BIAS, GT_CONV_SUMS, GT_CONV_
 
 /* By tensor id; NULL for those that the graph lacks. */
 typedef struct {
-    void *at[16];
+    void *at[32];
 } gt_dnn_pointers;
 
 typedef struct {
@@ -39,6 +40,14 @@ gt_status gt_dnn_convolution(gt_cuda_lane *lane, const gt_conv_problem *problem,
 /* Overwrites the result. The first call times the candidates. False if cuDNN refuses. */
 bool gt_dnn_run(gt_cuda_lane *lane, gt_dnn_plan *plan, const gt_dnn_pointers *pointers,
                 void *workspace);
+
+/* Whether the card's tensor cores can take an attention task's types, sizes and alignment. */
+bool gt_cuda_attends_in_packs(const gt_cuda_lane *lane, const gt_task *task,
+                              const gt_attention_problem *p);
+
+/* Whether this version of cuDNN is free of the known faults in attention that could touch us.
+ * `padded` is for lengths that are not whole tiles. */
+bool gt_dnn_attention_is_sound(size_t version, int capability, bool padded);
 
 /* Whether an attention task is one for cuDNN. Running it leaves *done false if that refuses. */
 bool gt_dnn_may_attend(const gt_cuda_lane *lane, const gt_task *task);

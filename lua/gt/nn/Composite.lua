@@ -1,6 +1,7 @@
 -- The base of gt.nn's containers, which say once, in `retrace`, how gradients go through them.
 
 local enter = require("nn.internal.depth")
+local lastForward = require("gt.nn.lastForward")
 local layers, torch = require("gt.nn"), require("torch")
 
 ---@alias gt.nn.Pass "updateGradInput"|"backward"|"accGradParameters"|"accUpdateGradParameters"
@@ -49,6 +50,7 @@ end
 ---@param gradOutput any
 ---@return any gradInput
 function Composite:updateGradInput(input, gradOutput)
+  lastForward.check(self, input)
   self.gradInput = self:retrace("updateGradInput", input, gradOutput)
   return self.gradInput
 end
@@ -58,6 +60,7 @@ end
 ---@param scale? number
 ---@return any gradInput
 function Composite:backward(input, gradOutput, scale)
+  lastForward.check(self, input)
   local _ <close> = enter()
   self.gradInput = self:retrace("backward", input, gradOutput, scale or 1)
   return self.gradInput
@@ -68,6 +71,7 @@ end
 ---@param scale? number
 function Composite:accGradParameters(input, gradOutput, scale)
   self:checkUnshared("accGradParameters")
+  lastForward.check(self, input)
   self:retrace("accGradParameters", input, gradOutput, scale or 1)
 end
 
@@ -76,6 +80,7 @@ end
 ---@param rate number
 function Composite:accUpdateGradParameters(input, gradOutput, rate)
   self:checkUnshared("accUpdateGradParameters")
+  lastForward.check(self, input)
   self:retrace("accUpdateGradParameters", input, gradOutput, rate)
 end
 

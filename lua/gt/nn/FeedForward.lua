@@ -2,6 +2,7 @@
 
 local check = require("nn.internal.check")
 local fields = require("gtrun.base.fields")
+local lastForward = require("gt.nn.lastForward")
 local layers, nn, torch = require("gt.nn"), require("nn"), require("torch")
 local rules = require("gt.nn.options")
 
@@ -33,6 +34,30 @@ function FeedForward:__init(width, hidden, options)
   if options.dropout ~= 0 then
     self:add(nn.Dropout(options.dropout))
   end
+end
+
+---@param input torch.Tensor
+---@return torch.Tensor output
+function FeedForward:updateOutput(input)
+  lastForward.note(self, input)
+  return parent.updateOutput(self, input)
+end
+
+---@param input torch.Tensor that of the last forward
+---@param gradOutput torch.Tensor
+---@return torch.Tensor gradInput
+function FeedForward:updateGradInput(input, gradOutput)
+  lastForward.check(self, input)
+  return parent.updateGradInput(self, input, gradOutput)
+end
+
+---@param input torch.Tensor that of the last forward
+---@param gradOutput torch.Tensor
+---@param scale? number
+---@return torch.Tensor gradInput
+function FeedForward:backward(input, gradOutput, scale)
+  lastForward.check(self, input)
+  return parent.backward(self, input, gradOutput, scale)
 end
 
 return FeedForward

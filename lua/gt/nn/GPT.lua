@@ -1,12 +1,13 @@
 -- A decoder-only transformer, by default GPT-2's smallest. Its modules are the body, an
 -- nn.Sequential from token ids to features, and the head, a gt.nn.LinearCrossEntropy.
 
-local check = require("nn.internal.check")
 local drawing = require("gt.nn.drawing")
 local errors = require("gtrun.base.errors")
 local fields = require("gtrun.base.fields")
+local lastForward = require("gt.nn.lastForward")
 local layers, nn, torch = require("gt.nn"), require("nn"), require("torch")
 local rules = require("gt.nn.options")
+local sequence = require("gt.nn.sequence")
 
 local Block, Embedding = require("gt.nn.TransformerBlock"), require("gt.nn.Embedding")
 
@@ -18,11 +19,17 @@ local ipairs, type = ipairs, type
 ---@field width? integer
 ---@field heads? integer
 ---@field depth? integer blocks
+---@field window? integer|(integer|false)[] of every block's attention, or of each
 ---@field tied? boolean the head's weights are the embedding's
 ---@field init? boolean false leaves the weights zero, for a caller that loads its own
 
 local DEVIATION = 0.02
+local PARTS = { "tokens", "targets", "mask", "positions" }
 
+---A decoder-only transformer. Its input is `tokens`, batch x positions of ids from 1, or a table of
+---`tokens`, `targets`, `mask` and `positions`, in that order or by name, each of that shape. The mask
+---is 0 at padding, which no position then attends to; give padding a target of -100 to leave it out of
+---the loss. Positions count from 1, by default along each row.
 ---@class gt.nn.GPT : gt.nn.Composite
 ---@field config table<string, any> every option
 local GPT, parent = torch.class("gt.nn.GPT", "gt.nn.Composite", layers)
@@ -33,8 +40,14 @@ GPT.delegatesBackward = true
 ---@return nn.Sequential body
 ---@return gt.nn.LinearCrossEntropy head
 local function build(config)
-  local each = fields.pick("options", config, rules.block)
+  local each, windows = {}, type(config.window) == "table" and config.window
+  for name in pairs(rules.block) do
+    each[name] = config[name]
+  end
   each.causal = true
+  if windows and #windows ~= config.depth then
+    errors.raise("expected a window for each of %d blocks, got %d", config.depth, #windows)
+  end
   local _ <close> = drawing.suspend()
   local embedding = layers.Embedding(config.vocabulary, config.width)
   local body = nn.Sequential():add(embedding)
@@ -44,10 +57,15 @@ local function build(config)
   if config.dropout ~= 0 then
     body:add(nn.Dropout(config.dropout))
   end
-  for _ = 1, config.depth do
+  for i = 1, config.depth do
+    if windows then
+      each.window = windows[i]
+    end
     body:add(layers.TransformerBlock(config.width, config.heads, each))
   end
-  body:add(Block.newNorm(config.width, each))
+  if not config.postNorm then
+    body:add(Block.newNorm(config.width, each))
+  end
   local head =
     layers.LinearCrossEntropy(config.width, config.tied and 1 or config.vocabulary, false)
   if config.tied then
@@ -113,45 +131,36 @@ function GPT:updateParameters(rate)
   end
 end
 
----@param input any
----@return torch.Tensor tokens
----@return torch.Tensor? targets
-local function split(input)
-  local tokens, targets = input, nil
-  if type(input) == "table" then
-    check.pair("input", input)
-    tokens, targets = input[1], input[2]
-  end
-  if not (torch.isTensor(tokens) and tokens:dim() == 2) then
-    errors.raise("expected batch x positions of token ids, got %s", errors.describe(tokens))
-  end
-  return tokens, targets
-end
-
----@param input torch.Tensor|torch.Tensor[] tokens, or {tokens, targets}
----@return torch.Tensor output the logits; or the mean loss, as one float on the device
+---@param input torch.Tensor|table
+---@return torch.Tensor output the logits; or with targets the mean loss, as one float on the device
 function GPT:updateOutput(input)
-  local tokens, targets = split(input)
-  local features = self.modules[1]:updateOutput(tokens)
-  self.output = self.modules[2]:updateOutput(targets and { features, targets } or features)
+  lastForward.note(self, input)
+  local parts = sequence.unpack(input, PARTS)
+  if not (torch.isTensor(parts.tokens) and parts.tokens:dim() == 2) then
+    errors.raise("expected batch x positions of token ids, got %s", errors.describe(parts.tokens))
+  end
+  local _ <close> = sequence.enter(parts)
+  local features = self:forwardChain(1, 1, parts.tokens)
+  self.output = self:forwardChain(2, 2, parts.targets and { features, parts.targets } or features)
   return self.output
 end
 
 ---@param pass gt.nn.Pass
----@param input torch.Tensor|torch.Tensor[]
+---@param input torch.Tensor|table
 ---@param gradOutput any
 ---@param factor? number
 ---@return any gradInput zeros
 function GPT:retrace(pass, input, gradOutput, factor)
-  local tokens, targets = split(input)
-  local features = self.modules[1].output
+  local parts = sequence.unpack(input, PARTS)
+  local features, targets = self.modules[1].output, parts.targets
   local inner =
     self:retraceChain(2, 2, pass, targets and { features, targets } or features, gradOutput, factor)
   if not inner then -- the head's gradInput is nil, so only the head learns
     return nil
   end
-  local zeros = self:retraceChain(1, 1, pass, tokens, targets and inner[1] or inner, factor)
-  return targets and { zeros, inner[2] } or zeros
+  local _ <close> = sequence.enter(parts) -- for a module that runs its forward again
+  local zeros = self:retraceChain(1, 1, pass, parts.tokens, targets and inner[1] or inner, factor)
+  return sequence.pack(self, input, PARTS, { tokens = zeros, targets = targets and inner[2] })
 end
 
 GPT.generate = require("gt.nn.generate")

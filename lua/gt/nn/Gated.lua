@@ -3,6 +3,7 @@
 
 local check = require("nn.internal.check")
 local errors = require("gtrun.base.errors")
+local lastForward = require("gt.nn.lastForward")
 local layers, torch = require("gt.nn"), require("torch")
 local precision = require("gtrun.base.precision")
 local scratch = require("nn.internal.scratch")
@@ -32,6 +33,7 @@ end
 ---@param input torch.Tensor
 ---@return torch.Tensor output
 function Gated:updateOutput(input)
+  lastForward.note(self, input)
   local gates, values = halves(input)
   return self.output:cmul(self:forwardChain(1, 1, gates), values)
 end

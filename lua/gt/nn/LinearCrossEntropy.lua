@@ -4,6 +4,7 @@
 local check = require("nn.internal.check")
 local errors = require("gtrun.base.errors")
 local kernels = require("gtrun.base.kernels")
+local lastForward = require("gt.nn.lastForward")
 local layers, torch = require("gt.nn"), require("torch")
 local parts = require("gtrun.base.parts")
 local precision = require("gtrun.base.precision")
@@ -68,6 +69,7 @@ end
 ---@param input torch.Tensor|torch.Tensor[]
 ---@return torch.Tensor output the logits; or the loss, as one float on the device
 function Head:updateOutput(input)
+  lastForward.note(self, input)
   if type(input) == "table" then
     self.output = score(self, input, self.train ~= false)
     return self.output
@@ -93,6 +95,7 @@ end
 local function gradientOf(self, input, gradOutput)
   check.pair("input", input)
   check.forwarded(self._scratch and self._scratch.scored)
+  lastForward.check(self, input)
   if torch.isTensor(gradOutput) and gradOutput:nElement() == 1 then
     gradOutput = gradOutput:sum()
   elseif gradOutput ~= nil and type(gradOutput) ~= "number" then

@@ -32,15 +32,17 @@ function PositionEmbedding:updateOutput(input)
   local weight, past = self.weight, self.past or 0
   sequence.check(input, weight:size(2))
   sequence.checkRoom(self, input)
-  local count = input:size(2)
-  if past + count > weight:size(1) then
+  local count, positions = input:size(2), sequence.positions(self, input)
+  if past + count > weight:size(1) and not sequence.hasPositions() then
     errors.raise("expected at most %d positions, got %d", weight:size(1), past + count)
   end
-  -- By index, since a view that slid along the weights would keep the queue from replaying.
-  local places = scratch.resize(scratch.longs(self, "places", weight), { count }, weight)
-  local rows =
-    scratch.like(self, "rows", weight):index(weight, 1, places:range(past + 1, past + count))
-  self.output:add(input, rows:view(1, count, -1):expandAs(input))
+  local rows = weight:narrow(1, 1, math.min(count, weight:size(1)))
+  self._scratch = self._scratch or {}
+  self._scratch.taken = positions and positions:contiguous():view(-1)
+  if positions then
+    rows = scratch.like(self, "rows", weight):index(weight, 1, self._scratch.taken)
+  end
+  self.output:add(input, rows:contiguous():view(-1, count, weight:size(2)):expandAs(input))
   sequence.advance(self, input)
   return self.output
 end
@@ -60,7 +62,11 @@ end
 function PositionEmbedding:accGradParameters(input, gradOutput, scale)
   sequence.checkUncached(self)
   check.sameSize("gradOutput", gradOutput, input)
-  if self.gradWeight then
+  local places = self._scratch and self._scratch.taken
+  if self.gradWeight and places then
+    local scaled = scratch.like(self, "sums", gradOutput):mul(gradOutput, scale or 1)
+    self.gradWeight:indexAdd(1, places, scaled:view(-1, gradOutput:size(3)))
+  elseif self.gradWeight then
     local sums = scratch.like(self, "sums", gradOutput):sum(gradOutput, 1)
     self.gradWeight:narrow(1, 1, gradOutput:size(2)):add(scale or 1, sums)
   end

@@ -2,25 +2,38 @@
 -- the position. Feature i pairs with i + headSize / 2, as in GPT-NeoX and Llama.
 
 local check = require("nn.internal.check")
-local fields = require("gtrun.base.fields")
+local errors = require("gtrun.base.errors")
 local kernels = require("gtrun.base.kernels")
 local layers, torch = require("gt.nn"), require("torch")
+local rotation = require("gt.nn.rotation")
 local sequence = require("gt.nn.sequence")
 
+---Turns each head of a batch x positions x features input by its position.
 ---@class gt.nn.Rotary : nn.Module
 ---@field headSize integer
----@field base number
+---@field settings table see gt.nn.rotation
 local Rotary, parent = torch.class("gt.nn.Rotary", "nn.Module", layers)
 
 Rotary.setCache = sequence.setCache
 
 ---@param headSize integer
----@param base? number 10000 by default
-function Rotary:__init(headSize, base)
+---@param options? number|gt.nn.RotaryOptions a number is the base, 10000 by default
+function Rotary:__init(headSize, options)
   parent.__init(self)
-  self.headSize, self.base =
-    check.size("headSize", headSize, 2),
-    fields.one("options", "base", fields.positive, base or 10000)
+  self.headSize = check.size("headSize", headSize, 2)
+  self.settings = rotation.settings(options or true, self.headSize)
+end
+
+---Reads a saved layer. One from gtrun 0.1 has only a `base` as its settings.
+---@param file torch.File
+function Rotary:read(file)
+  for name, value in pairs(file:readObject()) do
+    self[name] = value
+  end
+  if not self.settings then
+    self.settings, self.base = rotation.settings(self.base, self.headSize), nil
+    self:setCache(self.capacity)
+  end
 end
 
 ---@param self gt.nn.Rotary
@@ -30,7 +43,15 @@ end
 ---@return torch.Tensor result
 local function turn(self, result, source, back)
   result:mul(source, 1) -- a copy that refuses another type
-  kernels.rotary(result, self.headSize, source:size(3), self.past or 0, self.base, back)
+  local size, settings = self.headSize, self.settings
+  kernels.rotary(
+    result:unfold(3, size, size),
+    source:size(3) // size,
+    rotation.frequencies(settings, result),
+    self._scratch and self._scratch.turnedAt,
+    settings.gain,
+    back
+  )
   return result
 end
 
@@ -39,6 +60,15 @@ end
 function Rotary:updateOutput(input)
   sequence.check(input)
   sequence.checkRoom(self, input)
+  if input:size(3) % self.headSize ~= 0 then
+    errors.raise(
+      "expected whole heads of %d features, got %s",
+      self.headSize,
+      errors.describe(input)
+    )
+  end
+  self._scratch = self._scratch or {}
+  self._scratch.turnedAt = sequence.positions(self, input)
   turn(self, self.output, input, false)
   sequence.advance(self, input)
   return self.output

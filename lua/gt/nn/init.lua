@@ -27,9 +27,10 @@ end
 function layers.setCache(model, capacity)
   checkModel("setCache", model)
   capacity = capacity and require("nn.internal.check").size("the cache's capacity", capacity) or nil
+  local counter = {}
   model:apply(function(module)
     if module.setCache then
-      module:setCache(capacity)
+      module:setCache(capacity, counter)
     end
   end)
 end
@@ -47,7 +48,7 @@ end
 
 local CLASSES = [[
   Composite Embedding FeedForward GPT Gated GroupNorm LayerNorm Linear LinearCrossEntropy
-  MultiHeadAttention PositionEmbedding RMSNorm Rotary TransformerBlock
+  Masked MultiHeadAttention PositionEmbedding RMSNorm Rotary TransformerBlock
 ]]
 
 require("gt").nn = layers

@@ -16,14 +16,25 @@ end)
 ---@type table<string, gt.fields.Rule>
 local RULES = {
   causal = { fields.flag, false },
-  rotary = { fields.either(fields.flag, fields.positive), false },
+  window = fields.orFalse(SIZE),
+  keyHeads = fields.orFalse(SIZE),
+  headSize = fields.orFalse(SIZE),
+  scale = fields.orFalse(fields.positive),
+  rotary = { fields.either(fields.either(fields.flag, fields.table), fields.positive), false },
+  headNorm = { fields.flag, false },
+  cross = { fields.either(fields.flag, SIZE), false },
+  postNorm = { fields.flag, false },
   activation = fields.orFalse(MODULE),
   gated = { fields.flag, false },
   hidden = fields.orFalse(SIZE),
   norm = { fields.oneOf("layer", "rms"), "layer" },
   epsilon = { fields.amount, 1e-5 },
   bias = { fields.flag, true },
+  qkvBias = { fields.flag, optional = true },
+  outputBias = { fields.flag, optional = true },
+  feedForwardBias = { fields.flag, optional = true },
   dropout = { CHANCE, 0 },
+  attentionDropout = { CHANCE, 0 },
   vocabulary = { SIZE, 50257 },
   context = { SIZE, 1024 },
   width = { SIZE, 768 },
@@ -43,11 +54,28 @@ local function rulesOf(names)
   return rules
 end
 
-local OF_BLOCKS = " rotary activation gated hidden norm epsilon bias dropout"
+local OF_ATTENTION = [[
+  window keyHeads headSize scale rotary headNorm epsilon bias qkvBias outputBias dropout
+  attentionDropout
+]]
+local OF_BLOCKS = OF_ATTENTION .. "activation gated hidden norm postNorm feedForwardBias "
 
-return {
-  attention = rulesOf("causal rotary bias dropout"),
+local options = {
+  attention = rulesOf(OF_ATTENTION .. "causal cross"),
   feedForward = rulesOf("activation gated bias dropout"),
-  block = rulesOf("causal" .. OF_BLOCKS),
-  gpt = rulesOf("vocabulary context width heads depth tied init" .. OF_BLOCKS),
+  block = rulesOf(OF_BLOCKS .. "causal cross"),
+  gpt = rulesOf(OF_BLOCKS .. "vocabulary context width heads depth tied init"),
 }
+options.gpt.window = { fields.either(RULES.window[1], fields.list(RULES.window[1])), false }
+
+---@param given table options
+---@param name string of one that overrides `bias`
+---@return boolean
+function options.bias(given, name)
+  if given[name] == nil then
+    return given.bias
+  end
+  return given[name]
+end
+
+return options

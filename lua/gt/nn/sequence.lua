@@ -1,8 +1,13 @@
--- What layers over batch x positions x features inputs share. While a cache is set, such a layer's
--- `past` counts the positions that earlier calls have had.
+-- What layers over batch x positions x features inputs share: the padding mask and the positions
+-- that are in force, and counting through a cache.
+--
+-- While a cache is set, a layer's `past` counts the positions that its earlier calls have had. Its
+-- kernels get that count from the device, so that every token of a text launches the same.
 
 local check = require("nn.internal.check")
 local errors = require("gtrun.base.errors")
+local scratch = require("nn.internal.scratch")
+local torch = require("torch")
 
 local sequence = {}
 
@@ -19,10 +24,54 @@ function sequence.check(input, features)
   end
 end
 
+-- ---- What is in force ----
+
+---@class gt.nn.Scope
+---@field mask? torch.Tensor batch x positions; 0 marks padding
+---@field positions? torch.Tensor batch x positions, counted from 1
+
+---@type table the innermost gt.nn.Scope
+local scope = {}
+
+local Scope = {
+  __close = function(self)
+    scope = self.outer
+  end,
+}
+
+---Until the result is closed, the layers that run get this mask and these positions, however deep
+---in other containers they are. What is left out stays as it was.
+---@param given gt.nn.Scope
+---@return table guard
+function sequence.enter(given)
+  for _, name in ipairs({ "mask", "positions" }) do
+    if given[name] then
+      check.tensor("the " .. name, given[name])
+    end
+  end
+  local mask, positions = given.mask or scope.mask, given.positions or scope.positions
+  scope = setmetatable({ mask = mask, positions = positions, outer = scope }, Scope)
+  return scope
+end
+
+---@return torch.Tensor? mask
+function sequence.mask()
+  return scope.mask
+end
+
+---@return boolean
+function sequence.hasPositions()
+  return scope.positions ~= nil
+end
+
+-- ---- Caches ----
+
 ---@param layer nn.Module
 ---@param capacity? integer
-function sequence.setCache(layer, capacity)
+---@param counter? table shared by the layers of a model, which then count on the device only once
+function sequence.setCache(layer, capacity, counter)
   layer.capacity, layer.past = capacity, capacity and 0
+  layer.counter = capacity and (counter or {})
 end
 
 ---Refuses what attention's cache would, so that a layer before it does not count those positions.
@@ -47,6 +96,47 @@ function sequence.checkRoom(layer, input)
   end
 end
 
+---Where the input's positions go in the cache, as longs beside it.
+---@param layer nn.Module
+---@param input torch.Tensor
+---@return torch.Tensor places 1 x positions, counted from 1
+---@return torch.Tensor used the last of them, as a vector of one element
+function sequence.places(layer, input)
+  local counter, past, count = layer.counter, layer.past, input:size(2)
+  local class = input:type()
+  local device = class:find("Cuda", 1, true) and input:getDevice()
+  if counter.count ~= count or counter.class ~= class or counter.device ~= device then
+    local places = scratch.resize(scratch.longs({}, "places", input), { count }, input)
+    counter.places, counter.used = places:view(1, count), places:narrow(1, count, 1)
+    counter.count, counter.class, counter.device = count, class, device
+    places:range(past + 1, past + count)
+  elseif counter.past ~= past then
+    counter.places:add(past - counter.past)
+  end
+  counter.past = past
+  return counter.places, counter.used
+end
+
+---@param layer nn.Module
+---@param input torch.Tensor
+---@return torch.Tensor? positions longs beside the input, for each sample or for all; nil if they
+---simply count from 1
+function sequence.positions(layer, input)
+  local given = scope.positions
+  if not given then
+    return layer.past and (sequence.places(layer, input))
+  elseif given:dim() ~= 2 or given:size(1) ~= input:size(1) or given:size(2) ~= input:size(2) then
+    local message = "expected %dx%d positions, got %s"
+    errors.raise(message, input:size(1), input:size(2), errors.describe(given))
+  end
+  local longs = scratch.longs(layer, "givenPositions", input)
+  if torch.type(given) == torch.type(longs) then
+    return given
+  end
+  scope.positions = scratch.resize(longs, given:size():totable(), input):copy(given)
+  return scope.positions -- which spares the later layers that copy
+end
+
 ---@param layer nn.Module
 ---@param input torch.Tensor
 function sequence.advance(layer, input)
@@ -58,6 +148,50 @@ function sequence.checkUncached(layer)
   if layer.past then
     errors.raise("backward cannot go through a cache; call gt.nn.setCache(model, nil) first")
   end
+end
+
+-- ---- Inputs that are tables ----
+
+---Reads a tensor, or a table whose entries come in the order of `names` or under them.
+---@param input any
+---@param names string[] the first is needed
+---@return table<string, torch.Tensor> parts by name
+function sequence.unpack(input, names)
+  if type(input) ~= "table" then
+    return { [names[1]] = input }
+  end
+  local parts = {}
+  for key, entry in pairs(input) do
+    local name = names[key] or key
+    if parts[name] or not require("pl.tablex").find(names, name) then
+      local message = "expected a table of %s, in that order or by name, got the key %s"
+      errors.raise(message, table.concat(names, ", "), key)
+    end
+    check.tensor("the " .. name, entry)
+    parts[name] = entry
+  end
+  return parts
+end
+
+---The gradient of such an input.
+---@param layer nn.Module owns the zeros, which are for the parts that have no gradient
+---@param input any
+---@param names string[]
+---@param gradients table<string, torch.Tensor> by name
+---@return any gradInput
+function sequence.pack(layer, input, names, gradients)
+  if type(input) ~= "table" then
+    return gradients[names[1]]
+  end
+  local gradInput = {}
+  for key, entry in pairs(input) do
+    local name = names[key] or key
+    gradInput[key] = gradients[name] or scratch.like(layer, name .. "Zeros", entry)
+    if not gradInput[key]:isSameSizeAs(entry) then
+      gradInput[key]:resizeAs(entry):zero()
+    end
+  end
+  return gradInput
 end
 
 return sequence

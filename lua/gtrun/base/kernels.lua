@@ -57,10 +57,16 @@
 ---@field layer_norm fun(y: gt.T, x: gt.T, weight: gt.T?, bias: gt.T?, ...: any)
 ---After the weight: what to add to dx, dweight and dbias (each may be nil), those three, a factor.
 ---@field layer_norm_grad fun(dx: gt.T?, x: gt.T, dy: gt.T, weight: gt.T?, ...: any)
----After the cache: heads, whether it is causal, and how many positions the cache holds.
----@field attention fun(y: gt.T, logSums: gt.T?, qkv: gt.T, cache: gt.T?, ...: any)
----@field attention_grad fun(dqkv: gt.T, logSums: gt.T, qkv: gt.T, y: gt.T, dy: gt.T, ...: any)
----@field rotary fun(x: gt.T, headSize: integer, columns: integer, past: integer, base: number, undo: boolean)
+---Attention's three take output, logSums, query, key, value, bias, causal, window (0 for none), scale
+---and dropout; src/ops/attention.h has their meanings. Forward then takes the count of keys in use,
+---and returns dropout's seed. The others take that seed, gradOutput, and their results.
+---@field attention fun(output: gt.T, logSums: gt.T?, ...: any): integer
+---@field attention_grad fun(output: gt.T, logSums: gt.T, ...: any)
+---@field attention_bias_grad fun(output: gt.T, logSums: gt.T, ...: any)
+---After the positions, which may be nil: the gain, and whether to turn back.
+---@field rotary fun(x: gt.T, heads: integer, frequencies: gt.T, positions: gt.T?, ...: any)
+---After `used` come rotary's heads, frequencies, positions and gain, if x is to be turned first.
+---@field append fun(cache: gt.T, x: gt.T, used: gt.T, ...: any)
 ---@field relu fun(y: gt.T, x: gt.T)
 ---@field threshold fun(y: gt.T, x: gt.T, threshold: number, value: number)
 ---@field threshold_grad fun(dx: gt.T, dy: gt.T, x: gt.T, threshold: number)

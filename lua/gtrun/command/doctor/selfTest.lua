@@ -20,6 +20,35 @@ local function pattern(class, ...)
   return values:sin():mul(64):round():div(64):type(class)
 end
 
+---Attention where libraries have failed: every score is near -120, and the keys end within a tile.
+---@param class string
+---@param batch integer copies of one sample
+---@param length integer
+---@return torch.Tensor results the last copy's output and gradients, side by side
+local function attend(class, batch, length)
+  local function input(first, offset)
+    local sample = pattern("torch.DoubleTensor", first + length, 64):narrow(1, first, length)
+    return sample:div(4):add(offset):view(1, length, 1, 64):type(class):repeatTensor(batch, 1, 1, 1)
+  end
+  local query, key, value, gradOutput = input(1, 3.875), input(2, -3.875), input(3, 0), input(4, 1)
+  local results, attending =
+    { key.new(), key.new(), key.new(), key.new() }, require("gt.nn.attending")
+  local output = results[1]
+  local saved = attending.forward(output, query, key, value, {})
+  attending.backward(
+    saved,
+    results[2],
+    results[3],
+    results[4],
+    query,
+    key,
+    value,
+    output,
+    gradOutput
+  )
+  return torch.cat(results, 3):narrow(1, batch, 1)
+end
+
 ---@type { name: string, run: fun(class: string): torch.Tensor }[]
 local JOBS = {
   {
@@ -47,6 +76,14 @@ local JOBS = {
       layer.weight:copy(pattern(class, 16, 8, 3, 3))
       layer.bias:fill(0.5)
       return layer:forward(pattern(class, 2, 8, 10, 10))
+    end,
+  },
+  {
+    name = "attention",
+    run = function(class)
+      -- Only a GPU is given enough copies of the sample for cuDNN to take them.
+      local onGpu = class:find("Cuda") and not select(2, core.cuda.count())
+      return torch.cat(attend(class, 1, 197), attend(class, onGpu and 112 or 1, 576), 2)
     end,
   },
 }
