@@ -8,6 +8,7 @@ local kernels = require("gtrun.base.kernels")
 local keyCache = require("gt.nn.keyCache")
 local lastForward = require("gt.nn.lastForward")
 local layers, nn, torch = require("gt.nn"), require("nn"), require("torch")
+local precision = require("gtrun.base.precision")
 local rotation = require("gt.nn.rotation")
 local rules = require("gt.nn.options")
 local scratch = require("nn.internal.scratch")
@@ -265,13 +266,15 @@ function Attention:updateOutput(input)
 end
 
 ---@param self gt.nn.MultiHeadAttention
+---@param pass gt.nn.Pass
 ---@param name string
 ---@param rows torch.Tensor
 ---@param heads integer
 ---@return torch.Tensor buffer for the gradient of that many heads at each of the rows' positions
-local function gradientFor(self, name, rows, heads)
+local function gradientFor(self, pass, name, rows, heads)
   local sizes = { rows:size(1), rows:size(2), heads * self.headSize }
-  return scratch.resize(scratch.like(self, name, rows), sizes, rows)
+  local buffer = scratch.resize(scratch.like(self, name, rows), sizes, rows)
+  return self.propagates[pass] and precision.forget(buffer) or buffer
 end
 
 ---@param pass gt.nn.Pass
@@ -290,9 +293,10 @@ function Attention:retrace(pass, input, gradOutput, factor)
   local merged = mixed:view(mixed:size(1), mixed:size(2), -1)
   local gradMixed = self:retraceChain(OUTPUT, OUTPUT, pass, merged, gradOutput, factor)
 
-  local gradOther = parts.context and gradientFor(self, "gradKv", heads.key, 2 * self.keyHeads)
+  local gradOther = parts.context
+    and gradientFor(self, pass, "gradKv", heads.key, 2 * self.keyHeads)
   local gradOwn =
-    gradientFor(self, "gradQkv", mixed, self.heads + (gradOther and 0 or 2 * self.keyHeads))
+    gradientFor(self, pass, "gradQkv", mixed, self.heads + (gradOther and 0 or 2 * self.keyHeads))
   local projected = split(self, gradOwn, gradOther)
   local grad = not self.headNorm and projected
     or {
