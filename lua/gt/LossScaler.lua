@@ -132,4 +132,8 @@ function LossScaler:step(method, objective, x, config, state)
   return x, { loss }, true
 end
 
+for _, name in ipairs({ "__init", "backward", "factor", "step" }) do
+  LossScaler[name] = fields.strict("LossScaler", LossScaler[name])
+end
+
 return torch.getconstructortable("gt.LossScaler")

@@ -3,10 +3,12 @@
 -- Only the first copy is part of the model. The others are made when needed and never saved; they
 -- get its parameters before each forward, and hand it their gradients after each backward.
 
+local copy = require("nn.internal.copy")
 local errors = require("gtrun.base.errors")
 local flat = require("gtrun.base.flat")
 local flush = require("gtrun.core").flush
 local nn, torch = require("nn"), require("torch")
+local parts = require("gtrun.base.parts")
 local placement = require("nn.internal.placement")
 
 local ipairs, min, pairs, setmetatable, tostring, type =
@@ -35,6 +37,7 @@ torch.class("nn.DataParallelTable.Threads", nil, {})
 ---@field [integer] nn.Replica
 ---@field active integer how many had a part of the last batch
 ---@field size? integer of the last output's batch
+---@field shares? number[] if the module ends in its own loss, each replica's share of the labels
 ---@field scattered? boolean the replicas hold the gradOutput of an updateGradInput
 ---@field buffers table<string, any>
 
@@ -201,7 +204,8 @@ local function scatter(self, team, role, value)
       local size = tensor:size(self.dimension)
       local before, through = -(-(i - 1) * size // team.active), -(-i * size // team.active)
       local part = tensor:narrow(self.dimension, before + 1, through - before)
-      local class = placement.isCuda(tensor:type()) and tensor:type() or self._type
+      local class = placement.isCuda(tensor:type()) and tensor:type()
+        or copy.classFor(tensor, self._type).__typename
       buffer = placement.buffer(buffer, class, part:size(), replica.device):copy(part)
       return buffer, buffer
     end)
@@ -252,6 +256,7 @@ local function runAll(team, method, factor)
   for i = 1, team.active do
     local replica = team[i]
     results[i] = placement.on(replica.device, function()
+      local _ <close> = parts.drawApartOn(i, replica.device)
       local result =
         replica.module[method](replica.module, replica.input, replica.gradOutput, factor)
       flush()
@@ -259,6 +264,58 @@ local function runAll(team, method, factor)
     end)
   end
   return results
+end
+
+---A module that ends in its own loss, as gt.nn.GPT does, gives the mean over its own labels.
+---@param team nn.Team
+---@param outputs any[]
+---@return number[]? shares of the labels; nil if the outputs are no such losses
+local function sharesOfLoss(team, outputs)
+  if not (isTensor(outputs[1]) and outputs[1]:nElement() == 1) then
+    return nil
+  end
+  local shares, total = {}, 0
+  for i, output in ipairs(outputs) do
+    for _, layer in ipairs(team[i].module:listModules()) do
+      shares[i] = layer.countLabels and layer.output == output and layer:countLabels() or shares[i]
+    end
+    if not shares[i] then
+      return nil
+    end
+    total = total + shares[i]
+  end
+  for i, count in ipairs(shares) do
+    shares[i] = total > 0 and count / total or 0
+  end
+  return shares
+end
+
+---@param team nn.Team
+---@param losses torch.Tensor[] one from each replica
+---@return torch.Tensor loss of the whole batch, on the first device
+local function meanLoss(team, losses)
+  local mean = 0
+  for i, share in ipairs(team.shares) do
+    mean = mean + share * losses[i]:sum()
+  end
+  local first = losses[1]
+  team.buffers.loss =
+    placement.buffer(team.buffers.loss, first:type(), first:size(), team[1].device)
+  return team.buffers.loss:fill(mean)
+end
+
+---@param team nn.Team
+---@param gradOutput any
+local function scatterLossGradient(team, gradOutput)
+  local factor = isTensor(gradOutput) and gradOutput:nElement() == 1 and gradOutput:sum()
+    or gradOutput
+    or 1
+  if type(factor) ~= "number" then
+    errors.raise("expected one number as the gradient of the loss, got %s", errors.describe(factor))
+  end
+  for i, share in ipairs(team.shares) do
+    team[i].gradOutput = factor * share
+  end
 end
 
 ---Torch7's further arguments, flattenParams and useNCCL, are accepted and not needed.
@@ -328,8 +385,10 @@ function DataParallelTable:updateOutput(input)
   self:syncParameters()
   team.active, team.size = min(#team, size or 0), nil
   scatter(self, team, "input", input)
-  self.output = join(self, team.buffers.output, runAll(team, "updateOutput"))
-  team.size, team.scattered = batchSize(self, self.output), false
+  local outputs = runAll(team, "updateOutput")
+  team.shares, team.scattered = sharesOfLoss(team, outputs), false
+  self.output = team.shares and meanLoss(team, outputs) or join(self, team.buffers.output, outputs)
+  team.size = team.shares and 1 or batchSize(self, self.output)
   return self.output
 end
 
@@ -346,7 +405,9 @@ local function goBack(self, method, input, gradOutput, scale)
   elseif not (team and team.size) then
     errors.raise("backward needs the activations of a forward; call that first")
   end
-  if method ~= "accGradParameters" or not team.scattered then
+  if team.shares then
+    scatterLossGradient(team, gradOutput)
+  elseif method ~= "accGradParameters" or not team.scattered then
     batchSize(self, gradOutput, team.size)
     scatter(self, team, "gradOutput", gradOutput)
   end

@@ -1,7 +1,9 @@
 -- Passes its input on, and adds the gradient of an L1 loss on it.
 
 local check = require("nn.internal.check")
+local loss = require("nn.internal.loss")
 local nn, torch = require("nn"), require("torch")
+local precision = require("gtrun.base.precision")
 local scratch = require("nn.internal.scratch")
 
 local rawget = rawget
@@ -60,7 +62,9 @@ function L1Penalty:updateGradInput(input, gradOutput)
     return nil
   end
   check.tensor("gradOutput", gradOutput)
-  self.gradInput:sign(input):mul(weight(self, input))
+  local count = self.sizeAverage and input:nElement() or nil
+  local factor, exponent = loss.factor(input, count, self.l1weight)
+  precision.declare(self.gradInput:sign(input):mul(factor), exponent)
   return self.provideOutput == false and self.gradInput or self.gradInput:add(gradOutput)
 end
 

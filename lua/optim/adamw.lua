@@ -1,6 +1,7 @@
 -- Adam with weight decay that does not pass through the gradient (Loshchilov and Hutter, 2017).
 
 local errors = require("gtrun.base.errors")
+local fields = require("gtrun.base.fields")
 local flush = require("gtrun.core").flush
 local kernels = require("gtrun.base.kernels")
 local precision = require("gtrun.base.precision")
@@ -10,7 +11,17 @@ local step = require("optim.step")
 local huge, pairs, sqrt, type = math.huge, pairs, math.sqrt, type
 
 -- Each setting is from 0 up to but not including this.
-local LIMITS = { learningRate = huge, weightDecay = huge, epsilon = huge, beta1 = 1, beta2 = 1 }
+local LIMITS = {
+  learningRate = huge,
+  learningRateDecay = huge,
+  weightDecay = huge,
+  epsilon = huge,
+  beta1 = 1,
+  beta2 = 1,
+}
+
+-- The other fields that a config may have. It may also be the state, whole or sharded.
+local OTHERS = { groups = true, t = true, m = true, v = true, master = true, shard = true }
 
 ---@class optim.AdamWConfig : optim.AdamConfig
 ---@field weightDecay? number 0.01 by default; a step shrinks parameters by this times the rate
@@ -21,9 +32,18 @@ local function checkSettings(config)
   if type(config) ~= "table" then
     errors.raise("adamw: expected a table of settings, got %s", errors.describe(config))
   end
+  for name in pairs(config) do
+    if not (LIMITS[name] or OTHERS[name]) then
+      errors.raise(
+        "adamw: unknown option %s; the options are beta1, beta2, epsilon, groups, learningRate, "
+          .. "learningRateDecay, weightDecay",
+        fields.show(name)
+      )
+    end
+  end
   for name, limit in pairs(LIMITS) do
     local value = config[name]
-    if value and not (type(value) == "number" and value >= 0 and value < limit) then
+    if value ~= nil and not (type(value) == "number" and value >= 0 and value < limit) then
       errors.raise(
         "adamw: expected %s to be a number from 0%s, got %s",
         name,

@@ -16,6 +16,10 @@ describe("gt.dist.DataParallel and gt.dist.sharded", function()
     end)
   end
 
+  withMpi("give one process's gradient whatever the loss divides by, and draw apart", function()
+    job.passes(3, "losses")
+  end)
+
   withMpi("resume from a checkpoint on another number of ranks", function()
     local file = os.tmpname()
     os.remove(file)

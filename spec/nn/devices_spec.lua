@@ -59,6 +59,41 @@ describe("nn.DataParallelTable", function()
     end)
   end
 
+  it("draws a different dropout mask on each device, however they were seeded", function()
+    for _, seed in ipairs({ torch.manualSeed, cutorch.manualSeedAll }) do
+      local model, ones = parallel(nn.Dropout()), torch.CudaTensor(2, 64):fill(1)
+      seed(1)
+      local first = model:forward(ones):clone()
+      assert.is_false(first[1]:equal(first[2]))
+      assert.is_false(model:forward(ones):equal(first))
+      seed(1)
+      assert.is_true(model:forward(ones):equal(first))
+    end
+  end)
+
+  it("gives one device's loss and gradient for a model that counts its own labels", function()
+    torch.manualSeed(1)
+    local options = { vocabulary = 10, context = 8, width = 8, heads = 2, depth = 1 }
+    local alone = require("gt").nn.GPT(options):cuda()
+    local batch = { torch.LongTensor(3, 8):random(10), torch.LongTensor(3, 8):random(10) }
+    batch[2][{ 3, { 2, 8 } }] = -100
+    batch = { batch[1]:cudaLong(), batch[2]:cudaLong() }
+    local results = {}
+    for i, model in ipairs({ alone, parallel(alone:clone()) }) do
+      local gradients = select(2, model:getParameters()):zero()
+      results[i] = { model:forward(batch), gradients }
+      model:backward(batch)
+    end
+    assert.all_close(results[1][1], results[2][1], 1e-5)
+    assert.all_close(results[1][2], results[2][2], 1e-5)
+  end)
+
+  it("keeps the CPU's integer ids whole for a 16-bit module", function()
+    local lookup = nn.LookupTable(400, 2):cudaBFloat16()
+    local model = nn.DataParallelTable(1):add(lookup, { 1, LAST })
+    assert.all_close(lookup.weight[301], model:forward(torch.LongTensor({ 1, 301 }))[2])
+  end)
+
   it("is cloned and saved with one copy of its module", function()
     local model = parallel()
     model:forward(torch.ones(2, 3):cuda())

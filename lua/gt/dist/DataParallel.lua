@@ -2,12 +2,17 @@
 --
 -- The ranks' gradients are averaged, each times its weight: its part of the batch over an even part.
 -- The weights average 1, so what an earlier backward left, the same on every rank, stays as it is.
+-- losses.lua deals with losses that are no mean over samples.
 
 local Overlap = require("gt.dist.overlap")
 local buckets = require("gt.dist.buckets")
+local cuda = require("gtrun.core").cuda
 local errors = require("gtrun.base.errors")
 local fields = require("gtrun.base.fields")
+local losses = require("gt.dist.losses")
 local nn, torch = require("nn"), require("torch")
+local parts = require("gtrun.base.parts")
+local placement = require("nn.internal.placement")
 local transport = require("gt.dist.transport")
 local world = require("gt.dist.world")
 
@@ -54,17 +59,6 @@ function DataParallel:syncParameters()
   for _, vector in ipairs(vectors) do
     transport.start("broadcast", vector, 1)()
   end
-end
-
----@param input any
----@return any output
-function DataParallel:updateOutput(input)
-  local module, traffic = self.modules[1], traffics[self]
-  self.output = module:updateOutput(input)
-  if traffic and traffic.overlap then -- now, while the device is busy, rather than in backward
-    traffic.checked = buckets.fits(traffic.overlap.plan, module)
-  end
-  return self.output
 end
 
 ---@param self gt.dist.DataParallel
@@ -114,6 +108,35 @@ local function countSamples(self, input)
   return tensor --[[@as torch.Tensor]]:size(self.dimension)
 end
 
+---Each rank draws its own dropout masks, however the script has seeded the ranks.
+---@param module nn.Module
+---@param input any
+---@return any output
+local function forwardApart(module, input)
+  local onCuda = placement.isCuda(module:type() or "")
+  local _ <close> = parts.drawApart(world.rank)
+  local _ <close> = onCuda and parts.drawApartOn(world.rank, cuda.get_device())
+  return (module:updateOutput(input))
+end
+
+---@param input any
+---@return any output
+function DataParallel:updateOutput(input)
+  local module, traffic = self.modules[1], traffics[self]
+  if world.size > 1 then
+    self.output = forwardApart(module, input)
+    local batch = firstTensor(input)
+    local samples = batch and batch:dim() >= self.dimension and batch:size(self.dimension) or 0
+    losses.note(self, samples, self.train ~= false)
+  else
+    self.output = module:updateOutput(input)
+  end
+  if traffic and traffic.overlap then -- now, while the device is busy, rather than in backward
+    traffic.checked = buckets.fits(traffic.overlap.plan, module)
+  end
+  return self.output
+end
+
 ---@param gradient torch.Tensor
 ---@param factor number
 local function multiply(gradient, factor)
@@ -152,6 +175,17 @@ local endsJobOnError = setmetatable({}, {
   end,
 })
 
+---Before a backward pass and after it, as a model may hold losses of its own.
+---@param self gt.dist.DataParallel
+---@param samples integer
+---@param begins boolean
+local function finishLosses(self, samples, begins)
+  if world.size > 1 then
+    losses.finish(samples)
+    losses.note(self, samples, begins)
+  end
+end
+
 ---@param self gt.dist.DataParallel
 ---@param op "backward"|"backwardLocal"|"accGradParameters"
 ---@param input any
@@ -165,9 +199,12 @@ local function goBack(self, op, input, gradOutput, scale)
     return module[method](module, input, gradOutput, scale)
   end
   local traffic, samples = trafficOf(self), countSamples(self, input)
+  finishLosses(self, samples, true)
   weigh(traffic, op, samples)
   if op == "backwardLocal" then
-    return samples > 0 and module:backward(input, gradOutput, scale) or nil
+    local gradInput = samples > 0 and module:backward(input, gradOutput, scale) or nil
+    finishLosses(self, samples, false)
+    return gradInput
   end
   local _ <close> = endsJobOnError
   local finishes, weight = {}, traffic.owed
@@ -185,14 +222,15 @@ local function goBack(self, op, input, gradOutput, scale)
   end)
   local gradInput = samples > 0 and module[method](module, input, gradOutput, scale) or nil
   overlap:sendReady(true)
+  finishLosses(self, samples, false)
   return gradInput
 end
 
 ---All ranks must call it. A rank with no samples gives an empty input, and needs no forward.
 ---@param input any this rank's part of the batch
----@param gradOutput any of a loss that is a mean over that part
+---@param gradOutput any from nn's criteria; or of a loss that is a mean over that part
 ---@param scale? number
----@return any gradInput of this rank's own loss
+---@return any gradInput
 function DataParallel:backward(input, gradOutput, scale)
   self.gradInput = goBack(self, "backward", input, gradOutput, scale or 1)
   return self.gradInput

@@ -2,6 +2,7 @@
 
 local collectives = require("gt.dist.collectives")
 local errors = require("gtrun.base.errors")
+local fields = require("gtrun.base.fields")
 local sharding = require("gt.dist.sharding")
 local torch = require("torch")
 local world = require("gt.dist.world")
@@ -73,6 +74,10 @@ function dist.shard(batch, dimension)
     errors.raise("shard: expected a batch, got %s", errors.describe(batch))
   end
   return batch:narrow(dimension or 1, dist.share(batch:size(dimension or 1)))
+end
+
+for name, call in pairs(dist) do
+  dist[name] = type(call) == "function" and fields.strict(name, call) or call
 end
 
 return dist

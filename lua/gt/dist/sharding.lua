@@ -87,9 +87,8 @@ end
 local function cutConfig(config, total)
   local own = {}
   for name, value in pairs(config) do
-    if isTensor(value) and value:nElement() == total then
-      own[name] = slice(value, sliceOf(total, world.rank))
-    end
+    local isWhole = isTensor(value) and value:nElement() == total
+    own[name] = isWhole and slice(value, sliceOf(total, world.rank)) or value
   end
   return setmetatable(own, { __index = config })
 end

@@ -208,4 +208,22 @@ function fields.options(place, given, rules)
   return fields.pick(place, given, rules)
 end
 
+---Makes a function refuse arguments past its parameters, such as options that it does not have.
+---@generic F: function
+---@param place string
+---@param call F with no `...`
+---@return F
+function fields.strict(place, call)
+  local count = debug.getinfo(call, "u").nparams
+  return function(...)
+    for position = count + 1, select("#", ...) do
+      local value = select(position, ...)
+      if value ~= nil then
+        errors.raise("%s: got an argument that it does not take, %s", place, fields.show(value))
+      end
+    end
+    return call(...)
+  end
+end
+
 return fields

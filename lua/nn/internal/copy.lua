@@ -123,7 +123,7 @@ local WHOLE = { Short = true, Int = true, Long = true }
 ---@param tensor torch.Tensor
 ---@param name string
 ---@return table class the one named, unless that has too few bits for a tensor of indices
-local function classFor(tensor, name)
+function copy.classFor(tensor, name)
   local class = copy.tensorClass(name)
   local kind = tensor.__typename:gsub("Cuda", ""):match("^torch%.(.*)Tensor$")
   if WHOLE[kind] and precision.exactUpTo[class] then
@@ -142,7 +142,7 @@ function copy.convert(value, name, seen)
   if seen[value] then
     return seen[value]
   elseif isTensor(value) then
-    local class = classFor(value, name)
+    local class = copy.classFor(value, name)
     seen[value] = classOf(value) == class and value or copyTensor(value, class, seen, true)
   elseif torch.type(value) == "table" then
     copy.convertFields(value, name, seen)
