@@ -24,7 +24,7 @@ Trains GPT-2 on a text file, on GPUs where there are some.
   --rate (optional number)        the peak learning rate: 1e-3, or 5e-5 when fine-tuning
   --dropout (default 0.1)         the share of activations to drop
   --every (default 250)           steps between validations, each followed by a checkpoint
-  --precision (optional string)   float, or bfloat16, which is the default on a GPU
+  --precision (optional string)   float, or bfloat16, the default on a GPU that has it
   --seed (default 1)              for the weights, the order of the text and dropout
   --deterministic                 repeat bit for bit on a GPU too
   --cpu                           stay on the CPU
@@ -39,7 +39,8 @@ local MOST_SEQUENCES = 1 << 21 -- they start at every token, unless that makes t
 
 local rank, ranks = gt.dist.init({ cpu = opt.cpu })
 local onGpu = not opt.cpu and pcall(require, "cunn")
-local kind = ({ float = "Float", bfloat16 = "BFloat16" })[opt.precision or onGpu and "bfloat16" or "float"]
+local preferred = onGpu and cutorch.getDeviceProperties().major >= 8 and "bfloat16" or "float"
+local kind = ({ float = "Float", bfloat16 = "BFloat16" })[opt.precision or preferred]
 lapp.assert(kind, "--precision takes float or bfloat16")
 lapp.assert(opt.batch >= ranks, "--batch takes at least one sequence for each process")
 local tensorType = "torch." .. (onGpu and "Cuda" .. kind:gsub("^Float", "") or kind) .. "Tensor"

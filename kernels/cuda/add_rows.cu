@@ -7,8 +7,7 @@ __global__ void gt_survey_rows(gt_add_rows_arguments p, int pass) {
     GT_KERNEL_START
     GT_FOR_EACH(i, p.rows) {
         if (pass == 0)
-            p.places[i] =
-                gt_checked_index(gt_get(p.index, i * p.index_stride), p.limit, p.reporter);
+            p.places[i] = gt_index_at(p.index, i * p.index_stride, p.limit, p.reporter);
         int place = p.places[i];
         if (place >= 0 && pass == 0) {
             p.first[place] = p.rows;

@@ -70,16 +70,16 @@ template <class T> __global__ void gt_conv_grad_weight(gt_conv_arguments p) {
     for (gt_long i = blockIdx.x; i < count; i += gridDim.x) {
         gt_pixel tap(i, channels, g.kernel_h, g.kernel_w);
         gt_long c = tap.n / (g.out_c / g.groups) * channels + tap.c;
-        double sum = 0;
+        gt_math<T> share = 0;
         for (gt_long j = threadIdx.x; j < g.images * g.out_h * g.out_w; j += GT_BLOCK) {
             gt_pixel o(j, 1, g.out_h, g.out_w);
             int h = o.h * g.stride_h - g.pad_h + tap.h * g.dilation_h;
             int w = o.w * g.stride_w - g.pad_w + tap.w * g.dilation_w;
             if (h >= 0 && h < g.in_h && w >= 0 && w < g.in_w)
-                sum += gt_open(gt_at<T>(p.y, o.n, tap.n, o.h, o.w)) *
-                       gt_open(gt_at<T>(p.x, o.n, c, h, w));
+                share += gt_open(gt_at<T>(p.y, o.n, tap.n, o.h, o.w)) *
+                         gt_open(gt_at<T>(p.x, o.n, c, h, w));
         }
-        sum = p.factor * gt_across<gt_by_sum, GT_BLOCK>(sum);
+double sum = p.factor * gt_across<gt_by_sum, GT_BLOCK>((double)share);
         T &weight = gt_at<T>(p.w, tap.n, tap.c, tap.h, tap.w);
         if (threadIdx.x == 0)
             weight = gt_as<T>(p.add ? sum + gt_open(weight) : sum);
@@ -91,25 +91,36 @@ struct gt_sizes {
 };
 
 /* An image of fewer than four channels becomes a dense channels-last one of four. */
-template <class T> __global__ void gt_pad_channels(gt_image image, gt_sizes size, T *dense) {
+template <class T, class Dense>
+__global__ void gt_pad_channels(gt_image image, gt_sizes size, Dense *dense) {
     GT_KERNEL_START
     GT_FOR_EACH(i, size.n * size.h * size.w) {
         gt_long row = i / size.w, n = row / size.h;
-        gt_pack<T, 4> pixel;
-        GT_UNROLL for (int c = 0; c < 4; c++) pixel.at[c] =
-            c < size.c ? gt_at<T>(image, n, c, row - n * size.h, i - row * size.w) : gt_as<T>(0.0F);
+        gt_pack<Dense, 4> pixel;
+        GT_UNROLL for (int c = 0; c < 4; c++) pixel.at[c] = gt_as<Dense>(
+            c < size.c ? gt_open(gt_at<T>(image, n, c, row - n * size.h, i - row * size.w)) : 0);
         gt_store(dense + i * 4, pixel);
     }
 }
 
-/* A dense channels-last gradient, perhaps with extra channels, goes to its place. */
-template <class T>
-__global__ void gt_unpack(gt_image image, gt_sizes size, const T *dense, int channels, int add) {
+template <class T, class Dense>
+__global__ void gt_widen(gt_image image, gt_sizes size, Dense *dense) {
+    GT_KERNEL_START
+    GT_FOR_EACH(i, size.n * size.c * size.h * size.w) {
+        gt_pixel at(i, size.c, size.h, size.w);
+        dense[i] = gt_as<Dense>(gt_at<T>(image, at.n, at.c, at.h, at.w));
+    }
+}
+
+/* A dense channels-last result, perhaps with extra channels, goes to its place. */
+template <class T, class Dense>
+__global__ void gt_unpack(gt_image image, gt_sizes size, const Dense *dense, int channels,
+                          int add) {
     GT_KERNEL_START
     GT_FOR_EACH(i, size.n * size.c * size.h * size.w) {
         gt_pixel at(i, size.c, size.h, size.w);
         T &place = gt_at<T>(image, at.n, at.c, at.h, at.w);
-        T value = dense[i / size.c * channels + at.c];
-        place = add ? gt_as<T>(gt_open(value) + gt_open(place)) : value;
+        auto value = gt_open(dense[i / size.c * channels + at.c]);
+        place = gt_as<T>(add ? value + gt_open(place) : value);
     }
 }

@@ -46,7 +46,7 @@ template <class T, int MODE, int DIMS, class Index> __global__ void gt_index(gt_
             continue;
         }
         for (gt_long turn = 0; turn < p.turns; turn++, near += p.near_turn, which += p.index_turn) {
-            gt_long place = gt_checked_index(gt_get(p.index, which), p.limit, p.reporter);
+            gt_long place = gt_index_at(p.index, which, p.limit, p.reporter);
             T *here = (T *)p.near + near, *there = (T *)p.far + far + place * p.picked_stride;
             if (MODE == GT_GATHER)
                 *here = place < 0 ? gt_as<T>(0.0F) : *there;

@@ -109,9 +109,12 @@ __global__ void __launch_bounds__(GT_BLOCK, 2) gt_layer_norm_grad(gt_layer_norm_
                 along += term * gt_open(weight.at[j]);
                 dweight[slot][j] += term;
                 dbias[slot][j] += given;
-                if (!HELD && p.partials) {
-                    double2 before = first < gridDim.x ? double2{} : partials[column + j];
-                    partials[column + j] = make_double2(before.x + term, before.y + given);
+                if (!HELD &&
+                    p.partials) { /* in `real` until the end: doubles are slow on most cards */
+                    real *both = (real *)&partials[column + j];
+                    gt_pack<real, 2> before =
+                        first < gridDim.x ? gt_pack<real, 2>{} : gt_load<2>(both);
+                    gt_store(both, gt_pack<real, 2>{{before.at[0] + term, before.at[1] + given}});
                 }
             }
         });
@@ -149,6 +152,12 @@ __global__ void __launch_bounds__(GT_BLOCK, 2) gt_layer_norm_grad(gt_layer_norm_
                     sums[g % 2][i % N][g / 2 * GROUP + i / N];
                 partials[slot * GROUP * N + i] = make_double2(both[0], both[1]);
             }
+        }
+    } else if (p.partials) {
+        __syncthreads();
+        for (gt_long i = threadIdx.x; i < p.columns; i += GT_BLOCK) {
+            gt_pack<real, 2> both = gt_load<2>((const real *)&partials[i]);
+            partials[i] = make_double2(both.at[0], both.at[1]);
         }
     }
 }

@@ -5,6 +5,7 @@ local support = require("spec.support")
 if not support.onGpu then
   pending("recovery from a real out-of-memory error on a GPU")
   pending("a half convolution on a nearly full GPU")
+  pending("a plain kernel while memory is short")
   return
 end
 
@@ -106,5 +107,32 @@ describe("a nearly full GPU", function()
     for i, got in ipairs(results(model)) do
       assert.is_true((got - expected[i]):norm() <= 5e-3 * expected[i]:norm(), "result " .. i)
     end
+  end)
+
+  it("warns of a plain kernel, and leaves it once there is room again", function()
+    -- A first layer of this shape needs a padded copy of its input, of 128 MiB.
+    local output = support.gtrun("-l cunn -e " .. support.quote([[
+      local model = nn.Sequential():add(nn.SpatialConvolution(3, 6, 9, 9, 2, 2)):add(nn.Tanh()):cuda()
+      local input = torch.CudaTensor(32, 3, 512, 512):uniform()
+      local function run()
+        for _ = 1, 12 do
+          model:forward(input):narrow(1, 1, 1):sum()
+        end
+        return model.output:norm()
+      end
+      local ballast = torch.CudaByteTensor(cutorch.getMemoryUsage() - (150 << 20))
+      local expected = run()
+      local replays = require("gtrun.core").counts().replays
+      ballast = nil
+      collectgarbage()
+      local held = require("gt").memory()
+      local got = run()
+      print(replays > 0, require("gt").memory() - held >= 128 << 20)
+      print(math.abs(got / expected - 1) < 1e-2)
+    ]]), "GTRUN_DEVICE_MEMORY=1G")
+    assert.matches(
+      "^gtrun: warning: conv [^\n]* too little memory free for cuDNN.\ntrue%s+true\ntrue",
+      output
+    )
   end)
 end)

@@ -103,11 +103,12 @@ static int l_wait_all(lua_State *L) { return done(L, gt_wait_all(gtl_context(L))
 /* (device) -> bytes free, in all, and in the allocator's cache */
 static int l_memory(lua_State *L) {
     gt_lane *lane = lane_at(L, 1);
-    int64_t bytes[3];
+    gt_memory memory;
     done(L, gt_queue_flush(lane));
-    done(L, lane->device->backend->memory(lane, &bytes[0], &bytes[1], &bytes[2]));
-    for (int i = 0; i < 3; i++)
-        lua_pushinteger(L, bytes[i]);
+    done(L, gt_lane_memory(lane, &memory));
+    lua_pushinteger(L, memory.free_bytes);
+    lua_pushinteger(L, memory.total);
+    lua_pushinteger(L, memory.cached);
     return 3;
 }
 
@@ -129,7 +130,7 @@ static int l_trim(lua_State *L) {
     gt_lane *lane = gtl_context(L)->lanes[device_at(L, 1)->index];
     if (lane) {
         done(L, gt_queue_flush(lane));
-        lane->device->backend->trim(lane);
+        lane->device->backend->trim(lane, true);
     }
     return 0;
 }

@@ -15,6 +15,8 @@ struct gt_device {
     const gt_backend *backend;
     int index;                         /* 0 is the CPU; Cuda devices count from 1 */
     _Atomic int64_t bytes, peak_bytes; /* in live blocks */
+    /* The most that blocks may hold, or 0. Set before the first lane opens. */
+    _Atomic int64_t cap;
     void *state;
 };
 
@@ -27,7 +29,13 @@ typedef struct {
     int stream;          /* as Lua numbers it; 0 is the default one */
     uint64_t stream_key; /* tells the current stream from all others in the process */
     bool many_streams;   /* a stream other than the default one has been used */
+    int64_t collect_at;  /* the device's bytes at which the door next collects garbage */
 } gt_lane;
+
+typedef struct {
+    int64_t free_bytes, total;
+    int64_t cached; /* kept for reuse: neither free nor in a block */
+} gt_memory;
 
 /* Receives a device's properties one by one: text if `text` is set, otherwise a number. */
 typedef void gt_property_sink(void *data, const char *key, const char *text, int64_t number);
@@ -47,8 +55,9 @@ struct gt_backend {
     /* Sets data, bytes (at least those asked for), release and owner. GT_ENOMEM needs no message.
      */
     gt_status (*allocate)(gt_lane *lane, int64_t bytes, bool pinned_host, gt_block *block);
-    void (*trim)(gt_lane *lane); /* gives cached memory back */
-    gt_status (*memory)(gt_lane *lane, int64_t *free_bytes, int64_t *total, int64_t *cached);
+    /* Gives cached memory back, and if asked the workspaces, which outdates the graphs. */
+    void (*trim)(gt_lane *lane, bool workspaces);
+    gt_status (*memory)(gt_lane *lane, gt_memory *out);
 
     /* In stream order. Host memory may be reused on return, except in the ASYNC directions. */
     gt_status (*transfer)(gt_lane *lane, gt_direction direction, void *to, const void *from,
@@ -92,5 +101,12 @@ struct gt_backend {
     void (*drain)(gt_device *device);        /* waits for all work on it, whoever launched it */
     int (*ordinal)(const gt_device *device); /* CUDA's number for it */
 };
+
+/* The back end's account of the lane's device, as its cap makes it appear. */
+gt_status gt_lane_memory(gt_lane *lane, gt_memory *out);
+
+/* One attempt to allocate, which launches and collects nothing; GT_ENOMEM comes with no message.
+ * `device` is the lane's, or the CPU for host memory that is page-locked for the lane's. */
+gt_status gt_block_create(gt_lane *lane, gt_device *device, int64_t bytes, gt_block **out);
 
 #endif

@@ -25,21 +25,20 @@ typedef struct {
     double marks[GT_MAX_STEPS + 1];
 } host_lane;
 
-static gt_status memory(gt_lane *lane, int64_t *free_bytes, int64_t *total, int64_t *cached) {
-    (void)lane;
+static gt_status memory(gt_lane *lane, gt_memory *out) {
     struct sysinfo info = {0};
     sysinfo(&info);
-    *free_bytes = (int64_t)(info.freeram + info.bufferram) * info.mem_unit;
-    *total = (int64_t)info.totalram * info.mem_unit;
-    *cached = 0;
+    *out = (gt_memory){.free_bytes = (int64_t)(info.freeram + info.bufferram) * info.mem_unit,
+                       .total = (int64_t)info.totalram * info.mem_unit};
+    (void)lane;
     return GT_OK;
 }
 
 static gt_status describe(gt_context *ctx, gt_device *device, gt_property_sink *sink, void *data) {
     (void)ctx;
-    int64_t free_bytes, total, cached;
+    gt_memory host;
     char text[64];
-    GT_TRY(memory(NULL, &free_bytes, &total, &cached));
+    GT_TRY(memory(NULL, &host));
     snprintf(text, sizeof text, "host-backed device %d", device->index);
     sink(data, "name", text, 0);
     snprintf(text, sizeof text, "host-%d", device->index);
@@ -47,7 +46,7 @@ static gt_status describe(gt_context *ctx, gt_device *device, gt_property_sink *
     sink(data, "pciAddress", "none", 0);
     sink(data, "major", NULL, 0);
     sink(data, "minor", NULL, 0);
-    sink(data, "totalGlobalMem", NULL, total);
+    sink(data, "totalGlobalMem", NULL, host.total);
     sink(data, "multiProcessorCount", NULL, gt_cpu_cores());
     return GT_OK;
 }
@@ -93,7 +92,7 @@ static gt_status allocate(gt_lane *lane, int64_t bytes, bool pinned_host, gt_blo
     return GT_OK;
 }
 
-static void trim(gt_lane *lane) { (void)lane; }
+static void trim(gt_lane *lane, bool workspaces) { (void)lane, (void)workspaces; }
 
 static gt_status wait_for(gt_lane *base, int stream) {
     (void)stream;

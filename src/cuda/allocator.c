@@ -1,156 +1,157 @@
-/* The caching allocator. Freed memory goes back to the stream that used it, so handing it out again
- * needs no wait. The smallest fit with the lowest address wins, so a loop that allocates the same
- * sizes gets the same addresses, and its graphs stay valid. */
+/* A GPU's memory: the driver's side of the pool (core/pool.h), and page-locked host memory. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "cuda/lane.h"
 
-/* Owners of cached memory that are not streams. */
-#define ANY_STREAM 0
-#define AFTER_WAITING UINT64_MAX /* several streams used it: free once the device has been idle */
+/* A page costs a call to map, and each arena wastes part of one. */
+enum { PAGES_WANTED = 1024, LARGEST_PAGE = 16 << 20 };
 
-/* Sixteen sizes to each doubling. */
-static int64_t rounded(int64_t bytes) {
-    int64_t unit = 512;
-    while (unit * 32 <= bytes)
-        unit *= 2;
-    return GT_CEIL_DIV(bytes, unit) * unit;
+static CUmemLocation location_of(const gt_gpu *gpu) {
+    return (CUmemLocation){.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = gpu->ordinal};
 }
 
-static int place_of(const gt_gpu *gpu, int64_t bytes, const char *data) {
-    int low = 0, high = gpu->spare_count;
-    while (low < high) {
-        const gt_spare *middle = &gpu->spares[(low + high) / 2];
-        if (middle->bytes < bytes ||
-            (middle->bytes == bytes && (uintptr_t)middle->data < (uintptr_t)data))
-            low = (low + high) / 2 + 1;
-        else
-            high = (low + high) / 2;
-    }
-    return low;
+static CUmemAllocationProp page_properties(const gt_gpu *gpu) {
+    return (CUmemAllocationProp){.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                 .location = location_of(gpu)};
 }
 
-static void free_now(gt_gpu *gpu, cudaError_t (*how)(void *), void *data) {
+static char *reserve(gt_pool *pool, int64_t bytes) {
+    void *base = NULL;
+    int error = pool->page ? (int)gt_driver.reserve((CUdeviceptr *)&base, (size_t)bytes, 0, 0, 0)
+                           : (int)cudaMalloc(&base, (size_t)bytes);
+    (void)cudaGetLastError();
+    return error ? NULL : base;
+}
+
+/* cudaFree and cudaFreeHost wait for the device, so they too must stay clear of a recording. */
+static cudaError_t between_recordings(gt_gpu *gpu, cudaError_t (*call)(void *), void *data) {
     CUcontext before = NULL;
     gt_driver.get_context(&before);
     gt_driver.set_context(gpu->context);
-    (void)how(data);
+    pthread_mutex_lock(&gpu->recording);
+    cudaError_t error = call ? call(data) : cudaDeviceSynchronize();
+    pthread_mutex_unlock(&gpu->recording);
     gt_driver.set_context(before);
+    return error;
 }
 
-static void release_to_cache(gt_block *block) {
-    gt_gpu *gpu = block->owner;
-    pthread_mutex_lock(&gpu->lock);
-    if (gpu->spare_count == gpu->spare_room) {
-        gt_spare *more = realloc(gpu->spares, (size_t)(gpu->spare_room * 2 + 64) * sizeof *more);
-        gpu->spare_room = more ? gpu->spare_room * 2 + 64 : gpu->spare_room;
-        gpu->spares = more ? more : gpu->spares;
-    }
-    if (gpu->spare_count < gpu->spare_room) {
-        gt_spare *spare = &gpu->spares[place_of(gpu, block->bytes, block->data)];
-        memmove(spare + 1, spare,
-                (size_t)(gpu->spares + gpu->spare_count++ - spare) * sizeof *spare);
-        *spare = (gt_spare){block->bytes, block->many_streams ? AFTER_WAITING : block->stream,
-                            block->data};
-    } else {
-        free_now(gpu, cudaFree, block->data);
-    }
-    pthread_mutex_unlock(&gpu->lock);
-    free(block);
+cudaError_t gt_gpu_synchronize(gt_gpu *gpu) { return between_recordings(gpu, NULL, NULL); }
+
+static void unreserve(gt_pool *pool, char *base, int64_t bytes) {
+    if (pool->page)
+        gt_driver.unreserve((CUdeviceptr)base, (size_t)bytes);
+    else
+        (void)between_recordings(pool->owner, cudaFree, base);
+}
+
+/* Pages are open to the card itself, and to those that have been given peer access to it. */
+static bool open_pages(gt_pool *pool, char *data, int64_t bytes) {
+    const gt_gpu *gpu = pool->owner;
+    CUmemAccessDesc cards[GT_MAX_DEVICES];
+    size_t count = 0;
+    for (int ordinal = 0; ordinal < GT_MAX_DEVICES; ordinal++)
+        if (ordinal == gpu->ordinal || gpu->visitors >> ordinal & 1)
+            cards[count++] = (CUmemAccessDesc){{.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = ordinal},
+                                               CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    return gt_driver.set_access((CUdeviceptr)data, (size_t)bytes, cards, count) == CUDA_SUCCESS;
+}
+
+static void decommit(gt_pool *pool, char *data, int64_t bytes) {
+    for (int64_t done = 0; done < bytes; done += pool->page)
+        gt_driver.unmap((CUdeviceptr)(data + done), (size_t)pool->page);
+}
+
+/* Each page is an allocation of its own, since the driver takes back only whole ones. */
+static bool map_page(gt_pool *pool, char *data) {
+    CUmemAllocationProp properties = page_properties(pool->owner);
+    CUmemGenericAllocationHandle memory;
+    if (gt_driver.create_memory(&memory, (size_t)pool->page, &properties, 0) != CUDA_SUCCESS)
+        return false;
+    CUresult result = gt_driver.map((CUdeviceptr)data, (size_t)pool->page, 0, memory, 0);
+    gt_driver.release_memory(memory); /* it lives for as long as it is mapped */
+    return result == CUDA_SUCCESS;
+}
+
+static bool commit(gt_pool *pool, char *data, int64_t bytes) {
+    int64_t mapped = 0;
+    while (mapped < bytes && map_page(pool, data + mapped))
+        mapped += pool->page;
+    if (mapped == bytes && open_pages(pool, data, bytes))
+        return true;
+    decommit(pool, data, mapped);
+    return false;
+}
+
+static bool drain(gt_pool *pool) { return gt_gpu_synchronize(pool->owner) == cudaSuccess; }
+
+static int64_t free_bytes(gt_pool *pool) {
+    (void)pool;
+    size_t available = 0, all;
+    (void)cudaMemGetInfo(&available, &all);
+    return (int64_t)available;
+}
+
+/* 0 where the driver cannot map memory, as on some virtual GPUs. */
+static int64_t page_for(const gt_gpu *gpu, int64_t capacity) {
+    CUmemAllocationProp properties = page_properties(gpu);
+    int maps = 0;
+    size_t page = 0;
+    gt_driver.device_attribute(&maps, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED,
+                               gpu->ordinal);
+    if (!maps || gt_driver.granularity(&page, &properties, CU_MEM_ALLOC_GRANULARITY_RECOMMENDED))
+        return 0;
+    while (page && page < LARGEST_PAGE && (int64_t)page * 2 * PAGES_WANTED <= capacity)
+        page *= 2;
+    return (int64_t)page;
+}
+
+void gt_gpu_open_pool(gt_gpu *gpu) {
+    static const gt_pool_source source = {reserve, unreserve, commit, decommit, drain, free_bytes};
+    int64_t ceiling = gpu->base.cap ? GT_MIN(gpu->base.cap, gpu->card.memory) : gpu->card.memory;
+    gpu->pool = (gt_pool){&source, gpu, page_for(gpu, ceiling), ceiling};
+    pthread_mutex_init(&gpu->pool.lock, NULL);
+}
+
+bool gt_gpu_admit(gt_gpu *gpu, const gt_gpu *visitor) {
+    uint64_t bit = UINT64_C(1) << visitor->ordinal;
+    gpu->visitors |= bit;
+    if (gt_pool_each_page(&gpu->pool, open_pages))
+        return true;
+    gpu->visitors &= ~bit;
+    return false;
 }
 
 static void release_pinned(gt_block *block) {
-    free_now(block->owner, cudaFreeHost, block->data);
+    (void)between_recordings(block->owner, cudaFreeHost, block->data);
     free(block);
-}
-
-static void disown(gt_gpu *gpu, uint64_t stream) {
-    for (int i = 0; i < gpu->spare_count; i++)
-        if (gpu->spares[i].stream == stream)
-            gpu->spares[i].stream = ANY_STREAM;
-}
-
-void gt_cuda_disown(gt_gpu *gpu, uint64_t stream) {
-    pthread_mutex_lock(&gpu->lock);
-    disown(gpu, stream);
-    pthread_mutex_unlock(&gpu->lock);
-}
-
-/* Takes cached memory that wastes at most a quarter. The caller holds the lock. */
-static bool take_spare(gt_gpu *gpu, uint64_t stream, int64_t bytes, gt_block *block) {
-    gt_spare *found = NULL, *end = gpu->spares + gpu->spare_count;
-    for (int i = place_of(gpu, bytes, NULL); i < gpu->spare_count; i++) {
-        gt_spare *spare = &gpu->spares[i];
-        if (spare->bytes > bytes + bytes / 4)
-            break;
-        if (spare->stream == stream || spare->stream == ANY_STREAM) {
-            found = spare;
-            break;
-        }
-        found = !found && spare->stream == AFTER_WAITING ? spare : found;
-    }
-    if (!found || (found->stream == AFTER_WAITING && cudaDeviceSynchronize() != cudaSuccess))
-        return false;
-    if (found->stream == AFTER_WAITING)
-        disown(gpu, AFTER_WAITING);
-    block->data = found->data;
-    block->bytes = found->bytes;
-    memmove(found, found + 1, (size_t)(end - found - 1) * sizeof *found);
-    gpu->spare_count--;
-    return true;
 }
 
 gt_status gt_cuda_allocate(gt_lane *base, int64_t bytes, bool pinned_host, gt_block *block) {
     gt_cuda_lane *lane = (gt_cuda_lane *)base;
-    gt_gpu *gpu = lane->gpu;
     GT_TRY(gt_cuda_enter(lane));
-    block->owner = gpu;
-    block->release = pinned_host ? release_pinned : release_to_cache;
-    block->bytes = pinned_host ? bytes : rounded(bytes);
-    pthread_mutex_lock(&gpu->lock);
-    bool cached = !pinned_host && take_spare(gpu, base->stream_key, block->bytes, block);
-    pthread_mutex_unlock(&gpu->lock);
-    if (cached)
-        return GT_OK;
-    void **data = (void **)&block->data;
-    cudaError_t error = pinned_host ? cudaHostAlloc(data, (size_t)bytes, cudaHostAllocPortable)
-                                    : cudaMalloc(data, (size_t)block->bytes);
-    if (error == cudaErrorMemoryAllocation && !pinned_host && block->bytes > bytes + 512) {
-        block->bytes =
-            GT_CEIL_DIV(bytes, 512) * 512; /* the rounding may be all that does not fit */
-        error = cudaMalloc(data, (size_t)block->bytes);
-    }
-    (void)cudaGetLastError();
-    if (error == cudaSuccess || error == cudaErrorMemoryAllocation)
-        return error == cudaSuccess ? GT_OK : GT_ENOMEM;
-    return gt_cuda_fail(lane, (int)error, "allocating memory");
+    if (!pinned_host)
+        return gt_pool_take(&lane->gpu->pool, bytes, block) ? GT_OK : GT_ENOMEM;
+    GT_CUDA_TRY(lane, cudaHostAlloc((void **)&block->data, (size_t)bytes, cudaHostAllocPortable),
+                "allocating page-locked memory");
+    block->bytes = bytes;
+    block->owner = lane->gpu;
+    block->release = release_pinned;
+    return GT_OK;
 }
 
-void gt_cuda_trim(gt_lane *base) {
+void gt_cuda_trim(gt_lane *base, bool workspaces) {
     gt_cuda_lane *lane = (gt_cuda_lane *)base;
-    gt_gpu *gpu = lane->gpu;
-    if (gt_cuda_enter(lane) != GT_OK)
-        return;
-    pthread_mutex_lock(&gpu->lock);
-    if (gpu->spare_count > 0)
-        (void)cudaDeviceSynchronize();
-    while (gpu->spare_count > 0)
-        (void)cudaFree(gpu->spares[--gpu->spare_count].data);
-    pthread_mutex_unlock(&gpu->lock);
+    for (int i = 0; workspaces && i < GT_MAX_STREAMS; i++)
+        gt_cuda_drop_workspaces(lane, &lane->streams[i]);
+    if (gt_cuda_enter(lane) == GT_OK)
+        gt_pool_trim(&lane->gpu->pool);
 }
 
-gt_status gt_cuda_memory(gt_lane *base, int64_t *free_bytes, int64_t *total, int64_t *cached) {
+gt_status gt_cuda_memory(gt_lane *base, gt_memory *out) {
     gt_cuda_lane *lane = (gt_cuda_lane *)base;
     size_t available, all;
     GT_TRY(gt_cuda_enter(lane));
     GT_CUDA_TRY(lane, cudaMemGetInfo(&available, &all), "asking for its free memory");
-    *free_bytes = (int64_t)available;
-    *total = (int64_t)all;
-    *cached = 0;
-    pthread_mutex_lock(&lane->gpu->lock);
-    for (int i = 0; i < lane->gpu->spare_count; i++)
-        *cached += lane->gpu->spares[i].bytes;
-    pthread_mutex_unlock(&lane->gpu->lock);
+    *out = (gt_memory){(int64_t)available, (int64_t)all, gt_pool_cached(&lane->gpu->pool)};
     return GT_OK;
 }

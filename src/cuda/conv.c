@@ -1,6 +1,6 @@
 /* Convolution on a GPU. In order of preference: our kernels for a first layer's few channels;
- * cuDNN, with bias and ReLU fused where it can; cuDNN with no workspace; a plain kernel that takes
- * anything. So a convolution fails only if its own tensors do not fit. */
+ * cuDNN, with bias and ReLU fused where it can; cuDNN with ever less workspace; a plain kernel that
+ * takes anything. So a convolution fails only if its own tensors do not fit. */
 #include <math.h>
 
 #include "cuda/kernel.h"
@@ -11,7 +11,8 @@ enum {
     THIN_TAPS = 27,
     TILE_SIDE = 16,
     TILE_FILTERS = 64,
-    WORKSPACE_LIMIT = 512 << 20,
+    LARGEST_WORKSPACE = 512 << 20,
+    SMALLEST_WORKSPACE = 8 << 20,
     WORTH_SUMMING = 1 << 20
 };
 
@@ -65,8 +66,8 @@ unsigned gt_cuda_conv_frozen(gt_cuda_lane *lane, const gt_task *task) {
     if (!is_first_layer(&c))
         return ~GT_FROZEN_SCALARS;
     return is_thin(&c) || suits_tensor_cores(&c) ? 0
-           : task->kind == GT_OP_CONV            ? 1U << 0 | 1U << 3
-                                                 : 1U << 1;
+           : task->kind == GT_OP_CONV            ? GT_BIT(conv, output) | GT_BIT(conv, bias)
+                                                 : GT_BIT(conv_grad_weight, grad_output);
 }
 
 static gt_image image_of(const gt_view *view) {
@@ -137,53 +138,88 @@ static gt_status run_plain(const convolution *c) {
     return GT_CUDA_RUN(c->lane, kernel, gt_grid_for(threads), &arguments);
 }
 
-/* Between a strided view and dense channels-last memory with `channels`, padded with zeros. */
+/* cuDNN has no bfloat16 before compute capability 8.0, and there works on copies in float. */
+static gt_dtype library_type(const convolution *c) {
+    return c->problem.type == GT_BF16 && c->lane->gpu->card.capability < 80 ? GT_F32
+                                                                            : c->problem.type;
+}
+
+/* Between a strided view and dense channels-last memory of the library's type. That has `channels`,
+ * which are the view's, or a first layer's padded with zeros. */
 static gt_status repack(const convolution *c, const gt_view *view, char *dense, int channels,
                         bool back) {
     gt_image image = image_of(view);
     gt_long size[] = {view->size[0], view->size[1], view->size[2], view->size[3]};
     int add = c->add;
+    bool pads = !back && channels != size[1];
     const gt_kernel *kernel;
-    GT_TRY(gt_cuda_kernel(c->lane, &kernel, "conv.cu", "%s<%s>",
-                          back ? "gt_unpack" : "gt_pad_channels", gt_c_type(view)));
-    gt_grid grid = gt_grid_for(back ? view->count : view->count / size[1]);
+    GT_TRY(gt_cuda_kernel(c->lane, &kernel, "conv.cu", "%s<%s, %s>",
+                          back   ? "gt_unpack"
+                          : pads ? "gt_pad_channels"
+                                 : "gt_widen",
+                          gt_c_type(view), gt_dtypes[library_type(c)].c_name));
+    gt_grid grid = gt_grid_for(pads ? view->count / size[1] : view->count);
     return GT_CUDA_RUN(c->lane, kernel, grid, &image, size, &dense, &channels, &add);
 }
 
 static int64_t aligned(int64_t bytes) { return GT_CEIL_DIV(bytes, 256) * 256; }
 
+/* A tensor as cuDNN gets it: where it lies, or as a copy of `bytes` in the workspace. */
+typedef struct {
+    const gt_view *view;
+    int channels;
+    int64_t bytes;
+} staged;
+
+static staged stage(const convolution *c, const gt_view *view, bool pads, bool copies) {
+    int64_t channels = pads ? PADDED_CHANNELS : view->size[1],
+            size = gt_dtype_size(library_type(c));
+    copies |= pads || library_type(c) != view->type;
+    return (staged){view, (int)channels,
+                    copies ? aligned(view->count / view->size[1] * channels * size) : 0};
+}
+
 /* Leaves *done false, with nothing lost, if cuDNN cannot do it this way. */
 static gt_status run_library(convolution *c, bool fused, int64_t limit, bool *done) {
     gt_cuda_lane *lane = c->lane;
     gt_conv_problem problem = c->problem;
-    bool pads = is_first_layer(c), learns = problem.kind == GT_OP_CONV_GRAD_WEIGHT;
+    bool pads = is_first_layer(c);
+    problem.type = library_type(c);
     problem.bias &= fused;
     problem.relu &= fused;
     problem.sums &= fused;
-    int channels = pads ? problem.geometry.in_c = PADDED_CHANNELS : (int)c->w->size[1];
+    if (pads)
+        problem.geometry.in_c = PADDED_CHANNELS;
     gt_dnn_plan *plan;
     GT_TRY(gt_dnn_convolution(lane, &problem, limit, &plan));
     if (!plan->handle)
         return GT_OK;
-    int64_t size = gt_dtype_size(problem.type);
-    int64_t x_bytes = pads ? aligned(c->x->count / c->x->size[1] * channels * size) : 0;
-    int64_t w_bytes = pads || c->add ? aligned(c->w->count / c->w->size[1] * channels * size) : 0;
-    int64_t sum_bytes = problem.sums ? aligned(c->y->size[1] * 4) : 0;
-    int64_t own_bytes = x_bytes + w_bytes + 2 * sum_bytes;
+
+    staged tensors[] = {[GT_CONV_X] = stage(c, c->x, pads, false),
+                        [GT_CONV_W] = stage(c, c->w, pads, c->add),
+                        [GT_CONV_Y] = stage(c, c->y, false, false)};
+    int result = problem.kind == GT_OP_CONV              ? GT_CONV_Y
+                 : problem.kind == GT_OP_CONV_GRAD_INPUT ? GT_CONV_X
+                                                         : GT_CONV_W;
+    int64_t sum_bytes = problem.sums ? aligned(c->y->size[1] * 4) : 0, own_bytes = 2 * sum_bytes;
+    for (int id = GT_CONV_X; id <= GT_CONV_Y; id++)
+        own_bytes += tensors[id].bytes;
     char *scratch;
     gt_status status = gt_cuda_trial_workspace(lane, own_bytes + plan->workspace_bytes, &scratch);
-    if (status !=
-        GT_OK) /* short of memory, or in a graph for which this way was not taken before */
+    if (status != GT_OK)
         return status == GT_ENOMEM ? GT_OK : status;
-    char *x = x_bytes ? scratch : c->x->data, *w = w_bytes ? scratch + x_bytes : c->w->data;
-    float *sums = problem.sums ? (float *)(scratch + x_bytes + w_bytes) : NULL;
-    float *squares = sums ? sums + sum_bytes / 4 : NULL;
+
+    float *sums = problem.sums ? (float *)scratch : NULL,
+          *squares = sums ? sums + sum_bytes / 4 : NULL;
     gt_dnn_pointers pointers = {
-        {[GT_CONV_X] = x, w, c->y->data, problem.bias ? c->bias->data : NULL, sums, squares}};
-    if (pads)
-        GT_TRY(repack(c, c->x, x, channels, false));
-    if (pads && !learns)
-        GT_TRY(repack(c, c->w, w, channels, false));
+        {[GT_CONV_BIAS] = problem.bias ? c->bias->data : NULL, sums, squares}};
+    int64_t used = 2 * sum_bytes;
+    for (int id = GT_CONV_X; id <= GT_CONV_Y; used += tensors[id++].bytes) {
+        const staged *tensor = &tensors[id];
+        pointers.at[id] = tensor->bytes ? scratch + used : tensor->view->data;
+        if (tensor->bytes && id != result)
+            GT_TRY(repack(c, tensor->view, pointers.at[id], tensor->channels, false));
+    }
     *done = gt_dnn_run(lane, plan, &pointers, scratch ? scratch + own_bytes : NULL);
     if (!*done) /* a graph must not hold a way that patching would not retrace */
         return lane->mode == GT_DIRECT
@@ -197,12 +233,32 @@ static gt_status run_library(convolution *c, bool fused, int64_t limit, bool *do
         return gt_cuda_finish_channels(lane, stats,
                                        (gt_channel_arguments){.sums = sums, .squares = squares});
     }
-    if (learns && w_bytes)
-        return repack(c, c->w, w, channels, true);
-    return fused ? GT_OK : gt_cuda_finish_rows(lane, c->y, c->bias, c->problem.relu);
+    if (tensors[result].bytes)
+        GT_TRY(
+            repack(c, tensors[result].view, pointers.at[result], tensors[result].channels, true));
+    return fused || problem.kind != GT_OP_CONV
+               ? GT_OK
+               : gt_cuda_finish_rows(lane, c->y, c->bias, c->problem.relu);
 }
 
-static gt_status run_somehow(convolution *c) {
+/* Starts with a workspace in proportion to the card, and asks for less while memory is short. */
+static gt_status run_library_somehow(convolution *c, bool *done) {
+    bool fuses =
+        (c->bias || c->problem.relu || c->problem.sums) && library_type(c) == c->problem.type;
+    int64_t limit = LARGEST_WORKSPACE;
+    while (limit > SMALLEST_WORKSPACE && limit > c->lane->gpu->pool.ceiling / 16)
+        limit /= 2;
+    for (;; limit = limit > SMALLEST_WORKSPACE ? limit / 4 : 0) {
+        if (fuses)
+            GT_TRY(run_library(c, true, limit, done));
+        if (!*done)
+            GT_TRY(run_library(c, false, limit, done));
+        if (*done || limit == 0 || !c->lane->short_of_memory)
+            return GT_OK;
+    }
+}
+
+static gt_status run_somehow(convolution *c, const gt_task *task) {
     if (suits_tensor_cores(c))
         return run_on_tensor_cores(c);
     if (is_thin(c))
@@ -212,13 +268,11 @@ static gt_status run_somehow(convolution *c) {
         return run_plain(c);
     }
     bool done = false;
-    if (c->bias || c->problem.relu || c->problem.sums)
-        GT_TRY(run_library(c, true, WORKSPACE_LIMIT, &done));
-    if (!done)
-        GT_TRY(run_library(c, false, WORKSPACE_LIMIT, &done));
-    if (!done)
-        GT_TRY(run_library(c, false, 0, &done));
-    return done ? GT_OK : run_plain(c);
+    GT_TRY(run_library_somehow(c, &done));
+    if (done)
+        return GT_OK;
+    gt_cuda_warn_of_plain_kernel(c->lane, task, "cuDNN");
+    return run_plain(c);
 }
 
 gt_status gt_cuda_conv(gt_cuda_lane *lane, const gt_step *step) {
@@ -229,6 +283,6 @@ gt_status gt_cuda_conv(gt_cuda_lane *lane, const gt_step *step) {
     c.problem.sums = c.stats && c.problem.type == GT_F16 && !c.bias &&
                      c.problem.geometry.in_c >= 32 && c.y->count >= WORTH_SUMMING &&
                      !lane->base.ctx->settings.deterministic;
-    GT_TRY(run_somehow(&c));
+    GT_TRY(run_somehow(&c, step->tasks));
     return c.stats ? gt_cuda_program(lane, &(gt_step){c.stats, 1}) : GT_OK;
 }

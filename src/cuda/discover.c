@@ -108,6 +108,7 @@ static gt_status find_cards(gt_context *ctx) {
         gpu->ordinal = copies > 1 ? 0 : i;
         gpu->extra = gpu->ordinal != i;
         pthread_mutex_init(&gpu->lock, NULL);
+        pthread_mutex_init(&gpu->recording, NULL);
         judge(gpu, gt_cuda_probe.card(gpu->ordinal, &gpu->card));
     }
     return GT_OK;
@@ -140,8 +141,10 @@ gt_status gt_gpu_open(gt_context *ctx, gt_gpu *gpu) {
     pthread_mutex_lock(&gpu->lock);
     void *context = gpu->context;
     int error = context ? cudaSuccess : gt_cuda_probe.open(gpu->ordinal, gpu->extra, &context);
-    if (error == cudaSuccess)
+    if (error == cudaSuccess && !gpu->context) {
+        gt_gpu_open_pool(gpu);
         gpu->context = context;
+    }
     pthread_mutex_unlock(&gpu->lock);
     if (error == cudaSuccess)
         return GT_OK;

@@ -10,6 +10,9 @@ static void destroy_plan(void *value) {
     gt_dnn_plan *plan = value;
     for (int i = 0; i < plan->candidates; i++)
         cudnnBackendDestroyDescriptor(plan->others[i]);
+    plan->candidates = 0;
+    plan->handle = NULL;
+    plan->workspace_bytes = 0;
 }
 
 void gt_cuda_close_dnn(gt_cuda_lane *lane) {
@@ -20,7 +23,7 @@ void gt_cuda_close_dnn(gt_cuda_lane *lane) {
 
 static void save(const gt_dnn_plan *plan) {
     size_t size;
-    char *text = gt_dnn_save(plan->handle, &size);
+    char *text = plan->retry_room ? NULL : gt_dnn_save(plan->handle, &size);
     if (text)
         gt_cache_write(plan->key, text, size);
     free(text);
@@ -32,22 +35,26 @@ gt_status gt_dnn_find(gt_cuda_lane *lane, const gt_dnn_request *request, gt_dnn_
     if (lane->mode == GT_COMPILING)
         return GT_OK;
     gt_dnn_plan *plan = gt_table_get(&lane->dnn_plans, request->key);
-    if (plan) {
+    if (plan && (plan->handle || !gt_cuda_may_plan_again(lane, plan->retry_room))) {
         *out = plan;
         return GT_OK;
     }
     if (lane->mode != GT_DIRECT)
         return gt_fail(lane->base.ctx, GT_EDEVICE, "cuDNN cannot plan inside a graph");
+    int64_t retry_room = gt_cuda_before_planning(lane);
     if (!lane->dnn && cudnnCreate((cudnnHandle_t *)&lane->dnn) != CUDNN_STATUS_SUCCESS) {
-        lane->dnn = NULL; /* the card may be too full for it just now */
+        lane->dnn = NULL;
+        lane->short_of_memory = retry_room > 0;
         return GT_OK;
     }
-    if (gt_table_is_full(&lane->dnn_plans)) {
+    if (!plan && gt_table_is_full(&lane->dnn_plans)) {
         GT_TRY(gt_cuda_retire(lane));
         gt_table_clear(&lane->dnn_plans, destroy_plan);
     }
-    if (!(plan = gt_table_add(&lane->dnn_plans, request->key, sizeof *plan)))
+    if (!plan && !(plan = gt_table_add(&lane->dnn_plans, request->key, sizeof *plan)))
         return gt_fail(lane->base.ctx, GT_ENOMEM, "out of host memory");
+    destroy_plan(plan);
+    plan->retry_room = retry_room;
     memcpy(plan->key, request->key, sizeof plan->key);
     size_t size;
     char *saved = request->wanted > 1 || request->compiles ? gt_cache_read(plan->key, &size) : NULL;
@@ -63,6 +70,7 @@ gt_status gt_dnn_find(gt_cuda_lane *lane, const gt_dnn_request *request, gt_dnn_
         save(plan);
     for (int i = 0; i < plan->candidates; i++)
         plan->workspace_bytes = GT_MAX(plan->workspace_bytes, plan->other_bytes[i]);
+    lane->short_of_memory |= !plan->handle && retry_room;
     *out = plan;
     return GT_OK;
 }
@@ -113,5 +121,10 @@ bool gt_dnn_run(gt_cuda_lane *lane, gt_dnn_plan *plan, const gt_dnn_pointers *po
     if (execute(&t))
         return true;
     (void)cudaGetLastError();
+    if (lane->mode == GT_DIRECT) { /* so that a graph takes the same way */
+        plan->handle = NULL;
+        plan->retry_room = gt_cuda_before_planning(lane);
+        lane->short_of_memory |= plan->retry_room > 0;
+    }
     return false;
 }

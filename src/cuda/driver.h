@@ -15,6 +15,19 @@
     X(disable_peer, "cuCtxDisablePeerAccess", CUcontext)                                           \
     X(copy_peer, "cuMemcpyPeerAsync", CUdeviceptr, CUcontext, CUdeviceptr, CUcontext, size_t,      \
       CUstream)                                                                                    \
+    X(device_attribute, "cuDeviceGetAttribute", int *, CUdevice_attribute, CUdevice)               \
+    X(granularity, "cuMemGetAllocationGranularity", size_t *, const CUmemAllocationProp *,         \
+      CUmemAllocationGranularity_flags)                                                            \
+    X(reserve, "cuMemAddressReserve", CUdeviceptr *, size_t, size_t, CUdeviceptr,                  \
+      unsigned long long)                                                                          \
+    X(unreserve, "cuMemAddressFree", CUdeviceptr, size_t)                                          \
+    X(create_memory, "cuMemCreate", CUmemGenericAllocationHandle *, size_t,                        \
+      const CUmemAllocationProp *, unsigned long long)                                             \
+    X(release_memory, "cuMemRelease", CUmemGenericAllocationHandle)                                \
+    X(map, "cuMemMap", CUdeviceptr, size_t, size_t, CUmemGenericAllocationHandle,                  \
+      unsigned long long)                                                                          \
+    X(unmap, "cuMemUnmap", CUdeviceptr, size_t)                                                    \
+    X(set_access, "cuMemSetAccess", CUdeviceptr, size_t, const CUmemAccessDesc *, size_t)          \
     X(load_module, "cuModuleLoadData", CUmodule *, const void *)                                   \
     X(unload_module, "cuModuleUnload", CUmodule)                                                   \
     X(get_function, "cuModuleGetFunction", CUfunction *, CUmodule, const char *)                   \

@@ -19,12 +19,6 @@ bool gt_cuda_reaches(gt_lane *base, const char *data, int64_t bytes) {
 }
 
 /* A failure stays with the context, and the next op reports it. */
-void gt_cuda_drain(gt_device *device) {
-    CUcontext before = NULL;
-    gt_driver.get_context(&before);
-    gt_driver.set_context(((gt_gpu *)device)->context);
-    (void)cudaDeviceSynchronize();
-    gt_driver.set_context(before);
-}
+void gt_cuda_drain(gt_device *device) { (void)gt_gpu_synchronize((gt_gpu *)device); }
 
 int gt_cuda_ordinal(const gt_device *device) { return ((const gt_gpu *)device)->ordinal; }

@@ -31,10 +31,12 @@ typedef struct {
     uint32_t epilogue;
     const char *residual; /* added in place of what c holds, and laid out like c */
     char *raw;            /* a GELU's input, likewise */
+    uint64_t limit;       /* of the workspace */
 } product;
 
 typedef struct {
     bool usable;
+    int64_t retry_room; /* see gt_cuda_before_planning */
     cublasLtMatmulDesc_t operation;
     cublasLtMatrixLayout_t layouts[3];
     cublasLtMatmulHeuristicResult_t choice;
@@ -74,6 +76,7 @@ static void destroy_plan(void *value) {
         cublasLtMatmulDescDestroy(plan->operation);
     for (int i = 0; i < 3 && plan->layouts[i]; i++)
         cublasLtMatrixLayoutDestroy(plan->layouts[i]);
+    *plan = (product_plan){0};
 }
 
 void gt_cuda_close_blas(gt_cuda_lane *lane) {
@@ -125,10 +128,10 @@ static int suggest(const product *p, const product_plan *plan, int wanted,
     cublasLtMatmulPreference_t wishes;
     if (cublasLtMatmulPreferenceCreate(&wishes))
         return 0;
-    uint64_t limit = WORKSPACE_LIMIT;
+
     uint32_t schemes = CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE; /* no partial sums in 16 bits */
     int count = 0;
-    bool good = SET(MatmulPreference, wishes, MATMUL_PREF_MAX_WORKSPACE_BYTES, limit) &&
+    bool good = SET(MatmulPreference, wishes, MATMUL_PREF_MAX_WORKSPACE_BYTES, p->limit) &&
                 SET(MatmulPreference, wishes, MATMUL_PREF_REDUCTION_SCHEME_MASK, schemes) &&
                 SET(MatmulPreference, wishes, MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, p->a.alignment) &&
                 SET(MatmulPreference, wishes, MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, p->b.alignment) &&
@@ -200,12 +203,11 @@ static void make_plan(const product *p, product_plan *plan, const char *key, boo
         return;
     plan->usable = true;
     plan->choice = results[0];
-    if (count > 1 && time_candidates(p, plan, results, count))
+    if (count > 1 && time_candidates(p, plan, results, count) && !plan->retry_room)
         gt_cache_write(key, &plan->choice, sizeof plan->choice);
 }
 
-/* Leaves *done false, with nothing lost, if cuBLASLt cannot do it. */
-static gt_status run_library(const product *p, bool *done) {
+static gt_status run_within_limit(const product *p, bool *done) {
     gt_cuda_lane *lane = p->lane;
     const gt_settings *settings = &lane->base.ctx->settings;
     const gt_view *c = &p->task->gemm->c, *a = &p->task->gemm->a;
@@ -213,9 +215,9 @@ static gt_status run_library(const product *p, bool *done) {
                  (double)c->count * (double)a->size[a->dim - 1] >= WORTH_TUNING;
     char key[512];
     int used =
-        snprintf(key, sizeof key, "cublasLt %zu %.100s %s %d%d%u,%d %d", cublasLtGetVersion(),
+        snprintf(key, sizeof key, "cublasLt %zu %.100s %s %d%d%u,%d %d %d", cublasLtGetVersion(),
                  lane->gpu->card.name, gt_dtypes[c->type].name, p->tf32, tuned, p->epilogue,
-                 p->overwrites + (p->residual != NULL), p->batches);
+                 p->overwrites + (p->residual != NULL), p->batches, (int)p->limit);
     const operand *operands[] = {&p->a, &p->b, &p->c};
     for (int i = 0; i < 3; i++)
         used += snprintf(key + used, sizeof key - (size_t)used, " %lld,%lld,%lld,%lld,%d,%u",
@@ -223,19 +225,24 @@ static gt_status run_library(const product *p, bool *done) {
                          (long long)operands[i]->leading, (long long)operands[i]->batch_stride,
                          operands[i]->transposed, operands[i]->alignment);
     product_plan *plan = gt_table_get(&lane->products, key);
-    if (!plan) {
+    if (!plan || (!plan->usable && gt_cuda_may_plan_again(lane, plan->retry_room))) {
         if (lane->mode != GT_DIRECT)
             return gt_fail(lane->base.ctx, GT_EDEVICE,
                            "a product cannot be planned inside a graph");
+        int64_t retry_room = gt_cuda_before_planning(lane);
         if (!lane->blas && cublasLtCreate((cublasLtHandle_t *)&lane->blas)) {
             lane->blas = NULL;
+            lane->short_of_memory = retry_room > 0;
             return GT_OK;
         }
-        if (gt_table_is_full(&lane->products))
+        if (!plan && gt_table_is_full(&lane->products))
             gt_table_clear(&lane->products, destroy_plan); /* graphs do not point into these */
-        if (!(plan = gt_table_add(&lane->products, key, sizeof *plan)))
+        if (!plan && !(plan = gt_table_add(&lane->products, key, sizeof *plan)))
             return gt_fail(lane->base.ctx, GT_ENOMEM, "out of host memory");
+        destroy_plan(plan);
+        plan->retry_room = retry_room;
         make_plan(p, plan, key, tuned);
+        lane->short_of_memory |= !plan->usable && retry_room;
     }
     trial t = {p, plan, &plan->choice, p->c.data, NULL};
     gt_status status = gt_cuda_workspace(
@@ -243,10 +250,22 @@ static gt_status run_library(const product *p, bool *done) {
     if (!plan->usable || status != GT_OK)
         return status == GT_ENOMEM ? GT_OK : status;
     *done = lane->mode == GT_PATCHING || execute(&t);
-    plan->usable = *done || lane->mode != GT_DIRECT;
-    return *done || lane->mode == GT_DIRECT
-               ? GT_OK
-               : gt_fail(lane->base.ctx, GT_EDEVICE, "cuBLASLt refused a plan");
+    if (*done)
+        return GT_OK;
+    if (lane->mode != GT_DIRECT)
+        return gt_fail(lane->base.ctx, GT_EDEVICE, "cuBLASLt refused a plan");
+    plan->usable = false;
+    plan->retry_room = gt_cuda_before_planning(lane);
+    lane->short_of_memory |= plan->retry_room > 0;
+    return GT_OK;
+}
+
+/* Leaves *done false, with nothing lost, if cuBLASLt cannot do it. */
+static gt_status run_library(product *p, bool *done) {
+    p->limit = WORKSPACE_LIMIT;
+    GT_TRY(run_within_limit(p, done));
+    p->limit = 0;
+    return *done || !p->lane->short_of_memory ? GT_OK : run_within_limit(p, done);
 }
 
 static gt_status run_plain(gt_cuda_lane *lane, const gt_task *task) {
@@ -305,7 +324,10 @@ gt_status gt_cuda_gemm(gt_cuda_lane *lane, const gt_step *step) {
         if (done)
             return gt_cuda_finish_rows(lane, c, &task->gemm->bias, false);
     }
-    return done ? GT_OK : run_plain(lane, task);
+    if (done)
+        return GT_OK;
+    gt_cuda_warn_of_plain_kernel(lane, task, "cuBLASLt");
+    return run_plain(lane, task);
 }
 
 /* The library's GELU is only exact enough for 16 bits, and for a few rows it has no fast kernel. */

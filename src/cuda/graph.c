@@ -16,6 +16,7 @@ struct gt_graph {
     cudaGraph_t graph;
     cudaGraphExec_t executable;
     uint64_t generation;
+    int64_t awaited_room; /* see gt_cuda_lane */
     kernel_node *kernels; /* our own, in the order they were launched */
     int kernel_count, kernel_room;
     int next, end; /* those that the step being patched has left */
@@ -32,7 +33,7 @@ typedef struct {
 
 typedef struct {
     recorded_step steps[GT_MAX_STEPS];
-    int last_user[GT_WORKSPACES];
+    int workspaces, last_user[GT_WORKSPACES];
     CUgraphNode waits[GT_MAX_STEPS * MAX_EXITS];
     size_t wait_count;
 } recorder;
@@ -90,7 +91,7 @@ static void wait_for_step(recorder *r, int step, int earlier) {
 /* Prefers the workspace last used by a step that this one follows anyway, else the idlest. */
 static int choose_workspace(recorder *r, int step) {
     int best = 0;
-    for (int i = 1; i < GT_WORKSPACES; i++) {
+    for (int i = 1; i < r->workspaces; i++) {
         bool free_now = precedes(r, r->last_user[i], step),
              best_free = precedes(r, r->last_user[best], step);
         bool later = r->last_user[i] > r->last_user[best];
@@ -143,19 +144,24 @@ bool gt_cuda_record(gt_lane *base, const gt_step *steps, int count, gt_graph **o
     gt_cuda_lane *lane = (gt_cuda_lane *)base;
     if (gt_cuda_enter(lane) != GT_OK)
         return false;
-    (void)gt_cuda_even_workspaces(lane); /* without the memory, a step that needs one fails below */
+    int workspaces = gt_cuda_share_workspaces(lane);
     gt_graph *graph = calloc(1, sizeof *graph);
     recorder *r = calloc(1, sizeof *r);
-    bool good = graph && r && gt_cuda_enter(lane) == GT_OK &&
+    pthread_mutex_lock(&lane->gpu->recording);
+    bool good = graph && r &&
                 cudaStreamBeginCapture(lane->stream, cudaStreamCaptureModeRelaxed) == cudaSuccess;
     if (good) {
         lane->mode = GT_RECORDING;
         lane->graph = graph;
         graph->generation = lane->generation;
+        r->workspaces = workspaces;
+        lane->awaited_room = 0;
         good = capture_steps(lane, r, steps, count);
+        graph->awaited_room = lane->awaited_room;
         good &= cudaStreamEndCapture(lane->stream, &graph->graph) == cudaSuccess;
         leave(lane);
     }
+    pthread_mutex_unlock(&lane->gpu->recording);
     free(r);
     if (good && cudaGraphInstantiateWithFlags(&graph->executable, graph->graph, 0) == cudaSuccess) {
         *out = graph;
@@ -184,6 +190,7 @@ bool gt_cuda_patch(gt_lane *base, gt_graph *graph, int index, const gt_step *ste
 bool gt_cuda_replay(gt_lane *base, gt_graph *graph) {
     gt_cuda_lane *lane = (gt_cuda_lane *)base;
     return graph->generation == lane->generation && gt_cuda_enter(lane) == GT_OK &&
+           (!graph->awaited_room || gt_cuda_room(lane) < graph->awaited_room) &&
            cudaGraphLaunch(graph->executable, lane->stream) == cudaSuccess;
 }
 

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 
 #include "cuda/compile.h"
-#include "door/memory.h"
 
 enum { DEFAULT_SHARED_BYTES = 48 << 10 };
 
@@ -25,7 +24,7 @@ const gt_kernel *gt_cuda_known_kernel(gt_cuda_lane *lane, const char *key) {
 static gt_status load(gt_cuda_lane *lane, gt_kernel *kernel, const char *compiled) {
     CUresult result = gt_driver.load_module(&kernel->module, gt_compiled_image(compiled));
     if (result == CUDA_ERROR_OUT_OF_MEMORY && lane->mode == GT_DIRECT) {
-        gt_cuda_trim(&lane->base);
+        gt_cuda_trim(&lane->base, false);
         result = gt_driver.load_module(&kernel->module, gt_compiled_image(compiled));
     }
     if (result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION)
@@ -117,50 +116,6 @@ gt_status gt_cuda_run(gt_cuda_lane *lane, const gt_kernel *kernel, gt_grid grid,
                                     (unsigned)grid.shared_bytes,
                                     parameters};
     return gt_cuda_start(lane, &node, true);
-}
-
-static gt_status grow(gt_cuda_lane *lane, gt_block **workspace, int64_t bytes) {
-    if (*workspace && (*workspace)->bytes >= bytes)
-        return GT_OK;
-    if (lane->mode != GT_DIRECT)
-        return gt_fail(lane->base.ctx, GT_EDEVICE, "a workspace cannot grow inside a graph");
-    gt_block *larger;
-    GT_TRY(gt_block_allocate(lane->base.ctx, lane->base.device, NULL, GT_MAX(bytes, 1 << 20),
-                             &larger));
-    gt_block_release(*workspace);
-    *workspace = larger;
-    lane->generation++;
-    return gt_cuda_enter(lane); /* making room may have launched work on other devices */
-}
-
-gt_status gt_cuda_trial_workspace(gt_cuda_lane *lane, int64_t bytes, char **out) {
-    *out = NULL;
-    if (lane->mode == GT_COMPILING || bytes == 0)
-        return GT_OK;
-    gt_block **workspace = &lane->streams[lane->base.stream].workspaces[lane->workspace];
-    GT_TRY(grow(lane, workspace, bytes));
-    *out = (*workspace)->data;
-    return GT_OK;
-}
-
-gt_status gt_cuda_workspace(gt_cuda_lane *lane, int64_t bytes, char **out) {
-    gt_stream *stream = &lane->streams[lane->base.stream];
-    GT_TRY(gt_cuda_trial_workspace(lane, bytes, out));
-    stream->workspace_bytes = GT_MAX(stream->workspace_bytes, bytes);
-    return GT_OK;
-}
-
-gt_status gt_cuda_even_workspaces(gt_cuda_lane *lane) {
-    gt_stream *stream = &lane->streams[lane->base.stream];
-    gt_block **workspaces = stream->workspaces;
-    if (workspaces[0] && workspaces[0]->bytes > 2 * GT_MAX(stream->workspace_bytes, 1 << 20)) {
-        gt_block_release(workspaces[0]);
-        workspaces[0] = NULL;
-        lane->generation++;
-    }
-    for (int i = 0; stream->workspace_bytes && i < GT_WORKSPACES; i++)
-        GT_TRY(grow(lane, &workspaces[i], stream->workspace_bytes));
-    return GT_OK;
 }
 
 /* Behind a kernel that idles, so that the host has queued all the runs before the first starts. */

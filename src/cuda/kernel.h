@@ -13,7 +13,7 @@
 #ifndef GT_CUDA_KERNEL_H
 #define GT_CUDA_KERNEL_H
 
-#include "cuda/lane.h"
+#include "cuda/workspace.h"
 
 typedef struct {
     CUmodule module;
@@ -67,13 +67,6 @@ gt_status gt_cuda_start(gt_cuda_lane *lane, const CUDA_KERNEL_NODE_PARAMS *node,
 /* The arguments after the grid point at the kernel's parameters. */
 #define GT_CUDA_RUN(lane, kernel, grid, ...)                                                       \
     gt_cuda_run(lane, kernel, grid, (void **)(const void *[]){__VA_ARGS__})
-
-/* Scratch memory for the step in hand, aligned to 256 bytes. A second call may move it. */
-gt_status gt_cuda_workspace(gt_cuda_lane *lane, int64_t bytes, char **out);
-/* The same for timing candidates, whose needs are then forgotten. */
-gt_status gt_cuda_trial_workspace(gt_cuda_lane *lane, int64_t bytes, char **out);
-/* Gives every workspace of the stream the size that steps have needed. */
-gt_status gt_cuda_even_workspaces(gt_cuda_lane *lane);
 
 /* Seconds that `work` takes on the device, or a huge number if it fails. Waits. */
 double gt_cuda_time(gt_cuda_lane *lane, bool (*work)(void *data), void *data);

@@ -51,7 +51,7 @@ gt_status gt_cuda_enter(gt_cuda_lane *lane) {
 gt_status gt_cuda_retire(gt_cuda_lane *lane) {
     if (lane->mode != GT_DIRECT)
         return gt_fail(lane->base.ctx, GT_EDEVICE, "a cache filled while a graph was recorded");
-    GT_CUDA_TRY(lane, cudaDeviceSynchronize(), "running kernels");
+    GT_CUDA_TRY(lane, gt_gpu_synchronize(lane->gpu), "running kernels");
     lane->generation++;
     return GT_OK;
 }
@@ -78,14 +78,6 @@ static gt_status use_stream(gt_lane *base, int number) {
     return GT_OK;
 }
 
-static void release_workspaces(gt_stream *stream) {
-    for (int i = 0; i < GT_WORKSPACES; i++) {
-        gt_block_release(stream->workspaces[i]);
-        stream->workspaces[i] = NULL;
-    }
-    stream->workspace_bytes = 0;
-}
-
 static void close_lane(gt_lane *base) {
     gt_cuda_lane *lane = (gt_cuda_lane *)base;
     gt_driver.set_context(lane->gpu->context);
@@ -93,8 +85,8 @@ static void close_lane(gt_lane *base) {
         if (!stream->handle)
             continue;
         (void)cudaStreamSynchronize(stream->handle);
-        release_workspaces(stream);
-        gt_cuda_disown(lane->gpu, stream->key);
+        gt_cuda_drop_workspaces(lane, stream);
+        gt_pool_disown(&lane->gpu->pool, stream->key);
         (void)cudaStreamDestroy(stream->handle);
     }
     for (int i = 0; i < GT_COUNT(lane->marks) && lane->marks[i]; i++)
@@ -136,13 +128,13 @@ static gt_status wait_for(gt_lane *base, int number) {
     gt_cuda_lane *lane = (gt_cuda_lane *)base;
     GT_TRY(gt_cuda_enter(lane));
     if (number < 0 && base->many_streams)
-        GT_CUDA_TRY(lane, cudaDeviceSynchronize(), "running kernels");
+        GT_CUDA_TRY(lane, gt_gpu_synchronize(lane->gpu), "running kernels");
     else if (lane->streams[GT_MAX(number, 0)].handle)
         GT_CUDA_TRY(lane, cudaStreamSynchronize(lane->streams[GT_MAX(number, 0)].handle),
                     "running kernels");
     if (!lane->fault->raised)
         return GT_OK;
-    GT_CUDA_TRY(lane, cudaDeviceSynchronize(),
+    GT_CUDA_TRY(lane, gt_gpu_synchronize(lane->gpu),
                 "running kernels"); /* another stream may be writing it */
     gt_fault fault = *lane->fault;
     lane->fault->raised = 0;
@@ -223,20 +215,14 @@ static gt_status peer_access(gt_lane *base, gt_lane *other, int change, bool *en
                     change ? gt_driver.enable_peer(peer->context, 0)
                            : gt_driver.disable_peer(peer->context),
                     "changing peer access");
+    if (change && gpu->ordinal != peer->ordinal && !gt_gpu_admit(peer, gpu))
+        return gt_fail(base->ctx, GT_EDEVICE, "device %d cannot reach the memory of device %d",
+                       gpu->base.index, peer->base.index);
     pthread_mutex_lock(&gpu->lock);
     gpu->peers ^= bit;
     pthread_mutex_unlock(&gpu->lock);
     *enabled = change;
     return GT_OK;
-}
-
-/* Workspaces go too. Steps then take what room there is, or find a way with less. */
-static void trim(gt_lane *base) {
-    gt_cuda_lane *lane = (gt_cuda_lane *)base;
-    for (gt_stream *stream = lane->streams; stream < lane->streams + GT_MAX_STREAMS; stream++)
-        release_workspaces(stream);
-    lane->generation++;
-    gt_cuda_trim(base);
 }
 
 static void *native_stream(gt_lane *base) {
@@ -251,7 +237,7 @@ const gt_backend gt_cuda_backend = {
     .open = open_lane,
     .close = close_lane,
     .allocate = gt_cuda_allocate,
-    .trim = trim,
+    .trim = gt_cuda_trim,
     .memory = gt_cuda_memory,
     .transfer = transfer,
     .copy_across = copy_across,

@@ -6,29 +6,28 @@
 #include <pthread.h>
 
 #include "core/context.h"
+#include "core/pool.h"
 #include "cuda/driver.h"
 #include "cuda/probe.h"
 #include "cuda/table.h"
 #include "kernels/cuda/arguments.h"
 
 typedef struct {
-    int64_t bytes;
-    uint64_t stream; /* a gt_lane.stream_key, or a value of allocator.c's own */
-    char *data;
-} gt_spare;
-
-typedef struct {
     gt_device base;
     int ordinal; /* CUDA's number */
     bool extra;  /* a second context on a card, standing in for another card */
     gt_card card;
-    char problem[640];    /* why it cannot be used, or empty */
+    char problem[640]; /* why it cannot be used, or empty */
+    gt_pool pool;
+    _Atomic uint64_t visitors; /* the cards that may reach the pool's memory, as bits by ordinal */
+    /* Held while a stream records a graph, and to wait for the whole device, which CUDA refuses
+     * to do meanwhile, whichever thread asks. */
+    pthread_mutex_t recording;
     pthread_mutex_t lock; /* guards the rest */
     CUcontext context;
     char broken[512]; /* the first error that the context did not survive */
     uint64_t peers;   /* devices whose memory it may reach, as bits */
-    gt_spare *spares; /* cached memory, by size and then address */
-    int spare_count, spare_room;
+
 } gt_gpu;
 
 /* Steps of a graph that run side by side need separate workspaces. */
@@ -38,7 +37,8 @@ typedef struct {
     cudaStream_t handle;
     uint64_t key;
     gt_block *workspaces[GT_WORKSPACES];
-    int64_t workspace_bytes; /* the most that a step has needed, trials aside */
+    int64_t workspace_bytes;           /* the most that a step has needed, trials aside */
+    int64_t failed_bytes, failed_room; /* the last request that found no place, and the room then */
 } gt_stream;
 
 typedef enum {
@@ -53,9 +53,12 @@ typedef struct {
     gt_gpu *gpu;
     cudaStream_t stream; /* the current one */
     gt_launch_mode mode;
-    gt_graph *graph;     /* being recorded or patched */
-    int workspace;       /* which of the stream's the step in hand uses */
-    uint64_t generation; /* rises when something that graphs point at goes away */
+    gt_graph *graph;      /* being recorded or patched */
+    int workspace;        /* which of the stream's the step in hand uses */
+    uint64_t generation;  /* rises when something that graphs point at goes away */
+    bool short_of_memory; /* the step in hand has been refused some */
+    int64_t awaited_room; /* with this much, the graph being recorded might be faster; or 0 */
+    bool warned[GT_OP_COUNT][2]; /* of a plain kernel, by kind and by short_of_memory */
     gt_block mailbox;
     gt_fault *fault; /* in host memory that kernels can write */
     gt_table kernels, products, dnn_plans;
@@ -93,10 +96,17 @@ gt_status gt_gpu_open(gt_context *ctx, gt_gpu *gpu);
 /* ---- allocator.c ---- */
 
 gt_status gt_cuda_allocate(gt_lane *base, int64_t bytes, bool pinned_host, gt_block *block);
-void gt_cuda_trim(gt_lane *base);
-gt_status gt_cuda_memory(gt_lane *base, int64_t *free_bytes, int64_t *total, int64_t *cached);
-/* After a stream has finished for good: any other may take the memory cached for it. */
-void gt_cuda_disown(gt_gpu *gpu, uint64_t stream);
+void gt_cuda_trim(gt_lane *base, bool workspaces);
+gt_status gt_cuda_memory(gt_lane *base, gt_memory *out);
+void gt_gpu_open_pool(gt_gpu *gpu);
+/* Lets another card's kernels reach this one's memory. */
+bool gt_gpu_admit(gt_gpu *gpu, const gt_gpu *visitor);
+/* Waits for all of the device's streams. Nothing else may call cudaDeviceSynchronize. */
+cudaError_t gt_gpu_synchronize(gt_gpu *gpu);
+
+/* ---- workspace.c ---- */
+
+void gt_cuda_drop_workspaces(gt_cuda_lane *lane, gt_stream *stream);
 
 /* ---- foreign.c ---- */
 

@@ -3,7 +3,6 @@
 
 #include "cuda/kernel.h"
 #include "cuda/libraries.h"
-#include "runtime/runtime.h"
 
 static const struct {
     gt_launcher *launcher;
@@ -75,6 +74,7 @@ unsigned gt_cuda_frozen(gt_lane *base, const gt_task *task) {
 gt_status gt_cuda_launch(gt_lane *base, const gt_step *step) {
     gt_cuda_lane *lane = (gt_cuda_lane *)base;
     GT_TRY(gt_cuda_enter(lane));
+    lane->short_of_memory = false;
     return launcher_of(step->tasks->kind)(lane, step);
 }
 

@@ -27,7 +27,8 @@ typedef struct {
 typedef struct {
     void *handle; /* NULL if cuDNN has no engine for the problem */
     int64_t workspace_bytes;
-    int candidates; /* above 1 while they have yet to be timed */
+    int64_t retry_room; /* see gt_cuda_before_planning; for a plan with no handle */
+    int candidates;     /* above 1 while they have yet to be timed */
     void *others[GT_MAX_CANDIDATES];
     int64_t other_bytes[GT_MAX_CANDIDATES];
     char key[GT_DNN_KEY_BYTES];
@@ -37,7 +38,8 @@ typedef struct {
 gt_status gt_dnn_convolution(gt_cuda_lane *lane, const gt_conv_problem *problem, int64_t limit,
                              gt_dnn_plan **out);
 
-/* Overwrites the result. The first call times the candidates. False if cuDNN refuses. */
+/* Overwrites the result. The first call times the candidates. False if cuDNN refuses, and the plan
+ * then has no handle. */
 bool gt_dnn_run(gt_cuda_lane *lane, gt_dnn_plan *plan, const gt_dnn_pointers *pointers,
                 void *workspace);
 

@@ -9,55 +9,63 @@
 #include "door/tags.h"
 #include "queue/queue.h"
 
-static gt_status out_of_memory(gt_lane *lane, bool pinned, int64_t bytes) {
-    int64_t free_bytes = 0, total = 0, cached = 0;
-    gt_device *device = pinned ? lane->ctx->devices[0] : lane->device;
-    GT_TRY(device->backend->memory(lane, &free_bytes, &total, &cached));
+static gt_status out_of_memory(gt_lane *lane, gt_device *device, int64_t bytes) {
+    gt_memory memory;
+    GT_TRY(device == lane->device ? gt_lane_memory(lane, &memory)
+                                  : device->backend->memory(lane, &memory));
     return gt_fail(lane->ctx, GT_ENOMEM,
-                   "out of memory on %s: asked for %s; tensors hold %s, and %s of %s is free. "
+                   "out of memory on %s: asked for %s; tensors hold %s, and %s of %s is free%s. "
                    "Garbage and cached memory were released first. Use a smaller batch, or drop "
                    "tensors that are no longer needed.",
                    gt_device_text(device).text, gt_bytes_text(bytes).text,
-                   gt_bytes_text(device->bytes).text, gt_bytes_text(free_bytes).text,
-                   gt_bytes_text(total).text);
+                   gt_bytes_text(device->bytes).text, gt_bytes_text(memory.free_bytes).text,
+                   gt_bytes_text(memory.total).text,
+                   device->cap ? " under GTRUN_DEVICE_MEMORY" : "");
 }
 
-static gt_status allocate_or_make_room(gt_lane *lane, bool pinned, int64_t bytes, gt_block *block) {
+/* A launch may need scratch memory, and cannot collect. So garbage is never left to take more than
+ * half of the room that a device had after the last collection. */
+static gt_status leave_room_for_launches(gt_lane *lane, int64_t bytes) {
     gt_context *ctx = lane->ctx;
-    const gt_backend *backend = lane->device->backend;
-    gt_status status = backend->allocate(lane, bytes, pinned, block);
+    if (lane->device->bytes + bytes <= lane->collect_at)
+        return GT_OK;
+    if (lane->collect_at && ctx->collect)
+        ctx->collect(ctx->collect_data);
+    gt_memory memory;
+    GT_TRY(gt_lane_memory(lane, &memory));
+    int64_t room = memory.free_bytes + memory.cached;
+    if (bytes <= room)
+        lane->collect_at = lane->device->bytes + bytes + (room - bytes) / 2;
+    return GT_OK;
+}
+
+/* Each remedy costs more than the one before it. */
+static gt_status allocate_or_make_room(gt_lane *lane, gt_device *device, int64_t bytes,
+                                       gt_block **out) {
+    gt_context *ctx = lane->ctx;
+    gt_status status = gt_block_create(lane, device, bytes, out);
     if (status != GT_ENOMEM)
         return status;
     GT_TRY(gt_flush_all(ctx));
     if (ctx->collect)
         ctx->collect(ctx->collect_data);
-    status = backend->allocate(lane, bytes, pinned, block);
-    if (status != GT_ENOMEM)
-        return status;
-    backend->trim(lane);
-    status = backend->allocate(lane, bytes, pinned, block);
-    return status == GT_ENOMEM ? out_of_memory(lane, pinned, bytes) : status;
+    status = gt_block_create(lane, device, bytes, out);
+    for (int workspaces = 0; workspaces <= 1 && status == GT_ENOMEM; workspaces++) {
+        lane->device->backend->trim(lane, workspaces);
+        status = gt_block_create(lane, device, bytes, out);
+    }
+    return status == GT_ENOMEM ? out_of_memory(lane, device, bytes) : status;
 }
 
 gt_status gt_block_allocate(gt_context *ctx, gt_device *device, gt_device *pinned, int64_t bytes,
                             gt_block **out) {
     gt_lane *lane;
     GT_TRY(gt_lane_for(ctx, pinned ? pinned : device, &lane));
-    gt_block *block = malloc(sizeof *block);
-    if (!block)
-        return gt_fail(ctx, GT_ENOMEM, "out of host memory");
-    *block = (gt_block){.references = 1, .device = device, .stream = lane->stream_key};
-    gt_status status = allocate_or_make_room(lane, pinned != NULL, bytes, block);
-    if (status != GT_OK) {
-        free(block);
-        return status;
-    }
-    int64_t held = atomic_fetch_add(&device->bytes, block->bytes) + block->bytes;
-    if (held > device->peak_bytes)
-        device->peak_bytes = held;
+    if (device->index > 0)
+        GT_TRY(leave_room_for_launches(lane, bytes));
+    GT_TRY(allocate_or_make_room(lane, device, bytes, out));
     ctx->allocated = true;
-    gt_queue_note_allocation(lane, block->bytes);
-    *out = block;
+    gt_queue_note_allocation(lane, (*out)->bytes);
     return GT_OK;
 }
 

@@ -7,7 +7,7 @@
 enum {
     MAX_SEGMENTS = 512, /* a recurrent net unrolled over 50 clones has about 150 */
     BUCKETS = 1024,
-    MAX_FAILURES = 3, /* attempts to record one segment */
+    MAX_FAILURES = 10, /* each doubles the pause before a segment is recorded again */
     OPERANDS = GT_MAX_STEPS * GT_MAX_OPERANDS,
     BLOCK_SLOTS = 8192,
     TASK_WORDS = 2 + GT_MAX_INTEGERS + GT_MAX_SCALARS + GT_MAX_OPERANDS * (3 + 2 * GT_MAX_DIMS),
@@ -216,14 +216,18 @@ static bool patch_and_launch(gt_lane *lane, gt_segment *segment, const gt_step *
 }
 
 bool gt_replay_launch(gt_lane *lane, gt_segment *segment, const gt_step *steps, int count) {
-    if (count < 2 || segment->sightings < 2 || segment->failures >= MAX_FAILURES)
+    if (count < 2 || segment->sightings < 2)
         return false;
     if (segment->graph && patch_and_launch(lane, segment, steps, count))
         return true;
     drop_graph(lane, segment); /* it may have gone stale, as when a workspace moves */
-    if (record(lane, segment, steps, count) && patch_and_launch(lane, segment, steps, count))
+    if (record(lane, segment, steps, count) && patch_and_launch(lane, segment, steps, count)) {
+        segment->failures = 0;
         return true;
+    }
     drop_graph(lane, segment);
-    segment->failures++;
+    /* The cause may pass, as a lack of memory does. */
+    segment->failures += segment->failures < MAX_FAILURES;
+    segment->sightings = 2 - (1 << segment->failures);
     return false;
 }

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "cpu/cpu.h"
 #include "queue/profile.h"
@@ -113,9 +114,31 @@ gt_status gt_default_device(gt_context *ctx, bool cuda, gt_device **out) {
     return cuda ? gt_cuda_device(ctx, ctx->current_device, out) : GT_OK;
 }
 
+/* GTRUN_DEVICE_MEMORY is a whole number and a unit, as in 4G or 1500MiB. */
+static gt_status read_cap(gt_context *ctx, gt_device *device) {
+    static const char *const units[] = {"M", "MB", "MiB", "G", "GB", "GiB"};
+    const char *text = getenv("GTRUN_DEVICE_MEMORY");
+    if (!text || !*text)
+        return GT_OK;
+    char *unit;
+    int64_t amount = strtoll(text, &unit, 10);
+    for (int i = 0; i < GT_COUNT(units) && amount > 0 && amount <= INT32_MAX; i++) {
+        if (strcasecmp(unit, units[i]) == 0) {
+            device->cap = amount << (*units[i] == 'G' ? 30 : 20);
+            return GT_OK;
+        }
+    }
+    return gt_fail(ctx, GT_EINVAL,
+                   "GTRUN_DEVICE_MEMORY: expected a whole number of M or G, such as 1500M or 4G, "
+                   "got \"%.100s\"",
+                   text);
+}
+
 gt_status gt_lane_open(gt_context *ctx, gt_device *device, gt_lane **out) {
-    if (device->index > 0)
+    if (device->index > 0) {
         GT_TRY(gt_discover(ctx));
+        GT_TRY(read_cap(ctx, device));
+    }
     if (ctx->devices[device->index] != device)
         return gt_fail(ctx, GT_EINVAL,
                        "the tensor is on a device that this Lua state does not use");
