@@ -5,7 +5,7 @@
 
 local cases = require("./layer_cases")
 local gt = require("gt")
-local json = require("dkjson")
+local json = require("gtrun.base.json")
 local lapp = require("pl.lapp")
 
 local opt = lapp([[

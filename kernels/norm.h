@@ -57,4 +57,15 @@ GT_INLINE void gt_norm_backward_rows(double *rows, double inverse_std, double we
     rows[GT_NORM_DX_SHIFT] = count > 0 ? -scale * sum / count : 0;
 }
 
+/* Group normalisation's table has a column for each channel of each sample, and two more rows: the
+ * sample's shares of the parameters' gradients. */
+enum { GT_GROUP_DWEIGHT = GT_NORM_ROWS, GT_GROUP_DBIAS, GT_GROUP_ROWS };
+
+/* As gt_norm_backward_rows, with sums over the group in which each channel has its own weight. */
+GT_INLINE void gt_group_backward_rows(double *rows, double inverse_std, double weight, double sum,
+                                      double dot, double count) {
+    gt_norm_backward_rows(rows, inverse_std, 1, sum, dot, count);
+    rows[GT_NORM_DY_SCALE] *= weight;
+}
+
 #endif

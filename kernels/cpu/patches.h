@@ -51,7 +51,8 @@ GT_VECTORISED static void GT_REAL_NAME(fill_planes)(void *planes, const void *va
     }
 }
 
-GT_VECTORISED static void GT_REAL_NAME(add_array)(void *to, const void *from, int64_t count) {
+GT_VECTORISED __attribute__((unused)) static void
+GT_REAL_NAME(add_array)(void *to, const void *from, int64_t count) {
 #pragma omp simd
     for (int64_t i = 0; i < count; i++)
         ((real *)to)[i] += ((const real *)from)[i];

@@ -79,7 +79,7 @@ template <class T> __global__ void gt_conv_grad_weight(gt_conv_arguments p) {
                 share += gt_open(gt_at<T>(p.y, o.n, tap.n, o.h, o.w)) *
                          gt_open(gt_at<T>(p.x, o.n, c, h, w));
         }
-double sum = p.factor * gt_across<gt_by_sum, GT_BLOCK>((double)share);
+        double sum = p.factor * gt_across<gt_by_sum, GT_BLOCK>((double)share);
         T &weight = gt_at<T>(p.w, tap.n, tap.c, tap.h, tap.w);
         if (threadIdx.x == 0)
             weight = gt_as<T>(p.add ? sum + gt_open(weight) : sum);

@@ -18,13 +18,8 @@ function SpatialAdaptiveMaxPooling:__init(W, H)
 end
 
 irregularPooling.define(SpatialAdaptiveMaxPooling, function(layer, input)
-  local size, axes = grid.measure(layer, input, 3), {}
-  for i, letter in ipairs({ "H", "W" }) do
-    local places = resampling.adaptive(size[#size - 2 + i], layer[letter]).sources:add(-1)
-    places = grid.bring(layer, letter, places, input, grid.classBeside(input, "Long"))
-    axes[i] = places:view(1, layer[letter], -1)
-  end
-  return axes
+  local size = grid.measure(layer, input, 3)
+  return { resampling.adaptive(size[#size - 1], layer.H), resampling.adaptive(size[#size], layer.W) }
 end)
 
 return SpatialAdaptiveMaxPooling

@@ -10,26 +10,16 @@ local resampling = require("nn.internal.resampling")
 ---@field mode "simple"|"average"|"bilinear"
 local SpatialReSamplingEx, parent = torch.class("nn.SpatialReSamplingEx", "nn.Module", nn)
 
----The taps of one dimension. The first two modes work in blocks of a whole number of pixels.
+---The bands of one dimension. The first two modes work in blocks of a whole number of pixels.
 local MODES = { bilinear = resampling.linear }
 
 function MODES.simple(side, count)
-  local places = torch.LongTensor():range(0, count - 1)
-  return {
-    sources = (count >= side and places:div(-(-count // side)) or places:mul(side // count)):add(
-      1
-    ),
-  }
+  return resampling.picked(side, count, math.max(side // count, 1), -(-count // side))
 end
 
 function MODES.average(side, count)
-  if count >= side then
-    return {
-      sources = MODES.simple(side, count).sources:view(count, 1),
-      weights = torch.DoubleTensor(count, 1):fill(1),
-    }
-  end
-  return resampling.adaptive(side // count * count, count)
+  return count >= side and MODES.simple(side, count)
+    or resampling.adaptive(side, count, side // count * count)
 end
 
 local SETTINGS = {
@@ -69,11 +59,16 @@ resampling.define(SpatialReSamplingEx, function(layer, input)
     check.size("oheight", layer.oheight or layer.rheight * sides[layer.yDim] + 0.5),
     check.size("owidth", layer.owidth or layer.rwidth * sides[layer.xDim] + 0.5),
   }
-  local axes = {}
-  for dim = layer.yDim, #sides do
-    axes[#axes + 1] = MODES[layer.mode](sides[dim], wanted[#axes + 1] or sides[dim])
+  local mode, axes = MODES[layer.mode], {}
+  for i, count in ipairs(wanted) do
+    axes[i] = mode(sides[layer.yDim + i - 1], count)
   end
-  return axes
+  local rest = 1 -- the dimensions after those two stay as they are, and count as one
+  for dim = layer.xDim + 1, #sides do
+    rest = rest * sides[dim]
+  end
+  axes[3] = rest > 1 and resampling.picked(rest, rest, 1, 1) or nil
+  return axes, layer.yDim
 end)
 
 return SpatialReSamplingEx

@@ -5,7 +5,6 @@ local grid = require("nn.internal.grid")
 local kernels = require("gtrun.base.kernels")
 local nn, torch = require("nn"), require("torch")
 local volume = require("nn.internal.volume")
-local window = require("nn.internal.window")
 
 ---@class nn.VolumetricConvolution : nn.Module
 ---@field weight torch.Tensor nOutputPlane x nInputPlane x kT x kH x kW
@@ -52,9 +51,7 @@ end
 ---@return torch.Tensor output
 function VolumetricConvolution:updateOutput(input)
   local output = grid.resize(self.output, input, outputSize(self, input))
-  local frames, filters = volume.blankFrames(self, output), volume.filters(self, self.weight)
-  kernels.conv(frames, volume.stack(self, input), filters, self.bias, window.of(self, 1))
-  volume.framesFirst(output):copy(frames)
+  kernels.volume_conv(output, input, self.weight, self.bias, volume.settings(self))
   return output
 end
 
@@ -66,15 +63,9 @@ function VolumetricConvolution:updateGradInput(input, gradOutput)
     return nil
   end
   grid.checkGradient(gradOutput, input, outputSize(self, input))
-  local stack, filters = volume.blankStack(self, input), volume.filters(self, self.weight)
-  kernels.conv_grad_input(
-    stack,
-    stack,
-    volume.frames(self, gradOutput),
-    filters,
-    window.of(self, 1)
-  )
-  return volume.unstack(self, self.gradInput:resizeAs(input):zero(), stack)
+  grid.resize(self.gradInput, input, input:size():totable())
+  kernels.volume_conv_grad_input(self.gradInput, gradOutput, self.weight, volume.settings(self))
+  return self.gradInput
 end
 
 ---@param input torch.Tensor
@@ -83,14 +74,14 @@ end
 function VolumetricConvolution:accGradParameters(input, gradOutput, scale)
   if self.gradWeight then
     grid.checkGradient(gradOutput, input, outputSize(self, input))
-    kernels.conv_grad_weight(
-      volume.filters(self, self.gradWeight),
-      volume.stack(self, input),
-      volume.frames(self, gradOutput),
-      self.bias and self.gradBias,
+    kernels.volume_conv_grad_weight(
+      self.gradWeight,
+      input,
+      gradOutput,
       scale or 1,
-      window.of(self, 1)
+      volume.settings(self)
     )
+    volume.addBiasGradient(self, gradOutput, scale or 1)
   end
 end
 

@@ -6,7 +6,6 @@ local grid = require("nn.internal.grid")
 local kernels = require("gtrun.base.kernels")
 local nn, torch = require("nn"), require("torch")
 local volume = require("nn.internal.volume")
-local window = require("nn.internal.window")
 
 ---@class nn.VolumetricFullConvolution : nn.Module
 ---@field weight torch.Tensor nInputPlane x nOutputPlane x kT x kH x kW
@@ -75,13 +74,12 @@ end
 function VolumetricFullConvolution:updateOutput(input)
   local volumes, size = split(self, input)
   local output = grid.resize(self.output, volumes, size)
-  local stack, filters = volume.blankStack(self, output), volume.filters(self, self.weight)
-  kernels.conv_grad_input(stack, stack, volume.frames(self, volumes), filters, window.of(self, 1))
+  kernels.volume_conv_grad_input(output, volumes, self.weight, volume.settings(self))
   if self.bias then
-    local frames = volume.framesFirst(output)
-    frames:copy(self.bias:view(1, 1, -1, 1, 1):expandAs(frames))
+    local bias = #size == 5 and self.bias:view(1, -1, 1, 1, 1) or self.bias:view(-1, 1, 1, 1)
+    output:add(bias:expandAs(output))
   end
-  return volume.unstack(self, self.bias and output or output:zero(), stack)
+  return output
 end
 
 ---@param input any
@@ -95,9 +93,8 @@ function VolumetricFullConvolution:updateGradInput(input, gradOutput)
   grid.checkGradient(gradOutput, volumes, size)
   local gradient = type(self.gradInput) == "table" and (self.gradInput[1] or volumes.new())
     or self.gradInput
-  local frames, filters = volume.blankFrames(self, volumes), volume.filters(self, self.weight)
-  kernels.conv(frames, volume.stack(self, gradOutput), filters, nil, window.of(self, 1))
-  volume.framesFirst(gradient:resizeAs(volumes)):copy(frames)
+  grid.resize(gradient, volumes, volumes:size():totable())
+  kernels.volume_conv(gradient, gradOutput, self.weight, nil, volume.settings(self))
   self.gradInput = gradient
   if like then
     local zero = grid.scratch(self, "zero", like, { 1 }):zero()
@@ -113,21 +110,15 @@ function VolumetricFullConvolution:accGradParameters(input, gradOutput, scale)
   local volumes, size = split(self, input)
   grid.checkGradient(gradOutput, volumes, size)
   if self.gradWeight then
-    kernels.conv_grad_weight(
-      volume.filters(self, self.gradWeight),
-      volume.stack(self, gradOutput),
-      volume.frames(self, volumes),
-      nil,
+    kernels.volume_conv_grad_weight(
+      self.gradWeight,
+      gradOutput,
+      volumes,
       scale or 1,
-      window.of(self, 1)
+      volume.settings(self)
     )
   end
-  if self.bias and self.gradBias then
-    local images = grid
-      .dense(self, "gradOutput", gradOutput)
-      :view(#size == 5 and size[1] or 1, self.nOutputPlane, size[#size - 2], -1)
-    kernels.bias_grad(self.gradBias, images, scale or 1)
-  end
+  volume.addBiasGradient(self, gradOutput, scale or 1)
 end
 
 return VolumetricFullConvolution

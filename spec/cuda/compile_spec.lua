@@ -40,6 +40,17 @@ local WORK = {
     K.batch_norm_grad(y, table32, z, dz, nil, nil, nil, true, 1)
     K.pool_grad(dz, x, y, choice, 3, 3, 2, 2, 1, 1, 1, 1, 0)
   end,
+  ["resampling, group norm and volumes"] = function(class)
+    local x = image(class, 1, 2, 6, 6)
+    for _, layer in ipairs({
+      nn.SpatialAdaptiveAveragePooling(1, 1),
+      nn.SpatialAdaptiveMaxPooling(3, 3),
+      require("gt").nn.GroupNorm(1, 2),
+    }) do
+      layer:updateGradInput(x, layer:type(class):forward(x))
+    end
+    nn.VolumetricConvolution(1, 1, 2, 2, 2):type(class):forward(x)
+  end,
   ["padding and joining"] = function(class)
     local x = image(class, 2, 8, 3, 3)
     local y = x.new()

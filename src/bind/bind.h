@@ -176,7 +176,7 @@ gtl_opener gtl_open_index, gtl_open_random, gtl_open_layers, gtl_open_scale, gtl
     gtl_open_system;
 gtl_opener gtl_open_attention, gtl_open_rnn, gtl_open_custom, gtl_open_formulas;
 gtl_opener gtl_open_settings, gtl_open_storages, gtl_open_tensors;
-gtl_opener gtl_open_gzip;
+gtl_opener gtl_open_gzip, gtl_open_grids;
 gtl_opener gtl_open_locations, gtl_open_dlpack;
 gtl_opener gtl_open_maths, gtl_open_linalg;
 gtl_opener gtl_open_files, gtl_open_trace;

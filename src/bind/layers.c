@@ -152,4 +152,5 @@ static const gtl_binding bindings[] = {
 
 void gtl_open_layers(lua_State *L, const gtl_module *module) {
     gtl_register(L, module, bindings, GT_COUNT(bindings));
+    gtl_open_grids(L, module);
 }

@@ -9,7 +9,7 @@
 #include "kernels/pad.h"
 #include "kernels/window.h"
 
-enum { GT_MAX_OPERANDS = 10, GT_MAX_INTEGERS = 10, GT_MAX_SCALARS = 8 };
+enum { GT_MAX_OPERANDS = 10, GT_MAX_INTEGERS = 13, GT_MAX_SCALARS = 8 };
 
 /* Long enough that the queue may be cut before it: nothing fuses across its start. */
 enum { GT_OP_HEAVY = 1 << 0 };
@@ -119,6 +119,11 @@ typedef struct {
                    #op " and " #twin " share " #operand)
 GT_SAME_PLACE(sort, mode, in);
 GT_SAME_PLACE(class_loss, class_loss_grad, class_weights);
+GT_SAME_PLACE(conv, volume_conv, bias);
+GT_SAME_PLACE(conv_grad_weight, volume_conv_grad_weight, input);
+GT_SAME_PLACE(resample, window_max, bands);
+GT_SAME_PLACE(resample, window_max_grad, bands);
+GT_SAME_PLACE(group_stats, group_grads, weight);
 GT_SAME_PLACE(recur, recur_grad, weights);
 
 /* An op that has passed the door: one device, no harmful overlap, layouts as ops.def promises. */

@@ -3,6 +3,7 @@
  * takes anything. So a convolution fails only if its own tensors do not fit. */
 #include <math.h>
 
+#include "core/volume.h"
 #include "cuda/kernel.h"
 #include "cuda/libraries.h"
 
@@ -285,4 +286,28 @@ gt_status gt_cuda_conv(gt_cuda_lane *lane, const gt_step *step) {
                      !lane->base.ctx->settings.deterministic;
     GT_TRY(run_somehow(&c, step->tasks));
     return c.stats ? gt_cuda_program(lane, &(gt_step){c.stats, 1}) : GT_OK;
+}
+
+gt_status gt_cuda_volume_conv(gt_cuda_lane *lane, const gt_step *step) {
+    const gt_task *task = step->tasks;
+    gt_task flat = gt_task_as_2d(task);
+    gt_volume_geometry g = gt_task_volume_geometry(task);
+    convolution c = describe(lane, &flat, false);
+    c.problem.geometry = g.frame;
+    c.problem.time = g.time;
+    bool done = false;
+    GT_TRY(run_library_somehow(&c, &done));
+    if (done)
+        return GT_OK;
+    gt_cuda_warn_of_plain_kernel(lane, task, "cuDNN");
+    const gt_view *result = flat.kind == GT_OP_CONV              ? c.y
+                            : flat.kind == GT_OP_CONV_GRAD_INPUT ? c.x
+                                                                 : c.w;
+    gt_conv_arguments p = arguments_of(&c);
+    const gt_kernel *kernel;
+    GT_TRY(gt_cuda_kernel(lane, &kernel, "volume.cu", "gt_volume_conv<%s, %d>", gt_c_type(result),
+                          (int)(flat.kind - GT_OP_CONV)));
+    return GT_CUDA_RUN(lane, kernel, gt_grid_for(result->count * 32), &g, &result->data,
+                       &result->count, &c.x->data, &c.w->data, &c.y->data, &p.bias, &p.add,
+                       &p.factor);
 }

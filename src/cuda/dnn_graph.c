@@ -50,10 +50,11 @@ cudnnDataType_t gt_dnn_type(gt_dtype type) {
 gt_descriptor gt_dnn_tensor(gt_dnn_builder *b, int64_t id, cudnnDataType_t type, gt_dnn_shape shape,
                             gt_dnn_place place) {
     gt_descriptor d = gt_dnn_create(b, CUDNN_BACKEND_TENSOR_DESCRIPTOR);
+    int rank = shape.size[4] ? 5 : 4;
     gt_dnn_set(b, d, CUDNN_ATTR_TENSOR_UNIQUE_ID, CUDNN_TYPE_INT64, 1, &id);
     gt_dnn_set(b, d, CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, 1, &type);
-    gt_dnn_set(b, d, CUDNN_ATTR_TENSOR_DIMENSIONS, CUDNN_TYPE_INT64, 4, shape.size);
-    gt_dnn_set(b, d, CUDNN_ATTR_TENSOR_STRIDES, CUDNN_TYPE_INT64, 4, shape.stride);
+    gt_dnn_set(b, d, CUDNN_ATTR_TENSOR_DIMENSIONS, CUDNN_TYPE_INT64, rank, shape.size);
+    gt_dnn_set(b, d, CUDNN_ATTR_TENSOR_STRIDES, CUDNN_TYPE_INT64, rank, shape.stride);
     gt_dnn_set(b, d, CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, CUDNN_TYPE_INT64, 1, &(int64_t){16});
     gt_dnn_set(b, d, CUDNN_ATTR_TENSOR_IS_VIRTUAL, CUDNN_TYPE_BOOLEAN, 1,
                &(bool){place == GT_DNN_VIRTUAL});

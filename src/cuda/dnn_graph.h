@@ -29,7 +29,7 @@ void gt_dnn_add(gt_dnn_builder *b, gt_descriptor operation);
 cudnnDataType_t gt_dnn_type(gt_dtype type);
 
 typedef struct {
-    int64_t size[4], stride[4];
+    int64_t size[5], stride[5]; /* with a last size of 0 for four dimensions */
     gt_descriptor starts; /* of each sample, in place of stride[0]: a "ragged" tensor. Or NULL. */
 } gt_dnn_shape;
 

@@ -23,6 +23,14 @@ static const struct {
     [GT_OP_CONV] = {gt_cuda_conv, true},
     [GT_OP_CONV_GRAD_INPUT] = {gt_cuda_conv, true},
     [GT_OP_CONV_GRAD_WEIGHT] = {gt_cuda_conv, true},
+    [GT_OP_VOLUME_CONV] = {gt_cuda_volume_conv, true},
+    [GT_OP_VOLUME_CONV_GRAD_INPUT] = {gt_cuda_volume_conv, true},
+    [GT_OP_VOLUME_CONV_GRAD_WEIGHT] = {gt_cuda_volume_conv, true},
+    [GT_OP_RESAMPLE] = {gt_cuda_resample, false},
+    [GT_OP_WINDOW_MAX] = {gt_cuda_resample, false},
+    [GT_OP_WINDOW_MAX_GRAD] = {gt_cuda_resample, false},
+    [GT_OP_GROUP_STATS] = {gt_cuda_group_sums, true},
+    [GT_OP_GROUP_GRADS] = {gt_cuda_group_sums, true},
     [GT_OP_POOL] = {gt_cuda_pool, false},
     [GT_OP_POOL_GRAD] = {gt_cuda_program, false},
     [GT_OP_PAD] = {gt_cuda_pad, false},
@@ -64,6 +72,8 @@ bool gt_cuda_uses_workspace(const gt_step *step) {
 }
 
 unsigned gt_cuda_frozen(gt_lane *base, const gt_task *task) {
+    if (launcher_of(task->kind) == gt_cuda_volume_conv)
+        return ~GT_FROZEN_SCALARS;
     if (launcher_of(task->kind) == gt_cuda_conv)
         return gt_cuda_conv_frozen((gt_cuda_lane *)base, task);
     if (launcher_of(task->kind) == gt_cuda_attention)

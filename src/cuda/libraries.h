@@ -4,6 +4,7 @@
 
 #include "cuda/lane.h"
 #include "kernels/attention.h"
+#include "kernels/volume.h"
 
 enum { GT_MAX_CANDIDATES = 16, GT_DNN_KEY_BYTES = 512 };
 
@@ -14,6 +15,7 @@ typedef struct {
     gt_geometry geometry;
     bool bias, relu, sums; /* fused into a forward convolution */
     int halvings;          /* see GT_HALVINGS */
+    gt_time_axis time;     /* of a 3-D convolution; otherwise zeros */
 } gt_conv_problem;
 
 /* The ids of its tensors. The sums, floats, are of each channel of y. */

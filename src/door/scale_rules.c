@@ -121,6 +121,12 @@ bool gt_op_linearity(const gt_op *op, gt_linearity *rule) {
         return op->n[0] == GT_END_GELU_GRAD && add_term(rule, GT_BIT(dense, a), GT_NO_SCALAR);
     case GT_OP_CONV: /* the backward pass of a transposed convolution */
         return !op->conv.bias && add_term(rule, GT_BIT(conv, input), GT_NO_SCALAR);
+    case GT_OP_VOLUME_CONV:
+        return !op->volume_conv.bias && add_term(rule, GT_BIT(volume_conv, input), GT_NO_SCALAR);
+    case GT_OP_RESAMPLE:
+        return add_term(rule, GT_BIT(resample, input), GT_NO_SCALAR);
+    case GT_OP_WINDOW_MAX_GRAD:
+        return add_term(rule, GT_BIT(window_max_grad, input), GT_NO_SCALAR);
     case GT_OP_POOL:
         return add_term(rule, GT_BIT(pool, input), GT_NO_SCALAR);
     case GT_OP_PAD:
@@ -136,6 +142,7 @@ bool gt_op_linearity(const gt_op *op, gt_linearity *rule) {
         rule->limits = 1U << GT_UPDATE_LOSS_SCALE;
         return !(op->n[1] & (GT_UPDATE_DECAY | GT_UPDATE_NESTEROV));
     case GT_OP_CONV_GRAD_WEIGHT:
+    case GT_OP_VOLUME_CONV_GRAD_WEIGHT:
         *rule = (gt_linearity){.parameter_scalar = GT_BY_HALVINGS};
         return add_term(rule,
                         GT_BIT(conv_grad_weight, grad_output) | GT_BIT(conv_grad_weight, input),
@@ -144,6 +151,7 @@ bool gt_op_linearity(const gt_op *op, gt_linearity *rule) {
         *rule = (gt_linearity){.parameter_scalar = 0};
         return add_term(rule, GT_BIT(channel_sum, input), GT_NO_SCALAR);
     case GT_OP_NORM_GRADS:
+    case GT_OP_GROUP_GRADS:
         rule->parameter_scalar = 0;
         return gradient_linearity(op, rule);
     case GT_OP_LAYER_NORM_GRAD:

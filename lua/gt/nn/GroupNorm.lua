@@ -13,7 +13,7 @@ local LayerNorm = require("gt.nn.LayerNorm")
 ---@field groups integer
 ---@field features integer channels
 ---@field eps number
-local GroupNorm = torch.class("gt.nn.GroupNorm", "nn.Module", layers)
+local GroupNorm, parent = torch.class("gt.nn.GroupNorm", "nn.Module", layers)
 
 GroupNorm.centres, GroupNorm.reset = true, LayerNorm.reset
 
@@ -31,80 +31,76 @@ end
 
 ---@param self gt.nn.GroupNorm
 ---@param input torch.Tensor
----@return integer count of elements in a group
-local function groupSize(self, input)
+local function checkInput(self, input)
   check.tensor("input", input)
   if input:dim() < 2 or input:size(2) ~= self.features then
     errors.raise("expected a batch with %d channels, got %s", self.features, errors.describe(input))
   end
-  return input:nElement() // input:size(1) // self.groups
 end
 
----@param vector torch.Tensor
----@param like torch.Tensor
----@return torch.Tensor
-local function byChannel(vector, like)
-  local sizes = like:size():fill(1)
-  sizes[2] = vector:size(1)
-  return vector:view(sizes):expandAs(like)
-end
-
----@param input torch.Tensor
+---@param input torch.Tensor batch x channels x any further dimensions
 ---@return torch.Tensor output
 function GroupNorm:updateOutput(input)
-  local size = groupSize(self, input)
-  local standard = self.weight and scratch.like(self, "standard", self.output) or self.output
-  kernels.layer_norm(standard, input, nil, nil, size, true, self.eps)
-  if self.weight then
-    self.output:cmul(standard, byChannel(self.weight, input)):add(byChannel(self.bias, input))
-  end
+  checkInput(self, input)
+  local rows = scratch.wide(self, "rows", input)
+  kernels.group_norm(self.output, rows, input, self.weight, self.bias, self.groups, self.eps)
   return self.output
+end
+
+---@param self gt.nn.GroupNorm
+---@param gradInput? torch.Tensor
+---@param input torch.Tensor
+---@param gradOutput torch.Tensor
+---@param scale? number nil leaves the parameters' gradients alone
+---@return torch.Tensor? gradInput
+local function retrace(self, gradInput, input, gradOutput, scale)
+  checkInput(self, input)
+  check.sameSize("gradOutput", gradOutput, input)
+  local rows = scratch.wide(self, "rows", input)
+  local gradWeight = scale and self.weight and self.gradWeight
+  local gradBias = scale and self.bias and self.gradBias
+  if gradInput or gradWeight or gradBias then
+    kernels.group_norm_grad(
+      gradInput,
+      rows,
+      input,
+      gradOutput,
+      self.weight,
+      gradWeight,
+      gradBias,
+      self.groups,
+      scale or 0
+    )
+  end
+  return gradInput
 end
 
 ---@param input torch.Tensor
 ---@param gradOutput torch.Tensor
 ---@return torch.Tensor? gradInput
 function GroupNorm:updateGradInput(input, gradOutput)
-  local size = groupSize(self, input)
-  check.sameSize("gradOutput", gradOutput, input)
-  if self.gradInput and self.weight then
-    gradOutput =
-      scratch.like(self, "product", input):cmul(gradOutput, byChannel(self.weight, input))
-  end
-  kernels.layer_norm_grad(
-    self.gradInput,
-    input,
-    gradOutput,
-    nil,
-    nil,
-    nil,
-    nil,
-    size,
-    true,
-    self.eps,
-    0
-  )
-  return self.gradInput
+  return retrace(self, self.gradInput, input, gradOutput)
 end
 
 ---@param input torch.Tensor
 ---@param gradOutput torch.Tensor
 ---@param scale? number
 function GroupNorm:accGradParameters(input, gradOutput, scale)
-  if not (self.weight and self.gradWeight) then
-    return
+  retrace(self, nil, input, gradOutput, scale or 1)
+end
+
+---@param input torch.Tensor
+---@param gradOutput torch.Tensor
+---@param scale? number
+---@return torch.Tensor? gradInput
+function GroupNorm:backward(input, gradOutput, scale)
+  if
+    self.updateGradInput ~= GroupNorm.updateGradInput
+    or self.accGradParameters ~= GroupNorm.accGradParameters
+  then
+    return parent.backward(self, input, gradOutput, scale)
   end
-  local standard = scratch.like(self, "standard", input)
-  check.forwarded(standard:isSameSizeAs(input))
-  check.sameSize("gradOutput", gradOutput, input)
-  local product = scratch.like(self, "product", input):cmul(gradOutput, standard)
-  local samples, channels = input:size(1), self.features
-  kernels.bias_grad(self.gradWeight, product:view(samples, channels, -1, 1), scale or 1)
-  kernels.bias_grad(
-    self.gradBias,
-    gradOutput:contiguous():view(samples, channels, -1, 1),
-    scale or 1
-  )
+  return retrace(self, self.gradInput, input, gradOutput, scale or 1)
 end
 
 return GroupNorm

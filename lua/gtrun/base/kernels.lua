@@ -32,6 +32,18 @@
 ---@field batch_norm fun(y: gt.T, rows: gt.T, x: gt.T, ...: any)
 ---After dy: weight, dweight and dbias (each may be nil), training, scale.
 ---@field batch_norm_grad fun(dx: gt.T?, rows: gt.T, x: gt.T, dy: gt.T, ...: any)
+---The 3-D convolutions resize nothing. Their integers: strides, paddings and dilations, for T, H, W.
+---@field volume_conv fun(y: gt.T, x: gt.T, weight: gt.T, bias: gt.T?, ...: integer)
+---@field volume_conv_grad_input fun(dx: gt.T, dy: gt.T, weight: gt.T, ...: integer)
+---@field volume_conv_grad_weight fun(dweight: gt.T, x: gt.T, dy: gt.T, scale: number, ...: integer)
+---Nor do these (src/ops/resample.h). Their integers: channels, three sides read, three written.
+---@field resample fun(y: gt.T, x: gt.T, bands: gt.T, weights: gt.T, ...: integer)
+---@field window_max fun(y: gt.T, winners: gt.T, x: gt.T, bands: gt.T, starts: gt.T?, ...: integer)
+---@field window_max_grad fun(dx: gt.T, winners: gt.T, dy: gt.T, bands: gt.T, ...: integer)
+---After x: weight and bias (each may be nil), groups, epsilon. `rows` is as for batch_norm.
+---@field group_norm fun(y: gt.T, rows: gt.T, x: gt.T, ...: any)
+---After dy: weight, dweight and dbias (each may be nil), groups, scale.
+---@field group_norm_grad fun(dx: gt.T?, rows: gt.T, x: gt.T, dy: gt.T, ...: any)
 ---@field softmax fun(y: gt.T, x: gt.T, logarithm: boolean)
 ---@field softmax_grad fun(dx: gt.T, dy: gt.T, y: gt.T, logarithm: boolean)
 ---After the class weights: whether x holds logits, whether to average, the label to ignore.

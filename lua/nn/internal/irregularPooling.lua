@@ -1,87 +1,96 @@
 -- Max pooling over windows that are not evenly spaced: adaptive and fractional.
 
+local bands = require("nn.internal.bands")
 local check = require("nn.internal.check")
 local errors = require("gtrun.base.errors")
 local grid = require("nn.internal.grid")
-local nn, torch = require("nn"), require("torch")
+local kernels = require("gtrun.base.kernels")
+local nn = require("nn")
 
-local ipairs, unpack = ipairs, table.unpack
+local ipairs = ipairs
 
 local irregularPooling = {}
 
----Gives a class its forward and backward. `plan` checks the input, and for each of its last
----dimensions gives the places in the windows, from 0: longs beside it, (planes or 1) x windows x taps.
+---Gives a class its forward and backward.
 ---@param class table
----@param plan fun(layer: any, input: any): torch.Tensor[]
+---@param plan fun(layer: any, input: any, backward: boolean?): nn.Bands[], torch.Tensor? checks the
+---input, and gives the windows along its last dimensions; going forward, perhaps also each plane's own starts
 function irregularPooling.define(class, plan)
   grid.keepsScratch(class, nn.Module)
 
   function class:updateOutput(input)
-    local axes = plan(self, input)
-    local size, shape, pixels, taps = input:size():totable(), {}, 1, 1
-    for i, places in ipairs(axes) do
-      pixels, taps = pixels * size[#size - #axes + i], taps * places:size(3)
-      shape[1 + i], shape[1 + #axes + i] = places:size(2), places:size(3)
-    end
-    shape[1] = input:nElement() // pixels
-    local candidates = grid.scratch(self, "candidates", axes[1], shape)
-    local function spread(places, i)
-      local own = torch.LongStorage(#shape):fill(1)
-      own[1], own[1 + i], own[1 + #axes + i] = unpack(places:size():totable())
-      return places:view(own):expandAs(candidates)
-    end
-    local starts = grid.scratch(self, "starts", candidates, { shape[1] })
-    candidates:copy(spread(starts:range(0, shape[1] - 1):mul(pixels):add(1):view(-1, 1, 1), 1))
-    for i, places in ipairs(axes) do
-      local dim = #size - #axes + i
-      pixels, size[dim] = pixels // size[dim], places:size(2)
-      candidates:add(pixels, spread(places, i))
-    end
-    local values, best = grid.scratch(self, "values", input), grid.scratch(self, "best", candidates)
-    values:index(grid.dense(self, "input", input):view(-1), 1, candidates:view(-1))
-    torch.max(self.output, best, values:view(-1, taps), 2)
-    grid.scratch(self, "winners", best):gather(candidates:view(-1, taps), 2, best)
-    self.indices = self.scratch.winners:resize(torch.LongStorage(size))
-    return self.output:resize(self.indices:size())
+    local axes, starts = plan(self, input)
+    local windows, size = bands.bring(self, "forward", axes, input), bands.outputSize(input, axes)
+    self.indices = grid.scratch(self, "winners", input, size, grid.classBeside(input, "Long"))
+    local output = grid.resize(self.output, input, size)
+    kernels.window_max(
+      output,
+      self.indices,
+      input,
+      windows.bands,
+      starts,
+      bands.sides(windows, input, #size - #axes + 1)
+    )
+    return output
   end
 
   function class:updateGradInput(input, gradOutput)
     if not self.gradInput then
       return nil
     end
-    local winners = grid.kept(self, "winners"):view(-1)
-    grid.checkGradient(gradOutput, input, self.output:size():totable())
-    grid.resize(self.gradInput, input, input:size():totable()):zero()
-    self.gradInput
-      :view(-1)
-      :indexAdd(1, winners, grid.dense(self, "gradOutput", gradOutput):view(-1))
+    local winners, axes = grid.kept(self, "winners"), plan(self, input, true)
+    grid.checkGradient(gradOutput, input, bands.outputSize(input, axes))
+    local windows = bands.bring(self, "backward", axes, input)
+    grid.resize(self.gradInput, input, input:size():totable())
+    kernels.window_max_grad(
+      self.gradInput,
+      winners,
+      gradOutput,
+      windows.bands,
+      bands.sides(windows, input, input:dim() - #axes + 1)
+    )
     return self.gradInput
   end
 end
 
----Graham's pseudorandom sequence: window i starts at floor(step * (i + u)) - floor(step * u).
 ---@param layer nn.Module
 ---@param letter string
 ---@param side integer
----@param samples torch.Tensor u for each plane, as a column
----@return torch.Tensor places
-local function fractionalPlaces(layer, letter, side, samples)
-  local taps, planes = layer["poolSize" .. letter], samples:size(1)
+---@param anywhere? boolean whether to span all that any plane's window may cover
+---@return nn.Bands axis
+---@return number step between windows
+local function fractionalAxis(layer, letter, side, anywhere)
+  local taps = layer["poolSize" .. letter]
   local count = layer["out" .. letter] or math.floor(layer["ratio" .. letter] * side)
   if count < 1 or count + taps - 1 > side then
     errors.raise("cannot fit %d different windows of %d into a side of %d", count, taps, side)
   end
-  local doubles, step = grid.classBeside(samples, "Double"), (side - taps) / math.max(count - 1, 1)
-  local u = grid.bring(layer, "u", samples, samples, doubles)
-  local numbers = grid.bring(layer, "numbers", torch.LongTensor():range(0, count - 1), u)
-  local starts = grid.scratch(layer, "firsts", u)
-  starts:add(u:expand(planes, count), numbers:view(1, -1):expand(planes, count)):mul(step):floor()
-  starts:csub(u:mul(step):floor():expandAs(starts)):select(2, count):fill(side - taps)
-  local places =
-    grid.scratch(layer, letter, u, { planes, count, taps }, grid.classBeside(u, "Long"))
-  local within = grid.bring(layer, "within", torch.LongTensor():range(0, taps - 1), places)
-  places:copy(starts:view(planes, count, 1):expandAs(places))
-  return places:add(within:view(1, 1, -1):expandAs(places))
+  local step = (side - taps) / math.max(count - 1, 1)
+  local axis = bands.axis(("fractional %d"):format(taps), side, count, function(i)
+    if not anywhere or i == count - 1 then
+      return side - taps, taps
+    end
+    -- The start is floor(step * i) or one more, but rounding may move it if that is nearly whole.
+    local first = math.max(math.floor(step * i - 1e-6), 0)
+    return first, math.min(math.floor(step * i + 1e-6) + 1 + taps, side) - first
+  end)
+  return axis, step
+end
+
+---Graham's pseudorandom sequence: window i starts at floor(step * (i + u)) - floor(step * u).
+---@param layer nn.Module
+---@param starts torch.Tensor planes x windows, to be filled
+---@param step number
+---@param last integer where the last window starts
+---@param samples torch.Tensor u for each plane, as a column
+local function placeWindows(layer, starts, step, last, samples)
+  local planes, count = starts:size(1), starts:size(2)
+  local u = grid.bring(layer, "u", samples, samples, grid.classBeside(samples, "Double"))
+  local numbers = grid.scratch(layer, "numbers", u, { count }):range(0, count - 1)
+  local firsts = grid.scratch(layer, "firsts", u)
+  firsts:add(u:expand(planes, count), numbers:view(1, -1):expand(planes, count)):mul(step):floor()
+  starts:copy(firsts:csub(u:mul(step):floor():expandAs(firsts)):clamp(0, last))
+  starts:select(2, count):fill(last)
 end
 
 ---Makes a class a fractional max pooling.
@@ -123,14 +132,34 @@ function irregularPooling.defineFractional(class, letters, order)
     end
   end
 
-  irregularPooling.define(class, function(layer, input)
-    layer:initSampleBuffer_(input)
-    local size, samples, axes = input:size():totable(), layer.randomSamples, {}
+  irregularPooling.define(class, function(layer, input, backward)
+    local size, axes, steps, rows = grid.measure(layer, input, #letters + 1), {}, {}, 3 - #order
     for i, which in ipairs(order) do
-      local column = samples:view(-1, #letters):narrow(2, which, 1)
-      axes[i] = fractionalPlaces(layer, letters[which], size[#size - #letters + i], column)
+      axes[i], steps[i] =
+        fractionalAxis(layer, letters[which], size[#size - #letters + i], backward)
+      rows = rows + axes[i].count
     end
-    return axes
+    if backward then
+      return axes
+    end
+    layer:initSampleBuffer_(input)
+    local samples = layer.randomSamples:view(-1, #letters)
+    local starts = grid
+      .scratch(layer, "starts", input, { samples:size(1), rows }, grid.classBeside(input, "Int"))
+      :zero()
+    local row = 3 - #order + 1 -- an image has one band along its missing first axis
+    for i, which in ipairs(order) do
+      local last = axes[i].side - layer["poolSize" .. letters[which]]
+      placeWindows(
+        layer,
+        starts:narrow(2, row, axes[i].count),
+        steps[i],
+        last,
+        samples:narrow(2, which, 1)
+      )
+      row = row + axes[i].count
+    end
+    return axes, starts
   end)
 end
 

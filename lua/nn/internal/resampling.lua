@@ -1,155 +1,102 @@
--- Layers in which each output is a weighted sum of a few inputs, one dimension after another:
+-- Layers in which each output is a weighted sum of a few inputs, along up to three dimensions:
 -- upsampling, replication padding and adaptive averaging.
 
+local bands = require("nn.internal.bands")
 local check = require("nn.internal.check")
 local errors = require("gtrun.base.errors")
 local grid = require("nn.internal.grid")
-local nn, torch = require("nn"), require("torch")
+local kernels = require("gtrun.base.kernels")
+local nn = require("nn")
 
 local resampling = {}
 
----@class nn.Taps where the outputs along one dimension come from; on the host
----@field sources torch.Tensor longs from 1: outputs x taps, or a vector if each is a plain copy
----@field weights? torch.Tensor outputs x taps
-
----@param count integer
----@return torch.Tensor longs from 0
-local function counting(count)
-  return torch.LongTensor():range(0, count - 1)
-end
-
+---Output i, counting from 0, copies the input that is nearest to (i - before) * step / repeats.
 ---@param side integer
----@param factor integer
----@return nn.Taps
-function resampling.nearest(side, factor)
-  return { sources = counting(side * factor):div(factor):add(1) }
+---@param count integer
+---@param step integer
+---@param repeats integer
+---@param before? integer
+---@return nn.Bands
+function resampling.picked(side, count, step, repeats, before)
+  before = before or 0
+  return bands.axis(("picked %d %d %d"):format(step, repeats, before), side, count, function(i)
+    return math.min(math.max((i - before) * step // repeats, 0), side - 1), 1
+  end)
 end
 
 ---The first and last outputs lie on the first and last inputs.
 ---@param side integer
 ---@param count integer
----@return nn.Taps
+---@return nn.Bands
 function resampling.linear(side, count)
-  local place = counting(count):mul(side - 1):double():div(math.max(count - 1, 1))
-  local before, part = torch.floor(place), torch.frac(place)
-  return {
-    sources = before:cat(place:ceil(), 2):long():add(1),
-    weights = (1 - part):cat(part, 2),
-  }
+  return bands.axis("linear", side, count, function(i)
+    local gaps = math.max(count - 1, 1)
+    local before, part = i * (side - 1) // gaps, i * (side - 1) % gaps / gaps
+    return before, part > 0 and 2 or 1, { 1 - part, part }
+  end)
 end
 
 ---@param side integer
 ---@param before integer a negative one crops
 ---@param after integer
----@return nn.Taps
+---@return nn.Bands
 function resampling.replicated(side, before, after)
   if side + before + after < 1 then
     errors.raise("padding of %d and %d leaves nothing of a side of %d", before, after, side)
   end
-  return { sources = counting(side + before + after):add(1 - before):clamp(1, side) }
+  return resampling.picked(side, side + before + after, 1, 1, before)
 end
 
----Windows that cover the side evenly. The shorter ones repeat their last place, with no weight.
+---Windows that cover the side evenly.
 ---@param side integer
 ---@param count integer
----@return nn.Taps
-function resampling.adaptive(side, count)
-  local first = counting(count):mul(side):div(count):add(1):view(count, 1)
-  local last = counting(count):add(1):mul(side):add(count - 1):div(count):view(count, 1)
-  local lengths = last - first + 1
-  local taps = lengths:max()
-  local sources = first:expand(count, taps) + counting(taps):view(1, taps):expand(count, taps)
-  local weights = sources:le(last:expand(count, taps)):double()
-  return {
-    sources = sources:cmin(last:expand(count, taps)),
-    weights = weights:cdiv(lengths:double():expand(count, taps)),
-  }
-end
-
----@param size integer[]
----@param dim integer
----@return integer before the count of elements in the dimensions before dim
-local function leading(size, dim)
-  local count = 1
-  for d = 1, dim - 1 do
-    count = count * size[d]
-  end
-  return count
-end
-
----@param layer table
----@param axis integer
----@param taps table
----@param terms torch.Tensor
----@return torch.Tensor weights expanded to the terms
-local function weightsFor(layer, axis, taps, terms)
-  local weights = grid.constant(layer, "weights" .. axis, assert(taps.weights), terms)
-  return weights:view(1, terms:size(2), terms:size(3), 1):expandAs(terms)
-end
-
----@param layer table
----@param axis integer
----@param taps table
----@param like torch.Tensor
----@return torch.Tensor sources as a vector beside `like`
-local function sourcesFor(layer, axis, taps, like)
-  local longs = grid.classBeside(like, "Long")
-  return grid.constant(layer, "sources" .. axis, taps.sources, like, longs):view(-1)
+---@param covered? integer only this many inputs, if not all
+---@return nn.Bands
+function resampling.adaptive(side, count, covered)
+  covered = covered or side
+  return bands.axis(("adaptive %d"):format(covered), side, count, function(i)
+    local first = i * covered // count
+    return first, ((i + 1) * covered + count - 1) // count - first
+  end)
 end
 
 ---Gives a class its forward and backward.
 ---@param class table
----@param plan fun(layer: any, input: any): nn.Taps[] checks the input; for its last dimensions
+---@param plan fun(layer: any, input: any): nn.Bands[], integer? checks the input; gives the axes, and
+---the dimension of the first unless they are the last ones
 function resampling.define(class, plan)
   grid.keepsScratch(class, nn.Module)
 
   function class:updateOutput(input)
-    local axes = plan(self, input)
-    local size, weighted = input:size():totable(), axes[1].weights
-    local x = (weighted and grid.wide or grid.dense)(self, "input", input)
-    for i = #axes, 1, -1 do
-      local taps, dim = axes[i], #size - #axes + i
-      local before, count = leading(size, dim), taps.sources:size(1)
-      local result = i == 1 and x:type() == input:type() and self.output or grid.scratch(self, i, x)
-      local terms = weighted and grid.scratch(self, "terms", x) or result
-      terms:index(x:view(before, size[dim], -1), 2, sourcesFor(self, i, taps, x))
-      if weighted then
-        terms = terms:view(before, count, taps.sources:size(2), -1)
-        result:sum(terms:cmul(weightsFor(self, i, taps, terms)), 3)
-      end
-      x, size[dim] = result, count
-    end
-    return x == self.output and x:resize(torch.LongStorage(size))
-      or grid.store(self.output, x, size)
+    local axes, dim = plan(self, input)
+    local windows = bands.bring(self, "forward", axes, input)
+    local output = grid.resize(self.output, input, bands.outputSize(input, axes, dim))
+    kernels.resample(
+      output,
+      input,
+      windows.bands,
+      windows.weights,
+      bands.sides(windows, input, dim or input:dim() - #axes + 1)
+    )
+    return output
   end
 
   function class:updateGradInput(input, gradOutput)
     if not self.gradInput then
       return nil
     end
-    local axes = plan(self, input)
-    local size, skipped = input:size():totable(), input:dim() - #axes
-    for i = 1, #axes do
-      size[skipped + i] = axes[i].sources:size(1)
-    end
-    grid.checkGradient(gradOutput, input, size)
-    local dy = grid.wide(self, "gradOutput", gradOutput)
-    for i = 1, #axes do
-      local taps, dim = axes[i], skipped + i
-      local before = leading(size, dim)
-      local terms = dy:view(before, size[dim], 1, -1)
-      local after = terms:size(4)
-      if taps.weights then
-        terms = terms:expand(before, size[dim], taps.sources:size(2), after)
-        terms = grid.scratch(self, "terms", dy):cmul(terms, weightsFor(self, i, taps, terms))
-      end
-      size[dim] = input:size(dim)
-      local direct = i == #axes and dy:type() == input:type()
-      dy = grid.resize(direct and self.gradInput or grid.scratch(self, -i, dy), dy, size):zero()
-      dy:view(before, -1, after)
-        :indexAdd(2, sourcesFor(self, i, taps, dy), terms:view(before, -1, after))
-    end
-    return dy == self.gradInput and dy or grid.store(self.gradInput, dy)
+    local axes, dim = plan(self, input)
+    grid.checkGradient(gradOutput, input, bands.outputSize(input, axes, dim))
+    local windows = bands.bring(self, "backward", axes, input)
+    grid.resize(self.gradInput, input, input:size():totable())
+    kernels.resample(
+      self.gradInput,
+      gradOutput,
+      windows.bands,
+      windows.weights,
+      bands.sides(windows, input, dim or input:dim() - #axes + 1)
+    )
+    return self.gradInput
   end
 end
 
@@ -172,14 +119,14 @@ end
 ---@param size integer[] of the input
 ---@param count integer of the dimensions to enlarge
 ---@param linear boolean
----@return nn.Taps[]
+---@return nn.Bands[]
 function resampling.enlarged(layer, size, count, linear)
   local axes, factor, names = {}, layer.scale_factor, { "odepth", "oheight", "owidth" }
   for i = 1, count do
     local side, name = size[#size - count + i], names[3 - count + i]
     axes[i] = linear
         and resampling.linear(side, check.size(name, factor and side * factor or layer[name]))
-      or resampling.nearest(side, factor)
+      or resampling.picked(side, side * factor, 1, factor)
   end
   return axes
 end

@@ -1,11 +1,10 @@
--- What the 3-D convolutions share. The frames under each position of the window are stacked as
--- channels, which leaves one 2-D convolution with the same weights.
+-- What the layers over volumes share.
 
 local check = require("nn.internal.check")
 local errors = require("gtrun.base.errors")
 local grid = require("nn.internal.grid")
+local kernels = require("gtrun.base.kernels")
 local torch = require("torch")
-local utils = require("nn.utils")
 
 local format, ipairs = string.format, ipairs
 
@@ -59,76 +58,30 @@ function volume.measure(layer, input)
   return size
 end
 
----@param volumes torch.Tensor one or a batch
----@return torch.Tensor view batch x frames x channels x height x width
-function volume.framesFirst(volumes)
-  return (volumes:dim() == 4 and utils.addSingletonDimension(volumes) or volumes):transpose(2, 3)
+---@param layer nn.Module
+---@return integer ... a convolution's strides, paddings and dilations, as the kernels take them
+function volume.settings(layer)
+  return layer.dT,
+    layer.dH,
+    layer.dW,
+    layer.padT or 0,
+    layer.padH or 0,
+    layer.padW or 0,
+    layer.dilationT or 1,
+    layer.dilationH or 1,
+    layer.dilationW or 1
 end
 
 ---@param layer nn.Module
----@param volumes torch.Tensor
----@return torch.Tensor images a batch of all the frames, to be overwritten
-function volume.blankFrames(layer, volumes)
-  local n, t, c, h, w = table.unpack(volume.framesFirst(volumes):size():totable())
-  return grid.scratch(layer, "frames", volumes, { n * t, c, h, w })
-end
-
----@param layer nn.Module
----@param volumes torch.Tensor
----@return torch.Tensor images a batch of all the frames
-function volume.frames(layer, volumes)
-  return volume.blankFrames(layer, volumes):copy(volume.framesFirst(volumes))
-end
-
----@param layer nn.Module
----@param volumes torch.Tensor
----@return torch.Tensor images one for each position of the window in time, to be overwritten
-function volume.blankStack(layer, volumes)
-  local n, t, c, h, w = table.unpack(volume.framesFirst(volumes):size():totable())
-  local count = grid.windows(grid.axis(layer, "T"), t)
-  return grid.scratch(layer, "stack", volumes, { n * count, c * layer.kT, h, w })
-end
-
----@param layer nn.Module
----@param volumes torch.Tensor
----@param stack torch.Tensor
----@param visit fun(frames: torch.Tensor, stacked: torch.Tensor)
-local function pairUp(layer, volumes, stack, visit)
-  local all = volume.framesFirst(volumes)
-  local taps = stack:view(all:size(1), -1, all:size(3), layer.kT, all:size(4), all:size(5))
-  grid.eachTap(all, 2, grid.axis(layer, "T"), taps:size(2), function(tap, frames, first)
-    visit(frames, taps:select(4, tap):narrow(2, first, frames:size(2)))
-  end)
-end
-
----@param layer nn.Module
----@param volumes torch.Tensor
----@return torch.Tensor images one for each position of the window in time
-function volume.stack(layer, volumes)
-  local stack = volume.blankStack(layer, volumes)
-  pairUp(layer, volumes, (layer.padT or 0) > 0 and stack:zero() or stack, function(frames, stacked)
-    stacked:copy(frames)
-  end)
-  return stack
-end
-
----The adjoint of volume.stack: adds each stacked frame to the one that it stands for.
----@param layer nn.Module
----@param volumes torch.Tensor
----@param stack torch.Tensor
----@return torch.Tensor volumes
-function volume.unstack(layer, volumes, stack)
-  pairUp(layer, volumes, stack, function(frames, stacked)
-    frames:add(stacked)
-  end)
-  return volumes
-end
-
----@param layer nn.Module
----@param weight torch.Tensor
----@return torch.Tensor view with time among the channels
-function volume.filters(layer, weight)
-  return weight:view(weight:size(1), -1, layer.kH, layer.kW)
+---@param gradOutput torch.Tensor
+---@param scale number
+function volume.addBiasGradient(layer, gradOutput, scale)
+  if layer.bias and layer.gradBias then
+    local samples = gradOutput:dim() == 5 and gradOutput:size(1) or 1
+    local images =
+      grid.dense(layer, "gradOutput", gradOutput):view(samples, layer.nOutputPlane, 1, -1)
+    kernels.bias_grad(layer.gradBias, images, scale)
+  end
 end
 
 return volume
