@@ -2,6 +2,7 @@
 
 local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
+local precision = require("gtrun.base.precision")
 local scratch = require("nn.internal.scratch")
 
 ---@class nn.CAddTable : nn.Module
@@ -25,6 +26,9 @@ function CAddTable:updateOutput(input)
     output:set(first)
   else
     output:resizeAs(first):copy(first)
+  end
+  if #input > 2 then
+    precision.markSum(output)
   end
   for i = 2, #input do
     output:add(input[i])

@@ -2,6 +2,7 @@
 
 local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
+local precision = require("gtrun.base.precision")
 local scratch = require("nn.internal.scratch")
 
 local ipairs = ipairs
@@ -37,7 +38,7 @@ function CAddTensorTable:updateGradInput(input, gradOutput)
   local one, many = self.gradInput[1] or input[1].new(), scratch.list(self.gradInput[2], input[2])
   one:resizeAs(input[1]):zero()
   for i, part in ipairs(many) do
-    one:add(part:resizeAs(input[2][i]):copy(gradOutput[i]))
+    precision.markSum(one):add(part:resizeAs(input[2][i]):copy(gradOutput[i]))
   end
   self.gradInput = { one, many }
   return self.gradInput

@@ -69,7 +69,7 @@ function MixtureTable:updateOutput(input)
   local gates, experts = operands(self, input)
   self.output:resizeAs(experts[1]):zero()
   for i, expert in ipairs(experts) do
-    self.output:addcmul(expert, gate(gates, i, expert))
+    precision.markSum(self.output):addcmul(expert, gate(gates, i, expert))
   end
   return self.output
 end

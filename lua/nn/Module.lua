@@ -130,9 +130,10 @@ function Module:parameters()
 end
 
 function Module:zeroGradParameters()
-  local _, gradients = self:parameters()
+  local parameters, gradients = self:parameters()
   if gradients then
-    for _, gradient in pairs(gradients) do
+    for i, gradient in pairs(gradients) do
+      precision.markParameters(parameters and parameters[i])
       precision.keepTrue(gradient):zero()
     end
   end

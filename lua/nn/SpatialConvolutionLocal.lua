@@ -4,6 +4,8 @@ local check = require("nn.internal.check")
 local errors = require("gtrun.base.errors")
 local grid = require("nn.internal.grid")
 local nn, torch = require("nn"), require("torch")
+local precision = require("gtrun.base.precision")
+local scratch = require("nn.internal.scratch")
 local utils = require("nn.utils")
 local window = require("nn.internal.window")
 
@@ -129,9 +131,14 @@ function SpatialConvolutionLocal:updateGradInput(input, gradOutput)
   if self.gradInput then
     local dy = byPixel(self, input, gradOutput)
     local patches = blankPatches(self, input):bmm(dy, matrices(self, self.weight))
-    pairUp(self, self.gradInput:resizeAs(input):zero(), patches, function(pixels, copies)
+    local sums = self.gradInput:resizeAs(input)
+    if precision.exactUpTo[debug.getmetatable(input)] then -- each pixel adds up a window's worth
+      sums, patches = scratch.wide(self, "sums", input), scratch.widen(self, "wide", patches)
+    end
+    pairUp(self, sums:resizeAs(input):zero(), patches, function(pixels, copies)
       pixels:add(copies)
     end)
+    self.gradInput:copy(sums)
   end
   return self.gradInput
 end

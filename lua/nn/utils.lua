@@ -2,6 +2,7 @@
 
 local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
+local precision = require("gtrun.base.precision")
 
 local ipairs, pairs, type = ipairs, pairs, type
 local insert, isTensor = table.insert, torch.isTensor
@@ -100,9 +101,9 @@ function utils.recursiveAdd(target, factor, source)
   elseif not (isTensor(target) and isTensor(source)) then
     errors.raise("cannot add %s to %s", errors.describe(source), errors.describe(target))
   elseif factor == 1 then
-    target:add(source)
+    precision.markSum(target):add(source)
   else
-    target:add(factor, source)
+    precision.markSum(target):add(factor, source)
   end
   return target, source
 end

@@ -4,6 +4,7 @@
 -- replace them. After the first call nothing is allocated.
 
 local errors = require("gtrun.base.errors")
+local precision = require("gtrun.base.precision")
 local route = require("nngraph.route")
 local torch = require("torch")
 
@@ -167,7 +168,7 @@ local function sum(total, a, b)
     if isNone(b) then
       return total:resizeAs(a):copy(a)
     elseif isTensor(b) then
-      return total:add(a, b)
+      return (total == a and precision.markSum(total) or total):add(a, b)
     end
   elseif type(a) == "table" and (type(b) == "table" or isNone(b)) then
     local other = type(b) == "table" and b

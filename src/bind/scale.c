@@ -3,8 +3,8 @@
 #include "door/scale.h"
 
 #include "bind/signature.h"
+#include "door/master.h"
 #include "door/scale_ranges.h"
-#include "ops/update.h"
 
 static gt_status scale_for(gtl_call *c) {
     return gtl_answer(c, GT_I64, gt_whole(gt_scale_for(c->k[0].value, c->k[1].value)));
@@ -18,12 +18,23 @@ static gt_status declare(gtl_call *c) {
 
 static gt_status forget(gtl_call *c) { return gt_scale_forget(c->ctx, c->t[0]); }
 
-static gt_status assign(gtl_call *c) {
-    return gt_scale_assign(c->ctx, c->t[0], (gt_scale_role)c->variant);
+static gt_status may_start_scale(gtl_call *c) {
+    return gt_scale_assign(c->ctx, c->t[0], GT_SCALE_SOURCE);
+}
+
+/* Parameters or their gradients, by the variant. */
+static gt_status mark_learnt(gtl_call *c) {
+    GT_TRY(gt_scale_assign(c->ctx, c->t[0], GT_SCALE_NEVER));
+    return gt_master_assign(c->ctx, c->t[0], (gt_master_role)c->variant);
+}
+
+static gt_status mark_sum(gtl_call *c) {
+    return gt_master_assign(c->ctx, c->t[0], GT_MASTER_OF_SUMS);
 }
 
 static gt_status master(gtl_call *c) {
     gt_tensor view;
+    GT_TRY(mark_learnt(c));
     GT_TRY(gt_master_of(c->ctx, c->t[0], &view));
     gtl_push_view(c->L, c->state, &view);
     c->answers++;
@@ -34,9 +45,11 @@ static const gtl_binding bindings[] = {
     {"nn.scale_for", "n n=1", scale_for, 0},
     {"nn.declare_scale", "W i", declare, 0},
     {"nn.forget_scale", "W", forget, 0},
-    {"nn.never_scale", "W", assign, GT_SCALE_NEVER},
-    {"nn.may_start_scale", "W", assign, GT_SCALE_SOURCE},
-    {"nn.master", "T", master, 0},
+    {"nn.may_start_scale", "W", may_start_scale, 0},
+    {"nn.mark_parameters", "W", mark_learnt, GT_MASTER_OF_PARAMETERS},
+    {"nn.mark_gradient", "W", mark_learnt, GT_MASTER_OF_SUMS},
+    {"nn.mark_sum", "W", mark_sum, 0},
+    {"nn.master", "T", master, GT_MASTER_OF_PARAMETERS},
 };
 
 void gtl_open_scale(lua_State *L, const gtl_module *module) {

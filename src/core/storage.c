@@ -83,6 +83,7 @@ void gt_storage_release(gt_storage *storage) {
     gt_block_release(storage->block);
     free(storage->tags);
     free(storage->scales);
+    free(storage->terms);
     gt_storage_release(storage->master);
     while (storage->aligned)
         gt_aligned_remove(&storage->aligned);

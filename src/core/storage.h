@@ -49,6 +49,9 @@ typedef enum {
                       */
 } gt_scale_role;
 
+/* When additions to a 16-bit storage go through its float copy (door/master.h). */
+typedef enum { GT_MASTER_NONE, GT_MASTER_OF_SUMS, GT_MASTER_OF_PARAMETERS } gt_master_role;
+
 typedef struct gt_storage {
     atomic_int references;
     gt_dtype type;
@@ -60,10 +63,12 @@ typedef struct gt_storage {
     gt_aligned *aligned;
     gt_scales *scales; /* ranges that hold scaled values (door/scale.h), or NULL */
     gt_scale_role scale_role;
-    /* Of 16-bit parameters, their float copy (ops/update.h); of such a copy, the one that it
-     * replaced, and the position of the parameter that its first element stands for. */
-    struct gt_storage *_Atomic master;
-    int64_t master_begin;
+    /* For door/master.h. */
+    struct gt_storage *_Atomic master; /* the float copy; in a copy, the one that it replaced */
+    int64_t master_begin; /* in a copy, the position that its first element stands for */
+    gt_master_role master_role;
+    uint16_t *terms; /* counts of those added since the sums were zeroed */
+    bool has_terms;
     bool escaped; /* foreign code has the pointer: never tag it, nor defer ops on it */
     bool fixed;   /* the memory is borrowed, so the storage cannot be resized */
 } gt_storage;

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "door/master.h"
 #include "door/memory.h"
 #include "door/scale_pass.h"
 #include "door/scale_ranges.h"
@@ -43,6 +44,11 @@ gt_status gt_scale_assign(gt_context *ctx, const gt_tensor *t, gt_scale_role rol
 }
 
 gt_status gt_scale_submit(gt_context *ctx, const gt_op *op) {
+    bool done = false;
+    if (ctx->scaling.masters)
+        GT_TRY(gt_master_submit(ctx, op, &done));
+    if (done)
+        return GT_OK;
     ENTER_PASS(ctx);
     return gt_scale_pass(ctx, op);
 }
@@ -82,6 +88,11 @@ gt_status gt_scale_transfer(gt_context *ctx, const gt_tensor *to, const gt_tenso
     return gt_submit_copy(ctx, to, &received);
 }
 
+bool gt_scale_applies(const gt_tensor *t) {
+    int64_t until;
+    return gt_exponent_scales(gt_scales_at(t->storage, t->offset, &until));
+}
+
 gt_status gt_scale_get(gt_context *ctx, gt_storage *storage, int64_t position, gt_scalar *out) {
     ENTER_PASS(ctx);
     int64_t until;
@@ -105,6 +116,7 @@ gt_status gt_scale_overwritten(gt_context *ctx, const gt_tensor *t) {
 
 gt_status gt_scale_blanked(gt_context *ctx, const gt_tensor *t) {
     gt_stretch all;
+    gt_master_zeroed(t);
     /* Zeros are right under whatever exponent is there, so the note may be left out. */
     if (!ctx->scaling.begun || ctx->scaling.inside || gt_scales_crowded(t->storage, &all))
         return GT_OK;

@@ -42,10 +42,12 @@ gt_status gt_scale_assign(gt_context *ctx, const gt_tensor *t, gt_scale_role rol
 
 /* A program that has only floats never enters the pass. */
 static inline bool gt_scale_wants(const gt_context *ctx, const gt_op *op) {
-    return (ctx->scaling.begun || op->arg[0]->type == GT_F16) && !ctx->scaling.inside;
+    return (ctx->scaling.begun || ctx->scaling.masters || op->arg[0]->type == GT_F16) &&
+           !ctx->scaling.inside;
 }
 
-/* Restates the op for the stored values, hands it to gt_submit, and notes its results' exponent. */
+/* Restates the op for the stored values, hands it to gt_submit, and notes its results' exponent.
+ * Before that, door/master.h may take it over. */
 gt_status gt_scale_submit(gt_context *ctx, const gt_op *op);
 
 /* Copies between devices if a scale travels too, and then sets *done. */
@@ -56,6 +58,9 @@ gt_status gt_scale_transfer(gt_context *ctx, const gt_tensor *to, const gt_tenso
 static inline bool gt_scale_hides(const gt_context *ctx, const gt_storage *storage) {
     return storage->scales && !ctx->scaling.inside;
 }
+
+/* Whether the first element of t is stored with a scale. */
+bool gt_scale_applies(const gt_tensor *t);
 
 /* The true value of an element, with all its digits. */
 gt_status gt_scale_get(gt_context *ctx, gt_storage *storage, int64_t position, gt_scalar *out);

@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "door/scale.h"
 #include "kernels/update.h"
 #include "ops/pointwise.h"
 
@@ -34,47 +33,6 @@ gt_status gt_update(gt_context *ctx, int64_t rule, int64_t flags, const gt_tenso
                        name);
     memcpy(op.k, k, sizeof op.k);
     return gt_submit(ctx, &op);
-}
-
-/* Gives the storage a new float copy of a range, which takes over what the last one holds. */
-static gt_status add_master(gt_context *ctx, gt_storage *storage, int64_t begin, int64_t count) {
-    GT_TEMPORARY(made);
-    gt_tensor rounded = gt_storage_span(storage, begin, count);
-    GT_TRY(gt_tensor_create(ctx, &made, GT_F32, storage->device, 1, &count));
-    GT_TRY(gt_scale_assign(ctx, &made, GT_SCALE_NEVER));
-    GT_TRY(gt_scale_assign(ctx, &rounded, GT_SCALE_NEVER));
-    GT_TRY(gt_submit_copy(ctx, &made, &rounded));
-    gt_storage *last = storage->master;
-    if (last && last->device == storage->device && last->master_begin + last->size <= count) {
-        gt_tensor from = gt_storage_span(last, 0, last->size);
-        gt_tensor to = gt_storage_span(made.storage, last->master_begin, last->size);
-        GT_TRY(gt_submit_copy(ctx, &to, &from));
-    }
-    /* Threads may share the parameters, so a copy that another could be using is kept. */
-    made.storage->master_begin = begin;
-    made.storage->master = atomic_exchange(&storage->master, made.storage);
-    gt_storage_retain(made.storage);
-    return GT_OK;
-}
-
-gt_status gt_master_of(gt_context *ctx, const gt_tensor *parameters, gt_tensor *master) {
-    if (!gt_dtype_is_half(parameters->type) || parameters->dim == 0)
-        return gt_fail(ctx, GT_EINVAL, "master: expected 16-bit parameters, got a %s %s",
-                       gt_shape_text(parameters).text, gt_type_text(parameters).text);
-    GT_TRY(gt_tensor_check_bounds(ctx, "master", parameters));
-    gt_storage *storage = parameters->storage;
-    const gt_storage *copy = storage->master;
-    int64_t begin = parameters->offset, count = gt_tensor_extent(parameters);
-    if (!copy)
-        GT_TRY(add_master(ctx, storage, begin, count));
-    else if (copy->device != storage->device || begin < copy->master_begin ||
-             begin + count > copy->master_begin + copy->size)
-        GT_TRY(add_master(ctx, storage, 0, storage->size));
-    *master = *parameters;
-    master->type = GT_F32;
-    master->storage = storage->master;
-    master->offset -= master->storage->master_begin;
-    return GT_OK;
 }
 
 gt_status gt_clip_norm(gt_context *ctx, gt_tensor *norm, const gt_tensor *gradient,

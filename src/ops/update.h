@@ -10,11 +10,6 @@
 gt_status gt_update(gt_context *ctx, int64_t rule, int64_t flags, const gt_tensor *const *tensors,
                     const gt_scalar *k);
 
-/* A borrowed view of the float copy of 16-bit parameters, in which steps too small for them add up.
- * It belongs to their storage, so every optimiser and every view of them finds the same one. It is
- * made on first use: for just these parameters, and for the whole storage once others need it. */
-gt_status gt_master_of(gt_context *ctx, const gt_tensor *parameters, gt_tensor *master);
-
 /* Scales the gradient down to a 2-norm of `limit`, and leaves the norm it had in `norm`. */
 gt_status gt_clip_norm(gt_context *ctx, gt_tensor *norm, const gt_tensor *gradient,
                        gt_scalar limit);

@@ -119,10 +119,9 @@ local function pack(tensors, layout)
   end
   local new = tensors[1].new
   if #runs == 1 then
-    return precision.keepTrue(new(runs[1].storage, runs[1].first, layout.count))
+    return new(runs[1].storage, runs[1].first, layout.count)
   end
   local packed = new():resizeAs(new(runs[1].storage, 1, 1)):resize(layout.count) -- on their device
-  precision.keepTrue(packed)
   for _, run in ipairs(runs) do
     local length = run.last - run.first + 1
     packed:narrow(1, run.at, length):copy(new(run.storage, run.first, length))
@@ -139,7 +138,7 @@ end
 ---@return torch.Tensor vector
 function flat.flatten(tensors)
   tensors = tensors or {}
-  return pack(tensors, plan(tensors))
+  return precision.keepTrue(pack(tensors, plan(tensors)))
 end
 
 ---@param model nn.Module
@@ -172,7 +171,8 @@ function flat.flattenModel(model)
   end
   local parameters = pack(weights, weightPlan)
   owners[parameters] = setmetatable({ model }, WEAK_VALUES)
-  return parameters, pack(gradients, gradientPlan)
+  precision.markParameters(parameters)
+  return parameters, precision.keepTrue(pack(gradients, gradientPlan))
 end
 
 ---Raises if doubtful parameters are no longer their model's.

@@ -61,7 +61,9 @@
 ---@field scale_for fun(factor: number, slope: number?): integer
 ---@field declare_scale fun(gradient: gt.T, exponent: integer)
 ---@field forget_scale fun(gradient: gt.T)
----@field never_scale fun(tensor: gt.T)
+---@field mark_parameters fun(parameters: gt.T)
+---@field mark_gradient fun(gradient: gt.T)
+---@field mark_sum fun(sum: gt.T)
 ---@field may_start_scale fun(gradient: gt.T)
 ---@field clip_norm fun(norm: gt.T, gradient: gt.T, limit: number)
 ---@field logit_loss fun(loss: gt.T, logits: gt.T, labels: gt.T, ignored: integer, gradient: boolean)

@@ -114,14 +114,34 @@ function precision.forget(gradient)
   return gradient
 end
 
----Says that a tensor holds parameters or their gradients, from which the scale is divided out.
----@param tensor torch.Tensor
----@return torch.Tensor tensor
-function precision.keepTrue(tensor)
-  if isHalf[classOf(tensor)] then
-    kernels.never_scale(tensor)
+---Says that a tensor holds the gradients of parameters: the scale is divided out of them, and they
+---are a sum, as below.
+---@param gradient torch.Tensor
+---@return torch.Tensor gradient
+function precision.keepTrue(gradient)
+  if exactUpTo[classOf(gradient)] then
+    kernels.mark_gradient(gradient)
   end
-  return tensor
+  return gradient
+end
+
+---Says that a tensor holds parameters, so that whatever is added to them goes through their float
+---copy (src/door/master.h).
+---@param parameters any
+function precision.markParameters(parameters)
+  if exactUpTo[classOf(parameters)] then
+    kernels.mark_parameters(parameters)
+  end
+end
+
+---Says that many terms may be added to a tensor. Past a few, they add up in a float copy.
+---@param sum torch.Tensor
+---@return torch.Tensor sum
+function precision.markSum(sum)
+  if exactUpTo[classOf(sum)] then
+    kernels.mark_sum(sum)
+  end
+  return sum
 end
 
 ---A step of plain gradient descent. 16-bit parameters take it in their float copy, as under an
