@@ -100,6 +100,7 @@ file(CREATE_LINK ../../libgtrun.so.${abi_version} ${CMAKE_BINARY_DIR}/modules/gt
 
 include(cmake/cuda.cmake)
 include(cmake/modules.cmake)
+include(src/th/th.cmake)
 include(cmake/install.cmake)
 if(GT_SPECS)
   include(cmake/specs.cmake)

@@ -45,6 +45,9 @@ endforeach()
 gt_install_link(${home}/modules/gtrun/core.so ${CMAKE_INSTALL_LIBDIR}/libgtrun.so.${abi_version})
 
 install(DIRECTORY lua DESTINATION ${home})
+install(DIRECTORY ${CMAKE_BINARY_DIR}/torch DESTINATION ${home} USE_SOURCE_PERMISSIONS
+        PATTERN th EXCLUDE)
+gt_install_link(${home}/torch/bin/th ${CMAKE_INSTALL_BINDIR}/gtrun)
 install(DIRECTORY src/include/gtrun DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY docs examples DESTINATION ${CMAKE_INSTALL_DOCDIR}
         REGEX "\\.(so|t7)$|/examples/.*/build$" EXCLUDE)

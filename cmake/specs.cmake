@@ -10,6 +10,10 @@ foreach(source ${spec_modules})
                                                 LIBRARY_OUTPUT_DIRECTORY modules/spec)
 endforeach()
 
+target_include_directories(spec_th PRIVATE ${CMAKE_BINARY_DIR}/torch/include)
+target_link_libraries(spec_th PRIVATE -L${CMAKE_BINARY_DIR}/torch/lib -lTH OpenMP::OpenMP_C)
+add_dependencies(spec_th module_th)
+
 # Each C file in spec/embed is a program that embeds gtrun.
 file(GLOB spec_hosts CONFIGURE_DEPENDS spec/embed/*.c)
 foreach(source ${spec_hosts})

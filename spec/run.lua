@@ -5,6 +5,7 @@
 -- Cuda tensors go to two contexts on the GPU where one is usable, or else to two host-backed devices.
 -- GT_SPEC_DEVICE=host or gpu decides that instead. GT_SPEC_JOBS sets how many files run at once,
 -- and GT_SPEC_WRAPPER is put in front of each command, for a tool such as compute-sanitizer.
+-- Installed rocks are hidden, unless GT_SPEC_ROCKS names their tree.
 
 local lfs = require("lfs")
 
@@ -69,6 +70,7 @@ local totals = { 0, 0, 0 }
 
 local function start(file)
   local environment = "GTRUN_SPLIT_GPU=2 OMP_NUM_THREADS=2 OMP_WAIT_POLICY=passive"
+    .. (" GTRUN_ROCKS=%q"):format(os.getenv("GT_SPEC_ROCKS") or "/nonexistent")
   local command = (environment .. " %s %q --device %s %q --one %q 2>&1"):format(
     os.getenv("GT_SPEC_WRAPPER") or "",
     program,

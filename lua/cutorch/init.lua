@@ -128,11 +128,9 @@ end
 ---Does nothing: tensor memory always drives the collector.
 function cutorch.setHeapTracking() end
 
-local state = {}
-
----@return table token Torch7's was a pointer for its own C libraries, which gtrun does not have
+---@return lightuserdata state the `THCState *` that C modules and the FFI pass to THC
 function cutorch.getState()
-  return state
+  return require("gtrun.native.th").state
 end
 
 ---@param device integer

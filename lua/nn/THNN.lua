@@ -8,6 +8,7 @@ local precision = require("gtrun.base.precision")
 local signatures = require("nn.internal.signatures")
 
 local ipairs, select, setmetatable = ipairs, select, setmetatable
+local pack, tensorOf, unpack = table.pack, require("gtrun.ffi").tensorOf, table.unpack
 
 local THNN = { kernels = {} }
 nn.THNN = THNN
@@ -107,8 +108,23 @@ setmetatable(byName, {
   end,
 })
 
+---The same kernels, taking what `cdata` gives.
+local exported = setmetatable({}, {
+  __index = function(known, name)
+    local kernel = byName[name]
+    known[name] = function(...)
+      local arguments = pack(...)
+      for i = 1, arguments.n do
+        arguments[i] = tensorOf[arguments[i]] or arguments[i]
+      end
+      return kernel(unpack(arguments, 1, arguments.n))
+    end
+    return known[name]
+  end,
+})
+
 for _, kind in ipairs({ "Float", "Double", "Half", "Cuda", "CudaDouble", "CudaHalf" }) do
-  THNN.kernels["torch." .. kind .. "Tensor"] = byName
+  THNN.kernels["torch." .. kind .. "Tensor"] = exported
 end
 
 return THNN

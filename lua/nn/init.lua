@@ -51,18 +51,15 @@ local FIELDS = [[
     SpatialFullConvolution SpatialZeroPadding SpatialReflectionPadding
 ]]
 
--- For `x.THNN.NAME(x:cdata(), ...)`. Those kernels take the tensors themselves.
+-- For `x.THNN.NAME(x:cdata(), ...)`.
 local THNN = setmetatable({}, {
   __index = function(_, name)
     return nn.THNN.kernels["torch.FloatTensor"][name]
   end,
 })
-local function cdata(tensor)
-  return tensor
-end
 for _, class in next, require("gtrun.core").classes do
   if class.isContiguous then
-    class.THNN, class.cdata = THNN, cdata
+    class.THNN = THNN
   end
 end
 

@@ -218,15 +218,29 @@ end
 
 torch.repeatTensor, torch.split, torch.chunk = Tensor.repeatTensor, Tensor.split, Tensor.chunk
 
----A checked pointer to the first element of a tensor or a storage; nil if there is none.
----@param object torch.Tensor|torch.Storage
----@param asNumber? boolean refused, as nothing in gtrun takes a number for an address
----@return torch.Pointer?
-function Tensor.data(object, asNumber)
+---@param op string
+---@param object any
+---@param asNumber? boolean
+---@return table? pointers gtrun.ffi.tensors, if cffi-lua is installed
+local function realPointers(op, object, asNumber)
+  local isReal = require("gtrun.ffi").isReal
   if not (isTensor(object) or torch.isStorage(object)) then
-    errors.raise("data: expected a tensor or a storage, got %s", errors.describe(object))
-  elseif asNumber then
-    errors.raise("data: addresses are not given as numbers; a C module gets one from gtrun_data")
+    errors.raise("%s: expected a tensor or a storage, got %s", op, errors.describe(object))
+  elseif asNumber and not isReal then
+    errors.raise("%s: addresses as numbers need a real FFI: gtrun install cffi-lua", op)
+  end
+  return isReal and require("gtrun.ffi.tensors") or nil
+end
+
+---A pointer to the first element of a tensor or a storage; nil if there is none. It is a C pointer
+---where cffi-lua is installed, and otherwise one whose every use is checked.
+---@param object torch.Tensor|torch.Storage
+---@param asNumber? boolean gives the address instead
+---@return any pointer
+function Tensor.data(object, asNumber)
+  local real = realPointers("data", object, asNumber)
+  if real then
+    return asNumber and real.address(real.data(object)) or real.data(object)
   end
   local storage, first = object, 1
   if isTensor(object) then
@@ -235,7 +249,18 @@ function Tensor.data(object, asNumber)
   return storage and #storage > 0 and require("torch.pointer").new(storage, first) or nil
 end
 
-torch.data = Tensor.data
+---What C functions and THNN's kernels take for a tensor or a storage: a pointer to its TH struct
+---where cffi-lua is installed, and otherwise the object itself.
+---@param object torch.Tensor|torch.Storage
+---@param asNumber? boolean gives the address instead
+---@return any pointer
+function Tensor.cdata(object, asNumber)
+  local real = realPointers("cdata", object, asNumber)
+  local pointer = real and real.struct(object) or object
+  return real and asNumber and real.address(pointer) or pointer
+end
+
+torch.data, torch.cdata = Tensor.data, Tensor.cdata
 
 ---@param storage torch.Storage
 ---@return string
@@ -256,6 +281,6 @@ for name, class in pairs(classes) do
     end
   elseif name:find("Storage$") then
     class.__tostring, class.retain, class.free = storageText, Tensor.retain, Tensor.free
-    class.data = Tensor.data
+    class.data, class.cdata = Tensor.data, Tensor.cdata
   end
 end

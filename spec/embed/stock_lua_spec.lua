@@ -5,7 +5,8 @@ local support = require("spec.support")
 describe("gtrun env", function()
   local UNSET = "unset LUA_PATH LUA_CPATH LUA_PATH_5_4 LUA_CPATH_5_4;"
   local packages = require("gtrun.core").locations.packages
-  local ours = packages .. "/?.lua;" .. packages .. "/?/init.lua;"
+  local tree = require("gtrun.launcher.rocks").patterns.path
+  local ours = packages .. "/?.lua;" .. packages .. "/?/init.lua;" .. tree
   local eval = ('eval "$(%s env)";'):format(support.quote(_G.GTRUN))
   -- A sanitized library needs its run-time to be the first in the process.
   local maps <close> = assert(io.open("/proc/self/maps"))

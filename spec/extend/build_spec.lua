@@ -42,6 +42,15 @@ describe("gtrun build", function()
     assert.equal("33\n", succeeds("lib/main.lua"))
   end)
 
+  it("builds a module that was written on TH and luaT", function()
+    folder = scratch.directory({
+      ["old.c"] = "#include <TH.h>\n#include <luaT.h>\nint luaopen_old(lua_State *L) {\n"
+        .. 'luaT_pushudata(L, THIntTensor_newWithSize1d(3), "torch.IntTensor"); return 1; }',
+    })
+    assert.equal("built old.so\n", succeeds("build old.c"))
+    assert.equal("3\n", succeeds([[-e 'print(require("old"):size(1))']]))
+  end)
+
   it("builds C++, and a module of a dotted name", function()
     folder = scratch.directory({
       ["text.cpp"] = [[
@@ -64,7 +73,6 @@ extern "C" int luaopen_my_text(lua_State *L) {
     folder = scratch.directory({
       ["bad.c"] = "#include <lua.h>\nint luaopen_bad(lua_State *L) {\n  return missing(L);\n}\n",
       ["plain.c"] = "int plain;\n",
-      ["old.c"] = "#include <luaT.h>\n" .. MODULE:format("old", 0),
       ["lone.c"] = MODULE:format("lone", 0),
       ["image.c"] = MODULE:format("image", 0),
       ["mangled.cpp"] = "int luaopen_mangled(struct lua_State *) { return 0; }\n",
@@ -77,7 +85,6 @@ extern "C" int luaopen_my_text(lua_State *L) {
       ["bad.c -o"] = { 2, "-o needs a value" },
       ["bad.c -o plain.c"] = { 2, "ends in .so" },
       ["bad.c -o good.so"] = { 2, "would not find luaopen_bad in good.so" },
-      ["old.c"] = { 1, "port the file to <gtrun/gtrun.h>" },
       ["lone.c"] = { 0, "it will not load: ./lone.so: undefined symbol: value" },
       ["image.c"] = { 0, "finds gtrun's own package first" },
       ["mangled.cpp"] = { 0, 'declare it extern "C"' },

@@ -56,7 +56,7 @@ describe("ffi", function()
     ["one into a Cuda tensor"] = { ffi.fill, torch.CudaTensor(1):data(), 1 },
     ["got 'MDB_val[1]'"] = { ffi.new, "MDB_val[1]" },
     ["index 1 is outside the storage"] = { ffi.new, "int[1]", 1, 2 },
-    ["ffi.load('lmdb'): gtrun's ffi cannot call C"] = { ffi.load, "lmdb" },
+    ["ffi.load('lmdb'): calling C needs a real FFI: gtrun install cffi-lua"] = { ffi.load, "lmdb" },
   }) do
     it("refuses with: " .. message, function()
       local ok, problem = pcall(table.unpack(case))

@@ -2,8 +2,8 @@
 
 local compiler = require("gtrun.extend.compiler")
 local core = require("gtrun.core")
-local paths = require("paths")
 local sources = require("gtrun.extend.source")
+local toolchain = require("gtrun.command.toolchain")
 
 local USAGE = [[
 usage: gtrun build [-o FILE.so] FILE.c ... [options for the compiler]
@@ -90,16 +90,6 @@ local function parse(words)
   return plan
 end
 
----@return string? folder of the headers of the Lua that gtrun was built with, or of the system's
-local function luaHeaders()
-  local folder = core.locations.luaInclude
-  if not paths.filep(folder .. "/lauxlib.h") then
-    local _, flags = compiler.execute("pkg-config", { "--cflags-only-I", "lua5.4" })
-    return flags:match("^%-I(%S+)")
-  end
-  return folder
-end
-
 ---@param file string
 ---@param output string
 ---@param plan gt.build.Plan
@@ -113,8 +103,18 @@ local function build(file, output, plan)
   add({ not plan.cpp and "-Werror=implicit-function-declaration" or nil })
   add({ "-I" .. places.include, "-o", output, file })
   add(plan.shared)
-  local headers = luaHeaders()
+  local headers = toolchain.luaHeaders()
   add({ headers and "-I" .. headers })
+  for _, folder in ipairs(toolchain.includes) do
+    add({ "-I" .. folder })
+  end
+  add({ "-I" .. require("paths").dirname(file) }) -- for the files that TH's generators include
+  add({
+    "-L" .. toolchain.prefix .. "/lib",
+    "-Wl,--push-state,--as-needed",
+    "-lTH",
+    "-Wl,--pop-state",
+  })
   -- Not to Lua, of which a process must have only one.
   add({ "-L" .. places.library, "-lgtrun", "-lm", plan.cpp and "-lstdc++" or nil })
   -- For a stock Lua that loads the module before torch.
@@ -124,10 +124,6 @@ local function build(file, output, plan)
   if not built and not headers then
     io.stderr:write(
       "gtrun: Lua's headers were not found: install liblua5.4-dev, or pass -IFOLDER\n"
-    )
-  elseif not built and (messages:find("%WluaT%.h") or messages:find("%WTHC?%.h")) then
-    io.stderr:write(
-      "gtrun: Torch7's C libraries are not offered; port the file to <gtrun/gtrun.h>\n"
     )
   end
   return built
@@ -151,6 +147,7 @@ local function checkLoading(name, output, plan)
   end
   -- A sanitizer's run-time would end this process.
   if not ((os.getenv("CC") or "") .. table.concat(plan.shared)):find("-fsanitize", 1, true) then
+    require("gtrun.native.th") -- which it may have been linked to
     local _, problem =
       package.loadlib(output:find("/") and output or "./" .. output, "luaopen_" .. name)
     local unseen = plan.cpp and problem and problem:find("luaopen_", 1, true)

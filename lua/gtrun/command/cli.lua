@@ -10,7 +10,8 @@ local USAGE = [=[
 usage: gtrun [options] [script.lua [arguments]]
        gtrun doctor [--json] [--test N]   report on this machine's GPUs and libraries
        gtrun build FILE.c ...             compile a C module that require then finds
-       gtrun env                          print the paths with which lua5.4 finds the packages
+       gtrun install ROCK ...             install Torch7 packages, by folder, git URL or name
+       gtrun env                          print the settings for lua5.4, luarocks and make
 
   -e CODE          run CODE
   -l NAME          require NAME
@@ -27,8 +28,12 @@ usage: gtrun [options] [script.lua [arguments]]
 ]=]
 
 ---@type table<string, string> the modules whose `main` takes the words after the command
-local COMMANDS =
-  { build = "gtrun.command.build", doctor = "gtrun.command.doctor", env = "gtrun.command.env" }
+local COMMANDS = {
+  build = "gtrun.command.build",
+  doctor = "gtrun.command.doctor",
+  env = "gtrun.command.env",
+  install = "gtrun.command.install",
+}
 
 ---@class gt.cli.Plan
 ---@field steps function[] to run before the script

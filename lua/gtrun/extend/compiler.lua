@@ -8,6 +8,8 @@ local function quote(word)
   return "'" .. word:gsub("'", "'\\''") .. "'"
 end
 
+compiler.quote = quote
+
 ---Runs a program through the shell.
 ---@param program string may have options of its own
 ---@param words string[]

@@ -5,7 +5,7 @@ local stock = require("gtrun.base.stock")
 
 local error, ipairs, require = error, ipairs, require
 local find, format, gsub, match = string.find, string.format, string.gsub, string.match
-local concat, getinfo, open = table.concat, debug.getinfo, io.open
+local concat, getinfo, open, searchpath = table.concat, debug.getinfo, io.open, package.searchpath
 
 local M = {}
 
@@ -56,7 +56,11 @@ end
 function M.load(name, file)
   local loader, problem
   if find(file, "%.so$") then
+    -- A module that was built on TH finds that library by its name once it is loaded. Its opening
+    -- function runs as a call, like the functions that it registers.
+    local th = not find(name, "^gtrun%.") and require("gtrun.native.th")
     loader, problem = loadLibrary(name, file)
+    loader = loader and th and th.wrap(loader) or loader
   else
     loader, problem = source.loadModule(file)
   end
@@ -104,9 +108,21 @@ local function searcher(relative)
   end
 end
 
----Adds two searchers. Names that start with "./" or "../" come first, since Lua's own searcher
----would read their dots as slashes and find another file; all other names come last.
+---@param name string
+---@return function? loader
+---@return string? file
+local function searchLibraries(name)
+  local file = searchpath(name, package.cpath)
+  -- The system's own libraries know nothing of TH, and a file of Lua comes first.
+  if file and not find(file, "^/usr/lib/") and not searchpath(name, package.path) then
+    return M.load(name, file)
+  end
+end
+
+---Names that start with "./" or "../" are searched for first, since Lua's own searcher would read
+---their dots as slashes and find another file; all other names last.
 function M.install()
+  table.insert(package.searchers, 2, searchLibraries)
   table.insert(package.searchers, 2, searcher(true))
   table.insert(package.searchers, searcher(false))
 end

@@ -1,6 +1,6 @@
 -- LuaJIT's `jit` table. Scripts read the platform from it, and switch a compiler that is not here.
 
-local ffi = require("ffi")
+local ffi = require("gtrun.ffi.checked")
 
 local function nothing() end
 

@@ -1,0 +1,103 @@
+-- cffi-lua's functions, taking what LuaJIT's took.
+
+local cdata = require("gtrun.ffi.cdata")
+local cffi = require("cffi")
+require("gtrun.ffi.tensors") -- declarations use TH's types
+
+local getmetatable, gsub, find, tonumber, type =
+  getmetatable, string.gsub, string.find, tonumber, type
+local plain, whole = cdata.plain, cdata.whole
+
+local ffi = {}
+for name, value in pairs(cffi) do
+  ffi[name] = value
+end
+
+---@type table<string, boolean> they change no layout, and no way of calling
+local HARMLESS_ATTRIBUTES = {}
+for name in
+  ([[
+    const deprecated format leaf malloc nonnull noreturn nothrow pure unused visibility
+    warn_unused_result
+  ]]):gmatch("%S+")
+do
+  HARMLESS_ATTRIBUTES[name] = true
+end
+
+---@param attributes string in their two pairs of brackets
+---@return string? nothing if cffi need not see them
+local function dropIfHarmless(attributes)
+  for name in gsub(attributes:sub(3, -3), "%b()", ""):gmatch("[%w_]+") do
+    if not HARMLESS_ATTRIBUTES[name:match("^_*(.-)_*$")] then
+      return nil
+    end
+  end
+  return ""
+end
+
+---Declares C's types and functions. Rewrites what LuaJIT's parser takes and cffi's does not.
+---@param declarations string
+---@param ... any for each `$`
+function ffi.cdef(declarations, ...)
+  local text = gsub(declarations, "static%s+const%s[%w_%s]-([%w_]+%s*=[^;]*);", "enum { %1 };")
+  text = gsub(text, "%f[%w_]_?_?restrict_?_?%f[^%w_]", "")
+  text = gsub(text, "(typedef%s[%w_%s*]-)%(%s*([%a_][%w_]*)%s*%)%s*%(", "%1 %2(")
+  text = gsub(text, "__attribute__%s*(%b())", dropIfHarmless)
+  text = gsub(text, "%f[^\n\0][ \t]*#[^\n]*", function(directive)
+    return not find(directive, "pragma%s+pack") and ""
+  end)
+  return cffi.cdef(text, ...)
+end
+
+---@param declaration string|userdata
+---@param first? any the length, for "[?]"
+---@param ... any
+---@return userdata
+function ffi.new(declaration, first, ...)
+  if first == nil and select("#", ...) == 0 then
+    return cffi.new(declaration)
+  end
+  if type(declaration) ~= "string" or not find(declaration, "?", 1, true) then
+    return cffi.new(declaration, first, ...)
+  elseif select("#", ...) == 1 and type(...) ~= "table" then
+    -- One value fills an array, which cffi does only for one of a fixed length.
+    return cffi.new(gsub(declaration, "%?", ("%d"):format(whole(first))), ...)
+  end
+  return cffi.new(declaration, whole(first), ...)
+end
+
+---@param declaration string|userdata
+---@param value any
+---@return any converted nil for NULL, and a plain number for a C number
+function ffi.cast(declaration, value)
+  return plain(cffi.cast(declaration, value))
+end
+
+---@param pointer? userdata
+---@param finaliser? function
+---@return userdata? pointer
+function ffi.gc(pointer, finaliser)
+  return pointer and cffi.gc(pointer, finaliser)
+end
+
+---Without a count, copies a string and a zero byte after it.
+---@param to userdata
+---@param from userdata|string
+---@param count? integer of bytes
+function ffi.copy(to, from, count)
+  cffi.copy(to, from, whole(count) or #from + 1)
+end
+
+---@param value any
+---@param base? integer
+---@return number?
+function _G.tonumber(value, base)
+  if getmetatable(value) == "ffi" then
+    return cffi.tonumber(value)
+  end
+  return tonumber(base and tostring(value) or value, base) -- as in tonumber(664, 8), for a mode
+end
+
+_G.type = cffi.type -- which says "cdata"
+
+return ffi

@@ -1,0 +1,54 @@
+describe("ffi, with cffi-lua", function()
+  if not require("gtrun.ffi").isReal then
+    return pending("with cffi-lua in the tree that GT_SPEC_ROCKS names")
+  end
+  local ffi = require("ffi")
+  require("nn")
+  ffi.cdef([[
+    #include <string.h>
+    static const int LARGE = 1 << 20;
+    typedef int (Order)(const void *a, const void *b);
+    size_t strlen(const char *restrict text) __attribute__((pure, nonnull(1)));
+    char *getenv(const char *name);
+    void *memset(void *to, int byte, size_t count);
+    THFloatTensor *th_resize(THFloatTensor *t, int dim, const long *size, const long *stride);
+    void THError(const char *format, ...);
+  ]])
+  local TH = ffi.load(package.searchpath("gtrun.native.th", package.cpath))
+
+  it("gives nil for NULL, and plain 64-bit integers", function()
+    assert.same({ 3, 1 << 20 }, { ffi.C.strlen("abc"), ffi.C.LARGE })
+    assert.is_nil(ffi.C.getenv("no such variable"))
+    assert.is_nil(ffi.new("void *[1]")[0])
+    assert.equal(7, ffi.new("size_t[?]", 5 / 2, 7)[1.5])
+    assert.equal(7, _G.tonumber(ffi.new("uint64_t", 7)))
+  end)
+
+  it("passes a tensor's memory to C", function()
+    local bytes = torch.ByteTensor(5):zero()
+    ffi.C.memset(bytes:data() + 1, 65, 2)
+    assert.same({ 0, 65, 65, 0, 0 }, bytes:totable())
+    assert.equal(2, ffi.C.strlen(torch.data(bytes:narrow(1, 2, 4))))
+    assert.equal(65, torch.ByteStorage(5, torch.data(bytes, true))[2])
+    assert.is_nil(torch.FloatTensor():data())
+  end)
+
+  it("passes a tensor's struct, which C may resize", function()
+    local t = torch.FloatTensor({ 4 })
+    local struct = t:cdata()
+    TH.th_resize(struct, 2, ffi.new("long[2]", 2, 3), nil)
+    assert.same({ 2, 3 }, t:size():totable())
+    t:resize(8)
+    assert.same({ 1, 8, 4 }, { struct.nDimension, struct.size[0], struct.storage.data[0] })
+    assert.equal(8, t:storage():cdata().size)
+    assert.error_matches(function()
+      TH.THError("no %s", "good")
+    end, "no good")
+  end)
+
+  it("still gives THNN's kernels their tensors", function()
+    local x, y = torch.Tensor({ -2 }), torch.Tensor()
+    x.THNN.Abs_updateOutput(x:cdata(), y:cdata())
+    assert.equal(2, y[1])
+  end)
+end)

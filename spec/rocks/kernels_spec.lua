@@ -1,0 +1,60 @@
+local paths = require("paths")
+local scratch = require("spec.lua.scratch")
+local shell = require("spec.embed.shell")
+local support = require("spec.support")
+
+describe("a package's own CUDA kernels", function()
+  local environment = ('eval "$(%s env)"'):format(support.quote(_G.GTRUN))
+  if not support.onGpu or shell.must('%s; printf %%s "$CUDA_BIN_PATH"', environment) == "" then
+    return pending("on a GPU, with nvcc")
+  end
+  local folder, cpath = scratch.directory(), package.cpath
+
+  setup(function()
+    local build = "cmake -S spec/rocks/sample -B $GTRUN_ROCKS/build -DWITH_CUDA=ON"
+      .. " && make -C $GTRUN_ROCKS/build install"
+    shell.must("export GTRUN_ROCKS=%s; %s; %s", folder, environment, build)
+    package.cpath = folder .. "/lib/lua/5.4/?.so;" .. cpath
+    require("cunn")
+    require("libcusample")
+    dofile("spec/rocks/sample/init.lua")
+  end)
+
+  teardown(function()
+    package.cpath = cpath
+    paths.rmall(folder, "yes")
+  end)
+
+  it("keep their order with the queue, on any stream", function()
+    local x, layer = torch.CudaTensor(300, 200), nn.Shift(3, 2e6):cuda()
+    local busy = torch.CudaTensor(2048, 2048):fill(0)
+    for step = 1, 6 do
+      cutorch.reserveStreams(1)
+      cutorch.setStream(step // 4)
+      x:fill(step):add((busy * busy):narrow(1, 1, 300):narrow(2, 1, 200))
+      local y = layer:forward(step % 2 == 0 and x or x:t()) * 2
+      x:zero()
+      assert.same({ 2 * step + 6, 2 * step + 6 }, { y:min(), y:max() })
+    end
+    cutorch.setStream(0)
+  end)
+
+  it("see row-major memory, in a model that is still replayed", function()
+    local function model(middle)
+      torch.manualSeed(1)
+      local net = nn.Sequential():add(nn.SpatialConvolution(8, 16, 3, 3)):add(nn.ReLU(true))
+      return net:add(middle):add(nn.SpatialConvolution(16, 8, 3, 3)):add(nn.ReLU(true)):cuda()
+    end
+    local foreign, stock = model(nn.Shift(3)), model(nn.AddConstant(3))
+    local x = torch.CudaTensor(4, 8, 12, 12)
+    for _ = 1, 5 do
+      assert.all_close(stock:forward(x:normal()), foreign:forward(x), 2e-3)
+    end
+    local counts = require("spec.support.counted")(function()
+      for _ = 1, 5 do
+        foreign:forward(x):sum()
+      end
+    end)
+    assert.is_true(counts.replays > 0)
+  end)
+end)

@@ -1,0 +1,16 @@
+# A package in the style of Torch7's, down to the versions that it asks for.
+CMAKE_MINIMUM_REQUIRED(VERSION 2.6 FATAL_ERROR)
+PROJECT(sample C)
+FIND_PACKAGE(Torch REQUIRED)
+
+ADD_TORCH_PACKAGE(sample init.c init.lua "A layer in C")
+TARGET_LINK_LIBRARIES(sample luaT TH)
+
+IF(WITH_CUDA)
+  ENABLE_LANGUAGE(CXX)
+  FIND_PACKAGE(CUDA 5.5 REQUIRED)
+  LIST(APPEND CUDA_NVCC_FLAGS "-arch=sm_20")
+  CUDA_ADD_LIBRARY(cusample MODULE init.cu)
+  TARGET_LINK_LIBRARIES(cusample luaT THC TH)
+  INSTALL(TARGETS cusample DESTINATION "${Torch_INSTALL_LUA_CPATH_SUBDIR}")
+ENDIF()
