@@ -42,16 +42,26 @@ template <class Combiner> struct gt_itself {
     template <class Total> GT_INLINE Total of(Total a, const gt_reduce_arguments &) { return a; }
 };
 
-/* GROUP threads for each result. The first extreme wins, and so does the first NaN. */
+/* GROUP threads for each result. The first extreme wins, and so does the first NaN.
+ * A few long lines take two passes. The first cuts each into `parts` stretches, which give a result
+ * apiece. The second takes those, and is told their `places` in the whole line. */
 template <class T, bool LARGEST, int GROUP>
-__global__ void gt_arg_extreme(T *values, gt_vector indices, const T *in, gt_reduce_arguments p) {
+__global__ void gt_arg_extreme(T *values, gt_vector indices, const T *in, gt_reduce_arguments p,
+                               int parts, const gt_long *places) {
     GT_KERNEL_START
     using real = gt_math<T>;
     gt_long result = ((gt_long)blockIdx.x * GT_BLOCK + threadIdx.x) / GROUP, place = -1;
-    bool live = result < p.results;
-    const T *line = in + (live ? result / p.inner * p.length * p.inner + result % p.inner : 0);
+    gt_long whole = result, begin = 0, end = p.length;
+    if (parts > 1) {
+        whole = result / parts;
+        begin = result % parts * p.length / parts;
+        end = (result % parts + 1) * p.length / parts;
+    }
+    bool live = whole < p.results;
+    const T *line = in + (live ? whole / p.inner * p.length * p.inner + whole % p.inner : 0);
     real best = 0;
-    for (gt_long i = threadIdx.x % GROUP; live && i < p.length; i += GROUP) {
+#pragma unroll 4
+    for (gt_long i = begin + threadIdx.x % GROUP; live && i < end; i += GROUP) {
         real x = gt_as<real>(line[i * p.inner]);
         if (place < 0 || (best == best && !(LARGEST ? x <= best : x >= best)))
             best = x, place = i;
@@ -62,6 +72,6 @@ __global__ void gt_arg_extreme(T *values, gt_vector indices, const T *in, gt_red
     place = gt_across<gt_by_min, GROUP>(ties ? place : gt_by_min::none<gt_long>());
     if (live && threadIdx.x % GROUP == 0) {
         values[result] = line[place * p.inner];
-        gt_put(indices, result, place + 1);
+        gt_put(indices, result, places ? places[result * p.length + place] : place + 1);
     }
 }

@@ -181,6 +181,60 @@ describe("gt.nn.GPT", function()
       assert.equal(0, counts:narrow(1, 4, 8):sum())
     end)
 
+    it("continues a batch of prompts as it would each alone, up to any stop token", function()
+      local prompts = { { 3 }, { 5, 1, 2 }, torch.LongTensor({ 9, 4 }) }
+      for _, target in ipairs({ "torch.DoubleTensor", "torch.CudaTensor" }) do
+        for _, rotary in ipairs({ false, true }) do
+          local own = small({ rotary = rotary, context = 12, keyHeads = 1 })
+          own:getParameters():normal(0, 0.5)
+          own:type(target).generation = { tokens = 8, temperature = 0, repetitionPenalty = 3 }
+          local first = own:generate(prompts[1])
+          own.generation.stop = { first[5], first[3] }
+          local alone, heard = {}, { {}, {}, {} }
+          for row, prompt in ipairs(prompts) do
+            alone[row] = own:generate(prompt, { cache = false })
+          end
+          assert.is_true(#alone[1] <= 2)
+          assert.same(
+            alone,
+            own:generate(prompts, {
+              onToken = function(id, row)
+                table.insert(heard[row], id)
+              end,
+            })
+          )
+          assert.same(alone, heard)
+          assert.same(first, own:generate(prompts[1], { stop = false }))
+        end
+      end
+    end)
+
+    it("penalises the tokens that the text has had", function()
+      for _, penalty in ipairs({ 1.7, 0.5 }) do
+        local text = { 2, 7 }
+        local options = { tokens = 6, temperature = 0, repetitionPenalty = penalty }
+        for _, id in ipairs(model:generate(text, options)) do
+          chances(text)
+          local scores = model.output[{ 1, #text }]:clone()
+          for seen in pairs(require("pl.Set")(text)) do
+            scores[seen] = scores[seen] * (scores[seen] < 0 and penalty or 1 / penalty)
+          end
+          assert.equal(select(2, scores:max(1))[1], id)
+          text[#text + 1] = id
+        end
+      end
+    end)
+
+    it("takes any model from ids to logits, and a cache where it is told to", function()
+      local own = nn.Sequential():add(model:get(1)):add(model:get(2)):clone()
+      local expected = model:generate({ 1, 2 }, { tokens = 6, temperature = 0 })
+      for _, cache in ipairs({ false, true }) do
+        local options = { tokens = 6, temperature = 0, cache = cache }
+        assert.same(expected, gt.nn.generate(own, { 1, 2 }, options))
+      end
+      refuses("batch x positions x vocabulary logits", gt.nn.generate, nn.Identity(), { 1 })
+    end)
+
     it("frees the keys and values", function()
       local long = small({ rotary = true, context = 1000 })
       local size = #torch.serialize(long)

@@ -182,6 +182,15 @@ static int l_await(lua_State *L) {
     return box->event ? done(L, box->backend->event_wait(lane, stream, box->event)) : 0;
 }
 
+/* (event, device): the host waits for the event, and for none of the work after it */
+static int l_finish(lua_State *L) {
+    const event_box *box = to_event(L, 1);
+    if (!box)
+        gtl_fail_argument(L, 1, "finish", "an event");
+    gt_lane *lane = lane_at(L, 2);
+    return box->event ? done(L, box->backend->event_finish(lane, box->event)) : 0;
+}
+
 static int l_collect_event(lua_State *L) {
     event_box *box = to_event(L, 1);
     if (box && box->event) {
@@ -249,6 +258,7 @@ void gtl_open_devices(lua_State *L, const gtl_module *module) {
         {"set_stream", l_set_stream},
         {"record", l_record},
         {"await", l_await},
+        {"finish", l_finish},
         {"peer_access", l_peer_access},
         {"pin", l_pin},
         {"is_pinned", l_is_pinned},

@@ -92,6 +92,8 @@ struct gt_backend {
     /* An event is the point that `stream` has reached. Any lane's stream may wait for it. */
     gt_status (*event_record)(gt_lane *lane, int stream, void **event);
     gt_status (*event_wait)(gt_lane *lane, int stream, void *event);
+    gt_status (*event_finish)(gt_lane *lane,
+                              void *event); /* the host waits; NULL if never needed */
     void (*event_free)(void *event);
     /* Sets access from `lane` to the memory of `peer` if change is 0 or 1; reports the state. */
     gt_status (*peer_access)(gt_lane *lane, gt_lane *peer, int change, bool *enabled);

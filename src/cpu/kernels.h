@@ -42,6 +42,10 @@ typedef gt_status gt_cpu_kernel(gt_context *ctx, const gt_task *task);
 /* Runs a kernel that wants every image row-major and every 16-bit float as a float. */
 gt_status gt_cpu_run_staged(gt_context *ctx, gt_cpu_kernel *kernel, const gt_task *task);
 
+/* Whether the task is a product that gt_cpu_matvec does better than BLAS. It needs no staging. */
+bool gt_cpu_is_matvec(const gt_task *task);
+gt_cpu_kernel gt_cpu_matvec;
+
 /* Element-wise tasks with equal counts, interleaved chunk by chunk. */
 void gt_cpu_pointwise(const gt_task *tasks, int count);
 

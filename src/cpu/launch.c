@@ -72,6 +72,8 @@ gt_status gt_cpu_launch(gt_lane *lane, const gt_step *step) {
             gt_cpu_pointwise(task, run);
         else if (gt_kind_is_custom(task->kind))
             GT_TRY(gt_cpu_run_staged(lane->ctx, gt_cpu_custom, task));
+        else if (gt_cpu_is_matvec(task))
+            GT_TRY(gt_cpu_matvec(lane->ctx, task));
         else if (kernels[task->kind].staged)
             GT_TRY(gt_cpu_run_staged(lane->ctx, kernels[task->kind].kernel, task));
         else

@@ -181,6 +181,13 @@ static gt_status event_wait(gt_lane *base, int number, void *event) {
     return GT_OK;
 }
 
+static gt_status event_finish(gt_lane *base, void *event) {
+    gt_cuda_lane *lane = (gt_cuda_lane *)base;
+    GT_TRY(gt_cuda_enter(lane));
+    GT_CUDA_TRY(lane, cudaEventSynchronize(event), "waiting for an event");
+    return GT_OK;
+}
+
 static gt_status order_after(gt_lane *later, gt_lane *earlier) {
     void *event = NULL;
     gt_status status = event_record(earlier, earlier->stream, &event);
@@ -256,6 +263,7 @@ const gt_backend gt_cuda_backend = {
     .native_stream = native_stream,
     .event_record = event_record,
     .event_wait = event_wait,
+    .event_finish = event_finish,
     .event_free = event_free,
     .peer_access = peer_access,
     .reaches = gt_cuda_reaches,

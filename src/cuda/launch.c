@@ -11,7 +11,7 @@ static const struct {
     [GT_OP_POINTWISE] = {gt_cuda_program, false},
     [GT_OP_REDUCE_ALL] = {gt_cuda_program, true},
     [GT_OP_REDUCE_DIM] = {gt_cuda_reduce_dim, true},
-    [GT_OP_ARG_EXTREME] = {gt_cuda_reduce_dim, false},
+    [GT_OP_ARG_EXTREME] = {gt_cuda_reduce_dim, true},
     [GT_OP_GATHER] = {gt_cuda_index, false},
     [GT_OP_SCATTER] = {gt_cuda_index, true},
     [GT_OP_SCAN] = {gt_cuda_scan, true},

@@ -3,19 +3,48 @@
 
 #include "cuda/program.h"
 
-static gt_status run_extreme(gt_cuda_lane *lane, const gt_task *task,
-                             gt_reduce_arguments arguments) {
+typedef struct {
+    char *values;
+    gt_vector indices;
+    const char *in;
+    gt_reduce_arguments arguments;
+    int parts;
+    const gt_long *places;
+} extreme_pass;
+
+static gt_status run_extreme_pass(gt_cuda_lane *lane, const gt_task *task, extreme_pass pass) {
+    gt_reduce_arguments arguments = pass.arguments;
     bool few = arguments.results < 8192;
     int group = arguments.length < 16 || (arguments.inner > 1 && !few) ? 1
                 : arguments.length > 2048 && few                       ? GT_BLOCK
                                                                        : 32;
     const gt_kernel *kernel;
-    gt_vector indices = gt_vector_of(&task->arg[1]);
     GT_TRY(gt_cuda_kernel(lane, &kernel, "reduce.cu", "gt_arg_extreme<%s, %s, %d>",
-                          gt_c_type(&task->arg[2]), task->n[0] ? "true" : "false", group));
-    gt_grid grid = {GT_CEIL_DIV(arguments.results * group, GT_BLOCK), GT_BLOCK, 0};
-    return GT_CUDA_RUN(lane, kernel, grid, &task->arg[0].data, &indices, &task->arg[2].data,
-                       &arguments);
+                          gt_c_type(&task->arg_extreme->in), task->n[0] ? "true" : "false", group));
+    gt_grid grid = {GT_CEIL_DIV(arguments.results * pass.parts * group, GT_BLOCK), GT_BLOCK, 0};
+    return GT_CUDA_RUN(lane, kernel, grid, &pass.values, &pass.indices, &pass.in, &arguments,
+                       &pass.parts, &pass.places);
+}
+
+static gt_status run_extreme(gt_cuda_lane *lane, const gt_task *task,
+                             gt_reduce_arguments arguments) {
+    enum { SHORTEST_PART = 1024, FEWEST_PARTS = 8, WANTED_BLOCKS = 1024 };
+    const gt_arg_extreme_views *op = task->arg_extreme;
+    extreme_pass whole = {op->values.data, gt_vector_of(&op->indices), op->in.data, arguments, 1};
+    int64_t parts = GT_MIN(WANTED_BLOCKS / arguments.results, arguments.length / SHORTEST_PART);
+    if (parts < FEWEST_PARTS)
+        return run_extreme_pass(lane, task, whole);
+    char *places;
+    int64_t bytes = arguments.results * parts * (int64_t)sizeof(gt_long);
+    GT_TRY(gt_cuda_workspace(lane, 2 * bytes, &places));
+    char *values = places ? places + bytes : NULL;
+    GT_TRY(run_extreme_pass(
+        lane, task, (extreme_pass){values, {places, GT_I64}, op->in.data, arguments, (int)parts}));
+    whole.in = values;
+    whole.places = (const gt_long *)places;
+    whole.arguments.length = parts;
+    whole.arguments.inner = 1;
+    return run_extreme_pass(lane, task, whole);
 }
 
 /* Sets how many results a block takes. */

@@ -32,6 +32,7 @@ local PARTS = { "tokens", "targets", "mask", "positions" }
 ---the loss. Positions count from 1, by default along each row.
 ---@class gt.nn.GPT : gt.nn.Composite
 ---@field config table<string, any> every option
+---@field generation? gt.nn.GenerateOptions defaults for `generate`
 local GPT, parent = torch.class("gt.nn.GPT", "gt.nn.Composite", layers)
 
 GPT.delegatesBackward = true
@@ -161,6 +162,14 @@ function GPT:retrace(pass, input, gradOutput, factor)
   local _ <close> = sequence.enter(parts) -- for a module that runs its forward again
   local zeros = self:retraceChain(1, 1, pass, parts.tokens, targets and inner[1] or inner, factor)
   return sequence.pack(self, input, PARTS, { tokens = zeros, targets = targets and inner[2] })
+end
+
+---The logits of only the last position, which spares the head the others. No backward may follow.
+---@param tokens torch.Tensor batch x positions
+---@return torch.Tensor logits batch x vocabulary
+function GPT:predict(tokens)
+  lastForward.note(self, false)
+  return self:forwardChain(2, 2, self:forwardChain(1, 1, tokens):select(2, tokens:size(2)))
 end
 
 GPT.generate = require("gt.nn.generate")

@@ -1,20 +1,28 @@
--- gt.nn.GPT's generate: continues a text token by token, with the key-value cache.
+-- Continues texts token by token. A device is given the next token's work before the host reads the
+-- last one, so it never waits for the script.
 
+local cuda = require("gtrun.core").cuda
+local decoding = require("gt.nn.decoding")
 local errors = require("gtrun.base.errors")
 local fields = require("gtrun.base.fields")
-local kernels = require("gtrun.base.kernels")
 local layers, torch = require("gt.nn"), require("torch")
+local sampling = require("gt.nn.sampling")
 local scratch = require("nn.internal.scratch")
 
-local ipairs, min, move, type = ipairs, math.min, table.move, type
+local ipairs, move, type = ipairs, table.move, type
 
 ---@class gt.nn.GenerateOptions
----@field tokens? integer how many to add; 64 by default
+---@field tokens? integer the most to add to each text; 64 by default
 ---@field temperature? number 1 by default; 0 takes the likeliest token
----@field topK? integer draw only from this many of the likeliest
----@field topP? number draw only from the fewest of the likeliest whose chances add up to this
----@field stop? integer a token that ends the text, and is left out
----@field onToken? fun(id: integer): boolean? gets each token as it comes; false ends the text
+---@field topK? integer|false draw only from this many of the likeliest
+---@field topP? number of those, only from the fewest whose probabilities add up to this
+---@field repetitionPenalty? number above 1, makes the tokens that a text already has less likely
+---@field stop? integer|integer[]|false tokens that end a text, and are left out
+---@field onToken? fun(id: integer, text: integer): boolean? gets each token; false ends that text
+---@field context? integer the most positions that the model is given; a GPT's own by default
+---@field cache? boolean give the model only the new tokens; by default only if it is a gt.nn.GPT
+
+local ID = fields.whole(1)
 
 local SHARE = fields.kind("a number above 0 and up to 1", function(value)
   return type(value) == "number" and value > 0 and value <= 1
@@ -25,9 +33,25 @@ local OPTIONS = {
   temperature = { fields.amount, 1 },
   topK = fields.orFalse(fields.whole(1)),
   topP = { SHARE, 1 },
-  stop = fields.orFalse(fields.whole(1)),
+  repetitionPenalty = { fields.positive, 1 },
+  stop = fields.orFalse(fields.either(ID, fields.list(ID))),
   onToken = fields.orFalse(fields.callback),
+  context = { fields.whole(1), optional = true },
+  cache = { fields.flag, optional = true },
 }
+
+---@param model nn.Module
+---@param options? gt.nn.GenerateOptions
+---@return table settings the options over the model's own, over the defaults
+local function settle(model, options)
+  local settings = fields.options("the model's generation", model.generation, OPTIONS)
+  for name, value in pairs(fields.options("generate", options, OPTIONS)) do
+    if options and options[name] ~= nil then
+      settings[name] = value
+    end
+  end
+  return settings
+end
 
 ---@param prompt any
 ---@param vocabulary integer
@@ -45,6 +69,20 @@ local function readPrompt(prompt, vocabulary)
   return move(prompt, 1, #prompt, 1, {})
 end
 
+---@param prompts any
+---@param vocabulary integer
+---@return integer[][] texts
+---@return boolean isBatch
+local function readPrompts(prompts, vocabulary)
+  prompts = torch.isTensor(prompts) and prompts:totable() or prompts
+  local first = type(prompts) == "table" and prompts[1]
+  local isBatch, texts = type(first) == "table" or torch.isTensor(first), {}
+  for i, prompt in ipairs(isBatch and prompts or { prompts or false }) do
+    texts[i] = readPrompt(prompt, vocabulary)
+  end
+  return texts, isBatch
+end
+
 ---Turns dropout off until it is closed, and then ends caching too.
 ---@param model nn.Module
 ---@return table guard
@@ -54,6 +92,7 @@ local function evaluating(model)
     modes[i] = rawget(module, "train")
   end
   model:evaluate()
+  layers.setCache(model, nil)
   return setmetatable({}, {
     __close = function()
       layers.setCache(model, nil)
@@ -64,80 +103,149 @@ local function evaluating(model)
   })
 end
 
----@param work table owns the buffers
----@param logits torch.Tensor one row
----@param options table<string, any>
----@param token torch.Tensor gets the choice, and is the next input
----@return integer id
-local function choose(work, logits, options, token)
-  local scores, best = scratch.widen(work, "scores", logits), scratch.wide(work, "best", logits)
-  torch.max(best, token, scores, 2)
-  local largest = best:sum()
-  if largest - largest ~= 0 then
-    errors.raise("the model's logits are %s; its weights may have diverged", largest)
-  end
-  if options.temperature > 0 then
-    local count, nucleus = min(options.topK or math.maxinteger, scores:size(2)), options.topP < 1
-    local places = (nucleus or count < scores:size(2)) and scratch.longs(work, "places", logits)
-    if places then
-      local top = scratch.wide(work, "top", logits)
-      scores = torch.topk(top, places, scores, count, 2, true, nucleus)
-    end
-    local weights = scratch.wide(work, "weights", logits)
-    kernels.softmax(weights, scores:csub(largest):div(math.max(options.temperature, 1e-30)), false)
-    if nucleus then
-      local likelier = scratch.wide(work, "likelier", logits):cumsum(weights, 2):csub(weights)
-      weights:cmul(torch.lt(likelier, likelier, options.topP))
-    end
-    local drawn = torch.multinomial(scratch.longs(work, "drawn", logits), weights, 1, true)
-    if places then
-      token:gather(places, 2, drawn)
-    else
-      token:copy(drawn)
-    end
-  end
-  return token[{ 1, 1 }]
+-- ---- Choices on their way to the host ----
+
+---@class gt.nn.Courier carries each step's tokens and largest scores. Two may be under way.
+---@field device? integer nil on the CPU
+local Courier = {}
+Courier.__index = Courier
+
+---@param beside torch.Tensor
+---@param batch integer
+---@return gt.nn.Courier
+local function newCourier(beside, batch)
+  local device = torch.type(beside):find("Cuda", 1, true) and beside:getDevice() or nil
+  local new = device and require("cutorch").createCudaHostDoubleTensor or torch.DoubleTensor
+  return setmetatable({
+    device = device,
+    parcel = scratch.resize(device and torch.CudaDoubleTensor() or new(), { 2, batch }, beside),
+    arrived = new(2, 2, batch),
+    events = {},
+  }, Courier)
 end
 
----When the text outgrows the context, it goes on from the last half of that.
----@param self gt.nn.GPT
----@param prompt integer[]|torch.Tensor
----@param options? gt.nn.GenerateOptions
----@return integer[] ids the new ones
-return function(self, prompt, options)
-  if not torch.isTypeOf(self, "gt.nn.GPT") then
-    errors.raise(
-      "generate: expected a gt.nn.GPT, got %s; call model:generate",
-      errors.describe(self)
-    )
+---@param step integer
+---@param tokens torch.Tensor
+---@param largest torch.Tensor
+function Courier:send(step, tokens, largest)
+  local slot = step % 2 + 1
+  self.parcel[1]:copy(tokens)
+  self.parcel[2]:copy(largest)
+  self.arrived[slot]:copyAsync(self.parcel)
+  self.events[slot] = self.device and cuda.record(self.device, cuda.get_stream())
+end
+
+---Waits for that step alone.
+---@param step integer
+---@return number[] ids
+---@return number[] largest
+function Courier:receive(step)
+  local slot = step % 2 + 1
+  if self.events[slot] then
+    cuda.finish(self.events[slot], self.device)
   end
-  local settings, context = fields.options("generate", options, OPTIONS), self.config.context
-  local text, body, head =
-    readPrompt(prompt, self.config.vocabulary), self.modules[1], self.modules[2]
-  local _ <close> = evaluating(self)
-  local work, given, held = {}, #text, context
-  local attention = body:findModules("gt.nn.MultiHeadAttention")[1]
-  local token = scratch.resize(scratch.longs(work, "token", head.weight), { 1, 1 }, head.weight)
-  for made = 1, settings.tokens do
-    local input = token
-    if held == context then
-      held = min(#text, made == 1 and context or (context + 1) // 2)
-      layers.setCache(self, min(context, held + settings.tokens - made))
-      input = torch.LongTensor({ move(text, #text - held + 1, #text, 1, {}) })
-    else
-      held = held + 1
+  return table.unpack(self.arrived[slot]:totable())
+end
+
+---Nothing may still be arriving when the memory is freed.
+function Courier:__close()
+  self:receive(1)
+  self:receive(2)
+end
+
+-- ---- The loop ----
+
+---@class gt.nn.Progress
+---@field texts integer[][] with all that was chosen, also after they ended
+---@field added integer[][] the results
+---@field ended table<integer, boolean>
+---@field stops table<integer, boolean>
+---@field onToken? function|false
+
+---@param progress gt.nn.Progress
+---@param ids number[]
+---@param largest number[]
+---@return boolean more whether any text goes on
+local function deliver(progress, ids, largest)
+  local ended, more = progress.ended, false
+  for row, id in ipairs(ids) do
+    id = math.tointeger(id)
+    table.insert(progress.texts[row], id)
+    if not ended[row] and largest[row] - largest[row] ~= 0 then
+      errors.raise("the model's logits are %s; its weights may have diverged", largest[row])
     end
-    local features = body:updateOutput(input):select(2, input:size(2))
-    local id = choose(work, head:updateOutput(features), settings, token)
-    if id == settings.stop then
-      break
+    ended[row] = ended[row] or progress.stops[id]
+    if not ended[row] then
+      table.insert(progress.added[row], id)
+      ended[row] = progress.onToken and progress.onToken(id, row) == false
     end
-    text[#text + 1] = id
-    if settings.onToken and settings.onToken(id) == false then
-      break
-    elseif attention and attention.past ~= held then
+    more = more or not ended[row]
+  end
+  return more
+end
+
+---@param model nn.Module
+---@param decoder gt.nn.Decoder
+---@param progress gt.nn.Progress
+---@param settings table
+local function run(model, decoder, progress, settings)
+  local texts, work, started = progress.texts, {}, 0
+  local weight = torch.DoubleTensor() -- the last layer's, which tells where the logits will be
+  model:apply(function(module)
+    weight = module.weight or weight
+  end)
+  local tokens = scratch.resize(scratch.longs(work, "tokens", weight), { #texts, 1 }, weight)
+  local courier <close> = newCourier(weight, #texts)
+
+  local function start()
+    started = started + 1
+    local logits = decoder.logits(texts, tokens, settings.tokens - started)
+    courier:send(started, tokens, sampling.choose(work, tokens, logits, texts, settings))
+  end
+
+  for step = 1, settings.tokens do
+    if started < step then
+      start()
+    end
+    -- The first token is not held up for the second.
+    if courier.device and step > 1 and step < settings.tokens and not decoder.readsTexts() then
+      start()
+    end
+    if not deliver(progress, courier:receive(step)) then
+      return
+    elseif decoder.isDisturbed() then
       errors.raise("onToken has run the model, whose cache holds this text; give it a clone")
     end
   end
-  return move(text, given + 1, #text, 1, {})
+end
+
+---Continues a prompt, or each of a list of prompts, with dropout off. The model takes batch x
+---positions of ids from 1, and gives batch x positions x vocabulary logits. Its field `generation`,
+---if it has one, holds defaults for the options.
+---
+---With the cache the prompts run as one batch, and when they outgrow the context they go on from the
+---last half of it. That needs a model whose only layers that look along the sequence are gt.nn's.
+---@param model nn.Module
+---@param prompts integer[]|integer[][]|torch.Tensor
+---@param options? gt.nn.GenerateOptions
+---@return integer[]|integer[][] ids the new ones; a list for each prompt if there was a list of them
+return function(model, prompts, options)
+  if not torch.isTypeOf(model, "nn.Module") then
+    errors.raise("generate: expected a model, got %s; call model:generate", errors.describe(model))
+  end
+  local settings = settle(model, options)
+  local config = torch.isTypeOf(model, "gt.nn.GPT") and model.config
+  local texts, isBatch = readPrompts(prompts, config and config.vocabulary or math.maxinteger)
+  local progress = { texts = texts, added = {}, ended = {}, stops = {}, onToken = settings.onToken }
+  for _, id in ipairs(type(settings.stop) == "table" and settings.stop or { settings.stop or nil }) do
+    progress.stops[id] = true
+  end
+  for row = 1, #texts do
+    progress.added[row] = {}
+  end
+  local context = settings.context or config and config.context or math.maxinteger
+  local cached = settings.cache or settings.cache == nil and config
+  local _ <close> = evaluating(model)
+  run(model, decoding[cached and "cached" or "uncached"](model, context), progress, settings)
+  return isBatch and progress.added or progress.added[1]
 end

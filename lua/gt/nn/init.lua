@@ -48,7 +48,7 @@ end
 
 local CLASSES = [[
   Composite Embedding FeedForward GPT Gated GroupNorm LayerNorm Linear LinearCrossEntropy
-  Masked MultiHeadAttention PositionEmbedding RMSNorm Rotary TransformerBlock
+  Masked MultiHeadAttention PositionEmbedding RMSNorm Rotary TransformerBlock generate
 ]]
 
 require("gt").nn = layers
