@@ -39,7 +39,7 @@ end
 ---@return string[] names
 local function tensorsOf(model)
   local tensors, labels, names = {}, {}, {}
-  for i, tensor in ipairs(model:parameters() or {}) do
+  for i, tensor in ipairs(require("nn.internal.freezing").everyParameter(model)) do
     tensors[i] = tensor
   end
   for number, layer in ipairs(model:listModules()) do

@@ -5,6 +5,7 @@
 
 local copy = require("nn.internal.copy")
 local errors = require("gtrun.base.errors")
+local everyParameter = require("nn.internal.freezing").everyParameter
 local flat = require("gtrun.base.flat")
 local flush = require("gtrun.core").flush
 local nn, torch = require("nn"), require("torch")
@@ -366,7 +367,7 @@ end
 function DataParallelTable:syncParameters()
   local team = placement.isCuda(self._type) and teamOf(self) or {}
   for i = 2, #team do
-    eachPair(team[1].module:parameters(), team[i].module:parameters(), send)
+    eachPair(everyParameter(team[1].module), everyParameter(team[i].module), send)
     eachPair(statisticsOf(team[1].module), statisticsOf(team[i].module), send)
   end
 end

@@ -110,23 +110,61 @@ end
 ---@param gradOutput any
 ---@param rate number
 function Module:accUpdateGradParameters(input, gradOutput, rate)
-  if self.shared then
+  if self.shared or self.frozen then
     self:sharedAccUpdateGradParameters(input, gradOutput, rate)
   else
     self:defaultAccUpdateGradParameters(input, gradOutput, rate)
   end
 end
 
+local LEARNT = { "weight", "gradWeight", "bias", "gradBias" }
+
+---The parameters that learn, which leaves out frozen ones.
 ---@return torch.Tensor[]? parameters
 ---@return torch.Tensor[]? gradParameters
 function Module:parameters()
-  if self.weight and self.bias then
+  if self.frozen then
+    return require("nn.internal.freezing").learning(self, LEARNT)
+  elseif self.weight and self.bias then
     return { self.weight, self.bias }, { self.gradWeight, self.gradBias }
   elseif self.weight then
     return { self.weight }, { self.gradWeight }
   elseif self.bias then
     return { self.bias }, { self.gradBias }
   end
+end
+
+---All parameters by name, frozen ones too. A pretrained model has the names and shapes of its file.
+---Other layers go by their `name` if they have one, or else by their place: "2.1.weight" is the
+---weight of the first module of the second. A tied parameter has only its first name. The tensors
+---are views, so take them after `getParameters`.
+---@return table<string, torch.Tensor> parameters
+---@return table<string, torch.Tensor> gradients of those that are not frozen
+---@return string[] names in the model's order
+function Module:namedParameters()
+  local parameters, gradients, names = {}, {}, {}
+  for i, entry in ipairs((require("nn.internal.naming").distinct(self))) do
+    names[i], parameters[entry.name], gradients[entry.name] =
+      entry.name, entry.tensor, entry.gradient
+  end
+  return parameters, gradients, names
+end
+
+---Stops parameters from learning. `parameters` and `getParameters` then leave them out, and their
+---gradients take no memory and no time. Call it before `getParameters`.
+---@param ... string Lua patterns of names, as `namedParameters` gives them; with none, all
+---@return self
+function Module:freeze(...)
+  require("nn.internal.freezing").set("freeze", self, true, table.pack(...))
+  return self
+end
+
+---Lets frozen parameters learn again. Call `getParameters` after it.
+---@param ... string Lua patterns of names; with none, all
+---@return self
+function Module:unfreeze(...)
+  require("nn.internal.freezing").set("unfreeze", self, false, table.pack(...))
+  return self
 end
 
 function Module:zeroGradParameters()

@@ -11,7 +11,7 @@ local lazy = require("gtrun.base.lazy")
 local optim = {}
 
 local METHODS = [[
-  sgd adam adamw rmsprop
+  sgd adam adamw muon rmsprop
   adadelta adagrad adamax asgd nag rprop
   cg lbfgs lswolfe polyinterp FistaLS cmaes de checkgrad
   ConfusionMatrix Logger

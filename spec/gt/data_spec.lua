@@ -261,3 +261,48 @@ describe("gt.data.loader", function()
     end)
   end
 end)
+
+describe("a loader that pads", function()
+  local function batchOf(options)
+    options.size, options.batchSize, options.shuffle = 2, 2, false
+    options.sample = options.sample
+      or function(index)
+        return index, torch.LongTensor(index):fill(index + 1), torch.ones(3 - index, 2)
+      end
+    local loader <close> = require("gt").data.loader(options)
+    return require("pl.tablex").imap(function(column)
+      return column:totable()
+    end, { select(2, loader:next()) })
+  end
+
+  it("fills each result up to the batch's longest, and gives the mask", function()
+    assert.same(
+      {
+        { 1, 2 },
+        { { 2, 9 }, { 3, 3 } },
+        { { { 1, 1 }, { 1, 1 } }, { { 1, 1 }, { 0, 0 } } },
+        { { 1, 0 }, { 1, 1 } },
+      },
+      batchOf({ pad = { [2] = 9, [3] = 0 }, mask = true })
+    )
+    local left = batchOf({
+      pad = { [2] = -100, [3] = 0 },
+      padSide = "left",
+      padMultiple = 3,
+      types = { [2] = "torch.CudaLongTensor" },
+    })
+    assert.same({ { -100, -100, 2 }, { -100, 3, 3 } }, left[2])
+  end)
+
+  it("names what it cannot pad", function()
+    local refuses = require("spec.support.refuses")
+    refuses("sample 1: expected a tensor to pad as result 1", batchOf, { pad = { 0 } })
+    refuses("sample 2: it is a number and a 2 torch.LongTensor", batchOf, { pad = { [2] = 0 } })
+    refuses(
+      "'pad' has a value for result 4, but a sample has 3",
+      batchOf,
+      { pad = { nil, 0, 0, 0 } }
+    )
+    refuses("need 'pad'", batchOf, { mask = true })
+  end)
+end)

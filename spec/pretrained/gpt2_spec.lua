@@ -82,8 +82,18 @@ describe("a pretrained GPT-2", function()
   it("saves nothing else", function()
     local other =
       gt.nn.GPT({ vocabulary = 2, width = 4, heads = 1, depth = 1, activation = nn.ReLU() })
-    refuses("no place for the options rotary, gated", gt.pretrained.save, "unused", other)
-    refuses("expected a gt.nn.GPT, got a nn.Linear", gt.pretrained.save, "unused", nn.Linear(1, 1))
+    refuses(
+      "the nearest, gpt2, has no place for its activation",
+      gt.pretrained.save,
+      "unused",
+      other
+    )
+    refuses(
+      "expected a gt.nn.GPT or a pretrained transformer, got a nn.Linear",
+      gt.pretrained.save,
+      "unused",
+      nn.Linear(1, 1)
+    )
     local model = load(tiny.gpt2())
     model:get(1):insert(nn.Linear(16, 16), 3)
     refuses("no longer has GPT-2's layers", gt.pretrained.save, "unused", model)

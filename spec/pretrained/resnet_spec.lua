@@ -82,8 +82,8 @@ describe("a pretrained ResNet", function()
       ["Git LFS pointer"] = { ["config.json"] = config, ["model.safetensors"] = "version https://" },
       ["expected one JSON object in "] = { ["config.json"] = '{"architecture": ' },
       ["config.json; it is empty"] = { ["config.json"] = "" },
-      ["got 'vit'; gt.pretrained.weights"] = {
-        ["config.json"] = '\u{feff}{"model_type": "vit"}\r\n',
+      ["got 't5'; gt.pretrained.weights"] = {
+        ["config.json"] = '\u{feff}{"model_type": "t5"}\r\n',
       },
       ["model_args: unknown option 'output_stride'"] = {
         ["config.json"] = { architecture = "resnet18", model_args = { output_stride = 8 } },

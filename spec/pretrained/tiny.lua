@@ -15,6 +15,7 @@ end
 function tiny.folder(files)
   local name = scratch.directory()
   for file, contents in pairs(files) do
+    paths.mkdir(paths.dirname(name .. "/" .. file))
     if file:find("%.safetensors$") and type(contents) == "table" then
       gt.io.writeSafetensors(name .. "/" .. file, contents)
     else

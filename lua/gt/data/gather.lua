@@ -103,6 +103,61 @@ local function store(value, column, row)
     and true
 end
 
+---Stacks tensors that differ in their first dimension.
+---@param options table
+---@param values torch.Tensor[]
+---@param filler number
+---@param buffer? torch.Tensor
+---@return torch.Tensor column
+local function padded(options, values, filler, buffer)
+  local sizes = values[1]:size():totable()
+  for _, value in ipairs(values) do
+    sizes[1] = math.max(sizes[1], value:size(1))
+  end
+  sizes[1] = sizes[1] + -sizes[1] % options.padMultiple
+  local column = fit(buffer, torch.type(values[1]), { #values, table.unpack(sizes) }):fill(filler)
+  for row, value in ipairs(values) do
+    local start = options.padSide == "left" and sizes[1] - value:size(1) + 1 or 1
+    column[row]:narrow(1, start, value:size(1)):copy(value)
+  end
+  return column
+end
+
+---@param value torch.Tensor|number
+---@param values torch.Tensor[] the earlier samples'
+---@return boolean kept false if it is not like the others, apart from its length
+local function keep(value, values)
+  local first = values[1] or value
+  local alike = torch.isTensor(value)
+    and value:type() == first:type()
+    and value:narrow(1, 1, 1):isSameSizeAs(first:narrow(1, 1, 1))
+  values[#values + 1] = alike and value:clone() or nil -- the function may reuse its tensors
+  return alike
+end
+
+---@param options table
+---@param columns any[] in which each padded result is still a list
+---@param buffers torch.Tensor[]
+local function padColumns(options, columns, buffers)
+  local mask
+  for i = 1, #columns do
+    if options.pad[i] and options.mask and not mask then
+      mask = {}
+      for row, value in ipairs(columns[i]) do
+        mask[row] = torch.ByteTensor(value:size(1)):fill(1)
+      end
+    end
+    columns[i] = options.pad[i] and padded(options, columns[i], options.pad[i], buffers[i])
+      or columns[i]
+  end
+  for i in pairs(options.pad) do
+    if not columns[i] then
+      error(("'pad' has a value for result %d, but a sample has %d"):format(i, #columns), 0)
+    end
+  end
+  columns[#columns + 1] = mask and padded(options, mask, 0, buffers[#columns + 1])
+end
+
 ---@param options table
 ---@param epoch integer
 ---@param indices torch.Tensor
@@ -116,16 +171,24 @@ local function fromSamples(options, epoch, indices, buffers, progress)
     local results = callSeeded(options, epoch, progress.index, progress.index)
     first = first or describe(results)
     for i, value in ipairs(results) do
-      if row == 1 then
+      if row == 1 and options.pad[i] then
+        columns[i] = torch.isTensor(value) and {}
+          or error(("expected a tensor to pad as result %d, got a number"):format(i), 0)
+      elseif row == 1 then
         local sizes = type(value) == "number" and {} or value:size():totable()
         table.insert(sizes, 1, indices:size(1))
         columns[i] = fit(buffers[i], torch.typename(value) or "torch.DoubleTensor", sizes)
       end
-      if row > 1 and #results ~= #columns or not store(value, columns[i], row) then
+      if
+        row > 1 and #results ~= #columns
+        or not (options.pad[i] and keep or store)(value, columns[i], row)
+      then
         error(("it is %s, but sample %d is %s"):format(describe(results), indices[1], first), 0)
       end
     end
   end
+  progress.index = nil
+  padColumns(options, columns, buffers)
   return columns
 end
 

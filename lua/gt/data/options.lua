@@ -18,6 +18,11 @@ local pairs, tostring, type = pairs, tostring, type
 ---@field dropLast? boolean leave out a last batch that is not full
 ---@field workers? integer 1 by default; 0 works in the calling thread
 ---@field types? table<integer, string> the class of each result
+---@field pad? table<integer, number> by result of `sample`, the value that fills it up to the batch's
+---longest along its first dimension
+---@field padSide? "left"|"right" where that goes; "right" by default
+---@field padMultiple? integer rounds the padded length up; 1 by default
+---@field mask? boolean adds a last result: bytes that are 1 where the first padded one is real
 ---@field crop? integer|integer[] a side, or the height and the width
 ---@field padding? integer zeros around an image before it is cropped
 ---@field flip? boolean mirror half of the images
@@ -69,6 +74,10 @@ local RULES = {
   dropLast = { fields.flag, false },
   workers = { fields.whole(0), 1 },
   types = { fields.table, {} },
+  pad = { fields.table, {} },
+  padSide = { fields.oneOf("left", "right"), "right" },
+  padMultiple = { COUNT, 1 },
+  mask = { fields.flag, false },
   crop = { SIDES, optional = true },
   padding = { fields.whole(0), 0 },
   flip = { fields.flag, false },
@@ -104,6 +113,21 @@ local function checkTypes(list)
   end
 end
 
+---@param given gt.data.Options
+---@param pad table
+local function checkPadding(given, pad)
+  for key, value in pairs(pad) do
+    if math.type(key) ~= "integer" or key < 1 or type(value) ~= "number" then
+      refuse("expected a number for each padded result as 'pad', got %s", fields.show(value))
+    end
+  end
+  if next(pad) and not given.sample then
+    refuse("'pad' needs 'sample'")
+  elseif not next(pad) and (given.mask or given.padSide or given.padMultiple) then
+    refuse("'mask', 'padSide' and 'padMultiple' need 'pad'")
+  end
+end
+
 local INTEGERS = { Byte = true, Char = true, Short = true, Int = true, Long = true }
 
 ---@param given gt.data.Options
@@ -111,6 +135,7 @@ local INTEGERS = { Byte = true, Char = true, Short = true, Int = true, Long = tr
 return function(given)
   local options = fields.options(PLACE, given, RULES)
   checkTypes(options.types)
+  checkPadding(given, options.pad)
   if options.tensors then
     checkTensors(options.tensors)
   end

@@ -48,7 +48,7 @@ end
 
 ---Gives every rank the weights and running statistics of rank 1. All ranks must call it.
 function DataParallel:syncParameters()
-  local tensors = self:parameters()
+  local tensors = require("nn.internal.freezing").everyParameter(self)
   self:apply(function(layer)
     for _, name in ipairs(STATISTICS) do
       tensors[#tensors + 1] = torch.isTensor(layer[name]) and layer[name] or nil

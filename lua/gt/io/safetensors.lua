@@ -107,13 +107,13 @@ local function copyMetadata(metadata)
   return copy
 end
 
----Reads a safetensors file into CPU tensors.
+---@param file torch.File is left at the start of the data
 ---@param name string
----@return table<string, torch.Tensor> tensors
----@return table<string, string> metadata empty if the file has none
-function safetensors.readSafetensors(name)
-  local file <close> = open.toRead(READ, name):littleEndianEncoding()
-  local header, entries, tensors = readHeader(file, name), {}, {}
+---@return gt.io.Entry[] entries in the order of their bytes
+---@return table<string, string> metadata
+---@return integer bytes of them all
+local function readEntries(file, name)
+  local header, entries = readHeader(file, name), {}
   local metadata = copyMetadata(header[METADATA] or {})
     or fail(name, "has metadata that does not map strings to strings")
   header[METADATA] = nil
@@ -128,13 +128,49 @@ function safetensors.readSafetensors(name)
     if entry.first ~= offset then
       fail(name, "has '%s' at offset %d of its data; expected %d", entry.key, entry.first, offset)
     end
-    tensors[entry.key] = array.read(READ, file, entry.element, entry.shape)
     offset = offset + entry.bytes
   end
-  if files.peek(file) then
-    fail(name, "has more than the %d bytes of data that its header describes", offset)
+  return entries,
+    metadata, --[[@as table]]
+    offset
+end
+
+---Reads a safetensors file into CPU tensors.
+---@param name string
+---@return table<string, torch.Tensor> tensors
+---@return table<string, string> metadata empty if the file has none
+function safetensors.readSafetensors(name)
+  local file <close> = open.toRead(READ, name):littleEndianEncoding()
+  local tensors, entries, metadata, bytes = {}, readEntries(file, name)
+  for _, entry in ipairs(entries) do
+    tensors[entry.key] = array.read(READ, file, entry.element, entry.shape)
   end
-  return tensors, metadata --[[@as table]]
+  if files.peek(file) then
+    fail(name, "has more than the %d bytes of data that its header describes", bytes)
+  end
+  return tensors, metadata
+end
+
+---For reading a large file one tensor at a time.
+---@package
+---@param name string
+---@return table<string, fun(): torch.Tensor> readers by the tensor's name
+function safetensors.index(name)
+  local file <close> = open.toRead(READ, name):littleEndianEncoding()
+  local readers, entries, _, bytes = {}, readEntries(file, name)
+  local start = file:position()
+  local held = file:seekEnd():position() - start
+  if held ~= bytes then
+    local how = held < bytes and "is cut short: it has" or "has"
+    fail(name, "%s %d bytes of data, and its header describes %d", how, held, bytes)
+  end
+  for _, entry in ipairs(entries) do
+    readers[entry.key] = function()
+      local again <close> = open.toRead(READ, name):littleEndianEncoding()
+      return array.read(READ, again:seek(start + entry.first), entry.element, entry.shape)
+    end
+  end
+  return readers
 end
 
 ---The widest types come first, so that each tensor is aligned.

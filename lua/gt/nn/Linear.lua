@@ -8,6 +8,8 @@ local layers, torch = require("gt.nn"), require("torch")
 ---@class gt.nn.Linear : nn.Linear
 local Linear, parent = torch.class("gt.nn.Linear", "nn.Linear", layers)
 
+Linear.optionalGradients = true -- so freezing may drop either one
+
 ---@param deviation? number
 ---@return self
 function Linear:reset(deviation)
@@ -44,6 +46,12 @@ function Linear:accGradParameters(input, gradOutput, scale)
     check.tensor("gradOutput", gradOutput)
     local gradBias = self.bias and self.gradBias
     kernels.dense_grad_weight(self.gradWeight, input, gradOutput, gradBias, scale or 1)
+  elseif self.gradBias then
+    local rows = gradOutput:contiguous():view(-1, self.gradBias:size(1))
+    self.gradBias:add(
+      scale or 1,
+      require("nn.internal.scratch").like(self, "sums", rows):sum(rows, 1)
+    )
   end
 end
 

@@ -1,15 +1,16 @@
 -- Lets a model build its layers without the first weights that it would only replace.
 
-local drawing = { off = false }
+local drawing = { off = false, frozen = false }
 
 ---Until the result is closed, new weights are zeros.
+---@param frozen? boolean new layers are frozen too, so their gradients never take memory together
 ---@return table guard
-function drawing.suspend()
-  local before = drawing.off
-  drawing.off = true
+function drawing.suspend(frozen)
+  local before, wasFrozen = drawing.off, drawing.frozen
+  drawing.off, drawing.frozen = true, frozen or wasFrozen
   return setmetatable({}, {
     __close = function()
-      drawing.off = before
+      drawing.off, drawing.frozen = before, wasFrozen
     end,
   })
 end
@@ -21,6 +22,9 @@ function drawing.skips(layer)
     for _, parameter in ipairs(layer:parameters() or {}) do
       parameter:zero()
     end
+  end
+  if drawing.frozen then
+    require("nn.internal.freezing").layer(layer)
   end
   return drawing.off
 end

@@ -47,12 +47,12 @@ function layers.vectors(model)
 end
 
 local CLASSES = [[
-  Composite Embedding FeedForward GPT Gated GroupNorm LayerNorm Linear LinearCrossEntropy
-  Masked MultiHeadAttention PositionEmbedding RMSNorm Rotary TransformerBlock generate
+  Composite Embedding Encoder FeedForward GPT Gated GroupNorm LayerNorm Linear LinearCrossEntropy
+  Masked MultiHeadAttention PatchEmbedding Pooling PositionEmbedding RMSNorm Rotary TextEmbedding
+  TransformerBlock generate
 ]]
 
+local homes = lazy.each("gt.nn.", CLASSES, lazy.all("gt.nn.activations", "GELU SiLU"))
+
 require("gt").nn = layers
-return lazy.install(
-  layers,
-  lazy.each("gt.nn.", CLASSES, lazy.all("gt.nn.activations", "GELU SiLU"))
-)
+return lazy.install(layers, lazy.all("gt.nn.LoRA", "LoRA addLoRA mergeLoRA", homes))

@@ -1,14 +1,8 @@
 -- gt.pretrained: models, tokenizers and labels from a folder in Hugging Face's layout, or by name
 -- from the Hub.
 
-local errors = require("gtrun.base.errors")
 local fields = require("gtrun.base.fields")
-local gpt2 = require("gt.pretrained.gpt2")
-local readWeights = require("gt.pretrained.weights")
-local resnet = require("gt.pretrained.resnet")
 local source = require("gt.pretrained.source")
-local torch = require("torch")
-local tokenizerFiles = require("gt.pretrained.tokenizing.files")
 
 local pretrained = {}
 
@@ -25,115 +19,98 @@ local function open(name, from, options)
   return source.open(op, from, fields.options(op, options, source.OPTIONS))
 end
 
-local MODEL_OPTIONS = require("pl.tablex").union(source.OPTIONS, {
-  dropout = { fields.amount, optional = true },
-})
+---@class gt.pretrained.ModelOptions : gt.pretrained.Options
+---@field type? string "float" (the default), "double", "half", "bfloat16", or a tensor class's name
+---@field device? string|integer "cpu", "cuda" (the current GPU), or a GPU's number; by default the
+---CPU, unless `type` is a Cuda class
+---@field frozen? boolean freeze all but a new classifier as it loads, so that no gradient takes memory
+---@field classes? integer|string[] how many, or their names: adds a new classifier, unless the model
+---has one for just these
+---@field head? string what follows the last block: "none", "causalLM", "maskedLM", "sequence",
+---"token", "span" or "sentence"; by default as the files say
+---@field dropout? number in the place of the rates in config.json
+---@field adapter? string the folder or name of a LoRA adapter to put on it
 
----Layers are made in the default type, and draw random weights. Neither is the caller's concern.
----@return table guard puts both back when it is closed
-local function buildingInFloat()
-  local default, random = torch.getdefaulttensortype(), torch.getRNGState()
-  torch.setdefaulttensortype("torch.FloatTensor")
-  return setmetatable({}, {
-    __close = function()
-      torch.setdefaulttensortype(default)
-      torch.setRNGState(random)
-    end,
-  })
-end
-
----@param from string a folder, or a name such as "openai-community/gpt2"
----@param given? { revision: string?, quiet: boolean?, dropout: number? }
----@return any model in float on the CPU, set to evaluate
+---Loads a model: a `gt.nn.GPT` for a language model, a `gt.nn.Encoder` for other transformers, and an
+---`nn.Sequential` for a ResNet. Each weight goes from the file straight into its type and device.
+---A folder of LoRA adapters gives their base model with the adapters on it.
+---@param from string a folder, or a name such as "HuggingFaceTB/SmolLM2-135M-Instruct"
+---@param options? gt.pretrained.ModelOptions
+---@return any model set to evaluate
 ---@return table config what config.json holds
-function pretrained.model(from, given)
-  local op = "pretrained.model"
-  local options = fields.options(op, given, MODEL_OPTIONS)
-  local files = source.open(op, from, options)
-  local config, place = source.config(files)
-  local family = config.model_type == "gpt2" and gpt2
-    or resnet.ARCHITECTURES[config.architecture] and resnet
-  if not family then
-    local message = "%s: expected the model_type gpt2, or timm's architecture resnet18, 34, 50, 101 "
-      .. "or 152, got %s; gt.pretrained.weights reads the weights of any model"
-    errors.raise(message, place, fields.show(config.model_type or config.architecture))
-  end
-  local settings = family.configure(config, place)
-  local weights = readWeights(files)
-  local _ <close> = buildingInFloat()
-  local model = family.build(settings, weights, options)
-  model:evaluate()
-  return model, config
+function pretrained.model(from, options)
+  return require("gt.pretrained.load")("pretrained.model", from, options)
 end
 
+---Reads the weights of any model.
 ---@param from string
 ---@param options? gt.pretrained.Options
 ---@return table<string, torch.Tensor> tensors by name, as they were saved
 function pretrained.weights(from, options)
-  return readWeights(open("weights", from, options)).tensors
+  local tensors = {}
+  for name, read in
+    pairs(require("gt.pretrained.weights").of(open("weights", from, options)).readers)
+  do
+    tensors[name] = read()
+  end
+  return tensors
 end
 
+---Finds any one file of a model, and downloads it if need be.
 ---@param from string
 ---@param name string
 ---@param options? gt.pretrained.Options
----@return string path of any one file of a model
+---@return string path
 function pretrained.file(from, name, options)
   local files = open("file", from, options)
   return source.need(files, fields.one(files.op, "the file", source.RELATIVE, name))
 end
 
+---Loads a model's tokenizer, from `tokenizer.json`, `vocab.json` with `merges.txt`, or `vocab.txt`.
 ---@param from string
 ---@param options? gt.pretrained.Options
 ---@return gt.pretrained.Tokenizer
 function pretrained.tokenizer(from, options)
-  return pretrained.Tokenizer(tokenizerFiles.read(open("tokenizer", from, options)))
+  local files = require("gt.pretrained.tokenizing.files")
+  return pretrained.Tokenizer(files.read(open("tokenizer", from, options)))
 end
 
----@return gt.pretrained.Tokenizer tokenizer with a token for each byte, and one for the end of a text
+---A tokenizer that needs no files, with a token for each byte and one for the end of a text.
+---@return gt.pretrained.Tokenizer
 function pretrained.byteTokenizer()
-  return pretrained.Tokenizer(tokenizerFiles.ofBytes())
+  return pretrained.Tokenizer(require("gt.pretrained.tokenizing.files").ofBytes())
 end
 
----@param from string a timm model
----@param options? gt.pretrained.Options
----@return fun(picture: torch.Tensor): torch.Tensor preprocess makes the model's input of an image
-function pretrained.preprocessor(from, options)
-  return require("gt.pretrained.preprocess")(source.config(open("preprocessor", from, options)))
-end
-
+---The function that makes a model's input of an image, as `preprocessor_config.json` or timm's
+---`config.json` says. It takes planes x height x width, in bytes or from 0 to 1, and gives floats.
 ---@param from string
 ---@param options? gt.pretrained.Options
----@return string[]? names of the classes, if config.json has them
-function pretrained.labels(from, options)
-  local config, place = source.config(open("labels", from, options))
-  local given = config.label_names or config.id2label
-  if given == nil then
-    return nil
-  end
-  local names = {}
-  for i = 1, require("pl.tablex").size(fields.one(place, "the labels", fields.table, given)) do
-    local name = given[i] or given[tostring(i - 1)]
-    names[i] = fields.one(place, "the label of class " .. i - 1, fields.text, name)
-  end
-  return names
+---@return fun(picture: torch.Tensor): torch.Tensor preprocess
+function pretrained.preprocessor(from, options)
+  return require("gt.pretrained.preprocess")(open("preprocessor", from, options))
 end
 
----Writes a folder that `pretrained.model` and the transformers library read.
+---The names of a model's classes.
+---@param from string
+---@param options? gt.pretrained.Options
+---@return string[]? names nil if its files have none
+function pretrained.labels(from, options)
+  local files, adapters = open("labels", from, options), require("gt.pretrained.adapters")
+  if adapters.isIn(files) then
+    return adapters.labels(files)
+  end
+  local config, place = source.config(files)
+  return require("gt.pretrained.labels")(place, config)
+end
+
+---Writes a folder that `pretrained.model` and the transformers library read. Of a model that has
+---LoRA adapters it writes just those, and what else has learnt, as peft does.
 ---@param folder string
----@param model any a gt.nn.GPT of any type on any device
+---@param model any a transformer from `pretrained.model`, or a `gt.nn.GPT` with the options of one of
+---the families; of any type, on any device
 ---@param tokenizer? gt.pretrained.Tokenizer
 function pretrained.save(folder, model, tokenizer)
-  local op = "pretrained.save"
-  fields.one(op, "the folder", fields.text, folder)
-  if not torch.isTypeOf(model, "gt.nn.GPT") then
-    errors.raise("%s: expected a gt.nn.GPT, got %s", op, errors.describe(model))
-  elseif tokenizer ~= nil and not torch.isTypeOf(tokenizer, "gt.pretrained.Tokenizer") then
-    errors.raise("%s: expected a tokenizer, got %s", op, errors.describe(tokenizer))
-  end
-  gpt2.save(op, folder, model, tokenizer and tokenizer.endOfText)
-  if tokenizer then
-    tokenizerFiles.write(op, folder, tokenizer.files)
-  end
+  require("gt.pretrained.save")("pretrained.save", folder, model, tokenizer)
 end
 
 require("gt").pretrained = pretrained

@@ -1,8 +1,10 @@
--- Prepares an image as timm does for evaluation: scaled with Pillow's smoothing filters, cut to
+-- Prepares an image as timm or transformers does: scaled with Pillow's smoothing filters, cut to
 -- its centre, and normalised. Scaling and cutting are one matrix product along each axis.
 
 local errors = require("gtrun.base.errors")
 local fields = require("gtrun.base.fields")
+local source = require("gt.pretrained.source")
+local text = require("gt.pretrained.text")
 local torch = require("torch")
 
 local abs, floor, max, min = math.abs, math.floor, math.max, math.min
@@ -23,7 +25,7 @@ local FILTERS = {
   },
 }
 
-local RULES = {
+local OF_TIMM = {
   input_size = { fields.list(fields.whole(1), 3), { 3, 224, 224 } },
   interpolation = { fields.oneOf("bicubic", "bilinear"), "bicubic" },
   crop_mode = { fields.oneOf("center"), "center" },
@@ -41,11 +43,12 @@ local RULES = {
 ---@param length integer pixels along an axis
 ---@param scaled integer how many they become
 ---@param kept integer how many of those stay
+---@param evenly? boolean half a pixel that is cut off goes to the even side, and not to the far one
 ---@return torch.Tensor matrix kept x length
-local function resampler(filter, length, scaled, kept)
+local function resampler(filter, length, scaled, kept, evenly)
   local matrix, step = torch.FloatTensor(kept, length):zero(), length / scaled
   local spread, spare = max(step, 1), scaled - kept
-  local skipped = spare // 2 + (spare % 4 == 3 and 1 or 0) -- a half goes to the even side
+  local skipped = spare // 2 + (evenly and spare % 4 == 3 and 1 or 0)
   for i = 1, kept do
     local row, centre = matrix[i], (skipped + i - 0.5) * step
     local reach = filter.reach * spread
@@ -79,28 +82,135 @@ local function toPlanes(picture, planes)
   return pixels:narrow(1, 1, colours):expand(planes, height, width)
 end
 
+---What is done to an image, whichever file says so.
+---@class gt.pretrained.Recipe
+---@field filter table
+---@field shorter? integer what the shorter side is scaled to
+---@field size? integer[] or else the height and width; with neither it keeps its size
+---@field crop? integer[] the height and width of the centre that stays
+---@field evenly? boolean
+---@field factor number on values from 0 to 1
+---@field mean number[] for each plane
+---@field std number[]
+
 ---@param config table
 ---@param place string
----@return fun(picture: torch.Tensor): torch.Tensor
-return function(config, place)
+---@return gt.pretrained.Recipe
+local function timmRecipe(config, place)
   local given = fields.one(place, "pretrained_cfg", fields.table, config.pretrained_cfg or config)
-  local settings = fields.pick(place, given, RULES)
-  local filter, planes, rows, columns =
-    FILTERS[settings.interpolation], table.unpack(settings.input_size)
+  local settings = fields.pick(place, given, OF_TIMM)
+  local planes, rows, columns = table.unpack(settings.input_size)
   if #settings.mean ~= planes or #settings.std ~= planes or rows ~= columns then
     errors.raise("%s: expected a square input_size, and a mean and a std for each plane", place)
   end
-  local shorter = floor(rows / settings.crop_pct)
+  return {
+    filter = FILTERS[settings.interpolation],
+    shorter = floor(rows / settings.crop_pct),
+    crop = { rows, columns },
+    evenly = true,
+    factor = 1,
+    mean = settings.mean,
+    std = settings.std,
+  }
+end
+
+local SIDE, ON = fields.whole(1), { fields.flag, true }
+local SIZE = fields.either(SIDE, fields.table)
+local PROCESSOR = {
+  fields.oneOf("ViTImageProcessor", "ViTImageProcessorFast", "ViTFeatureExtractor"),
+  optional = true,
+}
+local OF_TRANSFORMERS = {
+  image_processor_type = PROCESSOR,
+  feature_extractor_type = PROCESSOR,
+  do_resize = ON,
+  size = { SIZE, 224 },
+  resample = { fields.oneOf(2, 3), 2 }, -- Pillow's numbers for bilinear and bicubic
+  do_center_crop = { fields.flag, false },
+  crop_size = { SIZE, 224 },
+  do_rescale = ON,
+  rescale_factor = { fields.positive, 1 / 255 },
+  do_normalize = ON,
+  image_mean = { fields.either(fields.finite, fields.list(fields.finite)), 0.5 },
+  image_std = { fields.either(fields.positive, fields.list(fields.positive)), 0.5 },
+  do_pad = { fields.oneOf(false), false },
+  crop_pct = { fields.oneOf(1), 1 },
+}
+
+---@param place string
+---@param size integer|table
+---@return integer[]? heightAndWidth
+---@return integer? shorter
+local function readSize(place, size)
+  if type(size) == "number" then
+    return { size, size }
+  elseif size.shortest_edge then
+    return nil, fields.options(place, size, { shortest_edge = { SIDE } }).shortest_edge
+  end
+  size = size[1] and { height = size[1], width = size[2] } or size
+  size = fields.options(place, size, { height = { SIDE }, width = { SIDE } })
+  return { size.height, size.width }
+end
+
+---@param config table preprocessor_config.json
+---@param place string
+---@return gt.pretrained.Recipe
+local function transformersRecipe(config, place)
+  local given = fields.pick(place, config, OF_TRANSFORMERS)
+  local recipe = { filter = given.resample == 2 and FILTERS.bilinear or FILTERS.bicubic }
+  if given.do_resize then
+    recipe.size, recipe.shorter = readSize(place .. ": size", given.size)
+  end
+  recipe.crop = given.do_center_crop and readSize(place .. ": crop_size", given.crop_size) or nil
+  recipe.factor = 255 * (given.do_rescale and given.rescale_factor or 1)
+  for name, neutral in pairs({ mean = 0, std = 1 }) do
+    local value = given.do_normalize and given["image_" .. name] or neutral
+    recipe[name] = type(value) == "table" and value or { value, value, value }
+  end
+  if #recipe.mean ~= #recipe.std then
+    errors.raise("%s: expected an image_mean and an image_std for each plane", place)
+  end
+  return recipe
+end
+
+---@param from gt.pretrained.Source
+---@return gt.pretrained.Recipe
+local function recipeOf(from)
+  local file = "preprocessor_config.json"
+  if not from:present(file) then
+    local config, place = source.config(from)
+    if config.pretrained_cfg or config.architecture or config.input_size then
+      return timmRecipe(config, place)
+    end
+  end
+  local path = source.need(from, file)
+  local config, place = text.readJson(from.op, path), from.op .. ": " .. path
+  if not (config.image_processor_type or config.feature_extractor_type) then
+    local model, where = source.config(from) -- whose type then says which processor is meant
+    fields.one(where, "model_type", fields.oneOf("vit"), model.model_type)
+  end
+  return transformersRecipe(config, place)
+end
+
+---@param from gt.pretrained.Source
+---@return fun(picture: torch.Tensor): torch.Tensor
+return function(from)
+  local recipe = recipeOf(from)
   return function(picture)
-    local pixels = toPlanes(picture, planes)
+    local pixels = toPlanes(picture, #recipe.mean)
     local height, width = pixels:size(2), pixels:size(3)
-    local least = min(height, width)
-    local down = resampler(filter, height, shorter * height // least, rows)
-    local across = resampler(filter, width, shorter * width // least, columns):t()
-    local input = torch.FloatTensor(planes, rows, columns)
-    for plane = 1, planes do
+    local shorter, least = recipe.shorter or min(height, width), min(height, width)
+    local size = recipe.size or { shorter * height // least, shorter * width // least }
+    local rows, columns = table.unpack(recipe.crop or size)
+    if rows > size[1] or columns > size[2] then
+      errors.raise("preprocess: cannot cut %dx%d from %dx%d", rows, columns, size[1], size[2])
+    end
+    local down = resampler(recipe.filter, height, size[1], rows, recipe.evenly)
+    local across = resampler(recipe.filter, width, size[2], columns, recipe.evenly):t()
+    local input = torch.FloatTensor(#recipe.mean, rows, columns)
+    for plane, mean in ipairs(recipe.mean) do
       input[plane]:mm(down, (pixels[plane] * across):clamp(0, 1)):clamp(0, 1)
-      input[plane]:add(-settings.mean[plane]):div(settings.std[plane])
+      input[plane]:mul(recipe.factor):add(-mean):div(recipe.std[plane])
     end
     return input
   end

@@ -2,7 +2,7 @@
 
 local errors = require("gtrun.base.errors")
 local fields = require("gtrun.base.fields")
-local nn = require("nn")
+local nn, torch = require("nn"), require("torch")
 
 local resnet = {}
 
@@ -32,7 +32,9 @@ local function addNormalized(into, weights, names, inputs, outputs, side, stride
   local kernel = weights:take(names[1] .. ".weight", { outputs, inputs, side, side })
   local convolution = nn.SpatialConvolution(inputs, outputs, side, side, stride, stride, side // 2)
   convolution:noBias().weight:copy(kernel)
+  convolution.savedAs = { { name = names[1] } }
   local norm = nn.SpatialBatchNormalization(outputs)
+  norm.savedAs = { { name = names[2] } }
   for _, field in ipairs(STATISTICS) do
     norm[field]:copy(weights:take(names[2] .. "." .. field, { outputs }))
   end
@@ -70,7 +72,7 @@ end
 ---@param config table
 ---@param place string
 ---@return table settings
-function resnet.configure(config, place)
+local function configure(config, place)
   local architecture = resnet.ARCHITECTURES[config.architecture]
   local top = fields.pick(place, config, {
     num_classes = { COUNT, 1000 },
@@ -89,12 +91,8 @@ end
 
 ---@param settings table
 ---@param weights gt.pretrained.Weights
----@param options table
 ---@return nn.Sequential
-function resnet.build(settings, weights, options)
-  if options.dropout then
-    errors.raise("pretrained.model: a ResNet has no dropout")
-  end
+local function build(settings, weights)
   local model, planes = nn.Sequential(), STEM_PLANES
   addNormalized(model, weights, { "conv1", "bn1" }, settings.in_chans, planes, 7, 2)
   model:add(nn.ReLU(true)):add(nn.SpatialMaxPooling(3, 3, 2, 2, 1, 1))
@@ -111,8 +109,36 @@ function resnet.build(settings, weights, options)
   local classifier = nn.Linear(planes, settings.num_classes)
   classifier.weight:copy(weight)
   classifier.bias:copy(weights:take("fc.bias", { settings.num_classes }))
+  classifier.savedAs = { { name = "fc" } }
   weights:finish("%.num_batches_tracked$")
   return model:add(nn.View(planes, -1):setNumInputDims(3)):add(nn.Mean(2, 2)):add(classifier)
+end
+
+---@param from gt.pretrained.Source
+---@param options table the caller's
+---@param config table
+---@param place string
+---@return nn.Sequential
+function resnet.load(from, options, config, place)
+  if options.dropout or options.head then
+    errors.raise("%s: a ResNet has no %s", from.op, options.dropout and "dropout" or "other head")
+  end
+  local settings, random = configure(config, place), torch.getRNGState()
+  local _ <close> = setmetatable({}, {
+    __close = function() -- the layers draw weights, which is not the caller's concern
+      torch.setRNGState(random)
+    end,
+  })
+  local model = build(settings, require("gt.pretrained.weights").of(from))
+  local classes = type(options.classes) == "table" and #options.classes or options.classes
+  if classes and (classes ~= settings.num_classes or type(options.classes) == "table") then
+    torch.setRNGState(random)
+    local classifier = nn.Linear(model:remove().weight:size(2), classes)
+    classifier.savedAs, random = { { name = "fc" } }, torch.getRNGState()
+    model:add(classifier)
+  end
+  model:get(#model).forTask = true
+  return model
 end
 
 return resnet

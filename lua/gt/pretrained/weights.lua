@@ -1,9 +1,11 @@
--- A model's weights by name, from one safetensors file or from shards. An architecture takes each
--- that it needs, so what is missing, misshapen or left over can be named.
+-- A model's weights by name, from one safetensors file or from shards. Each is read only when an
+-- architecture takes it, so loading needs room for one, and what is missing, misshapen or left over
+-- can be named.
 
 local errors = require("gtrun.base.errors")
 local fields = require("gtrun.base.fields")
-local readSafetensors = require("gt.io.safetensors").readSafetensors
+local index = require("gt.io.safetensors").index
+local json = require("gtrun.base.json")
 local source = require("gt.pretrained.source")
 local text = require("gt.pretrained.text")
 local torch = require("torch")
@@ -16,40 +18,82 @@ local FLOATING = {
 }
 
 ---@class gt.pretrained.Weights
----@field tensors table<string, torch.Tensor> those not yet taken
+---@field readers table<string, fun(): torch.Tensor> of those not yet taken
 ---@field place string starts a message
 local Weights = {}
 Weights.__index = Weights
+
+---@param op string
+---@param path string of a safetensors file
+---@return gt.pretrained.Weights
+function Weights.ofFile(op, path)
+  return setmetatable({ readers = index(path), place = op .. ": " .. path }, Weights)
+end
+
+---@param from gt.pretrained.Source
+---@return gt.pretrained.Weights
+function Weights.of(from)
+  local path, file = source.first(from, "model.safetensors", "model.safetensors.index.json")
+  if file == "model.safetensors" then
+    return Weights.ofFile(from.op, path)
+  end
+  local place, readers, shards = from.op .. ": " .. path, {}, {}
+  local map = text.readJson(from.op, path).weight_map
+  for name, shard in pairs(fields.one(place, "weight_map", fields.table, map)) do
+    fields.one(place, ("the file of '%s'"):format(name), source.RELATIVE, shard)
+    shards[shard] = shards[shard] or index(source.need(from, shard))
+    readers[name] = shards[shard][name]
+      or errors.raise("%s puts the weight '%s' in %s, which lacks it", place, name, shard)
+  end
+  return setmetatable({ readers = readers, place = place }, Weights)
+end
+
+---@param change fun(name: string): string
+function Weights:rename(change)
+  local renamed = {}
+  for _, name in ipairs(json.keys(self.readers)) do
+    local new = change(name)
+    renamed[new] = renamed[new] or self.readers[name]
+  end
+  self.readers = renamed
+end
 
 ---@param name string
 ---@param shape integer[]
 ---@return torch.Tensor
 function Weights:take(name, shape)
-  local tensor, expected = self.tensors[name], table.concat(shape, "x")
-  if not tensor then
+  local reader, expected = self.readers[name], table.concat(shape, "x")
+  if not reader then
     errors.raise("%s lacks the weight '%s', of size %s", self.place, name, expected)
-  elseif
-    table.concat(tensor:size():totable(), "x") ~= expected or not FLOATING[torch.type(tensor)]
-  then
+  end
+  local tensor = reader()
+  if table.concat(tensor:size():totable(), "x") ~= expected or not FLOATING[torch.type(tensor)] then
     local message = "%s: expected the weight '%s' to be %s floating-point numbers, got %s"
     errors.raise(message, self.place, name, expected, errors.describe(tensor))
   end
-  self.tensors[name] = nil
+  self.readers[name] = nil
   return tensor
 end
 
+---@param name string
+---@param place torch.Tensor of any type, on any device
+function Weights:copy(name, place)
+  local tensor = self:take(name, place:size():totable())
+  place:copy(tensor)
+  tensor:storage():resize(0) -- now, and not when the collector gets to it
+end
+
 ---Raises if a weight is left, since the model would then not be the one that was saved.
----@param ... string patterns of the names that hold nothing learnt
+---@param ... string patterns of the names that may be left
 function Weights:finish(...)
   local left = {}
-  for name in pairs(self.tensors) do
+  for _, name in ipairs(json.keys(self.readers)) do
     local idle = false
     for _, pattern in ipairs({ ... }) do
       idle = idle or name:find(pattern) ~= nil
     end
     left[#left + 1] = not idle and name or nil
   end
-  table.sort(left)
   if left[1] then
     local more = left[2] and (" and %d more"):format(#left - 1) or ""
     local message = "%s has the weight '%s'%s, for which config.json has no place"
@@ -57,25 +101,4 @@ function Weights:finish(...)
   end
 end
 
----@param from gt.pretrained.Source
----@param index string
----@return table<string, torch.Tensor>
-local function readShards(from, index)
-  local place, tensors, read = from.op .. ": " .. index, {}, {}
-  local map = text.readJson(from.op, index).weight_map
-  for name, shard in pairs(fields.one(place, "weight_map", fields.table, map)) do
-    fields.one(place, ("the file of '%s'"):format(name), source.RELATIVE, shard)
-    read[shard] = read[shard] or readSafetensors(source.need(from, shard))
-    tensors[name] = read[shard][name]
-      or errors.raise("%s puts the weight '%s' in %s, which lacks it", place, name, shard)
-  end
-  return tensors
-end
-
----@param from gt.pretrained.Source
----@return gt.pretrained.Weights
-return function(from)
-  local path, name = source.first(from, "model.safetensors", "model.safetensors.index.json")
-  local tensors = name == "model.safetensors" and readSafetensors(path) or readShards(from, path)
-  return setmetatable({ tensors = tensors, place = from.op .. ": " .. path }, Weights)
-end
+return Weights

@@ -109,6 +109,27 @@ function flat.doubtAll()
   end
 end
 
+---@type table<torch.Tensor, boolean> flat parameters whose model now learns other ones
+local outdated = setmetatable({}, { __mode = "k" })
+
+---To be called when layers gain or lose parameters that learn.
+---@param changed table<nn.Module, any>
+function flat.outdate(changed)
+  for parameters, owner in pairs(owners) do
+    for _, module in ipairs(owner[1] and owner[1]:listModules() or {}) do
+      if changed[module] then
+        outdated[parameters], flat.doubtful[parameters] = true, true
+      end
+    end
+  end
+end
+
+---@param parameters torch.Tensor
+---@return nn.Module? model whose getParameters gave them
+function flat.modelOf(parameters)
+  return owners[parameters] and owners[parameters][1]
+end
+
 ---@param tensors torch.Tensor[]
 ---@param layout gt.flat.Plan
 ---@return torch.Tensor
@@ -179,6 +200,11 @@ end
 ---@param op string
 ---@param parameters torch.Tensor
 function flat.checkAttached(op, parameters)
+  if outdated[parameters] then
+    local message = "%s: since getParameters(), layers of this model were frozen, unfrozen, adapted "
+      .. "or merged; call getParameters() again, and give the optimiser a new state"
+    errors.raise(message, op)
+  end
   local model, storage = owners[parameters][1], parameters:storage()
   local weights = model and model:parameters() or {}
   local attached = #weights == 0

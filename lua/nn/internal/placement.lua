@@ -127,7 +127,7 @@ end
 ---@param module nn.Module
 ---@param device integer
 function placement.settle(module, device)
-  local current = placement.deviceOf((module:parameters()))
+  local current = placement.deviceOf(require("nn.internal.freezing").everyParameter(module))
   if not current or current == device then
     return
   end
