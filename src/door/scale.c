@@ -47,6 +47,8 @@ gt_status gt_scale_submit(gt_context *ctx, const gt_op *op) {
     bool done = false;
     if (ctx->scaling.masters)
         GT_TRY(gt_master_submit(ctx, op, &done));
+    if (!done && ctx->scaling.begun)
+        GT_TRY(gt_scale_widen(ctx, op, &done));
     if (done)
         return GT_OK;
     ENTER_PASS(ctx);
