@@ -30,12 +30,19 @@ local function halves(tensor)
   return tensor:narrow(last, 1, half), tensor:narrow(last, half + 1, half)
 end
 
+---@param tensor torch.Tensor
+---@return torch.Tensor[]
+local function listHalves(tensor)
+  return { halves(tensor) }
+end
+
 ---@param input torch.Tensor
 ---@return torch.Tensor output
 function Gated:updateOutput(input)
   lastForward.note(self, input)
-  local gates, values = halves(input)
-  return self.output:cmul(self:forwardChain(1, 1, gates), values)
+  check.tensor("input", input)
+  local parts = scratch.views(self, "halves", input, listHalves)
+  return self.output:cmul(self:forwardChain(1, 1, parts[1]), parts[2])
 end
 
 ---@param pass gt.nn.Pass

@@ -143,11 +143,11 @@ end
 ---@field value torch.Tensor
 ---@field packed? torch.Tensor all three, where they lie side by side
 
----@param self gt.nn.MultiHeadAttention
 ---@param own torch.Tensor shaped like the first Linear's output
+---@param self gt.nn.MultiHeadAttention
 ---@param other? torch.Tensor and like that of the context's
 ---@return gt.nn.Heads
-local function split(self, own, other)
+local function split(own, self, other)
   local heads, keyHeads, size = self.heads, self.keyHeads, self.headSize
   own = own:unfold(3, size, size)
   other = other and other:unfold(3, size, size)
@@ -160,10 +160,11 @@ local function split(self, own, other)
   }
 end
 
----@class gt.nn.Turning
----@field frequencies? torch.Tensor nil if the layer turns nothing
----@field positions? torch.Tensor
----@field gain? number
+---@param heads torch.Tensor contiguous
+---@return torch.Tensor view with all the heads of a position as one row
+local function merge(heads)
+  return heads:view(heads:size(1), heads:size(2), -1)
+end
 
 ---Turns queries and keys in place, or their gradients back.
 ---@param self gt.nn.MultiHeadAttention
@@ -202,13 +203,15 @@ end
 ---@param parts table<string, torch.Tensor>
 ---@return gt.nn.Heads heads not yet turned
 local function project(self, parts)
-  local other
+  local own, other = runBeforeTurning(self, INPUT, parts.input), nil
   if self.contextWidth then
     check.tensor("the context", parts.context)
     sequence.check(parts.context, self.contextWidth)
     other = self:forwardChain(CONTEXT, CONTEXT, parts.context)
+  elseif not self.headNorm then
+    return scratch.views(self, "split", own, split)
   end
-  local heads = split(self, runBeforeTurning(self, INPUT, parts.input), other)
+  local heads = split(own, self, other)
   if self.headNorm then
     local norms = placesOf(self)
     heads.rawQuery, heads.query = heads.query, runBeforeTurning(self, norms, heads.query)
@@ -227,13 +230,9 @@ local function attend(self, parts, heads, mixed)
   local positions = self.rotary and sequence.positions(self, query)
   local dropout = self.train ~= false and self.attentionDropout or 0
   if self.past then
-    keyCache.append(self, heads, mask, {
-      frequencies = self.rotary and rotation.frequencies(self.rotary, query),
-      positions = positions,
-      gain = self.rotary and self.rotary.gain,
-    })
+    local used = keyCache.append(self, heads, mask, positions)
     if self.past > 0 then
-      return keyCache.attend(self, mixed, query, dropout)
+      return keyCache.attend(self, mixed, query, dropout, used)
     end
   else
     turn(self, heads, positions, false)
@@ -260,7 +259,7 @@ function Attention:updateOutput(input)
   self._scratch.heads = nil
   attend(self, parts, heads, mixed)
   sequence.advance(self, x)
-  local output = self:forwardChain(OUTPUT, OUTPUT, mixed:view(x:size(1), x:size(2), -1))
+  local output = self:forwardChain(OUTPUT, OUTPUT, scratch.views(self, "merged", mixed, merge))
   self.output = self:forwardChain(select(2, placesOf(self)), #self.modules, output)
   return self.output
 end
@@ -290,14 +289,14 @@ function Attention:retrace(pass, input, gradOutput, factor)
   local norms, after = placesOf(self)
   gradOutput =
     self:retraceChain(after, #self.modules, pass, self.modules[OUTPUT].output, gradOutput, factor)
-  local merged = mixed:view(mixed:size(1), mixed:size(2), -1)
+  local merged = scratch.views(self, "merged", mixed, merge)
   local gradMixed = self:retraceChain(OUTPUT, OUTPUT, pass, merged, gradOutput, factor)
 
   local gradOther = parts.context
     and gradientFor(self, pass, "gradKv", heads.key, 2 * self.keyHeads)
   local gradOwn =
     gradientFor(self, pass, "gradQkv", mixed, self.heads + (gradOther and 0 or 2 * self.keyHeads))
-  local projected = split(self, gradOwn, gradOther)
+  local projected = split(gradOwn, self, gradOther)
   local grad = not self.headNorm and projected
     or {
       query = scratch.like(self, "gradQuery", mixed),

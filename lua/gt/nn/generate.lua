@@ -8,6 +8,7 @@ local fields = require("gtrun.base.fields")
 local layers, torch = require("gt.nn"), require("torch")
 local sampling = require("gt.nn.sampling")
 local scratch = require("nn.internal.scratch")
+local sequence = require("gt.nn.sequence")
 
 local ipairs, move, type = ipairs, table.move, type
 
@@ -114,7 +115,7 @@ Courier.__index = Courier
 ---@param batch integer
 ---@return gt.nn.Courier
 local function newCourier(beside, batch)
-  local device = torch.type(beside):find("Cuda", 1, true) and beside:getDevice() or nil
+  local device = sequence.deviceOf(beside) > 0 and beside:getDevice() or nil
   local new = device and require("cutorch").createCudaHostDoubleTensor or torch.DoubleTensor
   return setmetatable({
     device = device,

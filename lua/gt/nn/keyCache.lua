@@ -5,6 +5,7 @@
 local attending = require("gt.nn.attending")
 local errors = require("gtrun.base.errors")
 local kernels = require("gtrun.base.kernels")
+local rotation = require("gt.nn.rotation")
 local scratch = require("nn.internal.scratch")
 local sequence = require("gt.nn.sequence")
 
@@ -42,8 +43,9 @@ end
 ---@param layer gt.nn.MultiHeadAttention
 ---@param heads gt.nn.Heads
 ---@param mask? torch.Tensor
----@param turning gt.nn.Turning
-function keyCache.append(layer, heads, mask, turning)
+---@param positions? torch.Tensor
+---@return torch.Tensor used the count of keys, on their device
+function keyCache.append(layer, heads, mask, positions)
   local own, query, key = layer._scratch, heads.query, heads.key
   if layer.past == 0 then
     start(layer, key)
@@ -54,17 +56,18 @@ function keyCache.append(layer, heads, mask, turning)
     hide(layer, key, mask)
   end
   local _, used = sequence.places(layer, query)
-  local frequencies, positions, gain = turning.frequencies, turning.positions, turning.gain
+  local frequencies = layer.rotary and rotation.frequencies(layer.rotary, query)
+  local gain, turned = frequencies and layer.rotary.gain, frequencies and layer.keyHeads or 0
   if heads.packed then
-    local turned = frequencies and query:size(3) + key:size(3) or 0
+    turned = frequencies and layer.heads + turned or 0
     kernels.append(own.cache, heads.packed, used, turned, frequencies, positions, gain)
-    return
+    return used
   elseif frequencies then
-    kernels.rotary(query, query:size(3), frequencies, positions, gain, false)
+    kernels.rotary(query, layer.heads, frequencies, positions, gain, false)
   end
-  local turned = frequencies and key:size(3) or 0
   kernels.append(own.cachedKeys, key, used, turned, frequencies, positions, gain)
   kernels.append(own.cachedValues, heads.value, used)
+  return used
 end
 
 ---Attends to all that has been appended.
@@ -72,7 +75,8 @@ end
 ---@param output torch.Tensor
 ---@param query torch.Tensor
 ---@param dropout number
-function keyCache.attend(layer, output, query, dropout)
+---@param used torch.Tensor
+function keyCache.attend(layer, output, query, dropout, used)
   local own = layer._scratch
   kernels.attention(
     output,
@@ -83,9 +87,9 @@ function keyCache.attend(layer, output, query, dropout)
     own.hidden,
     layer.causal,
     layer.window or 0,
-    layer.scale or query:size(4) ^ -0.5,
+    layer.scale or layer.headSize ^ -0.5,
     dropout,
-    (select(2, sequence.places(layer, query)))
+    used
   )
 end
 

@@ -3,6 +3,7 @@
 local errors = require("gtrun.base.errors")
 local fields = require("gtrun.base.fields")
 local scratch = require("nn.internal.scratch")
+local sequence = require("gt.nn.sequence")
 local torch = require("torch")
 
 local log, max, min, pi = math.log, math.max, math.min, math.pi
@@ -113,7 +114,7 @@ local made = setmetatable({}, { __mode = "k" })
 ---@param beside torch.Tensor
 ---@return torch.Tensor frequencies doubles, in whole turns from one position to the next
 function rotation.frequencies(settings, beside)
-  local device = torch.type(beside):find("Cuda", 1, true) and beside:getDevice() or 0
+  local device = sequence.deviceOf(beside)
   made[settings] = made[settings] or {}
   local tensors = made[settings]
   if not tensors[device] then

@@ -1,6 +1,7 @@
 -- Chooses each text's next token from its logits, on their device and without waiting for it.
 
 local scratch = require("nn.internal.scratch")
+local sequence = require("gt.nn.sequence")
 local torch = require("torch")
 
 local sampling = {}
@@ -10,7 +11,7 @@ local sampling = {}
 ---@param beside torch.Tensor
 ---@return torch.Tensor buffer of doubles
 local function doubles(work, name, beside)
-  local cuda = torch.type(beside):find("Cuda", 1, true)
+  local cuda = sequence.deviceOf(beside) > 0
   work[name] = work[name] or torch[cuda and "CudaDoubleTensor" or "DoubleTensor"]()
   return work[name]
 end

@@ -24,6 +24,20 @@ function sequence.check(input, features)
   end
 end
 
+---@type table<table, boolean> by a tensor's class
+local isCuda = setmetatable({}, {
+  __index = function(known, class)
+    known[class] = class.__typename:find("Cuda", 1, true) ~= nil
+    return known[class]
+  end,
+})
+
+---@param tensor torch.Tensor
+---@return integer device 0 for the CPU
+function sequence.deviceOf(tensor)
+  return isCuda[debug.getmetatable(tensor)] and tensor:getDevice() or 0
+end
+
 -- ---- What is in force ----
 
 ---@class gt.nn.Scope
@@ -66,6 +80,10 @@ end
 
 -- ---- Caches ----
 
+-- The tensors are kept here and not in the layers, where converting a model would round them.
+---@type table<table, table> by the `counter` of some layers
+local counters = setmetatable({}, { __mode = "k" })
+
 ---@param layer nn.Module
 ---@param capacity? integer
 ---@param counter? table shared by the layers of a model, which then count on the device only once
@@ -102,13 +120,13 @@ end
 ---@return torch.Tensor places 1 x positions, counted from 1
 ---@return torch.Tensor used the last of them, as a vector of one element
 function sequence.places(layer, input)
-  local counter, past, count = layer.counter, layer.past, input:size(2)
-  local class = input:type()
-  local device = class:find("Cuda", 1, true) and input:getDevice()
-  if counter.count ~= count or counter.class ~= class or counter.device ~= device then
+  local counter, past, count = counters[layer.counter] or {}, layer.past, input:size(2)
+  counters[layer.counter] = counter
+  local device = sequence.deviceOf(input)
+  if counter.count ~= count or counter.device ~= device then
     local places = scratch.resize(scratch.longs({}, "places", input), { count }, input)
     counter.places, counter.used = places:view(1, count), places:narrow(1, count, 1)
-    counter.count, counter.class, counter.device = count, class, device
+    counter.count, counter.device = count, device
     places:range(past + 1, past + count)
   elseif counter.past ~= past then
     counter.places:add(past - counter.past)

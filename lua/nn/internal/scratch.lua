@@ -57,6 +57,25 @@ function scratch.widen(owner, key, source)
   return scratch.wide(owner, key, source):resizeAs(source):copy(source)
 end
 
+---Views of a tensor, which are made again only once it lies elsewhere or has another shape. Making
+---a view costs as much as queueing an op, which counts when each call is as small as a token's.
+---@generic T
+---@param owner table
+---@param key string
+---@param tensor torch.Tensor
+---@param make fun(tensor: torch.Tensor, owner: table): T
+---@return T views
+function scratch.views(owner, key, tensor, make)
+  local buffers = owner._scratch or {}
+  owner._scratch = buffers
+  local kept = buffers[key]
+  if not (kept and tensor:isSetTo(kept.of)) then
+    kept = { views = make(tensor, owner), of = tensor.new():set(tensor) }
+    buffers[key] = kept
+  end
+  return kept.views
+end
+
 ---Resizes a tensor. One that has no memory yet gets it on the device of `beside`.
 ---@param tensor torch.Tensor
 ---@param sizes integer[]
