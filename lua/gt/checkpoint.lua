@@ -2,6 +2,7 @@
 
 local cuda = require("gtrun.core").cuda
 local errors = require("gtrun.base.errors")
+local strictAll = require("gtrun.base.fields").strictAll
 local torch = require("torch")
 
 local getmetatable, ipairs, next, pairs, tostring, type =
@@ -332,4 +333,4 @@ function checkpoint.read(file)
   return load("checkpoint.read", file).parts
 end
 
-return checkpoint
+return strictAll("checkpoint.", checkpoint)

@@ -1,6 +1,7 @@
 -- The gt package: all that gtrun adds to Torch7.
 
 local core = require("gtrun.core")
+local fields = require("gtrun.base.fields")
 local lazy = require("gtrun.base.lazy")
 local errors = require("gtrun.base.errors")
 require("torch")
@@ -45,10 +46,10 @@ gt.setReplay = switch("setReplay", "replay")
 gt.setLayout = switch("setLayout", "layout")
 
 ---Launches the queued ops now, and does not wait for them.
-gt.flush = core.flush
+gt.flush = fields.strict("flush", core.flush, 0)
 
 ---@type fun(): table<string, integer> totals of ops, launches, fusions and replays on Cuda devices
-gt.counts = core.counts
+gt.counts = fields.strict("counts", core.counts, 0)
 
 ---Bytes that tensors and workspaces hold now, and the most they have held.
 ---@param device? integer 0 for the CPU; by default the current Cuda device
@@ -79,4 +80,4 @@ local LAZY = {
 }
 
 _G.gt = gt
-return lazy.install(gt, LAZY)
+return lazy.install(fields.strictAll("", gt), LAZY)

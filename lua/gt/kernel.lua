@@ -2,6 +2,7 @@
 
 local core = require("gtrun.core")
 local errors = require("gtrun.base.errors")
+local fields = require("gtrun.base.fields")
 local sources = require("gtrun.extend.source")
 
 ---@type table<string, string> a C type, less its sign -> the kind of tensor that holds it
@@ -151,7 +152,7 @@ local made = {}
 ---@param source string CUDA C
 ---@param name? string of the function, if the source has several
 ---@return fun(...: table|torch.Tensor|number|boolean): ... op takes an optional launch first
-return function(source, name)
+local function kernel(source, name)
   if type(source) ~= "string" or source:find("\0", 1, true) then
     errors.raise("gt.kernel: expected CUDA source as text, got %s", errors.describe(source))
   end
@@ -165,3 +166,5 @@ return function(source, name)
   end
   return made[key]
 end
+
+return fields.strict("gt.kernel", kernel)

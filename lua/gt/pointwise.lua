@@ -2,6 +2,7 @@
 
 local core = require("gtrun.core")
 local errors = require("gtrun.base.errors")
+local strict = require("gtrun.base.fields").strict
 local loops = require("gtrun.extend.loops")
 local translate = require("gtrun.extend.formula")
 
@@ -54,7 +55,7 @@ local made = {}
 ---@param declaration string such as "softcap(tensor x, number cap)"
 ---@param formula string such as "cap * tanh(x / cap)"
 ---@return fun(...: torch.Tensor|number): torch.Tensor op takes an optional result first
-return function(declaration, formula)
+local function pointwise(declaration, formula)
   if type(declaration) ~= "string" or type(formula) ~= "string" then
     errors.raise(
       "gt.pointwise: expected two strings, a declaration and a formula, got %s and %s",
@@ -92,3 +93,5 @@ return function(declaration, formula)
   end
   return made[key]
 end
+
+return strict("gt.pointwise", pointwise)

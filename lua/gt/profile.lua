@@ -214,4 +214,4 @@ function profile.ofScript(trace)
   return setmetatable({}, { __close = close })
 end
 
-return profile
+return fields.strictAll("profile.", profile)

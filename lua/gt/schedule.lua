@@ -85,4 +85,4 @@ function schedule.staircase(given)
   end)
 end
 
-return schedule
+return fields.strictAll("schedule.", schedule)

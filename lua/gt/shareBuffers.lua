@@ -6,6 +6,7 @@
 
 local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
+local fields = require("gtrun.base.fields")
 local layers = require("gt.nn")
 
 local ipairs, pairs, rawget, select = ipairs, pairs, rawget, select
@@ -225,7 +226,7 @@ end
 ---@param model nn.Module
 ---@param on? boolean false undoes it
 ---@return nn.Module model
-return function(model, on)
+local function shareBuffers(model, on)
   if not (torch.isTypeOf(model, "nn.Module") and walkOf(model)) then
     errors.raise(
       "shareBuffers: expected an nn.Sequential, an nn.ConcatTable or a container of gt.nn, got %s",
@@ -242,3 +243,5 @@ return function(model, on)
   model.sharesBuffers = sharing.on and "root" or nil
   return model
 end
+
+return fields.strict("shareBuffers", shareBuffers)

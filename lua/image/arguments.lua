@@ -1,10 +1,11 @@
 -- The argument conventions that the image functions share. `op` is the function's name.
 
 local errors = require("gtrun.base.errors")
+local fields = require("gtrun.base.fields")
 local torch = require("torch")
 
-local getmetatable, ipairs, select, tonumber, tostring, type =
-  getmetatable, ipairs, select, tonumber, tostring, type
+local getmetatable, ipairs, pairs, select, tonumber, tostring, type =
+  getmetatable, ipairs, pairs, select, tonumber, tostring, type
 local abs, concat, format, modf = math.abs, table.concat, string.format, math.modf
 local isTensor = torch.isTensor
 
@@ -98,28 +99,59 @@ function arguments.choice(op, name, value, choices)
 end
 
 ---Splits `[dst,] src, ...`.
+---@param op string
 ---@param tensors integer how many tensors the arguments start with if there is no `dst`
+---@param most integer how many arguments there may be without `dst`
 ---@param ... any
 ---@return torch.Tensor? dst
 ---@return any ...
-function arguments.destination(tensors, ...)
+function arguments.destination(op, tensors, most, ...)
   if isTensor((...)) and select("#", ...) > tensors and isTensor((select(tensors + 1, ...))) then
+    fields.atMost("image." .. op, most + 1, ...)
     return ...
   end
+  fields.atMost("image." .. op, most, ...)
   return nil, ...
 end
 
+-- Torch7's programs pass these misspelt options, such as `nrows`, and ran for all that. Only a picture
+-- to look at depends on them, so they get a warning.
+local ONLY_SHOW = { display = true, toDisplayTensor = true }
+
+---@param op string
+---@param given table
+---@param names string[]
+function arguments.checkNames(op, given, names)
+  local known = {}
+  for _, name in ipairs(names) do
+    known[name] = true
+  end
+  for name in pairs(given) do
+    if not known[name] then
+      local message = "image.%s: unknown option %s; the options are %s"
+      if ONLY_SHOW[op] then
+        errors.warnOnce(op .. show(name), message, op, show(name), concat(names, ", "))
+      else
+        errors.raise(message, op, show(name), concat(names, ", "))
+      end
+    end
+  end
+end
+
 ---Takes arguments in order, or by name from one table.
+---@param op string
 ---@param names string[]
 ---@param ... any
 ---@return table<string, any>
-function arguments.named(names, ...)
+function arguments.named(op, names, ...)
   local first = ...
   if select("#", ...) == 1 and type(first) == "table" and not getmetatable(first) then
     if first[1] == nil then
+      arguments.checkNames(op, first, names)
       return first
     end
   end
+  fields.atMost("image." .. op, #names, ...)
   local values, given = {}, { ... }
   for i, name in ipairs(names) do
     values[name] = given[i]

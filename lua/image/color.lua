@@ -25,7 +25,7 @@ local CONVERSIONS = {
 
 for op, takesBytes in pairs(CONVERSIONS) do
   color[op] = function(...)
-    local dst, src = destination(1, ...)
+    local dst, src = destination(op, 1, 1, ...)
     local image = arguments.native(arguments.image(op, src, 3))
     if not takesBytes and image:type() == "torch.ByteTensor" then
       fail(op, "bytes cannot hold this colour space; convert with :float():div(255) first")
@@ -64,7 +64,7 @@ end
 ---@param ... torch.Tensor
 ---@return torch.Tensor
 function color.y2jet(...)
-  local dst, src = destination(1, ...)
+  local dst, src = destination("y2jet", 1, 1, ...)
   local dim = torch.isTensor(src) and src:dim() or 0
   if dim < 1 or dim > 3 or dim == 3 and src:size(1) ~= 1 then
     fail("y2jet", "expected a vector or a grey image, got %s", arguments.show(src))

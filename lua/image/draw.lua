@@ -10,6 +10,10 @@ local fail, integer = arguments.fail, arguments.integer
 local draw = {}
 
 local RED = { 255, 0, 0 }
+local OPTIONS = {
+  drawText = { "color", "bg", "size", "wrap", "inplace" },
+  drawRect = { "color", "lineWidth", "inplace" },
+}
 
 ---@param op string
 ---@param name string
@@ -38,6 +42,7 @@ local function begin(op, src, options)
   if options ~= nil and type(options) ~= "table" then
     fail(op, "expected a table of options, got %s", arguments.show(options))
   end
+  arguments.checkNames(op, options or {}, OPTIONS[op])
   return options and options.inplace and src or src:clone(), options or {}
 end
 

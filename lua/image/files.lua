@@ -237,8 +237,8 @@ files.supported_filetypes = {}
 for extension, format in pairs(EXTENSIONS) do
   local entry = {
     loader = files.load,
-    saver = function(name, image)
-      write("save", format, name, image)
+    saver = function(name, image, quality)
+      write("save", format, name, image, quality)
     end,
   }
   files.supported_filetypes[extension] = entry
@@ -255,13 +255,14 @@ end
 ---once the new one is complete.
 ---@param name string its extension gives the format
 ---@param image torch.Tensor
-function files.save(name, image)
+---@param quality? number of a JPEG, from 0 to 100; 75 by default
+function files.save(name, image, quality)
   checkName("save", name)
   local entry = files.supported_filetypes[(name:match("%.(%w+)$") or ""):lower()]
   if not entry then
     fail("save", "%s: the name must end in .png, .jpg, .jpeg, .ppm or .pgm", name)
   end
-  entry.saver(name, image)
+  entry.saver(name, image, quality)
 end
 
 return files

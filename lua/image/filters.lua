@@ -65,7 +65,7 @@ end
 ---@param ... any size, sigma, amplitude, normalize, mean, tensor; or a table of them
 ---@return torch.Tensor
 function filters.gaussian1D(...)
-  local options = arguments.named(BELL_1D, ...)
+  local options = arguments.named("gaussian1D", BELL_1D, ...)
   local size = options.tensor and options.tensor:nElement() or options.size
   local bell = exponents("gaussian1D", size, options.sigma or 0.25, options.mean):neg():exp()
   return finishKernel("gaussian1D", options, bell)
@@ -75,7 +75,7 @@ end
 ---mean_horz, mean_vert, tensor; or a table of them
 ---@return torch.Tensor
 function filters.gaussian(...)
-  local options = arguments.named(BELL_2D, ...)
+  local options = arguments.named("gaussian", BELL_2D, ...)
   return finishKernel("gaussian", options, exponents2D("gaussian", options, 0.25):neg():exp())
 end
 
@@ -83,7 +83,7 @@ end
 ---@param ... any as for `gaussian`
 ---@return torch.Tensor
 function filters.laplacian(...)
-  local options = arguments.named(BELL_2D, ...)
+  local options = arguments.named("laplacian", BELL_2D, ...)
   local negated = exponents2D("laplacian", options, 0.1):neg()
   return finishKernel("laplacian", options, torch.exp(negated):cmul(negated:add(1)))
 end
@@ -93,7 +93,7 @@ end
 ---@param ... any
 ---@return torch.Tensor
 function filters.convolve(...)
-  local dst, src, kernel, mode = arguments.destination(2, ...)
+  local dst, src, kernel, mode = arguments.destination("convolve", 2, 3, ...)
   local height, width = extent(arguments.image("convolve", src))
   if not torch.isTensor(kernel) or kernel:dim() < 2 then
     fail("convolve", "expected a kernel of at least 2 dimensions, got %s", show(kernel))

@@ -67,7 +67,7 @@ end
 ---@param ... any the mode is "bilinear", "bicubic" or "simple"
 ---@return torch.Tensor
 function geometry.scale(...)
-  local dst, src, width, height, mode = destination(1, ...)
+  local dst, src, width, height, mode = destination("scale", 1, 4, ...)
   arguments.image("scale", src)
   if dst then
     return scaleInto("scale", dst, src, arguments.choice("scale", "the mode", width, FILTERS))
@@ -99,7 +99,7 @@ end
 ---@param ... any
 ---@return torch.Tensor
 function geometry.crop(...)
-  local dst, src, x, y, right, bottom = destination(1, ...)
+  local dst, src, x, y, right, bottom = destination("crop", 1, 5, ...)
   local srcHeight, srcWidth = extent(arguments.image("crop", src))
   local width, height
   if type(x) == "string" and not tonumber(x) then
@@ -130,7 +130,7 @@ end
 ---@param ... any
 ---@return torch.Tensor
 function geometry.translate(...)
-  local dst, src, x, y = destination(1, ...)
+  local dst, src, x, y = destination("translate", 1, 3, ...)
   local height, width = extent(arguments.image("translate", src))
   x, y = integer("translate", "x", x), integer("translate", "y", y)
   width, height = width - abs(x), height - abs(y)
@@ -153,7 +153,7 @@ end
 ---@param ... torch.Tensor
 ---@return torch.Tensor
 function geometry.hflip(...)
-  local dst, src = destination(1, ...)
+  local dst, src = destination("hflip", 1, 1, ...)
   local direct = arguments.isNative(arguments.image("hflip", src))
   return deliver(dst, direct and native.mirror(src) or reversed(src, src:dim()), src)
 end
@@ -162,7 +162,7 @@ end
 ---@param ... torch.Tensor
 ---@return torch.Tensor
 function geometry.vflip(...)
-  local dst, src = destination(1, ...)
+  local dst, src = destination("vflip", 1, 1, ...)
   return deliver(dst, reversed(src, arguments.image("vflip", src):dim() - 1), src)
 end
 
@@ -170,7 +170,7 @@ end
 ---@param ... any
 ---@return torch.Tensor
 function geometry.flip(...)
-  local dst, src, dim = destination(1, ...)
+  local dst, src, dim = destination("flip", 1, 2, ...)
   dim = integer("flip", "the dimension", dim, 1)
   if not torch.isTensor(src) or dim > src:dim() then
     fail("flip", "expected a tensor with a dimension %d, got %s", dim, show(src))

@@ -16,7 +16,10 @@ local MINMAX = { "tensor", "min", "max", "symm", "inplace", "saturate", "tensorO
 local GRID = { "input", "padding", "nrow", "scaleeach", "min", "max", "symmetric", "saturate" }
 local DISPLAY = {}
 for name in
-  ("image zoom min max legend w ox oy scaleeach gui offscreen padding symmetric nrow"):gmatch("%S+")
+  ([[
+    image zoom min max legend w ox oy scaleeach gui offscreen padding symmetric nrow
+    saturate win x y input symm
+  ]]):gmatch("%S+")
 do
   DISPLAY[#DISPLAY + 1] = name
 end
@@ -25,7 +28,7 @@ end
 ---@param ... any tensor, min, max, symm, inplace, saturate, tensorOut; or a table of them
 ---@return torch.Tensor
 function show.minmax(...)
-  local options = arguments.named(MINMAX, ...)
+  local options = arguments.named("minmax", MINMAX, ...)
   local tensor = options.tensor
   if not torch.isTensor(tensor) or tensor:dim() == 0 then
     fail("minmax", "expected a tensor with elements, got %s", arguments.show(tensor))
@@ -107,7 +110,7 @@ end
 ---@param ... any input, padding, nrow, scaleeach, min, max, symmetric, saturate; or a table of them
 ---@return torch.Tensor
 function show.toDisplayTensor(...)
-  return compose("toDisplayTensor", arguments.named(GRID, ...))
+  return compose("toDisplayTensor", arguments.named("toDisplayTensor", GRID, ...))
 end
 
 ---Something to pass to `display` as `win`.
@@ -120,7 +123,7 @@ end
 ---@param ... any image, zoom, min, max; or a table of them, of `win`, and of `toDisplayTensor`'s
 ---@return { id: string, file: string } win pass it again to replace the same file
 function show.display(...)
-  local given = arguments.named(DISPLAY, ...)
+  local given = arguments.named("display", DISPLAY, ...)
   local options = setmetatable({ input = given.image or given.input }, { __index = given })
   options.symmetric = given.symmetric or given.symm
   local picture = compose("display", options)

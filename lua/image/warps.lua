@@ -22,7 +22,7 @@ local RELATIVE, ABSOLUTE = { 1, 0, 0, 1, 0, 0 }, { 0, 0, 0, 0, 0, 0 }
 ---@param ... any
 ---@return torch.Tensor
 function warps.rotate(...)
-  local dst, src, angle, mode = destination(1, ...)
+  local dst, src, angle, mode = destination("rotate", 1, 3, ...)
   local height, width = extent(arguments.image("rotate", src))
   -- Torch7 took the angle as a float, which decides where a quarter turn puts half-way points.
   angle = ("f"):unpack(("f"):pack(arguments.number("rotate", "the angle", angle)))
@@ -50,7 +50,7 @@ end
 ---@param ... any
 ---@return torch.Tensor
 function warps.warp(...)
-  local dst, src, field, mode, offset, border, fill = destination(2, ...)
+  local dst, src, field, mode, offset, border, fill = destination("warp", 2, 6, ...)
   local image = arguments.native(arguments.image("warp", src))
   if not torch.isTensor(field) or field:dim() ~= 3 or field:size(1) ~= 2 then
     fail("warp", "expected a 2xHxW field, got %s", show(field))
@@ -69,7 +69,7 @@ end
 ---@return torch.Tensor
 function warps.affinetransform(...)
   local op = "affinetransform"
-  local dst, src, matrix, mode, shift, border, fill = destination(2, ...)
+  local dst, src, matrix, mode, shift, border, fill = destination(op, 2, 6, ...)
   local height, width = extent(arguments.image(op, src))
   if
     not torch.isTensor(matrix)
@@ -93,7 +93,7 @@ end
 ---@param ... any
 ---@return torch.Tensor
 local function unroll(op, ...)
-  local dst, src, mode, reach = destination(1, ...)
+  local dst, src, mode, reach = destination(op, 1, 3, ...)
   local height, width = extent(arguments.image(op, src))
   mode = choice(op, "the interpolation", mode, PLAIN_FILTERS)
   local full = choice(op, "the mode", reach, { "valid", "full" }) == "full"

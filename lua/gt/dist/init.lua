@@ -76,8 +76,4 @@ function dist.shard(batch, dimension)
   return batch:narrow(dimension or 1, dist.share(batch:size(dimension or 1)))
 end
 
-for name, call in pairs(dist) do
-  dist[name] = type(call) == "function" and fields.strict(name, call) or call
-end
-
-return dist
+return fields.strictAll("", dist)

@@ -3,6 +3,7 @@
 
 local core = require("gtrun.core")
 local errors = require("gtrun.base.errors")
+local fields = require("gtrun.base.fields")
 local torch = require("torch")
 
 local ipairs, type = ipairs, type
@@ -137,4 +138,4 @@ function idx.readIdx(file, wanted)
   return #storage > 0 and Tensor(storage, 1, torch.LongStorage(sizes)) or Tensor()
 end
 
-return idx
+return fields.strictAll("", idx)

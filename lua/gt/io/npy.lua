@@ -3,6 +3,7 @@
 
 local array = require("gtrun.base.array")
 local errors = require("gtrun.base.errors")
+local fields = require("gtrun.base.fields")
 local files = require("gtrun.core").files
 local open = require("torch.serial.open")
 local torch = require("torch")
@@ -123,4 +124,4 @@ function npy.writeNpy(name, tensor)
   end)
 end
 
-return npy
+return fields.strictAll("", npy)

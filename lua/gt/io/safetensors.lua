@@ -3,6 +3,7 @@
 
 local array = require("gtrun.base.array")
 local errors = require("gtrun.base.errors")
+local strictAll = require("gtrun.base.fields").strictAll
 local files = require("gtrun.core").files
 local json = require("gtrun.base.json")
 local open = require("torch.serial.open")
@@ -232,4 +233,4 @@ function safetensors.writeSafetensors(name, tensors, metadata)
   end)
 end
 
-return safetensors
+return strictAll("", safetensors)

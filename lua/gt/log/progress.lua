@@ -183,6 +183,7 @@ function Progress:close()
 end
 
 Progress.__close = Progress.close
+fields.strictAll("", Progress)
 
 local OPTIONS = {
   label = { fields.text, optional = true },
@@ -200,7 +201,7 @@ local OPTIONS = {
 ---@param total? number nil if it is not known
 ---@param given? { label: string?, unit: string?, start: number?, quiet: boolean?, stream: file*? }
 ---@return gt.log.Progress
-return function(total, given)
+local function newProgress(total, given)
   local options, now = fields.options("log.progress", given, OPTIONS), core.now()
   options.stream = options.stream or io.stderr
   local descriptor = options.stream == io.stdout and 1 or options.stream == io.stderr and 2
@@ -219,3 +220,5 @@ return function(total, given)
   end
   return bar
 end
+
+return fields.strict("log.progress", newProgress)

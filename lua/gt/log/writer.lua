@@ -122,6 +122,7 @@ function Writer:close()
 end
 
 Writer.__close = Writer.close
+fields.strictAll("", Writer)
 
 ---TensorBoard reads a folder's files in the order of their names, so those start with the time.
 ---@param folder string
@@ -136,7 +137,7 @@ end
 ---@param folder string
 ---@param given? { from: integer? } `from` hides what earlier runs logged from that step on
 ---@return gt.log.Writer
-return function(folder, given)
+local function newWriter(folder, given)
   local op = "log.writer"
   local options = fields.options(op, given, { from = { STEP, optional = true } })
   local made, problem = paths.mkdir(fields.one(op, "the folder", fields.text, folder))
@@ -157,3 +158,5 @@ return function(folder, given)
   end
   return writer
 end
+
+return fields.strict("log.writer", newWriter)

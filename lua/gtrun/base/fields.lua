@@ -2,7 +2,8 @@
 
 local errors = require("gtrun.base.errors")
 
-local huge, tointeger = math.huge, math.tointeger
+local getinfo, huge, tointeger = debug.getinfo, math.huge, math.tointeger
+local next, select = next, select
 
 local fields = {}
 
@@ -208,22 +209,46 @@ function fields.options(place, given, rules)
   return fields.pick(place, given, rules)
 end
 
----Makes a function refuse arguments past its parameters, such as options that it does not have.
+---Refuses arguments past the first `count`, such as options that a function does not have.
+---@param place string
+---@param count integer
+---@param ... any all the arguments
+function fields.atMost(place, count, ...)
+  for position = count + 1, select("#", ...) do
+    local value = select(position, ...)
+    if value ~= nil then
+      errors.raise("%s: got an argument that it does not take, %s", place, fields.show(value))
+    end
+  end
+end
+
+---Makes a function refuse arguments past its parameters.
 ---@generic F: function
 ---@param place string
----@param call F with no `...`
+---@param call F
+---@param count? integer needed for a function in C; one with `...` is otherwise left as it is
 ---@return F
-function fields.strict(place, call)
-  local count = debug.getinfo(call, "u").nparams
-  return function(...)
-    for position = count + 1, select("#", ...) do
-      local value = select(position, ...)
-      if value ~= nil then
-        errors.raise("%s: got an argument that it does not take, %s", place, fields.show(value))
-      end
-    end
+function fields.strict(place, call, count)
+  local shape = getinfo(call, "u")
+  count = count or not shape.isvararg and shape.nparams or nil
+  return count and function(...)
+    fields.atMost(place, count, ...)
     return call(...)
+  end or call
+end
+
+---Makes each function of a package, or each method of a class, `strict`. Metamethods are left alone.
+---@generic T: table
+---@param prefix string comes before the function's name in a message
+---@param package T
+---@return T package
+function fields.strictAll(prefix, package)
+  for name, call in next, package do
+    if type(call) == "function" and not name:find("^__") then
+      package[name] = fields.strict(prefix .. name, call)
+    end
   end
+  return package
 end
 
 return fields
