@@ -98,11 +98,23 @@ static int l_compile_for(lua_State *L) {
     return 1;
 }
 
+/* trusts_attention(cuDNN's version, capability, whether the length is padded) -> boolean */
+static int l_trusts_attention(lua_State *L) {
+    bool (*is_sound)(size_t, int, bool);
+    *(void **)&is_sound = cuda_symbol(L, "gt_dnn_attention_is_sound");
+    lua_pushboolean(L, is_sound((size_t)luaL_checkinteger(L, 1), (int)luaL_checkinteger(L, 2),
+                                lua_toboolean(L, 3)));
+    return 1;
+}
+
 int luaopen_spec_cards(lua_State *L);
 
 int luaopen_spec_cards(lua_State *L) {
-    static const luaL_Reg functions[] = {
-        {"present", l_present}, {"opened", l_opened}, {"compile_for", l_compile_for}, {0}};
+    static const luaL_Reg functions[] = {{"present", l_present},
+                                         {"opened", l_opened},
+                                         {"compile_for", l_compile_for},
+                                         {"trusts_attention", l_trusts_attention},
+                                         {0}};
     luaL_newlib(L, functions);
     return 1;
 }

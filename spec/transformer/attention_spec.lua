@@ -179,6 +179,19 @@ describe("attention", function()
     end)
   end
 
+  it("keeps from cuDNN the cases that its version gets wrong", function()
+    if not pcall(require("gtrun.core").cuda.libraries) then
+      return pending("built without CUDA")
+    end
+    local trusts = require("spec.cards").trusts_attention
+    for _, version in ipairs({ 90000, 90501, 91000, 91001 }) do
+      assert.is_false(trusts(version, 90, false) or trusts(version, 90, true))
+    end
+    assert.same({ true, false }, { trusts(90600, 90, false), trusts(90901, 90, true) })
+    assert.same({ true, false }, { trusts(91002, 86, false), trusts(91002, 86, true) })
+    assert.same({ true, false }, { trusts(91400, 90, true), trusts(91400, 75, false) })
+  end)
+
   it("names what is wrong", function()
     local q, y = torch.zeros(2, 3, 4, 5), torch.Tensor()
     local function attend(k, v, options)

@@ -423,6 +423,5 @@ gt_status gt_dnn_attend(gt_cuda_lane *lane, const gt_task *task, bool *done) {
         return gt_cuda_workspace(lane, own_bytes + plan->workspace_bytes, &scratch);
     if (lane->mode != GT_DIRECT)
         return gt_fail(lane->base.ctx, GT_EDEVICE, "cuDNN refused a plan");
-
     return GT_OK;
 }
