@@ -98,7 +98,7 @@ __global__ void __launch_bounds__(THREADS) gt_class_loss(gt_loss_arguments p) {
     if (label >= 0 && threadIdx.x % GROUP == 0) {
         weight = gt_get(p.weights, label, 1);
         gt_math<T> picked = gt_open(line.x[label]);
-        loss = -weight * (p.logits ? line.log_probability(picked) : picked);
+        loss = weight == 0 ? 0 : -weight * (p.logits ? line.log_probability(picked) : picked);
     }
     loss = gt_across<gt_by_sum, THREADS>(loss);
     weight = gt_across<gt_by_sum, THREADS>(weight);

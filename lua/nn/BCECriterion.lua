@@ -10,7 +10,6 @@ local EPSILON = 1e-12
 
 -- A half probability of exactly 0 or 1 gets the slope of one that is this far from it.
 local HALF_SPACING = 2 ^ -11
-local LARGEST_HALF = 65504
 -- Slopes reach 2^24 for the smallest half, so they need more room than other criteria's. The mean of
 -- this many leaves that room anyway.
 local STEEP, MANY = 2 ^ 4, 2 ^ 18
@@ -92,7 +91,7 @@ function BCECriterion:updateGradInput(input, target, scale)
   end
   local slopes = weigh(self, yes:copy(input):csub(wanted):cdiv(no)):mul(factor)
   if isHalf and not scale then -- a loss scaler must see an overflow
-    slopes:clamp(-LARGEST_HALF, LARGEST_HALF)
+    slopes:clamp(-precision.LARGEST_HALF, precision.LARGEST_HALF)
   end
   return precision.declare(self.gradInput:resizeAs(input):copy(slopes), exponent)
 end

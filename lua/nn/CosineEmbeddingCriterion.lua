@@ -50,8 +50,12 @@ function CosineEmbeddingCriterion:updateGradInput(input, target, scale)
   local slopes = cosines:gt(cosines, self.margin):cmul(apart):csub(alike)
   local factor, exponent = loss.factor(input[1], self.sizeAverage and slopes:size(1) or nil, scale)
   self.gradInput = rows.cosinesGrad(self, self.gradInput, input, slopes:mul(factor))
-  precision.declare(self.gradInput[1], exponent)
-  precision.declare(self.gradInput[2], exponent)
+  for _, gradient in ipairs(self.gradInput) do
+    if precision.isHalf[debug.getmetatable(gradient)] and not scale then -- as for a row of zeros
+      gradient:clamp(-precision.LARGEST_HALF, precision.LARGEST_HALF)
+    end
+    precision.declare(gradient, exponent)
+  end
   return self.gradInput
 end
 precision.takesScale[CosineEmbeddingCriterion.updateGradInput] = true

@@ -26,8 +26,8 @@ function HingeEmbeddingCriterion:updateOutput(input, target)
   local x, y = loss.operands(self, input, target)
   local short = scratch.like(self, "short", x):neg(x):add(self.margin):cmax(0)
   local mask = scratch.like(self, "mask", x)
-  x:cmul(mask:eq(y, 1))
-  return loss.total(self, x:addcmul(short, mask:eq(y, -1)))
+  loss.weigh(x, mask:eq(y, 1))
+  return loss.total(self, x:add(loss.weigh(short, mask:eq(y, -1))))
 end
 
 ---@param input torch.Tensor

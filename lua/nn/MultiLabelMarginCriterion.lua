@@ -47,7 +47,7 @@ local function hinges(self, input, target)
     return utils.addSingletonDimension(matrix, dim):expand(samples, most, classes)
   end
   local terms = scratch.like(self, "terms", x):csub(across(x, 2), across(right, 3)):add(1):cmax(0)
-  return terms:cmul(across(listed, 3)):cmul(across(others, 2)), places
+  return loss.weigh(loss.weigh(terms, across(listed, 3)), across(others, 2)), places
 end
 
 ---@param input torch.Tensor

@@ -2,7 +2,6 @@
 
 local broadcast = require("nn.internal.broadcast")
 local check = require("nn.internal.check")
-local kernels = require("gtrun.base.kernels")
 local loss = require("nn.internal.loss")
 local nn, torch = require("nn"), require("torch")
 local precision = require("gtrun.base.precision")
@@ -28,7 +27,8 @@ end
 ---@param terms torch.Tensor
 ---@return torch.Tensor terms
 local function weigh(self, terms)
-  return self.weights and terms:cmul(broadcast.expand(self.weights:typeAs(terms), terms)) or terms
+  return self.weights and loss.weigh(terms, broadcast.expand(self.weights:typeAs(terms), terms))
+    or terms
 end
 
 ---@param input torch.Tensor
@@ -37,12 +37,9 @@ end
 function MultiLabelSoftMarginCriterion:updateOutput(input, target)
   check.tensor("input", input)
   local x, y = loss.operands(self, input, target)
-  -- y softplus(-x) + (1 - y) softplus(x), in which an infinite term counts only if it has weight.
-  local missed = loss.softplus(scratch.like(self, "missed", x):neg(x))
-  local no = scratch.like(self, "no", x):neg(y):add(1)
-  kernels.shrink_grad(missed, missed, y, 0)
-  kernels.shrink_grad(x, loss.softplus(x), no, 0)
-  return loss.total(self, weigh(self, x:cmul(no):addcmul(missed, y)))
+  -- Not softplus(x) - y x, which is NaN for an infinite logit on the right side.
+  local missed = loss.weigh(loss.softplus(scratch.like(self, "missed", x):neg(x)), y)
+  return loss.total(self, weigh(self, loss.weigh(loss.softplus(x), y:neg():add(1)):add(missed)))
 end
 
 ---@param input torch.Tensor

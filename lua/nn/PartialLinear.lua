@@ -2,6 +2,7 @@
 
 local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
+local precision = require("gtrun.base.precision")
 local scratch = require("nn.internal.scratch")
 
 ---@class nn.PartialLinear : nn.Module
@@ -28,6 +29,7 @@ end
 ---@param indices torch.Tensor
 function PartialLinear:setPartition(indices)
   check.tensor("the indices", indices)
+  precision.checkIds("indices", indices, self.outputsize)
   self.partition = indices:long():clone()
 end
 

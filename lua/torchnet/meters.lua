@@ -2,6 +2,7 @@
 
 local define = require("torchnet.define")
 local errors = require("gtrun.base.errors")
+local precision = require("gtrun.base.precision")
 
 local ipairs, type = ipairs, type
 
@@ -49,6 +50,7 @@ function ClassError:add(output, target)
   if scores:size(1) ~= rows then
     errors.raise("tnt.ClassErrorMeter: %d rows of scores for %d targets", scores:size(1), rows)
   end
+  precision.checkIds("labels", target, scores:size(2))
   local labels = target:long():contiguous():view(rows, 1)
   for _, k in ipairs(self.topk) do
     local _, best = scores:topk(math.min(k, scores:size(2)), 2, true)

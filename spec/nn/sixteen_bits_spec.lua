@@ -162,6 +162,38 @@ for _, target in ipairs(TARGETS) do
       end
     end
   )
+
+  it("a softmax that has saturated leaves nn.Log's gradient finite in a " .. target.name, function()
+    local logs = nn.Sequential():add(nn.SoftMax()):add(nn.Log())
+    local criterion = nn.ModuleCriterion(nn.ClassNLLCriterion(), logs):type(target.type)
+    local logits = tensor({ { 0, 12, -30 } }):repeatTensor(256, 1)
+    local _, gradient = criterion(logits, torch.LongTensor(256):fill(1))
+    assert.all_close({ -1, 1, 0 }, gradient[1] * 256, 2e-2)
+  end)
+
+  it("an infinite term with no weight adds nothing to a loss in a " .. target.name, function()
+    local huge = math.huge
+    for _, case in ipairs({
+      { nn.ClassNLLCriterion(torch.Tensor({ 0, 1 })), { { -huge, 0 }, { 0, -1 } }, { 1, 2 } },
+      { nn.HingeEmbeddingCriterion(), { huge, 2 }, { -1, 1 } },
+      {
+        nn.MultiLabelMarginCriterion(),
+        { { -huge, 3, 1 }, { -huge, 1, 1 } },
+        { { 3, 0, 0 }, { 2, 3, 0 } },
+        0.5,
+      },
+    }) do
+      assert.equal(
+        case[4] or 1,
+        case[1]:type(target.type):forward(tensor(case[2]), tensor(case[3]))
+      )
+    end
+  end)
+
+  it("a confident answer keeps its small gradient in a " .. target.name, function()
+    local _, gradient = nn.CrossEntropyCriterion():type(target.type)(tensor({ 9, 0 }), 1)
+    assert.near(-1, gradient[1] * math.exp(9), 2e-2)
+  end)
 end
 
 it("infinite logits on the right side add nothing to nn.MultiLabelSoftMarginCriterion", function()

@@ -73,7 +73,7 @@ static gt_status forward(gt_context *ctx, const gt_task *task) {
     for (int64_t row = 0; row < x->size[0]; row++) {
         int64_t label;
         rows[row][1] = row_weight(task, row, &label);
-        rows[row][0] = label < 0 ? 0 : rows[row][1] * row_loss(task, row, label);
+        rows[row][0] = rows[row][1] == 0 ? 0 : rows[row][1] * row_loss(task, row, label);
     }
     for (int64_t row = 0; row < x->size[0]; row++) {
         loss += rows[row][0];
@@ -96,13 +96,17 @@ static void backward(const gt_task *task) {
     for (int64_t row = 0; row < x->size[0]; row++) {
         int64_t label, first = row * classes;
         double weight = factor * row_weight(task, row, &label);
-        if (task->n[0] && label >= 0)
+        bool logits = task->n[0] && label >= 0;
+        /* In 16 bits, a probability near 1 would be rounded before the 1 is taken from it. */
+        bool apart = logits && gt_dtype_is_half(x->type);
+        double own = apart ? weight * expm1(-row_loss(task, row, label)) : 0;
+        if (logits)
             GT_BY_TYPE(x->type, softmax_line)
         (element(dx, first), element(x, first), 1, classes, false, weight, 0);
         else memset(element(dx, first), 0, (size_t)(classes * gt_dtype_size(dx->type)));
         if (label >= 0)
             gt_element_store(dx->type, element(dx, first + label),
-                             gt_real(get(dx, first + label) - weight));
+                             gt_real(apart ? own : get(dx, first + label) - weight));
     }
 }
 

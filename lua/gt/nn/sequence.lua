@@ -6,6 +6,7 @@
 
 local check = require("nn.internal.check")
 local errors = require("gtrun.base.errors")
+local precision = require("gtrun.base.precision")
 local scratch = require("nn.internal.scratch")
 local torch = require("torch")
 
@@ -146,6 +147,9 @@ function sequence.positions(layer, input)
   elseif given:dim() ~= 2 or given:size(1) ~= input:size(1) or given:size(2) ~= input:size(2) then
     local message = "expected %dx%d positions, got %s"
     errors.raise(message, input:size(1), input:size(2), errors.describe(given))
+  end
+  if precision.exactUpTo[debug.getmetatable(given)] then -- the largest may have been rounded down
+    precision.checkIds("positions", given, math.floor(given:max()) + 1)
   end
   local longs = scratch.longs(layer, "givenPositions", input)
   if torch.type(given) == torch.type(longs) then

@@ -6,7 +6,7 @@ local kernels = require("gtrun.base.kernels")
 
 local pairs, setmetatable, type, classOf = pairs, setmetatable, type, debug.getmetatable
 
-local precision = {}
+local precision = { LARGEST_HALF = 65504 }
 
 ---@type table<table, table> tensor class -> the class in which its sums and statistics are kept
 local wide = {}

@@ -79,6 +79,15 @@ function loss.softplus(x)
   return x
 end
 
+---Multiplies terms by weights, where a weight of 0 leaves out even an infinite term.
+---@param terms torch.Tensor
+---@param weights torch.Tensor
+---@return torch.Tensor terms
+function loss.weigh(terms, weights)
+  kernels.shrink_grad(terms, terms, weights, 0)
+  return terms:cmul(weights)
+end
+
 ---Sets the criterion's output.
 ---@param criterion table
 ---@param terms torch.Tensor
