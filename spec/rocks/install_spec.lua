@@ -27,6 +27,12 @@ describe("gtrun install", function()
         .. "int luaopen_plain(lua_State *L) { lua_pushnumber(L, THLogAdd(0, 0)); return 1; }",
       ["lacking/lacking-1-1.rockspec"] = rockspec("lacking", "1-1", 'lacking="lacking.c"'),
       ["lacking/lacking.c"] = "#include <TH.h>\nvoid f(void) { THFloatTensor_absent(); }",
+      ["moses/moses-1.6.1-1.rockspec"] = rockspec("moses", "1.6.1-1", 'moses="old.lua"'),
+      ["moses/moses-2.0-1.rockspec"] = rockspec("moses", "2.0-1", 'moses="new.lua"'),
+      ["moses/old.lua"] = 'return "old"',
+      ["moses/new.lua"] = 'return "new"',
+      ["user/user-1-1.rockspec"] = rockspec("user", "1-1", "", '"moses >= 1.3"'),
+      ["bare/main.lua"] = "",
       ["needy/needy-1-1.rockspec"] = rockspec("needy", "1-1", "", '"absent"'),
     })
   end)
@@ -67,6 +73,21 @@ describe("gtrun install", function()
     assert.is_true(paths.filep(folder .. "/data/gtrun/rocks/share/lua/5.4/tds.lua"))
   end)
 
+  it("fetches what a rock depends on, and keeps moses at Torch7's version", function()
+    must([[cd moses; git init -q; git add .; git -c user.name=x -c user.email=x commit -qm x
+      for f in *.rockspec; do sed "s|file:///absent|git+file://$PWD|" $f > ../server/$f; done
+      cd ..; luarocks-admin make-manifest server]])
+    assert.not_matches("Warning", must("gtrun install user $offline"))
+    assert.equal("old\n", must([[gtrun -e 'print((require "moses"))']]))
+    must("gtrun install moses 2.0 $offline")
+    assert.equal("new\n", must([[gtrun -e 'print((require "moses"))']]))
+  end)
+
+  it("turns git:// addresses into https://", function()
+    local command = 'eval "$(gtrun env)"; git ls-remote --get-url git://example.invalid/a'
+    assert.equal("https://example.invalid/a\n", must(command))
+  end)
+
   it("lets plain LuaRocks build for gtrun, after gtrun env", function()
     must('eval "$(gtrun env)"; cd plain; luarocks make $offline')
     assert.matches("^0.693", must([[gtrun -e 'print((require "plain"))']]))
@@ -75,8 +96,8 @@ describe("gtrun install", function()
   it("says why a rock was not installed", function()
     for target, expected in pairs({
       lacking = "THFloatTensor_absent.*lacking was not installed",
-      ["needy/needy-1-1.rockspec"] = "absent.*needy was not installed",
-      server = "server has no rockspec",
+      needy = "absent.*needy was not installed",
+      bare = "bare has no rockspec",
       ["./nowhere"] = "there is no folder ./nowhere",
     }) do
       local output, status = run("gtrun install " .. target .. " $offline")

@@ -78,5 +78,6 @@ foreach(library TH THC)
   endforeach()
 endforeach()
 
-# LuaRocks and old scripts run Lua under this name.
+# Old scripts run the first. LuaRocks looks for the second, which must stay out of the PATH.
 file(CREATE_LINK ../../gtrun ${prefix}/bin/th SYMBOLIC)
+file(CREATE_LINK bin/th ${prefix}/lua5.4 SYMBOLIC)

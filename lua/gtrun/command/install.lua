@@ -26,6 +26,9 @@ for i = 1, #(dependencies or {}) do
 end
 ]]
 
+---Torch7's packages ask for any recent version of these, and break with those that came later.
+local PINNED = { moses = "1.6.1" }
+
 ---@param message string
 ---@param ... any
 local function fail(message, ...)
@@ -115,15 +118,8 @@ local function installRepository(url, options)
   local address, branch = url:gsub("^git%+", ""):match("^([^#]*)#?(.*)$")
   local scratch <close> = scratchFolder()
   local folder = scratch.path .. "/" .. paths.basename(address, ".git")
-  local words = { "git", "-c", "url.https://.insteadOf=git://", "-c", "advice.detachedHead=false" }
-  for _, word in ipairs({
-    "clone",
-    "--quiet",
-    "--recursive",
-    branch ~= "" and "-b" .. branch or nil,
-  }) do
-    words[#words + 1] = word
-  end
+  local words = { "git", "-c", "advice.detachedHead=false", "clone", "--quiet", "--recursive" }
+  words[#words + 1] = branch ~= "" and "--branch=" .. branch or nil
   table.move({ "--", address, folder }, 1, 3, #words + 1, words)
   if not run(".", words) then
     fail("cannot clone %s", url)
@@ -137,7 +133,7 @@ end
 local function install(target, version, options)
   local isUrl = target:find("^[%a+]+://") or target:find("^[%w_.-]+@[%w.-]+:")
   local isFile = target:find("%.rockspec$") or target:find("%.rock$")
-  if paths.dirp(target) then
+  if paths.dirp(target) and not version then
     installFolder(target, target, options)
   elseif isUrl and not isFile then
     installRepository(target, options)
@@ -155,6 +151,31 @@ local function install(target, version, options)
     luarocks(".", name:lower(), { "install", target, version }, options)
   else
     fail("there is no folder %s", target)
+  end
+end
+
+---@param name string
+---@return string? version that the tree has
+local function installedVersion(name)
+  local folder = rocks.tree .. "/lib/luarocks/rocks-5.4/" .. name
+  return paths.dirp(folder) and paths.iterdirs(folder)() or nil
+end
+
+---Installs a target, and takes back to its pinned version any rock that this has brought along.
+---@param target string
+---@param version? string
+---@param options string[]
+local function installPinning(target, version, options)
+  local watched = {}
+  for name, pinned in pairs(PINNED) do
+    local isWanted = target:lower():find(name, 1, true)
+    watched[name] = not (isWanted or installedVersion(name)) and pinned or nil
+  end
+  install(target, version, options)
+  for name, pinned in pairs(watched) do
+    if installedVersion(name) and not installedVersion(name):find(pinned, 1, true) then
+      luarocks(".", name, { "install", name, pinned }, options)
+    end
   end
 end
 
@@ -183,7 +204,7 @@ local function main(words)
     fail("cannot make the folder %s; set GTRUN_ROCKS to another", rocks.tree)
   end
   for i, target in ipairs(targets) do
-    install(target, versions[i], options)
+    installPinning(target, versions[i], options)
   end
   return 0
 end

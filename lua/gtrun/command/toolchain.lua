@@ -73,7 +73,7 @@ function toolchain.environment(except)
   for name in (toolchain.OWN_ROCKS .. toolchain.REPLACEABLE_ROCKS):gmatch("%S+") do
     provided[#provided + 1] = name ~= except and name or nil
   end
-  return {
+  local settings = {
     { "LUAROCKS_CONFIG", prefix .. "/etc/luarocks.lua" },
     { "GTRUN_TORCH", prefix }, -- that file reads these four
     { "GTRUN_ROCKS", rocks.tree },
@@ -84,9 +84,22 @@ function toolchain.environment(except)
     extended("CPATH", { lua, table.unpack(toolchain.includes) }),
     extended("LIBRARY_PATH", { prefix .. "/lib" }),
     extended("PATH", { prefix .. "/bin", rocks.tree .. "/bin" }),
-    cuda and { "CUDA_BIN_PATH", cuda }, -- FindCUDA reads both
-    cuda and { "CUDA_NVCC_EXECUTABLE", prefix .. "/bin/nvcc" },
   }
+  local function add(variable, value)
+    settings[#settings + 1] = { variable, value }
+  end
+  if cuda then -- FindCUDA reads both
+    add("CUDA_BIN_PATH", cuda)
+    add("CUDA_NVCC_EXECUTABLE", prefix .. "/bin/nvcc")
+  end
+  -- Hosts have turned off git://, which most old rockspecs name. This adds to the user's settings.
+  local count = math.tointeger(tonumber(os.getenv("GIT_CONFIG_COUNT"))) or 0
+  if os.getenv("GIT_CONFIG_VALUE_" .. count - 1) ~= "git://" then
+    add("GIT_CONFIG_KEY_" .. count, "url.https://.insteadOf")
+    add("GIT_CONFIG_VALUE_" .. count, "git://")
+    add("GIT_CONFIG_COUNT", tostring(count + 1))
+  end
+  return settings
 end
 
 return toolchain

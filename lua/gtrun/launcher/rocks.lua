@@ -27,6 +27,7 @@ local SOURCES = {
   cffi = "cffi-lua",
   coco = "https://github.com/cocodataset/cocoapi",
   lmdb = "https://github.com/eladhoffer/lmdb.torch",
+  moses = "moses 1.6.1",
   socket = "luasocket",
   posix = "luaposix",
   stn = "https://github.com/qassemoquab/stnbhwd",

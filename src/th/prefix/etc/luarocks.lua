@@ -10,13 +10,13 @@ rocks_trees = { { name = "user", root = os_getenv("GTRUN_ROCKS") } }
 rocks_servers = { "https://raw.githubusercontent.com/torch/rocks/master", "https://luarocks.org" }
 
 variables = {
+  LUA = prefix .. "/bin/th",
   LUA_DIR = prefix,
   LUA_BINDIR = prefix .. "/bin",
   LUA_LIBDIR = prefix .. "/lib",
   LUA_INCDIR = os_getenv("GTRUN_LUA_INCLUDE"),
   -- LuaRocks wants a library here. Modules get Lua's functions from the program.
   LUALIB = "libluaT.so",
-  GIT = "git -c url.https://.insteadOf=git://", -- a protocol that hosts have since turned off
 }
 
 -- A rock may depend on these, and gets gtrun's. `gtrun install` takes a bundled add-on out of the
