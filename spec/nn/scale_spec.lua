@@ -126,16 +126,21 @@ describe("a half model with no loss scaler", function()
     end)
   end)
 
-  it("gets float's gradient through a mean over a whole image", function()
-    local model = chain(convolution(3, 2), nn.SpatialAveragePooling(256, 256), nn.View(2))
-    model:add(nn.MulConstant(2 ^ -4))
-    agree(model, torch.rand(1, 3, 256, 256), function(net, input, convert)
-      local criterion = convert(nn.MSECriterion())
-      local target = net:forward(input) + 2 ^ -6
-      criterion:forward(net.output, target)
-      net:backward(input, criterion:backward(net.output, target))
+  for _, mean in ipairs({
+    nn.SpatialAveragePooling(256, 256),
+    nn.SpatialAdaptiveAveragePooling(1, 1),
+    chain(nn.View(2, -1), nn.Mean(2)),
+  }) do
+    it("gets float's gradient through the mean of a whole image by " .. torch.type(mean), function()
+      local model = chain(convolution(3, 2), mean, nn.View(2), nn.MulConstant(2 ^ -3))
+      agree(model, torch.rand(1, 3, 256, 256), function(net, input, convert)
+        local criterion = convert(nn.MSECriterion())
+        local target = net:forward(input) + 2 ^ -3
+        criterion:forward(net.output, target)
+        net:backward(input, criterion:backward(net.output, target))
+      end)
     end)
-  end)
+  end
 
   it("gets float's gradient in recurrent layers and transformers", function()
     local lstm = cudnn.LSTM(4, 8, 2):double()

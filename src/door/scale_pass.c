@@ -169,10 +169,13 @@ static bool divides_by_gradient(const pass *p) {
 /* A mean over a wide window has no scalar, but makes room as one would. */
 static int pooling_gain(const gt_op *op) {
     enum { WIDE = 256 };
-    int64_t window = op->n[GT_KERNEL_H] * op->n[GT_KERNEL_W];
-    bool averages = op->kind == GT_OP_POOL_GRAD && op->n[GT_POOL_MODE] != GT_POOL_MAX &&
-                    op->n[GT_POOL_MODE] != GT_POOL_SUM;
-    return averages && window >= WIDE ? gt_exponent_below(log2((double)window) / 2) : 0;
+    int64_t window = 0;
+    if (op->kind == GT_OP_POOL_GRAD && op->n[GT_POOL_MODE] != GT_POOL_MAX &&
+        op->n[GT_POOL_MODE] != GT_POOL_SUM)
+        window = op->n[GT_KERNEL_H] * op->n[GT_KERNEL_W];
+    else if (op->kind == GT_OP_RESAMPLE) /* the gradient of adaptive pooling */
+        window = gt_tensor_count(op->resample.output) / gt_tensor_count(op->resample.input);
+    return window >= WIDE ? gt_exponent_below(log2((double)window) / 2) : 0;
 }
 
 /* `top` is an exponent that the op starts, or 0. */
