@@ -24,9 +24,14 @@ typedef struct {
     int error_locator; /* see lua/gtrun/base/errors.lua */
     gt_dtype default_type;
     bool default_cuda;
+    bool shares_cuda; /* it has sent a Cuda storage to another state, or received one */
+    bool repeatable;  /* its fresh seeds come from `seeds`, and not from the system */
+    gt_generator seeds;
     int64_t collect_at; /* tensor bytes at which the collector runs next */
     gtl_trace_mode tracing;
     int tracer; /* a registry reference to the function that takes traced calls */
+    int64_t heap_limit; /* bytes of Lua's own heap at which it does */
+    unsigned objects;   /* made by gtl_new_object; wraps */
 } gtl_state;
 
 /* A userdata is recognised by its size and its mark, which costs less than asking for its
@@ -62,6 +67,10 @@ gtl_state *gtl_find_state(lua_State *L);
 
 /* Runs the collector if tensor memory has grown enough since it last ran. */
 void gtl_pace_collector(lua_State *L, gtl_state *state);
+
+/* Pushes a userdata that is to have a finaliser, and keeps the heap bounded however many are made.
+ */
+void *gtl_new_object(lua_State *L, gtl_state *state, size_t size, int user_values);
 
 /* Raises the context's message unless the status is GT_OK. */
 static inline void gtl_check(lua_State *L, gtl_state *state, gt_status status) {

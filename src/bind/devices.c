@@ -164,7 +164,7 @@ static event_box *to_event(lua_State *L, int index) {
 static int l_record(lua_State *L) {
     gt_lane *lane = lane_at(L, 1);
     int stream = stream_at(L, 2);
-    event_box *box = lua_newuserdatauv(L, sizeof *box, 0);
+    event_box *box = gtl_new_object(L, gtl_get_state(L), sizeof *box, 0);
     *box = (event_box){lane->device->backend, NULL};
     luaL_setmetatable(L, event_class);
     done(L, gt_queue_flush(lane));

@@ -59,7 +59,7 @@ static gt_stream *push_file(lua_State *L, const char *op) {
     if (!mode || (strcmp(mode, "r") != 0 && strcmp(mode, "w") != 0 && strcmp(mode, "rw") != 0))
         gtl_fail(L, "%s: expected the mode 'r', 'w' or 'rw', got %s", op,
                  mode ? mode : gtl_describe(L, 4).text);
-    gtl_file *file = lua_newuserdatauv(L, sizeof *file, 1);
+    gtl_file *file = gtl_new_object(L, gtl_get_state(L), sizeof *file, 1);
     *file = (gtl_file){&file_mark, {.readable = strchr(mode, 'r'), .writable = strchr(mode, 'w')}};
     lua_pushvalue(L, 1);
     lua_setmetatable(L, -2);

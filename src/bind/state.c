@@ -59,6 +59,31 @@ void gtl_pace_collector(lua_State *L, gtl_state *state) {
     }
 }
 
+/* Lua frees an object with a finaliser one cycle after it dies, and takes it for live when it
+ * schedules that cycle. A loop that makes views thus lengthens each cycle by the garbage of the
+ * last, without end. The collector's mode and settings are the host's, so they are left alone:
+ * instead the heap is measured afresh whenever it has grown further than an ordinary cycle lets it.
+ */
+static void bound_heap(lua_State *L, gtl_state *state) {
+    enum { GROWTH = 3, SLACK = 4 << 20 };
+    if (lua_gc(L, LUA_GCISRUNNING) <= 0) /* stopped by the script, or in a finaliser */
+        return;
+    if ((int64_t)lua_gc(L, LUA_GCCOUNT) * 1024 > state->heap_limit) {
+        lua_gc(L, LUA_GCCOLLECT); /* finalises */
+        lua_gc(L, LUA_GCCOLLECT); /* frees */
+        state->heap_limit = INT64_MAX;
+    }
+    int64_t heap = (int64_t)lua_gc(L, LUA_GCCOUNT) * 1024;
+    state->heap_limit = GT_MIN(state->heap_limit, heap * GROWTH + SLACK);
+}
+
+void *gtl_new_object(lua_State *L, gtl_state *state, size_t size, int user_values) {
+    enum { OBJECTS_BETWEEN_LOOKS = 1024 };
+    if (++state->objects % OBJECTS_BETWEEN_LOOKS == 0)
+        bound_heap(L, state);
+    return lua_newuserdatauv(L, size, user_values);
+}
+
 static void collect_now(void *data) { lua_gc(((gtl_state *)data)->main_thread, LUA_GCCOLLECT); }
 
 void gtl_set_functions(lua_State *L, int index, gtl_state *state, const luaL_Reg *functions) {
@@ -104,8 +129,10 @@ static int close_state(lua_State *L) {
 /* Made before any tensor, so that Lua finalises it after them all. */
 static gtl_state *new_state(lua_State *L) {
     gtl_state *state = lua_newuserdatauv(L, sizeof *state, 1);
-    *state =
-        (gtl_state){.error_locator = LUA_NOREF, .default_type = GT_F64, .collect_at = MIN_GARBAGE};
+    *state = (gtl_state){.error_locator = LUA_NOREF,
+                         .default_type = GT_F64,
+                         .collect_at = MIN_GARBAGE,
+                         .heap_limit = INT64_MAX};
     lua_createtable(L, 0, 1);
     lua_pushcfunction(L, close_state);
     lua_setfield(L, -2, "__gc");

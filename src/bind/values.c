@@ -104,7 +104,7 @@ int gtl_check_sizes(lua_State *L, int index, const char *op, int64_t size[GT_MAX
 }
 
 gt_tensor *gtl_push_tensor(lua_State *L, gtl_state *state, gt_dtype type, bool cuda) {
-    gtl_tensor_box *box = lua_newuserdatauv(L, sizeof *box, 0);
+    gtl_tensor_box *box = gtl_new_object(L, state, sizeof *box, 0);
     box->mark = &gtl_tensor_mark;
     gt_tensor_init(&box->tensor, type, cuda);
     lua_rawgeti(L, LUA_REGISTRYINDEX, state->tensor_class[cuda][type]);
@@ -119,7 +119,7 @@ gt_tensor *gtl_push_view(lua_State *L, gtl_state *state, const gt_tensor *view) 
 }
 
 static gtl_storage_box *push_storage_box(lua_State *L, gtl_state *state, gt_dtype type, bool cuda) {
-    gtl_storage_box *box = lua_newuserdatauv(L, sizeof *box, 0);
+    gtl_storage_box *box = gtl_new_object(L, state, sizeof *box, 0);
     *box = (gtl_storage_box){&gtl_storage_mark, NULL};
     lua_rawgeti(L, LUA_REGISTRYINDEX, state->storage_class[cuda][type]);
     lua_setmetatable(L, -2);

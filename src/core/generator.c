@@ -13,35 +13,60 @@ void gt_generator_seed(gt_generator *generator, uint64_t seed) {
     }
 }
 
-static void refill(uint32_t *words) {
-    enum { LAG = 397 };
-    for (int i = 0; i < GT_MT_WORDS; i++) {
-        uint32_t after = words[i + 1 < GT_MT_WORDS ? i + 1 : 0];
-        uint32_t joined = (words[i] & 0x80000000U) | (after & 0x7fffffffU);
-        uint32_t lagged = words[i + LAG < GT_MT_WORDS ? i + LAG : i + LAG - GT_MT_WORDS];
-        words[i] = lagged ^ joined >> 1 ^ (joined & 1U) * 0x9908b0dfU;
-    }
+static inline uint32_t twisted(uint32_t word, uint32_t after, uint32_t lagged) {
+    uint32_t joined = (word & 0x80000000U) | (after & 0x7fffffffU);
+    return lagged ^ joined >> 1 ^ (-(joined & 1U) & 0x9908b0dfU);
 }
 
-uint32_t gt_generator_word(gt_generator *generator) {
-    if (generator->next >= GT_MT_WORDS) {
-        refill(generator->words);
-        generator->next = 0;
-    }
-    uint32_t word = generator->words[generator->next++];
+/* In three runs, so that no index wraps and the loops vectorise. */
+static void refill(gt_generator *generator) {
+    enum { LAG = 397, LAST = GT_MT_WORDS - 1, BACK = GT_MT_WORDS - LAG };
+    uint32_t *words = generator->words;
+#pragma omp simd safelen(16)
+    for (int i = 0; i < BACK; i++)
+        words[i] = twisted(words[i], words[i + 1], words[i + LAG]);
+#pragma omp simd safelen(16)
+    for (int i = BACK; i < LAST; i++)
+        words[i] = twisted(words[i], words[i + 1], words[i - BACK]);
+    words[LAST] = twisted(words[LAST], words[0], words[LAST - BACK]);
+    generator->next = 0;
+}
+
+static inline uint32_t tempered(uint32_t word) {
     word ^= word >> 11;
     word ^= word << 7 & 0x9d2c5680U;
     word ^= word << 15 & 0xefc60000U;
     return word ^ word >> 18;
 }
 
-static double unit(gt_generator *generator) { return gt_generator_word(generator) * 0x1p-32; }
+uint32_t gt_generator_word(gt_generator *generator) {
+    if (generator->next >= GT_MT_WORDS)
+        refill(generator);
+    return tempered(generator->words[generator->next++]);
+}
+
+void gt_generator_words(gt_generator *generator, uint32_t *out, int64_t count) {
+    while (count > 0) {
+        if (generator->next >= GT_MT_WORDS)
+            refill(generator);
+        int64_t left = GT_MT_WORDS - generator->next, run = left < count ? left : count;
+        const uint32_t *words = generator->words + generator->next;
+#pragma omp simd
+        for (int64_t i = 0; i < run; i++)
+            out[i] = tempered(words[i]);
+        generator->next += (uint32_t)run;
+        out += run;
+        count -= run;
+    }
+}
+
+static double unit(gt_generator *generator) { return gt_word_unit(gt_generator_word(generator)); }
 
 static double standard_normal(gt_generator *generator) {
     generator->has_spare = !generator->has_spare;
     if (!generator->has_spare)
         return generator->spare;
-    double angle = 2 * M_PI * unit(generator);
+    double angle = gt_word_angle(gt_generator_word(generator));
     double radius = sqrt(-2 * log(1 - unit(generator)));
     generator->spare = radius * sin(angle);
     return radius * cos(angle);

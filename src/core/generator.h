@@ -28,8 +28,13 @@ typedef enum {
 
 void gt_generator_seed(gt_generator *generator, uint64_t seed);
 uint32_t gt_generator_word(gt_generator *generator);
+void gt_generator_words(gt_generator *generator, uint32_t *out, int64_t count); /* the same, fast */
 gt_scalar gt_generator_draw(gt_generator *generator, gt_distribution distribution,
                             const gt_scalar *k);
+
+/* A word as a number in [0, 1), and as the angle of a pair of normals, whose radius is the next. */
+static inline double gt_word_unit(uint32_t word) { return word * 0x1p-32; }
+static inline double gt_word_angle(uint32_t word) { return 6.283185307179586 * gt_word_unit(word); }
 
 /* A seed from the operating system. */
 uint64_t gt_fresh_seed(void);

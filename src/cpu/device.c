@@ -226,7 +226,7 @@ static const gt_backend host_backend = {
 static gt_device devices[GT_MAX_DEVICES + 1];
 
 static void set_up(void) {
-    gt_cpu_choose_blas();
+    gt_blas_start();
     for (int i = 0; i <= GT_MAX_DEVICES; i++)
         devices[i] = (gt_device){.backend = i ? &host_backend : &cpu_backend, .index = i};
 }

@@ -1,30 +1,10 @@
 /* Matrix products on the CPU. */
 #include <cblas.h>
 #include <limits.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "core/dense.h"
 #include "cpu/blas.h"
 #include "cpu/kernels.h"
-
-/* Present where OpenBLAS was built for many processors. */
-void gotoblas_dynamic_init(void) __attribute__((weak));
-void gotoblas_dynamic_quit(void) __attribute__((weak));
-
-void gt_cpu_choose_blas(void) {
-#ifdef __x86_64__
-    static const char variable[] = "OPENBLAS_CORETYPE";
-    if (!gotoblas_dynamic_init || !gotoblas_dynamic_quit || getenv(variable) ||
-        strcmp(openblas_get_corename(), "Prescott") != 0 || !__builtin_cpu_supports("avx2") ||
-        !__builtin_cpu_supports("fma"))
-        return;
-    setenv(variable, __builtin_cpu_supports("avx512vl") ? "SkylakeX" : "Haswell", 1);
-    gotoblas_dynamic_quit();
-    gotoblas_dynamic_init();
-    unsetenv(variable);
-#endif
-}
 
 static bool by_rows(gt_matrix x, int64_t rows, int64_t columns) {
     return (x.column_stride == 1 || columns == 1) && (rows == 1 || x.row_stride >= columns);
@@ -58,6 +38,7 @@ void gt_cpu_multiply(gt_dtype type, int64_t m, int64_t n, int64_t k, gt_scalar a
     }
     int64_t lda = leading(a, m, k), ldb = leading(b, k, n), ldc = leading(c, m, n);
     bool huge = (m | n | k | lda | ldb | ldc) > INT_MAX;
+    bool large = (double)m * (double)n * (double)k > 1 << 18; /* as OpenBLAS judges it */
     CBLAS_TRANSPOSE ta = by_rows(a, m, k) ? CblasNoTrans : CblasTrans;
     CBLAS_TRANSPOSE tb = by_rows(b, k, n) ? CblasNoTrans : CblasTrans;
     if (type == GT_I64) {
@@ -67,11 +48,12 @@ void gt_cpu_multiply(gt_dtype type, int64_t m, int64_t n, int64_t k, gt_scalar a
     } else if (huge) {
         PLAIN_PRODUCT(double, double, alpha.value)
     } else if (type == GT_F32) {
-        cblas_sgemm(CblasRowMajor, ta, tb, (int)m, (int)n, (int)k, (float)alpha.value, a.data,
-                    (int)lda, b.data, (int)ldb, add, c.data, (int)ldc);
+        GT_IN_BLAS(large,
+                   cblas_sgemm(CblasRowMajor, ta, tb, (int)m, (int)n, (int)k, (float)alpha.value,
+                               a.data, (int)lda, b.data, (int)ldb, add, c.data, (int)ldc));
     } else {
-        cblas_dgemm(CblasRowMajor, ta, tb, (int)m, (int)n, (int)k, alpha.value, a.data, (int)lda,
-                    b.data, (int)ldb, add, c.data, (int)ldc);
+        GT_IN_BLAS(large, cblas_dgemm(CblasRowMajor, ta, tb, (int)m, (int)n, (int)k, alpha.value,
+                                      a.data, (int)lda, b.data, (int)ldb, add, c.data, (int)ldc));
     }
 }
 

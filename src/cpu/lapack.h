@@ -5,6 +5,8 @@
 
 #include <stddef.h>
 
+#include "cpu/blas.h"
+
 void dgesv_(const int *n, const int *nrhs, double *a, const int *lda, int *pivots, double *b,
             const int *ldb, int *info);
 void dtrtrs_(const char *uplo, const char *trans, const char *diag, const int *n, const int *nrhs,
@@ -34,5 +36,20 @@ void dorgqr_(const int *m, const int *n, const int *k, double *a, const int *lda
 void dormqr_(const char *side, const char *trans, const int *m, const int *n, const int *k,
              double *a, const int *lda, const double *tau, double *c, const int *ldc, double *work,
              const int *lwork, int *info, size_t, size_t);
+
+/* No routine may be called without its turn (see blas.c). */
+#define dgesv_(...) GT_IN_BLAS(true, dgesv_(__VA_ARGS__))
+#define dtrtrs_(...) GT_IN_BLAS(true, dtrtrs_(__VA_ARGS__))
+#define dgels_(...) GT_IN_BLAS(true, dgels_(__VA_ARGS__))
+#define dpotrf_(...) GT_IN_BLAS(true, dpotrf_(__VA_ARGS__))
+#define dpotri_(...) GT_IN_BLAS(true, dpotri_(__VA_ARGS__))
+#define dpotrs_(...) GT_IN_BLAS(true, dpotrs_(__VA_ARGS__))
+#define dpstrf_(...) GT_IN_BLAS(true, dpstrf_(__VA_ARGS__))
+#define dsyev_(...) GT_IN_BLAS(true, dsyev_(__VA_ARGS__))
+#define dgeev_(...) GT_IN_BLAS(true, dgeev_(__VA_ARGS__))
+#define dgesvd_(...) GT_IN_BLAS(true, dgesvd_(__VA_ARGS__))
+#define dgeqrf_(...) GT_IN_BLAS(true, dgeqrf_(__VA_ARGS__))
+#define dorgqr_(...) GT_IN_BLAS(true, dorgqr_(__VA_ARGS__))
+#define dormqr_(...) GT_IN_BLAS(true, dormqr_(__VA_ARGS__))
 
 #endif

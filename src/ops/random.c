@@ -1,6 +1,8 @@
 /* Random numbers. */
 #include "ops/random.h"
 
+#include <math.h>
+
 #include "ops/pointwise.h"
 
 static const gt_formula formulas[] = {
@@ -27,6 +29,35 @@ gt_status gt_check_distribution(gt_context *ctx, const char *name, gt_distributi
     return GT_OK;
 }
 
+static double rounded(gt_dtype type, double value) {
+    uint32_t element;
+    gt_element_store(type, &element, gt_real(value));
+    return gt_element_load(type, &element).value;
+}
+
+/* The greatest number of a floating type narrower than double that is below `bound`. */
+static double greatest_below(gt_dtype type, double bound) {
+    double below = rounded(type, bound);
+    for (double step = fmax(fabs(bound) * 0x1p-26, 0x1p-151); below >= bound; step *= 2)
+        below = rounded(type, bound - step);
+    return below;
+}
+
+typedef struct {
+    double least, most;
+} range;
+
+/* Rounding to the tensor's type could carry a uniform number up to `high`, or to below `low`. This
+ * gives the type's own numbers between which it is kept; where the type has none, it is not. */
+static range uniform_range(gt_dtype type, double low, double high) {
+    range all = {-INFINITY, INFINITY};
+    if (type == GT_F64 || !isfinite(low) || !isfinite(high))
+        return all;
+    range kept = {rounded(type, low) >= low ? rounded(type, low) : -greatest_below(type, -low),
+                  greatest_below(type, high)};
+    return kept.least <= kept.most ? kept : all;
+}
+
 gt_status gt_random_fill(gt_context *ctx, const char *name, gt_generator *generator,
                          const gt_tensor *t, gt_distribution distribution, const gt_scalar *k) {
     bool whole = distribution == GT_DRAW_INTEGER;
@@ -35,10 +66,15 @@ gt_status gt_random_fill(gt_context *ctx, const char *name, gt_generator *genera
     GT_TRY(gt_check_distribution(ctx, name, distribution, k));
     if (t->dim == 0)
         return GT_OK;
+    range kept =
+        uniform_range(distribution == GT_DRAW_UNIFORM ? t->type : GT_F64, k[0].value, k[1].value);
     if (!t->cuda) {
-        gt_op op = {GT_OP_DRAW,         name,
-                    .draw = {.out = t}, .n = {distribution},
-                    .k = {k[0], k[1]},  .host = generator};
+        gt_op op = {GT_OP_DRAW,
+                    name,
+                    .draw = {.out = t},
+                    .n = {distribution},
+                    .k = {k[0], k[1], gt_real(kept.least), gt_real(kept.most)},
+                    .host = generator};
         return gt_submit(ctx, &op);
     }
     gt_counter *counter = &ctx->counters[t->storage->device->index];
@@ -48,7 +84,13 @@ gt_status gt_random_fill(gt_context *ctx, const char *name, gt_generator *genera
     op.k[1] = k[1];
     op.k[GT_SEED_SCALAR] = gt_whole((int64_t)counter->seed);
     op.k[GT_CALL_SCALAR] = gt_whole((int64_t)counter->calls++);
-    return gt_submit(ctx, &op);
+    GT_TRY(gt_submit(ctx, &op));
+    bool exact = t->type == GT_F32 && k[0].value == 0 && k[1].value == 1; /* nothing rounds */
+    if (exact || isinf(kept.most))
+        return GT_OK;
+    gt_tensor drawn = *t; /* the clamp joins the draw's launch */
+    return gt_pointwise(ctx, name, GT_PW_CLAMP, &drawn, &t, 1,
+                        (gt_scalar[GT_MAX_SCALARS]){gt_real(kept.least), gt_real(kept.most)});
 }
 
 gt_status gt_randperm(gt_context *ctx, gt_generator *generator, gt_tensor *out, int64_t n) {
