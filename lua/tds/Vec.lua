@@ -4,9 +4,12 @@ local errors = require("gtrun.base.errors")
 local shared = require("tds.shared")
 local torch = require("torch")
 
-local next, select, tostring, type = next, select, tostring, type
+local next, pairs, select, tostring, type = next, pairs, select, tostring, type
 local move, tointeger = table.move, math.tointeger
 local COUNT, ITEMS = shared.COUNT, shared.ITEMS
+
+-- A stretch that is longer may well be nearly all nil, and is not gone through place by place.
+local LONG_RUN = 1 << 16
 
 local Vec = shared.define("tds.Vec", function(vec, ...)
   local several = select("#", ...) ~= 1 or not shared.isPlainTable((...))
@@ -38,10 +41,10 @@ end
 
 function Vec:__newindex(key, value)
   local index = whole(key, 1)
-  shared.admit(self, value)
+  local _ <close> = shared.admit(self, value)
   self[ITEMS][index] = value
-  if index > self[COUNT] then
-    self[COUNT] = index
+  if index > self[ITEMS][COUNT] then
+    self[ITEMS][COUNT] = index
   end
 end
 
@@ -49,7 +52,7 @@ function Vec:__pairs()
   local index = 0
   return function()
     index = index + 1
-    if index <= self[COUNT] then
+    if index <= self[ITEMS][COUNT] then
       return index, self[ITEMS][index]
     end
   end
@@ -59,42 +62,50 @@ end
 ---@return table self
 function Vec:resize(size)
   size = whole(size, 0)
-  shared.admit(self)
-  if size < self[COUNT] then
-    local items = self[ITEMS]
-    for index in next, items do
-      if index > size then
+  local _ <close> = shared.admit(self)
+  local items = self[ITEMS]
+  if items[COUNT] - size <= LONG_RUN then
+    for index = size + 1, items[COUNT] do
+      items[index] = nil
+    end
+  else
+    for index in pairs(items) do
+      if index ~= COUNT and index > size then
         items[index] = nil
       end
     end
   end
-  self[COUNT] = size
+  items[COUNT] = size
   return self
 end
 
 ---`([index,] value)`, at the end by default.
 ---@param ... any
 function Vec:insert(...)
-  local count, given = self[COUNT], select("#", ...)
+  local given = select("#", ...)
   if given < 1 or given > 2 then
     errors.raise("tds.Vec: insert expects ([index,] value), got %d arguments", given)
   end
-  local index, value = given == 2 and whole((...), 1) or count + 1, select(given, ...)
-  shared.admit(self, value)
-  move(self[ITEMS], index, count, index + 1)[index] = value
-  self[COUNT] = math.max(count + 1, index)
+  local value = select(given, ...)
+  local _ <close> = shared.admit(self, value)
+  local items = self[ITEMS]
+  local count = items[COUNT]
+  local index = given == 2 and whole((...), 1) or count + 1
+  move(items, index, count, index + 1)[index] = value
+  items[COUNT] = math.max(count + 1, index)
 end
 
 ---@param index? integer the last by default
 ---@return any removed
 function Vec:remove(index)
-  local items, count = self[ITEMS], self[COUNT]
+  local _ <close> = shared.admit(self)
+  local items = self[ITEMS]
+  local count = items[COUNT]
   index = index and whole(index, 1) or count
   if index >= 1 and index <= count then
-    shared.admit(self)
     local removed = items[index]
     move(items, index + 1, count + 1, index)
-    self[COUNT] = count - 1
+    items[COUNT] = count - 1
     return removed
   end
 end
@@ -124,18 +135,21 @@ end
 
 ---@param file torch.File
 function Vec:__write(file)
-  file:writeLong(#self)
-  for index = 1, #self do
+  if shared.writeIfSharing(self, file) then
+    return
+  end
+  local count = #self
+  file:writeLong(count)
+  for index = 1, count do
     file:writeObject(self[index])
   end
 end
 
 ---@param file torch.File
 function Vec:__read(file)
-  for index = 1, file:readLong() do
+  for index = 1, shared.readIfSharing(self, file) and 0 or file:readLong() do
     self[index] = file:readObject()
   end
-  shared.noteArrival(self, file)
 end
 
 return Vec

@@ -11,10 +11,13 @@ local SHOWN = 20
 
 local shared = { package = {} }
 
--- The keys of a container's own fields. Scripts cannot spell them, and a clone keeps them.
+-- Keys that scripts cannot spell. A container holds its entries in the table at ITEMS, which holds
+-- their number at COUNT. Once threads share the container, that table stands for a board (see
+-- board.lua), and changes are made under the mutex at MUTEX.
 function shared.ITEMS() end
 function shared.COUNT() end
-function shared.COPIED() end
+function shared.MUTEX() end
+local ITEMS, COUNT, MUTEX = shared.ITEMS, shared.COUNT, shared.MUTEX
 
 ---@param name string
 ---@param fill fun(container: any, ...: any) gives a new container the constructor's arguments
@@ -22,16 +25,16 @@ function shared.COPIED() end
 function shared.define(name, fill)
   local class
   local function factory()
-    return setmetatable({ [shared.ITEMS] = {}, [shared.COUNT] = 0 }, class)
+    return setmetatable({ [ITEMS] = { [COUNT] = 0 } }, class)
   end
   class = torch.newmetatable(name, nil, function(...)
     local container = factory()
     fill(container, ...)
     return container
   end, nil, factory, shared.package)
-  class.__version = 0
+  class.__version, class.__clonesThroughHooks = 0, true
   function class.__len(container)
-    return container[shared.COUNT]
+    return container[ITEMS][COUNT]
   end
   return class
 end
@@ -61,6 +64,7 @@ local PLAIN = { ["nil"] = true, boolean = true, number = true, string = true }
 ---Comes before every change.
 ---@param container table
 ---@param value? any what is about to be stored
+---@return table? lock to be closed after the change
 function shared.admit(container, value)
   local name = classOf(container).__typename
   if not (PLAIN[type(value)] or torch.isTensor(value) or torch.isStorage(value)) then
@@ -72,22 +76,34 @@ function shared.admit(container, value)
       )
     end
   end
-  if rawget(container, shared.COPIED) then
-    errors.warnOnce(
-      "tds copy",
-      "a thread has changed its copy of a %s, which no other thread sees; return it from the job",
-      name
-    )
+  local lock = rawget(container, MUTEX)
+  if lock then
+    lock.mutex:lock()
   end
+  return lock
 end
 
----Ends a read hook. Torch7 would have shared a container that a sharing pool sends.
+---Starts a write hook. As in Torch7, a sharing pool sends the container itself, and no copy.
 ---@param container table
 ---@param file torch.File
-function shared.noteArrival(container, file)
-  if rawget(_G, "__threadid") and sessions.of(file, "readObject").sharing then
-    rawset(container, shared.COPIED, true)
+---@return boolean written
+function shared.writeIfSharing(container, file)
+  local sharing = sessions.of(file, "writeObject").sharing or false
+  if sharing then
+    file:writeObject({ require("tds.board").share(container) })
   end
+  return sharing
+end
+
+---@param container table
+---@param file torch.File
+---@return boolean read
+function shared.readIfSharing(container, file)
+  local sharing = sessions.of(file, "readObject").sharing or false
+  if sharing then
+    require("tds.board").join(container, table.unpack((file:readObject())))
+  end
+  return sharing
 end
 
 ---@param container table

@@ -1,15 +1,17 @@
 -- A group of threads that its owner can wait for, and that is wound up when it is collected or the
--- Lua state closes.
+-- Lua state closes. Its work is never dropped in silence: a script that ends well waits for it, and if
+-- it fails or has to be stopped, the status of the process says so.
 
 local core = require("gtrun.core")
+local ending = require("gtrun.base.ending")
 local native = require("threads.native")
 local sessions = require("torch.serial.sessions")
 
-local collectgarbage, error, ipairs, pcall, rawget, setmetatable =
-  collectgarbage, error, ipairs, pcall, rawget, setmetatable
+local collectgarbage, error, ipairs, next, pcall, rawget, setmetatable =
+  collectgarbage, error, ipairs, next, pcall, rawget, setmetatable
 local now, stderr, unpack = core.now, io.stderr, table.unpack
 
--- Seconds that unfinished work gets, and then that a stopped thread gets to notice.
+-- Seconds that unfinished work gets while the state closes, and then that a stopped thread gets to notice.
 local GRACE, STOPPING = 3, 1
 
 local THREAD_KILOBYTES = 1024
@@ -27,7 +29,13 @@ local THREAD_KILOBYTES = 1024
 local Crew = {}
 Crew.__index = Crew
 
----@type table<threads.Crew, true> those with work in hand, which must outlive their owner
+---Seconds for which the end of a script waits for one job. It may be one that never ends.
+Crew.patience = 30
+
+---@class threads.Owner
+---@field conclude fun(self: threads.Owner, seconds: number): boolean waits for the work in hand
+
+---@type table<threads.Crew, threads.Owner> those with work in hand, which the script may have dropped
 local working = {}
 
 ---@param ... string
@@ -47,8 +55,13 @@ function Crew.start(count, arguments, fields)
   end
   local ok, problem = pcall(function()
     for index = 1, count do
-      local list =
-        { launched, core.embedded or false, sessions.loadFunctions, unpack(arguments(index)) }
+      local list = {
+        launched,
+        core.embedded or false,
+        sessions.loadFunctions,
+        core.next_seed() or false,
+        unpack(arguments(index)),
+      }
       crew[index] = native.start(package.path, package.cpath, "threads.worker", list)
     end
   end)
@@ -60,9 +73,19 @@ function Crew.start(count, arguments, fields)
   return crew
 end
 
----@param busy boolean
-function Crew:setWorking(busy)
-  working[self] = busy and not self.expendable or nil
+---The exit status of a host that embeds gtrun is not ours to change.
+---@param change 1|-1 in the count of crews that keep the process from succeeding
+local function owe(change)
+  native.owe(core.embedded and 0 or change)
+end
+
+---@param owner threads.Owner|false who can wait for the work in hand, if there is any
+function Crew:setWorking(owner)
+  local waiter = not self.expendable and owner or nil
+  if (waiter == nil) ~= (working[self] == nil) then
+    owe(waiter and 1 or -1)
+  end
+  working[self] = waiter
 end
 
 ---@param seconds? number for all of them together; no limit by default
@@ -98,6 +121,13 @@ function Crew:failure()
   end
 end
 
+function Crew:giveUp()
+  local remedy = self.jobs and "synchronize()" or "free()"
+  warn("stopped threads that were still at work when the script ended; ", remedy, " waits for them")
+  self:stop()
+  owe(1)
+end
+
 ---Errors that the owner never collected are still told.
 function Crew:__gc()
   if self.expendable then
@@ -105,17 +135,27 @@ function Crew:__gc()
   elseif not working[self] then
     return self:join(GRACE)
   elseif not self:join(GRACE) then
-    local remedy = self.jobs and "synchronize()" or "free()"
-    warn(
-      "stopped threads that were still at work when the script ended; ",
-      remedy,
-      " waits for them"
-    )
-    self:stop()
+    self:giveUp()
   end
-  for _, problem in ipairs(self.replies and self.replies:drain() or {}) do
+  local problems = self.replies and self.replies:drain() or {}
+  for _, problem in ipairs(problems) do
     warn(problem)
   end
+  if not (problems[1] or self:failure()) then
+    self:setWorking(false)
+  end
 end
+
+ending.add(function(succeeded)
+  local crews = {}
+  for crew in next, succeeded and working or crews do
+    crews[#crews + 1] = crew
+  end
+  for _, crew in ipairs(crews) do
+    if working[crew] and not working[crew]:conclude(Crew.patience) then
+      crew:giveUp()
+    end
+  end
+end)
 
 return Crew

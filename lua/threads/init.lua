@@ -74,8 +74,9 @@ function threads.Thread(code)
   local crew = Crew.start(1, function()
     return { code }
   end, {})
-  crew:setWorking(true)
-  return setmetatable({ crew = crew }, Thread)
+  local thread = setmetatable({ crew = crew }, Thread)
+  crew:setWorking(thread)
+  return thread
 end
 
 ---@return integer
@@ -85,12 +86,22 @@ end
 
 ---Waits for the thread to end, and raises the error that ended it.
 function Thread:free()
-  self.crew:join()
+  self:conclude()
+end
+
+---For threads.crew too, at the end of the script.
+---@param seconds? number no limit by default
+---@return boolean finished
+function Thread:conclude(seconds)
+  if not self.crew:join(seconds) then
+    return false
+  end
   self.crew:setWorking(false)
   local failure = self.crew:failure()
   if failure then
     error("[thread] " .. failure, 0)
   end
+  return true
 end
 
 return setmetatable(threads --[[@as table]], { __call = newPool })

@@ -4,11 +4,13 @@
 local native = require("threads.native")
 local open = require("torch.serial.open")
 local sessions = require("torch.serial.sessions")
+local shapes = require("threads.shapes")
 local torch = require("torch")
 
 local getmetatable, next, rawget, setmetatable, type =
   debug.getmetatable, next, rawget, setmetatable, type
-local isShared, isStorage, mathType = native.is_shared, torch.isStorage, math.type
+local isShared, isStorage, isTensor = native.is_shared, torch.isStorage, torch.isTensor
+local mathType = math.type
 
 local parcel = {}
 
@@ -37,13 +39,17 @@ end
 ---@field save fun(value: any): torch.Storage
 ---@field load fun(bytes: torch.Storage): any
 
+-- Whether the value being packed is a job whose tensors keep their shapes in step with the sender's.
+-- It is no argument of `save`, since a script's own serialisation may stand in between.
+local linking = false
+
 ---@param sharing boolean whether storages are shared, and not copied
 ---@return threads.Serializer
 function parcel.serializer(sharing)
   local serializer = {}
 
   function serializer.save(value)
-    local bytes, carried = torch.CharStorage(), {}
+    local bytes, carried, tensors = torch.CharStorage(), {}, {}
     local file <close> = open.inMemory("threads", bytes, "w")
     local session = sessions.of(file, "threads")
     function session.carries(part)
@@ -56,6 +62,12 @@ function parcel.serializer(sharing)
     end
     session.sharing = sharing
     file:writeObject(value)
+    if sharing and linking then
+      for part in next, session.indices do
+        tensors[#tensors + 1] = isTensor(part) and part or nil
+      end
+    end
+    file:writeObject(tensors[1] and shapes.send(tensors))
     for index, object in next, session.objects do
       carried[#carried + 1], carried[#carried + 2] = index, object
     end
@@ -70,7 +82,12 @@ function parcel.serializer(sharing)
     for i = 1, #carried, 2 do
       session.objects[carried[i]] = carried[i + 1]
     end
-    return file:readObject()
+    local value = file:readObject()
+    local links = file:readObject()
+    if links then
+      shapes.receive(links)
+    end
+    return value
   end
 
   return serializer
@@ -79,9 +96,13 @@ end
 ---@param serializer threads.Serializer
 ---@param value any
 ---@param list any[] a header, to which the parcel is added
+---@param linked? boolean the shapes of its shared tensors are kept in step
 ---@return any[] list
-function parcel.pack(serializer, value, list)
+function parcel.pack(serializer, value, list, linked)
+  shapes.settle()
+  linking = linked or false
   local bytes = serializer.save(value)
+  linking = false
   if not isStorage(bytes) then
     require("gtrun.base.errors").raise(
       "threads: expected the serialisation's save to return a storage"
@@ -97,6 +118,7 @@ end
 ---@param first integer where the parcel starts
 ---@return any value
 function parcel.unpack(serializer, list, first)
+  shapes.settle(true)
   beside[list[first]] = table.move(list, first + 1, #list, 1, {})
   return serializer.load(list[first])
 end

@@ -1,9 +1,11 @@
 -- A pool of threads that run jobs, and hand their results to callbacks in the calling thread.
 
 local Crew = require("threads.crew")
+local core = require("gtrun.core")
 local errors = require("gtrun.base.errors")
 local native = require("threads.native")
 local parcel = require("threads.parcel")
+local shapes = require("threads.shapes")
 
 local error, getmetatable, pcall, require, select, setmetatable, tonumber, tostring, type =
   error, getmetatable, pcall, require, select, setmetatable, tonumber, tostring, type
@@ -53,7 +55,8 @@ end
 
 ---@param count integer
 ---@param serializerName string a module with `save` and `load`
----@param expendable? boolean unfinished jobs are dropped when the pool is collected
+---@param expendable? boolean only the jobs' results matter: unfinished ones are dropped when the pool
+---is collected, and what they do to the shapes of their tensors stays with them
 ---@return threads.Pool
 function Pool.new(count, serializerName, expendable)
   count = checkNumber("Threads", "a number of threads", count, MOST_THREADS)
@@ -154,7 +157,12 @@ function Pool:submit(thread, callback, finish, ...)
     self:dojob()
   end
   local crew, ticket = self:running("addjob"), self.tickets + 1
-  crew.jobs:push(parcel.pack(self.serializer, pack(callback, ...), { ticket }), thread)
+  -- Under --seed a job that any thread may take has a seed of its own, so that it is no matter which.
+  local header = { ticket, thread == 0 and core.next_seed() or false }
+  crew.jobs:push(
+    parcel.pack(self.serializer, pack(callback, ...), header, not crew.expendable),
+    thread
+  )
   self.tickets, self.unfinished[ticket] = ticket, { thread = thread, finish = finish }
   self:count(thread, 1)
 end
@@ -167,7 +175,7 @@ function Pool:count(thread, change)
   if thread > 0 then
     self.load[thread] = self.load[thread] + change
   end
-  self.crew:setWorking(self.load[0] > 0)
+  self.crew:setWorking(self.load[0] > 0 and self)
 end
 
 ---`addjob([thread,] callback [, endCallback [, ...]])`. The callback, its upvalues and the
@@ -186,29 +194,62 @@ function Pool:hasresult()
   return self:running("hasresult").replies:count() > 0
 end
 
----Waits for a job to finish, and runs its end callback or raises its error.
-function Pool:dojob()
-  local crew = self:running("dojob")
-  if not self:hasjob() then
-    errors.raise("dojob: there is no job to wait for; hasjob() tells")
-  end
-  local reply = crew.replies:pop(0, PATIENCE)
-  while not reply do
-    local failure = crew:failure()
-    if failure then
+---@private
+---@param seconds number
+---@return any[]? reply nil if none came in that time
+function Pool:awaitReply(seconds)
+  local crew, deadline = self:running("dojob"), core.now() + seconds
+  repeat
+    local reply = crew.replies:pop(0, PATIENCE)
+    local failure = not reply and crew:failure()
+    if reply then
+      return reply
+    elseif failure then
       self:abandon()
       errors.raise("dojob: a thread of the pool has died: %s", failure)
     end
-    reply = crew.replies:pop(0, PATIENCE)
+  until core.now() > deadline
+end
+
+---Waits for a job to finish, and runs its end callback or raises its error.
+function Pool:dojob()
+  self:running("dojob")
+  if not self:hasjob() then
+    errors.raise("dojob: there is no job to wait for; hasjob() tells")
   end
+  self:accept(self:awaitReply(math.huge) --[[@as any[] ]])
+end
+
+---For threads.crew, at the end of the script. Jobs that end callbacks add are not waited for here,
+---as they might never stop coming.
+---@param seconds number how long to wait for each job
+---@return boolean finished
+function Pool:conclude(seconds)
+  for _ = 1, self.load[0] do
+    local reply = self:hasjob() and self:awaitReply(seconds)
+    if reply == nil then
+      return false
+    elseif reply then
+      self:accept(reply)
+    end
+  end
+  return true
+end
+
+---@private
+---@param reply any[]
+function Pool:accept(reply)
   local job = self.unfinished[reply[1]]
   self.unfinished[reply[1]] = nil
   self:count(job.thread, -1)
-  if reply[2] then
-    error(reply[2], 0)
-  elseif job.finish then
+  if job.finish and not reply[2] then
     local results = parcel.unpack(self.serializer, reply, 3)
     job.finish(unpack(results, 1, results.n))
+    return
+  end
+  shapes.settle(true)
+  if reply[2] then
+    error(reply[2], 0)
   end
 end
 

@@ -3,6 +3,7 @@
 local errors = require("gtrun.base.errors")
 local native = require("threads.native")
 local parcel = require("threads.parcel")
+local shapes = require("threads.shapes")
 
 local require, tonumber, tostring, type = require, tonumber, tostring, type
 local pack, tointeger, unpack = table.pack, math.tointeger, table.unpack
@@ -24,7 +25,7 @@ function Queue:addjob(callback, ...)
   if type(callback) ~= "function" then
     errors.raise("addjob: expected a function as the job, got %s", errors.describe(callback))
   end
-  self:push(parcel.pack(require(self:serializer()), pack(callback, ...), {}))
+  self:push(parcel.pack(require(self:serializer()), pack(callback, ...), {}, true))
 end
 
 ---Waits for a job, and runs it in this thread.
@@ -33,7 +34,9 @@ function Queue:dojob()
   local job = self:pop() or errors.raise("dojob: the queue has been closed")
   ---@cast job any[]
   local call = parcel.unpack(require(self:serializer()), job, 1)
-  return call[1](unpack(call, 2, call.n))
+  local results = pack(call[1](unpack(call, 2, call.n)))
+  shapes.settle()
+  return unpack(results, 1, results.n)
 end
 
 ---@param size integer how many jobs it holds

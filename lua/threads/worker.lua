@@ -1,7 +1,10 @@
 -- What a new thread runs: the code of a threads.Thread, or the jobs of a pool.
 
+local core = require("gtrun.core")
 local native = require("threads.native")
 local parcel = require("threads.parcel")
+local seedAll = require("gtrun.base.seed")
+local shapes = require("threads.shapes")
 require("threads.queue") -- a job may be sent one
 
 local error, load, require, tostring, xpcall = error, load, require, tostring, xpcall
@@ -29,7 +32,7 @@ local function runCode(code)
   end
 end
 
----A job is its ticket and a parcel. A reply is the ticket, an error or false, and a parcel.
+---A job is its ticket, a seed or false, and a parcel. A reply is the ticket, an error or false, and a parcel.
 ---@param index integer
 ---@param jobs threads.Queue
 ---@param replies threads.Queue
@@ -37,9 +40,15 @@ local function serve(index, jobs, replies)
   local serializer = require(jobs:serializer())
   rawset(_G, "__threadid", index)
 
+  local given = core.torch.initialSeed()
+
   ---@param job any[]
   local function perform(job)
-    local call = parcel.unpack(serializer, job, 2)
+    if job[2] and core.torch.initialSeed() == given then -- unless the script seeds this thread
+      given = job[2]
+      seedAll(given)
+    end
+    local call = parcel.unpack(serializer, job, 3)
     local callback = call[1]
     local results = pack(callback(unpack(call, 2, call.n)))
     replies:push(parcel.pack(serializer, results, { job[1], false }))
@@ -53,21 +62,25 @@ local function serve(index, jobs, replies)
     local ok, problem = xpcall(perform, trace, job)
     if not ok then
       native.unlock_held()
+      shapes.settle()
       replies:push({ job[1], ("[thread %d callback] %s"):format(index, problem) })
     end
   end
 end
 
----@param list any[] three settings of the parent; then code, or the arguments of `serve`
+---@param list any[] four settings of the parent; then code, or the arguments of `serve`
 return function(list)
   if list[1] then
     require("gtrun.launcher")()
   end
-  require("gtrun.core").embedded = list[2] or nil
+  core.embedded = list[2] or nil
   require("torch.serial.sessions").loadFunctions = list[3]
-  if #list == 4 then
-    runCode(list[4])
+  if list[4] then
+    seedAll(list[4])
+  end
+  if #list == 5 then
+    runCode(list[5])
   else
-    serve(unpack(list, 4))
+    serve(unpack(list, 5))
   end
 end

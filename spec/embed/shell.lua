@@ -26,6 +26,15 @@ function shell.case(program, name)
   assert.matches("passed\n$", shell.must(command, path, name, support.onGpu and "gpu" or "host"))
 end
 
+-- Runs code in a stock Lua that finds gtrun's packages. A sanitized library needs its run-time to be
+-- the first in the process.
+function shell.stockLua(code)
+  local maps <close> = assert(io.open("/proc/self/maps"))
+  local sanitizer = maps:read("a"):match("/%S*/libasan%.so%S*") or ""
+  local command = 'eval "$(%s env)"; LD_PRELOAD=%s lua5.4 -e %s'
+  return shell.run(command, support.quote(_G.GTRUN), sanitizer, support.quote(code))
+end
+
 -- Compiles a host as the manual says to, into `folder`/host.
 function shell.compile(source, folder)
   shell.must(

@@ -91,6 +91,25 @@ describe("Lua 5.1 compatibility", function()
     )
   end)
 
+  it("gives LuaJIT's answers about numbers", function()
+    assert.same({ math.huge, -math.huge }, { tonumber("inf"), tonumber(" -Infinity ") })
+    assert.equal("nan", tostring(tonumber("NaN")))
+    assert.same({}, { tonumber("info"), tonumber("nan\0"), tonumber("in") })
+    assert.same({ 31, 16, 1.5 }, { tonumber("0x1f", 16), tonumber(10, 16), tonumber("1.5", 10) })
+    assert.same({ 1, 10, 3 }, { math.random(0), math.max("10", 2), math.min("3", "20") })
+    assert.same({ 1 }, { unpack({ 1, 2, 3 }, 1, 3 / 2) })
+    assert.same({ 97, "A", 1 }, { ("ab"):byte(1.9), string.char(65.7), string.len(10 / 2) })
+    assert.equal("e5 n", (("e$n n"):gsub("%$(%w+)", { n = 10 / 2 })))
+    assert.equal("2b", (("ab"):gsub(".", function(c)
+      return c == "a" and 4 / 2
+    end)))
+    assert.equal("nan 1 2 nan", ("%f %#d %+x %s"):format(0 / 0, 1, 2, math.fmod(5, 0)))
+    assert.equal(
+      "-0 -7 " .. ("%d"):format(math.mininteger),
+      -0.0 .. " " .. -7.0 .. " " .. math.mininteger
+    )
+  end)
+
   it("inserts past the end of a list", function()
     local list = { "a" }
     table.insert(list, "c")

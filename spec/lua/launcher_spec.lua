@@ -146,7 +146,7 @@ describe("the launcher", function()
     }
     assert.equal(
       "4\tn5\tn5\tn5\tn5\nn5\t7\tcannot open absent.lua\nn58\n"
-        .. "main.lua:6: attempt to concatenate a nil value (opt.name)",
+        .. "main.lua:6: attempt to concatenate a nil value (field 'name')",
       launch(files)
     )
     assert.equal("n5", launch(files, [[-e "print('n' .. 5.0)"]]))

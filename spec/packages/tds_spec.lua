@@ -35,6 +35,13 @@ describe("tds", function()
     assert.same({ "3-2-1", "21" }, { vec:concat("-"), vec:concatstorage("", 2):string() })
   end)
 
+  it("shrinks a Vec by a little or by a lot", function()
+    local vec = tds.Vec(1, 2, 3)
+    vec[1 << 40] = 4
+    vec:resize(2):resize(1):resize(3)
+    assert.same({ 3, { 1 } }, { #vec, entries(vec) })
+  end)
+
   it("refuses what it cannot hold", function()
     refuses("not a table", tds.Vec().insert, tds.Vec(), {})
     refuses("expected a number from 1 up, got 0", function()
@@ -61,7 +68,7 @@ describe("tds", function()
     assert.same({ 1, 1, 2 }, { module.words[1][1], #module.words, #clone.words })
   end)
 
-  it("shares a counter between threads, and copies containers", function()
+  it("shares a counter between threads", function()
     local threads = require("threads")
     threads.serialization("threads.sharedserialize")
     local pool, counter, tickets = threads.Threads(2), tds.AtomicCounter(), {}

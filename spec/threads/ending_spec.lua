@@ -14,14 +14,52 @@ local function run(code)
 end
 
 describe("a script with threads", function()
-  it("lets its last jobs finish, and tells of their errors", function()
-    local output, status = run([[
-      pool:addjob(function() sys.sleep(0.2) print("saved") end)
-      pool:addjob(function() error("lost") end)
+  for _, finish in ipairs({ "", "os.exit()" }) do
+    it("finishes its last jobs and their end callbacks " .. finish, function()
+      local code = "pool:addjob(function() sys.sleep(0.2) return 'saved' end, print) pool = nil "
+      assert.same({ "saved\n", 0 }, { run(code .. finish) })
+    end)
+
+    it("fails if one of them does " .. finish, function()
+      local output, status = run("pool:addjob(function() error('lost') end) " .. finish)
+      assert.matches("%[thread %d callback%].*lost", output)
+      assert.equal(1, status)
+    end)
+  end
+
+  it("fails if a job never ends, or a plain thread has failed", function()
+    local output, status = run("require('threads.crew').patience = 0.1 pool:addjob(block)")
+    assert.matches("stopped threads that were still at work", output)
+    assert.equal(1, status)
+    assert.equal(1, select(2, run([[threads.Thread("error('broken')")]])))
+  end)
+
+  it("fails in a stock Lua too, and only then", function()
+    local stockLua = require("spec.embed.shell").stockLua
+    local code = "require('threads').Threads(1):addjob(function() %s end)"
+    assert.same({ "", 0 }, { stockLua(code:format("")) })
+    assert.equal(1, select(2, stockLua(code:format("error('lost')"))))
+  end)
+
+  it("repeats itself under --seed, whichever thread takes a job", function()
+    local code = support.quote([[
+      local function draw()
+        return table.concat({ torch.random(), math.random(1e9), torch.random(torch.Generator()) }, " ")
+      end
+      local pool, ofThreads = require("threads").Threads(3, draw)
+      local lines = { draw(), ofThreads[1][1], ofThreads[2][1] }
+      for i = 4, 12 do
+        pool:addjob(draw, function(line) lines[i] = line end)
+      end
+      pool:terminate()
+      print(table.concat(lines, "\n"))
     ]])
-    assert.matches("^saved\n", (output:gsub("gtrun: warning.-\n(saved)", "%1")))
-    assert.matches("warning: %[thread %d callback%].*lost", output)
-    assert.equal(0, status)
+    local output, numbers = support.gtrun("--seed 1 -e " .. code), {}
+    assert.equal(output, (support.gtrun("--seed 1 -e " .. code)))
+    for number in (output .. support.gtrun("--seed 2 -e " .. code)):gmatch("%S+") do
+      assert.is_nil(numbers[number])
+      numbers[number] = true
+    end
   end)
 
   it("ends after an error, whatever its threads are doing", function()

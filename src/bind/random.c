@@ -12,8 +12,32 @@ gt_generator *gtl_to_generator(lua_State *L, int index) {
     return generator && lua_rawlen(L, index) == sizeof *generator ? generator : NULL;
 }
 
+static uint64_t next_seed(gtl_state *state) {
+    return state->repeatable ? gt_generator_word(&state->seeds) : gt_fresh_seed();
+}
+
+/* core.repeat_seeds(seed): from now on, every seed that the system would give follows from this. */
+static int l_repeat_seeds(lua_State *L) {
+    gtl_state *state = gtl_get_state(L);
+    /* Not the seed itself, or the new seeds would be the numbers that torch.random gives. */
+    gt_generator_seed(&state->seeds, ~(uint64_t)luaL_checkinteger(L, 1));
+    state->repeatable = true;
+    return 0;
+}
+
+/* core.next_seed() -> the next of those seeds, or nil without repeat_seeds */
+static int l_next_seed(lua_State *L) {
+    gtl_state *state = gtl_get_state(L);
+    if (state->repeatable)
+        lua_pushinteger(L, (lua_Integer)next_seed(state));
+    else
+        lua_pushnil(L);
+    return 1;
+}
+
 static int l_new_generator(lua_State *L) {
-    gt_generator_seed(lua_newuserdatauv(L, sizeof(gt_generator), 0), gt_fresh_seed());
+    uint64_t seed = next_seed(gtl_get_state(L));
+    gt_generator_seed(lua_newuserdatauv(L, sizeof(gt_generator), 0), seed);
     luaL_setmetatable(L, generator_class);
     return 1;
 }
@@ -34,7 +58,7 @@ static gt_status initial_seed(gtl_call *c) {
 }
 
 static gt_status fresh_seed(gtl_call *c) {
-    GT_TRY(seed_with(c, (int64_t)gt_fresh_seed()));
+    GT_TRY(seed_with(c, (int64_t)next_seed(c->state)));
     return initial_seed(c);
 }
 
@@ -130,6 +154,9 @@ static const gtl_binding bindings[] = {
 
 void gtl_open_random(lua_State *L, const gtl_module *module) {
     gtl_register(L, module, bindings, GT_COUNT(bindings));
+    gtl_set_functions(
+        L, module->core, module->state,
+        (luaL_Reg[]){{"repeat_seeds", l_repeat_seeds}, {"next_seed", l_next_seed}, {0}});
     gtl_new_class(L, module, generator_class);
     gtl_set_functions(L, -1, module->state,
                       (luaL_Reg[]){{"new", l_new_generator}, {"__factory", l_new_generator}, {0}});

@@ -9,31 +9,13 @@
 #include <unistd.h>
 
 #include "bind/embed.h"
+#include "cli/interrupt.h"
 #include "cli/readline.h"
 
 typedef struct {
     int count;
     char **words;
 } command_line;
-
-static lua_State *interrupted_state;
-
-static void raise_interruption(lua_State *L, lua_Debug *where) {
-    (void)where;
-    lua_sethook(L, NULL, 0, 0);
-    luaL_error(L, "interrupted");
-}
-
-/* The first Ctrl-C becomes a Lua error. A second one, before Lua has seen the first, kills. */
-static void on_interrupt(int number) {
-    if (lua_gethook(interrupted_state) == raise_interruption) {
-        signal(number, SIG_DFL);
-        raise(number);
-    }
-    /* lua_sethook is made to be called from a signal handler. */
-    lua_sethook(interrupted_state, raise_interruption, LUA_MASKCALL | LUA_MASKRET | LUA_MASKCOUNT,
-                1);
-}
 
 static int open_readline(lua_State *L) {
     gt_push_readline(L);
@@ -49,6 +31,7 @@ static int run(lua_State *L) {
         return luaL_error(L, "cannot tell where gtrun is installed");
     luaL_openlibs(L);
     gtl_add_packages(L);
+    gt_catch_interrupts(L);
     luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
     lua_pushcfunction(L, open_readline);
     lua_setfield(L, -2, "gtrun.readline");
@@ -71,8 +54,6 @@ int main(int argc, char **argv) {
         fputs("gtrun: out of memory\n", stderr);
         return EXIT_FAILURE;
     }
-    interrupted_state = L;
-    sigaction(SIGINT, &(struct sigaction){.sa_handler = on_interrupt}, NULL);
     lua_pushcfunction(L, run);
     lua_pushlightuserdata(L, &(command_line){argc, argv});
     int status = EXIT_FAILURE;

@@ -1,6 +1,7 @@
 -- The gtrun command: reads its options and runs what they ask for.
 
 local core = require("gtrun.core")
+local ending = require("gtrun.base.ending")
 local source = require("gtrun.launcher.source")
 
 local assert, require, tonumber, tostring, xpcall = assert, require, tonumber, tostring, xpcall
@@ -63,7 +64,7 @@ local VALUED = {
   ["-e"] = function(plan, code)
     plan.finished = plan.finished or false
     plan.steps[#plan.steps + 1] = function()
-      assert(source.load(code, "=(command line)"))()
+      assert(require("gtrun.luajit.joins").load(code, "=(command line)"))()
     end
   end,
   ["-l"] = function(plan, name)
@@ -74,7 +75,7 @@ local VALUED = {
   end,
   ["--seed"] = function(_, text)
     local seed = tonumber(text) and math.tointeger(tonumber(text))
-    core.torch.manualSeed(seed or misuse("--seed takes a whole number, got '%s'", text))
+    require("gtrun.base.seed")(seed or misuse("--seed takes a whole number, got '%s'", text))
   end,
   ["--device"] = function(_, text)
     chooseDevice(text)
@@ -129,6 +130,34 @@ local function parse(words)
   return plan
 end
 
+---@param problem any
+---@return integer status
+local function report(problem)
+  io.stdout:flush()
+  if type(problem) == "table" and problem.misuse then
+    io.stderr:write("gtrun: ", problem.misuse, "\nTry 'gtrun --help'.\n")
+    return 2
+  end
+  local plain = type(problem) == "table" and rawget(problem, "plain")
+  local text = plain or debug.traceback(tostring(problem), 2)
+  -- The frames from here down are the launcher's own.
+  io.stderr:write("gtrun: ", (text:gsub("\n\t[^\n]*/gtrun/command/cli%.lua:.*", "")), "\n")
+  return 1
+end
+
+---Makes os.exit an end like any other. No pcall of the script's may keep it from leaving.
+local function endThroughExit()
+  local exit = os.exit
+  rawset(os, "exit", function(status, ...)
+    local ok = xpcall(ending.run, report, status == nil or status == true or status == 0)
+    ending.run(false)
+    if ok then
+      return exit(status, ...)
+    end
+    return exit(1, ...)
+  end)
+end
+
 ---@param words string[]
 ---@return integer status
 local function run(words)
@@ -142,6 +171,7 @@ local function run(words)
   if plan.script and COMMANDS[words[first]] then
     return require(COMMANDS[words[first]]).main(_G.arg)
   end
+  endThroughExit()
   -- Closing it prints the report, also after an error and when the script calls os.exit.
   local _ <close> = plan.trace and require("gt.profile").ofScript(plan.trace) or nil
   for _, step in ipairs(plan.steps) do
@@ -159,28 +189,15 @@ local function run(words)
   if plan.interactive or idle and core.isatty(0) then
     require("gtrun.command.repl")(require("gtrun.readline") or nil)
   end
+  ending.run(true)
   core.cuda.wait_all() -- a fault that a kernel found must not go unreported
   return 0
-end
-
----@param problem any
----@return integer status
-local function report(problem)
-  io.stdout:flush()
-  if type(problem) == "table" and problem.misuse then
-    io.stderr:write("gtrun: ", problem.misuse, "\nTry 'gtrun --help'.\n")
-    return 2
-  end
-  local plain = type(problem) == "table" and rawget(problem, "plain")
-  local text = plain or debug.traceback(tostring(problem), 2)
-  -- The frames from here down are the launcher's own.
-  io.stderr:write("gtrun: ", (text:gsub("\n\t[^\n]*/gtrun/command/cli%.lua:.*", "")), "\n")
-  return 1
 end
 
 ---@param words string[] the command line, with the program at 0
 ---@return integer status for the process
 return function(words)
   local _, status = xpcall(run, report, words)
+  ending.run(false)
   return math.tointeger(status) or 1
 end

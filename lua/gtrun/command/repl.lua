@@ -150,11 +150,14 @@ local function evaluate(chunk)
   end
 end
 
+local forgetInterrupt = package.loaded["gtrun.interrupt"] or function() end
+
 ---Runs the prompt until the input ends.
 ---@param readline? gt.Readline line editing; without it lines are read as they are
 return function(readline)
   local read, pending, problem = lineReader(readline), nil, nil
   while true do
+    forgetInterrupt() -- so that the next Ctrl-C is a first one again
     local line = read(pending and "  > " or "gt> ")
     if not line then
       break

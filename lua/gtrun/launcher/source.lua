@@ -1,24 +1,12 @@
--- Loads scripts under the launcher: `require`, `dofile` and `loadfile` pass them through gt.joins.
+-- Loads scripts under the launcher: `require`, `dofile` and `loadfile` give them LuaJIT's `..`.
 
 local stock = require("gtrun.base.stock")
 local joins = require("gtrun.luajit.joins")
 
-local error, ipairs, load, loadfile, type = error, ipairs, load, loadfile, type
+local error, ipairs, loadfile, type = error, ipairs, loadfile, type
 local find, gsub, getinfo, open = string.find, string.gsub, debug.getinfo, io.open
 
 local source = {}
-
----@param text string
----@param ... any as for `load`
----@return function? chunk
----@return string? problem
-function source.load(text, ...)
-  local chunk, problem = load(text, ...)
-  if not chunk or find(text, "^\27") or not find(text, "..", 1, true) then
-    return chunk, problem
-  end
-  return load(joins.rewrite(text), ...) or chunk -- the calls may need more registers than Lua has
-end
 
 ---@param name? string standard input by default
 ---@param ... any as for `loadfile`
@@ -31,7 +19,7 @@ function source.loadfile(name, ...)
     return loadfile(name, ...) -- which says why
   end
   text = gsub(gsub(text, "^\239\187\191", ""), "^#[^\n]*", "")
-  return source.load(gsub(text, "^\n\27", "\27"), name and "@" .. name or "=stdin", ...)
+  return joins.load(gsub(text, "^\n\27", "\27"), name and "@" .. name or "=stdin", ...)
 end
 
 local function results(...)
@@ -63,7 +51,6 @@ function source.loadModule(file)
 end
 
 function source.install()
-  rawset(string, "__operand", joins.operand)
   _G.loadfile, _G.dofile = source.loadfile, dofile
   for index, searcher in ipairs(package.searchers) do
     package.searchers[index] = function(name)

@@ -1,209 +1,45 @@
 -- Makes Lua 5.4's standard library behave as scripts written for LuaJIT expect.
 -- Only the launcher installs this; the bundled packages work without it.
 
-local error, ipairs, load, next, pairs, pcall = error, ipairs, load, next, pairs, pcall
-local require, select, tonumber, tostring, type = require, select, tonumber, tostring, type
-local exp, log, modf, numberType, tointeger =
-  math.exp, math.log, math.modf, math.type, math.tointeger
-local find, format, gsub = string.find, string.format, string.gsub
-local concat, insert, pack, unpack = table.concat, table.insert, table.pack, table.unpack
-local getinfo, getmetatable, rawget, remove = debug.getinfo, getmetatable, rawget, table.remove
+local joins = require("gtrun.luajit.joins")
+local native = require("gtrun.native.luajit")
 
----@param value number a float
----@return string text as LuaJIT writes it: "5", not "5.0"
-local function floatText(value)
-  return value ~= value and "nan" or format("%.14g", value)
-end
+local error, ipairs, next, pairs, rawget, rawset = error, ipairs, next, pairs, rawget, rawset
+local require, tonumber, tostring, type = require, tonumber, tostring, type
+local exp, log, modf, tointeger = math.exp, math.log, math.modf, math.tointeger
+local format, pack, unpack = string.format, table.pack, table.unpack
+local getinfo, getmetatable = debug.getinfo, getmetatable
+
+-- The functions that take numbers as LuaJIT's do, by library. A letter stands for each argument:
+-- with s a whole float is written bare, with i a fraction is truncated, and * is any number of i.
+-- src/modules/luajit has what else some of them need.
+local LENIENT = {
+  _G = { tonumber = "si", tostring = "" },
+  math = { fmod = "", ldexp = "-i", max = "", min = "", random = "ii" },
+  os = { date = "si", difftime = "ii" },
+  string = {
+    byte = "sii",
+    char = "*",
+    find = "ssi",
+    format = "",
+    gmatch = "ssi",
+    gsub = "sssi",
+    len = "s",
+    lower = "s",
+    match = "ssi",
+    rep = "sis",
+    reverse = "s",
+    sub = "sii",
+    upper = "s",
+  },
+  table = { concat = "-sii", insert = "", remove = "", unpack = "-ii" },
+}
 
 ---@param value any
 ---@return integer? whole nil unless the value is a number, or reads as one, and fits
 local function truncate(value)
   local number = tonumber(value)
   return number and tointeger((modf(number)))
-end
-
----Passes on the results of a protected call to a stock function, or raises its error at the
----script's line. Must be tail-called by the function that replaces the stock one.
----@param name string
----@param ok boolean
----@param ... any
-local function relay(name, ok, ...)
-  if ok then
-    return ...
-  end
-  local problem = ...
-  if type(problem) == "string" then
-    problem = gsub(problem, "^(bad argument #%d+ to )'[^']*'", "%1'" .. name .. "'")
-  end
-  error(problem, 2)
-end
-
----@param name string
----@param stock function
----@param first integer position of the first argument that is truncated
----@param last integer
----@return function retry calls `stock` with those arguments truncated
-local function withTruncation(name, stock, first, last)
-  return function(...)
-    local args = pack(...)
-    for i = first, last do
-      args[i] = truncate(args[i]) or args[i]
-    end
-    return relay(name, pcall(stock, unpack(args, 1, args.n)))
-  end
-end
-
----Lets a function of one result take fractions. Whole arguments cost only the first call.
----@param library table
----@param name string
----@param first integer
----@param last integer
-local function acceptFractions(library, name, first, last)
-  local stock = library[name]
-  local retry = withTruncation(name, stock, first, last)
-  library[name] = function(...)
-    local ok, result = pcall(stock, ...)
-    if ok then
-      return result
-    end
-    return retry(...)
-  end
-end
-
-local CONVERSION = "%%([-+ #0]*)(%d*)(%.?%d*)(.?)"
-
----@class gt.compat.Plan
----@field pattern string the format, without the flags on %s that Lua 5.4 refuses
----@field [integer] "whole"|"text"|false what each argument is converted to
-
----@param pattern string
----@param asFloat? table<integer, boolean> integer conversions to replace, for inf, NaN and 1e30
----@return gt.compat.Plan
-local function planFormat(pattern, asFloat)
-  local plan = {}
-  plan.pattern = gsub(pattern, CONVERSION, function(flags, width, precision, letter)
-    if letter == "%" then
-      return nil
-    end
-    plan[#plan + 1] = letter == "s" and "text" or find(letter, "[cdiouxX]") and "whole" or false
-    if letter == "s" then
-      return "%" .. gsub(flags, "[^-]", "") .. width .. precision .. "s"
-    elseif asFloat and asFloat[#plan] and (letter == "d" or letter == "i") then
-      return "%" .. flags .. width .. ".0f"
-    end
-  end)
-  return plan
-end
-
----@type table<string, gt.compat.Plan> emptied by the collector
-local plans = setmetatable({}, { __mode = "v" })
-
----@param pattern string
----@param ... any
----@return string
-local function tolerantFormat(pattern, ...)
-  if type(pattern) ~= "string" then
-    return relay("format", pcall(format, pattern, ...))
-  end
-  local plan = plans[pattern] or planFormat(pattern)
-  plans[pattern] = plan
-  local args, asFloat = pack(...), nil
-  for i = 1, #plan do
-    local kind, value = plan[i], args[i]
-    if kind == "text" and numberType(value) == "float" then
-      args[i] = floatText(value)
-    elseif kind == "whole" and numberType(value) ~= "integer" and tonumber(value) then
-      local whole = truncate(value)
-      if not whole then
-        asFloat = asFloat or {}
-        asFloat[i] = true
-      end
-      args[i] = whole or value ~= value and math.abs(value) or value
-    end
-  end
-  plan = asFloat and planFormat(pattern, asFloat) or plan
-  return relay("format", pcall(format, plan.pattern, unpack(args, 1, args.n)))
-end
-
----@param list table
----@param separator? string
----@param first? number
----@param last? number
----@return string
-local function bareConcat(list, separator, first, last)
-  first, last = truncate(first) or first, truncate(last) or last
-  if type(list) == "table" and numberType(first or 1) and numberType(last or 1) then
-    local texts
-    last = last or #list
-    for i = first or 1, last do
-      local value = list[i]
-      if numberType(value) == "float" then
-        texts = texts or setmetatable({}, { __index = list })
-        texts[i] = floatText(value)
-      elseif value == nil then
-        break
-      end
-    end
-    list = texts or list
-  end
-  return relay("concat", pcall(concat, list, separator, first, last))
-end
-
----table.insert, which in 5.1 may also put a value past the end of a list.
----@param list table
----@param ... any
-local function tolerantInsert(list, ...)
-  local ok, problem = pcall(insert, list, ...)
-  if ok then
-    return
-  end
-  local position, value = ...
-  position = select("#", ...) == 2 and type(list) == "table" and truncate(position)
-  if not position then
-    return relay("insert", false, problem)
-  elseif position > #list then
-    list[position] = value
-    return
-  end
-  return relay("insert", pcall(insert, list, position, value))
-end
-
----table.remove, which in 5.1 passes over a position outside the list.
----@param list table
----@param position? number
----@return any
-local function tolerantRemove(list, position)
-  if type(list) == "table" then
-    local whole = position == nil and #list or truncate(position)
-    if whole and (whole < 1 or whole > #list) then
-      return
-    elseif whole then
-      return remove(list, whole)
-    end
-  end
-  return relay("remove", pcall(remove, list, position))
-end
-
----string.gsub, in whose replacement 5.1 lets "%" stand before any character.
----@param text string
----@param pattern string
----@param replacement any
----@param limit? number
----@return string
----@return integer
-local function tolerantGsub(text, pattern, replacement, limit)
-  local kind = type(replacement)
-  limit = limit and truncate(limit) or limit
-  if kind == "function" and type(text) == "string" then -- its errors keep their traceback
-    return gsub(text, pattern, replacement, limit)
-  elseif kind == "string" and find(replacement, "%%[^%d%%]") then
-    replacement = gsub(replacement, "%%(.)", function(character)
-      return find(character, "[^%d%%]") and character
-    end)
-  elseif numberType(replacement) == "float" then
-    replacement = floatText(replacement)
-  end
-  return relay("gsub", pcall(gsub, text, pattern, replacement, limit))
 end
 
 ---A class without a parent has a metatable here, and had none in Torch7. Scripts climb to the end.
@@ -218,33 +54,48 @@ local function visibleMetatable(value)
 end
 
 local function installNumberRules()
-  local stockPrint = print
-  function _G.tostring(value)
-    return numberType(value) == "float" and floatText(value) or tostring(value)
+  for name, signatures in pairs(LENIENT) do
+    local library = package.loaded[name]
+    for field, signature in pairs(signatures) do
+      rawset(library, field, native.lenient(field, library[field], signature))
+    end
   end
+  -- io.write needs nothing: in Lua 5.4 it writes whole floats bare already.
+  local stockPrint, spell = print, _G.tostring
   function _G.print(...)
     local args = pack(...)
     for i = 1, args.n do
-      if numberType(args[i]) == "float" then
-        args[i] = floatText(args[i])
+      if type(args[i]) == "number" then
+        args[i] = spell(args[i])
       end
     end
     stockPrint(unpack(args, 1, args.n))
   end
-  -- io.write needs nothing: in Lua 5.4 it writes whole floats bare already.
-  string.format, table.concat, table.insert = tolerantFormat, bareConcat, tolerantInsert
-  acceptFractions(string, "sub", 2, 3)
-  acceptFractions(string, "rep", 2, 2)
-  acceptFractions(math, "random", 1, 2)
-  string.gsub, table.remove = tolerantGsub, tolerantRemove
-  local randomseed = math.randomseed
+  local randomseed, difftime = math.randomseed, os.difftime
   rawset(math, "randomseed", function(...)
     local seed = tonumber((...))
     if seed and not tointeger(seed) then -- every bit counts: os.clock() is a common seed
       return randomseed((string.unpack("j", string.pack("n", seed))))
     end
-    return relay("randomseed", pcall(randomseed, ...))
+    return randomseed(...)
   end)
+  rawset(os, "difftime", function(later, earlier)
+    return difftime(later, earlier or 0)
+  end)
+end
+
+---Rewritten code finds its `..` in the metatable of strings, also in one that a script sets.
+local function installJoins()
+  local setMetatable = debug.setmetatable
+  rawset(debug, "setmetatable", function(value, ...)
+    setMetatable(value, ...)
+    if type(value) == "string" then
+      joins.install()
+    end
+    return value
+  end)
+  _G.load = joins.load
+  joins.install()
 end
 
 ---@param name string
@@ -262,11 +113,7 @@ local function functionAt(name, target)
   return frame.func
 end
 
-local GLOBALS = { unpack = unpack }
-
-function GLOBALS.loadstring(text, name)
-  return load(text, name)
-end
+local GLOBALS = { loadstring = joins.load }
 
 function GLOBALS.getfenv(target)
   return target == 0 and _G
@@ -319,7 +166,7 @@ local function seeAll(module)
   setmetatable(module, meta)
 end
 
-local MATH = { atan2 = math.atan, mod = math.fmod }
+local MATH = { atan2 = math.atan }
 
 function MATH.pow(x, y)
   return x ^ y
@@ -401,16 +248,16 @@ return function()
   if rawget(package, "loaders") then
     return
   end
+  require("gtrun.luajit.originals")
+  installNumberRules()
+  installJoins()
   addMissing(_G, GLOBALS)
+  addMissing(_G, { unpack = table.unpack })
   addMissing(math, MATH)
+  addMissing(math, { mod = math.fmod })
   addMissing(table, TABLE)
   addMissing(string, { gfind = string.gmatch })
   addMissing(package, { loaders = package.searchers, seeall = seeAll })
-  installNumberRules()
-  local difftime = os.difftime
-  rawset(os, "difftime", function(later, earlier)
-    return relay("difftime", pcall(difftime, truncate(later), truncate(earlier or 0)))
-  end)
   _G.getmetatable = visibleMetatable
   package.preload.bit = function()
     return (require("gtrun.luajit.bit"))

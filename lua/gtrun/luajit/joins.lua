@@ -1,148 +1,177 @@
 -- Makes `..` write whole floats as LuaJIT did, so that "epoch" .. 10 / 2 is "epoch5". Lua 5.4 has no
--- hook for it, so each operand `x` in a script's text becomes `("x"):__operand(x)`, on the same line.
+-- hook for that, so scripts are loaded with each chain of `..` made a call (see rewrite.lua).
+--
+-- The call finds its function as `~""`, through the metatable of strings. That needs no global and no
+-- upvalue, so it survives any environment and `string.dump`; and `~` on a string is otherwise an error.
+-- Strings and numbers are joined in C. Other operands come here, and meet Lua's own `..`.
 
-local assert, error, select, numberType, tointeger =
-  assert, error, select, math.type, math.tointeger
-local byte, find, match, sub = string.byte, string.find, string.match, string.sub
-local concat, sort = table.concat, table.sort
+local native = require("gtrun.native.luajit")
+local rewrite = require("gtrun.luajit.rewrite")
+
+local error, load, rawget, rawset, setmetatable, tonumber, type =
+  error, load, rawget, rawset, setmetatable, tonumber, type
+local getinfo, getlocal, getupvalue, metatableOf =
+  debug.getinfo, debug.getlocal, debug.getupvalue, debug.getmetatable
+local find, format, gmatch, match, rep =
+  string.find, string.format, string.gmatch, string.match, string.rep
+local concat, numberType, pack, tointeger = table.concat, math.type, table.pack, math.tointeger
+local strings = string
 
 local joins = {}
 
----@param name string how the script spelt the operand, or "" if it is not a variable or field
+local PLAIN = { string = true, number = true }
+
+-- Where the script's function is on the stack, as seen from a helper of `joinAny`.
+local SCRIPT = 4
+
+---@param name string of an operand, as rewrite.lua gives it
+---@return string origin as Lua's own messages have it: " (local 'x')"
+local function originOf(name)
+  if name == "" or find(name, "^%.") then
+    return name ~= "" and format(" (field '%s')", match(name, "^.(.*)")) or ""
+  end
+  local func = getinfo(SCRIPT, "f").func
+  for i = 1, 255 do
+    if getlocal(SCRIPT, i) == name then
+      return format(" (local '%s')", name)
+    end
+  end
+  for i = 1, 255 do
+    if getupvalue(func, i) == name then
+      return format(" (upvalue '%s')", name)
+    end
+  end
+  return format(" (global '%s')", name)
+end
+
+---@param value any
+---@param field string
+---@return any
+local function metafield(value, field)
+  local meta = metatableOf(value)
+  return meta and rawget(meta, field)
+end
+
+---@type table<string, fun(left: any, right: any): any>
+local standIns = setmetatable({}, { __mode = "v" })
+
+---A metamethod may blame its caller, so that is a function with the script's name and line.
+---@param source string
+---@param line integer
+---@return fun(left: any, right: any): any join
+local function standIn(source, line)
+  local key = line .. source
+  local join = standIns[key]
+    or load(rep("\n", line - 1) .. "local a, b = ... return a .. b", "=" .. source) --[[@as function]]
+  standIns[key] = join
+  return join
+end
+
+local joinPlain
+
+---Joins from the right, as Lua does. A metamethod gets its operands as they are.
+---@param ... any the operands, and then the chain's description
+---@return any
+local function joinAny(...)
+  local operands = pack(...)
+  local count, description = operands.n - 1, operands[operands.n]
+  local script = getinfo(SCRIPT - 1, "Sl")
+  local line = script.currentline + tonumber(match(description, "^%d+"))
+  local right = operands[count]
+  for i = count - 1, 1, -1 do
+    local left = operands[i]
+    if PLAIN[type(left)] and PLAIN[type(right)] then
+      right = joinPlain(left, right, "")
+    elseif metafield(left, "__concat") ~= nil or metafield(right, "__concat") ~= nil then
+      right = standIn(script.short_src, line)(left, right)
+    else
+      local names, place, culprit = {}, i, left
+      for name in gmatch(description, ",([^,]*)") do
+        names[#names + 1] = name
+      end
+      if PLAIN[type(left)] then
+        place, culprit = i + 1, right
+      end
+      local class = metafield(culprit, "__name")
+      local kind = type(class) == "string" and class or type(culprit)
+      local where = script.currentline > 0 and format("%s:%d:", script.short_src, line) or "?:-1:"
+      error(
+        format("%s attempt to concatenate a %s value%s", where, kind, originOf(names[place])),
+        0
+      )
+    end
+  end
+  return right
+end
+
+local function refuseTilde()
+  error("attempt to perform bitwise operation on a string value", 3)
+end
+
+local findJoin
+findJoin, joinPlain = native.joiner(joinAny, refuseTilde)
+
+---Lets rewritten code run in this Lua state.
+function joins.install()
+  if not metatableOf("") then
+    debug.setmetatable("", {})
+  end
+  if metafield("", "__bnot") == nil then
+    rawset(metatableOf(""), "__bnot", findJoin)
+  end
+end
+
+---gtrun 0.1.0 wrapped each operand in a call of this, and the functions that it saved still do.
 ---@param value any
 ---@return any value as an integer if it is a float that would be written with ".0"
-function joins.operand(name, value)
-  if not value and name ~= "" then -- Lua could no longer name it
-    error(
-      "attempt to concatenate a "
-        .. (value == nil and "nil" or "boolean")
-        .. " value ("
-        .. name
-        .. ")",
-      2
-    )
-  elseif value and numberType(value) == "float" and value < 1e14 and value > -1e14 then
-    return tointeger(value) or value
-  end
-  return value
+function joins.operand(_, value)
+  local isSmall = value and numberType(value) == "float" and value < 1e14 and value > -1e14
+  return isSmall and tointeger(value) or value
 end
 
--- What a token is to an operand of `..`, which holds only the operators that bind more tightly.
-local VALUE, TEXT, OPEN, CLOSE, SUFFIX, TIGHTER, JOIN, BOUNDARY = 1, 2, 3, 4, 5, 6, 7, 8
-
-local KINDS = { [".."] = JOIN, ["..."] = VALUE }
-for kind, tokens in pairs({
-  [OPEN] = "( [ {",
-  [CLOSE] = ") ] }",
-  [SUFFIX] = ". :",
-  [TIGHTER] = "+ - * / % ^ # not",
-  [BOUNDARY] = [[and break do else elseif end for function goto if in local or repeat return then
-    until while]],
-}) do
-  for token in tokens:gmatch("%S+") do
-    KINDS[token] = kind
+---Lets a saved function run, whatever loaded this state's own scripts.
+---@param bytecode string
+function joins.prepareFor(bytecode)
+  joins.install()
+  if find(bytecode, "__operand", 1, true) then
+    rawset(strings, "__operand", joins.operand)
   end
 end
 
----@param text string
----@param at integer
----@return integer? last of the long bracket that opens there
-local function longBracket(text, at)
-  local level = match(text, "^%[(=*)%[", at)
-  return level and select(2, find(text, "]" .. level .. "]", at + #level + 2, true))
+---@param read function gives the pieces of a chunk
+---@param pieces string[] gets each of them
+---@return function read
+local function recording(read, pieces)
+  return function()
+    local piece = read()
+    pieces[#pieces + 1] = piece
+    return piece
+  end
 end
 
----@param text string Lua that compiles
----@param at integer where a token or a comment starts
----@return integer last
----@return integer? kind nil for a comment
-local function scan(text, at)
-  local word = match(text, "^[%a_][%w_]*", at)
-  if word then
-    return at + #word - 1, KINDS[word] or VALUE
+---Lua's `load`, with LuaJIT's `..`.
+---@param source string|function
+---@param name? string
+---@param ... any the mode and the environment
+---@return function? chunk
+---@return string? problem
+function joins.load(source, name, ...)
+  local pieces = type(source) == "function" and {}
+  local chunk, problem =
+    load(pieces and recording(source --[[@as function]], pieces) or source, name, ...)
+  if not chunk then
+    return nil, problem
   end
-  local first, second = sub(text, at, at), sub(text, at + 1, at + 1)
-  if first == '"' or first == "'" then
-    repeat
-      at = find(text, first == '"' and '["\\]' or "['\\]", at + 1) --[[@as integer]]
-      local escape = byte(text, at) == 92
-      at = escape and at + 1 or at
-    until not escape
-    return at, TEXT
-  elseif first == "-" and second == "-" then
-    return longBracket(text, at + 2) or find(text, "[\r\n]", at) or #text
-  elseif first == "[" and longBracket(text, at) then
-    return assert(longBracket(text, at)), TEXT
-  elseif find(text, "^%.?%d", at) then
-    local exponent = find(text, "^0[xX]", at) and "[pP]" or "[eE]"
-    word = match(text, "^[%w.]*" .. exponent .. "[+-]%d+", at) or match(text, "^[%w.]+", at)
-    return at + #word - 1, VALUE
+  local text = pieces and concat(pieces) or source --[[@as string]]
+  if find(text, "^\27") or not find(text, "..", 1, true) then
+    return chunk
   end
-  word = match(text, "^%.%.%.?", at) or match(text, "^::", at) or first
-  return at + #word - 1, KINDS[word] or BOUNDARY
-end
-
----The operand in hand at one depth of brackets.
----@class gt.joins.Run
----@field first? integer
----@field last? integer
----@field tokens integer
----@field complete? boolean whether it could end here
----@field joined? boolean whether a `..` is beside it
----@field outer? gt.joins.Run
-
----@param text string Lua that compiles
----@return string text
-function joins.rewrite(text)
-  local places, inserts = {}, {}
-  local function insert(before, piece, closing)
-    places[#places + 1] = before * 2 + (closing and 0 or 1)
-    inserts[places[#places]] = piece
+  joins.install()
+  if metafield("", "__bnot") ~= findJoin then -- the program has its own use for it
+    return chunk
   end
-
-  ---@param run gt.joins.Run
-  local function finish(run)
-    if run.joined and run.first and not (run.tokens == 1 and find(text, "^[\"'%[]", run.first)) then
-      local name = match(sub(text, run.first, run.last), "^[%a_][%w_.]*$") or ""
-      insert(run.first, '("' .. name .. '"):__operand(')
-      insert(run.last + 1, ")", true)
-    end
-    run.first, run.complete, run.joined, run.tokens = nil, false, false, 0
-  end
-
-  local run, at = { tokens = 0 }, find(text, "%S")
-  while at do
-    local last, kind = scan(text, at)
-    if kind == JOIN then
-      run.joined = true
-      finish(run)
-      run.joined = true
-    elseif kind == BOUNDARY then
-      finish(run)
-    elseif kind == CLOSE then
-      finish(run)
-      run = run.outer
-      run.last, run.complete = last, true
-    elseif kind then
-      if kind == VALUE and run.complete then -- the next statement
-        finish(run)
-      end
-      run.first, run.last, run.tokens = run.first or at, last, run.tokens + 1
-      run.complete = kind == VALUE or kind == TEXT
-      run = kind == OPEN and { tokens = 0, outer = run } or run
-    end
-    at = find(text, "%S", last + 1)
-  end
-  finish(run)
-
-  sort(places)
-  local pieces, from = {}, 1
-  for i = 1, #places do
-    local before = places[i] // 2
-    pieces[i] = sub(text, from, before - 1) .. inserts[places[i]]
-    from = before
-  end
-  return concat(pieces) .. sub(text, from)
+  -- The calls need a few more registers, which a function at Lua's limit does not have.
+  return load(rewrite(text), getinfo(chunk, "S").source, ...) or chunk
 end
 
 return joins

@@ -50,8 +50,10 @@ local function ownHooks(class)
   if class and rawget(class, "__typename") and rawget(class, "__factory") then
     local write, read = class.__write or class.write, class.__read or class.read
     if type(write) == "function" and type(read) == "function" then
-      -- Bundled hooks only upgrade old files and place tensors, which a copy does not need.
-      return not (stock.isFunction(write) and stock.isFunction(read)) and write or nil, read
+      -- Bundled hooks only upgrade old files and place tensors, which a copy does not need; but
+      -- the fields of a tds container may only stand for entries that threads share.
+      local bundled = stock.isFunction(write) and stock.isFunction(read)
+      return (not bundled or class.__clonesThroughHooks) and write or nil, read
     end
   end
 end

@@ -17,6 +17,7 @@ local globals, loaded, searchpath = _G, package.loaded, package.searchpath
 local closures = {}
 
 local SEAL_BYTES = 9
+local ORIGINALS = "gtrun.luajit.originals"
 
 ---Files keep the names of modules that have since moved. These were `gt.NAME`.
 ---@type table<string, string>
@@ -50,6 +51,7 @@ function closures.load(sealed, allowed)
     return nil,
       "if you trust the file, give torch.load {functions = true} or gtrun --load-functions"
   end
+  require("gtrun.luajit.joins").prepareFor(code)
   return load(code, "=(saved function)", "b")
 end
 
@@ -101,7 +103,9 @@ local function findCFunction(func)
     or search({ ["gtrun.core"] = core }, func, 3)
     or search({ ["gtrun.core"] = core }, func, 4)
   local global = not path and search(globals, func, 1)
-  return global and { "_G", global[1] } or path
+  return global and { "_G", global[1] }
+    or path
+    or search({ [ORIGINALS] = loaded[ORIGINALS] }, func, 3)
 end
 
 ---@type table<any, string[]>
@@ -115,6 +119,12 @@ local function pathOf(value)
     paths[value] = path
   elseif not paths[value] and isCFunction(value) then
     paths[value] = findCFunction(value)
+  elseif
+    not paths[value]
+    and stock.isFunction(value)
+    and rawequal(value, rawget(globals, "load"))
+  then
+    paths[value] = { "_G", "load" } -- the launcher's, which holds parts of this Lua state
   end
   return paths[value]
 end

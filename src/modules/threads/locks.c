@@ -47,20 +47,20 @@ static int l_lock(lua_State *L) {
         acquire(m, &waiting);
     pthread_mutex_unlock(&gt_shared_lock);
     if (again)
-        gtl_fail(L, "Mutex:lock: this thread already holds the mutex, and would wait for ever");
+        gtrun_error(L, "Mutex:lock: this thread already holds the mutex, and would wait for ever");
     gt_waiting_check(L, &waiting);
     return 0;
 }
 
 static int l_unlock(lua_State *L) {
     mutex *m = gt_shared_check(L, 1, &mutex_kind);
-    gt_hand_off(L);
+    gtl_hand_off(L);
     pthread_mutex_lock(&gt_shared_lock);
     bool locked = m->locked;
     release(m);
     pthread_mutex_unlock(&gt_shared_lock);
     if (!locked)
-        gtl_fail(L, "Mutex:unlock: the mutex is not locked");
+        gtrun_error(L, "Mutex:unlock: the mutex is not locked");
     return 0;
 }
 
@@ -98,7 +98,7 @@ static int l_wait(lua_State *L) {
     condition *c = gt_shared_check(L, 1, &condition_kind);
     mutex *m = gt_shared_check(L, 2, &mutex_kind);
     lua_settop(L, 2);
-    gt_hand_off(L);
+    gtl_hand_off(L);
     gt_waiting waiting = gt_waiting_start(L, 3);
     pthread_mutex_lock(&gt_shared_lock);
     bool held = is_mine(m);
@@ -109,14 +109,14 @@ static int l_wait(lua_State *L) {
     }
     pthread_mutex_unlock(&gt_shared_lock);
     if (!held)
-        gtl_fail(L, "Condition:wait: this thread must lock the mutex first");
+        gtrun_error(L, "Condition:wait: this thread must lock the mutex first");
     gt_waiting_check(L, &waiting);
     return 0;
 }
 
 static int wake(lua_State *L, bool all) {
     condition *c = gt_shared_check(L, 1, &condition_kind);
-    gt_hand_off(L);
+    gtl_hand_off(L);
     pthread_mutex_lock(&gt_shared_lock);
     for (sleeper *s = c->first; s; s = s->next) {
         bool fresh = !s->woken;
@@ -134,16 +134,16 @@ static int l_broadcast(lua_State *L) { return wake(L, true); }
 static int l_new_mutex(lua_State *L) { return gt_shared_construct(L, &mutex_kind); }
 static int l_new_condition(lua_State *L) { return gt_shared_construct(L, &condition_kind); }
 
-void gt_open_locks(lua_State *L, gtl_state *state) {
-    gt_shared_new_class(L, state, &mutex_kind,
-                        (luaL_Reg[]){{"lock", l_lock}, {"unlock", l_unlock}, {0}});
+void gt_open_locks(lua_State *L) {
+    gt_shared_new_class(L, &mutex_kind, (luaL_Reg[]){{"lock", l_lock}, {"unlock", l_unlock}, {0}});
     gt_shared_new_class(
-        L, state, &condition_kind,
+        L, &condition_kind,
         (luaL_Reg[]){{"wait", l_wait}, {"signal", l_signal}, {"broadcast", l_broadcast}, {0}});
     lua_pop(L, 2);
-    gtl_set_functions(L, -1, state,
-                      (luaL_Reg[]){{"Mutex", l_new_mutex},
-                                   {"Condition", l_new_condition},
-                                   {"unlock_held", l_unlock_held},
-                                   {0}});
+    luaL_setfuncs(L,
+                  (luaL_Reg[]){{"Mutex", l_new_mutex},
+                               {"Condition", l_new_condition},
+                               {"unlock_held", l_unlock_held},
+                               {0}},
+                  0);
 }

@@ -2,9 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "door/transfer.h"
 #include "modules/threads/threads.h"
-#include "runtime/runtime.h"
 
 typedef enum { BOOLEAN, INTEGER, NUMBER, STRING, STORAGE, SHARED } item_kind;
 
@@ -20,22 +18,27 @@ typedef struct {
 } item;
 
 struct gt_message {
+    atomic_int references;
     int count;
     item items[];
 };
 
 static const char owner_class[] = "threads.Message";
 
-/* In the registry of a state that has sent or received a Cuda storage. */
-static const char shares_cuda_key = 0;
+gt_message *gt_message_retain(gt_message *message) {
+    message->references++;
+    return message;
+}
 
 void gt_message_free(gt_message *message) {
-    for (int i = 0; message && i < message->count; i++) {
+    if (!message || --message->references > 0)
+        return;
+    for (int i = 0; i < message->count; i++) {
         const item *each = &message->items[i];
         if (each->kind == STRING)
             free(each->text);
         else if (each->kind == STORAGE)
-            gt_storage_release(each->storage);
+            gtl_release_shared_storage(each->storage);
         else if (each->kind == SHARED)
             gt_shared_release(each->object);
     }
@@ -50,7 +53,7 @@ static int l_collect(lua_State *L) {
 }
 
 gt_message **gt_message_push_owner(lua_State *L) {
-    gt_message **owner = lua_newuserdatauv(L, sizeof(gt_message *), 0);
+    gt_message **owner = gtl_push_finalised(L, sizeof(gt_message *));
     *owner = NULL;
     if (luaL_newmetatable(L, owner_class)) {
         lua_pushcfunction(L, l_collect);
@@ -60,36 +63,12 @@ gt_message **gt_message_push_owner(lua_State *L) {
     return owner;
 }
 
-static void note_cuda(lua_State *L) {
-    lua_pushboolean(L, true);
-    lua_rawsetp(L, LUA_REGISTRYINDEX, &shares_cuda_key);
-}
-
-/* Each state has streams of its own, which nothing else orders. */
-void gt_hand_off(lua_State *L) {
-    bool shares = lua_rawgetp(L, LUA_REGISTRYINDEX, &shares_cuda_key) != LUA_TNIL;
-    lua_pop(L, 1);
-    if (shares)
-        gtl_check(L, gtl_get_state(L), gt_wait_all(gtl_context(L)));
-}
-
-/* Tags and queued ops are one thread's secrets, so a shared Cuda storage has neither. */
-static void prepare_storage(lua_State *L, gt_storage *storage) {
-    if (storage->device->index == 0)
-        return;
-    gt_tensor all = gt_storage_span(storage, 0, storage->size);
-    void *data;
-    gtl_check(L, gtl_get_state(L), gt_tensor_expose(gtl_context(L), &all, true, &data));
-    storage->escaped = true;
-    note_cuda(L);
-}
-
 static item pack_string(lua_State *L) {
     size_t length;
     const char *text = lua_tolstring(L, -1, &length);
     char *copy = malloc(length + 1);
     if (!copy)
-        gtl_fail(L, "out of host memory");
+        gtrun_error(L, "out of host memory");
     return (item){STRING, (lua_Integer)length, .text = memcpy(copy, text, length)};
 }
 
@@ -102,12 +81,9 @@ static item pack_top(lua_State *L) {
         return (item){NUMBER, .number = lua_tonumber(L, -1)};
     if (lua_type(L, -1) == LUA_TSTRING)
         return pack_string(L);
-    gt_storage *storage = gtl_to_storage(L, -1);
-    if (storage) {
-        prepare_storage(L, storage);
-        gt_storage_retain(storage);
+    gt_storage *storage = gtl_share_storage(L, -1);
+    if (storage)
         return (item){STORAGE, .storage = storage};
-    }
     gt_shared *object = gt_shared_check(L, -1, NULL);
     gt_shared_retain(object);
     return (item){SHARED, .object = object};
@@ -115,21 +91,22 @@ static item pack_top(lua_State *L) {
 
 gt_message **gt_message_pack(lua_State *L, int index) {
     luaL_checktype(L, index, LUA_TTABLE);
-    int count = (int)GT_MIN(lua_rawlen(L, index), INT32_MAX);
+    int count = (int)lua_rawlen(L, index);
     gt_message **owner = gt_message_push_owner(L);
     gt_message *message = *owner = calloc(1, sizeof *message + (size_t)count * sizeof(item));
     if (!message)
-        gtl_fail(L, "out of host memory");
+        gtrun_error(L, "out of host memory");
+    message->references = 1;
     for (; message->count < count; message->count++) {
         lua_rawgeti(L, index, message->count + 1);
         message->items[message->count] = pack_top(L);
         lua_pop(L, 1);
     }
-    gt_hand_off(L);
+    gtl_hand_off(L);
     return owner;
 }
 
-static void unpack_item(lua_State *L, gtl_state *state, const item *each) {
+static void unpack_item(lua_State *L, const item *each) {
     switch (each->kind) {
     case BOOLEAN:
         lua_pushboolean(L, (int)each->whole);
@@ -144,11 +121,7 @@ static void unpack_item(lua_State *L, gtl_state *state, const item *each) {
         lua_pushlstring(L, each->text, (size_t)each->whole);
         break;
     case STORAGE:
-        if (each->storage->device->index > 0)
-            note_cuda(L);
-        gtl_push_storage(L, state, each->storage);
-        /* Memory that another thread allocated is now this one's to collect. */
-        state->ctx->allocated = true;
+        gtl_push_shared_storage(L, each->storage);
         break;
     case SHARED:
         gt_shared_push(L, each->object);
@@ -157,13 +130,11 @@ static void unpack_item(lua_State *L, gtl_state *state, const item *each) {
 }
 
 void gt_message_unpack(lua_State *L, const gt_message *message) {
-    gtl_state *state = gtl_get_state(L);
     lua_createtable(L, message->count, 0);
     for (int i = 0; i < message->count; i++) {
-        unpack_item(L, state, &message->items[i]);
+        unpack_item(L, &message->items[i]);
         lua_rawseti(L, -2, i + 1);
     }
-    gtl_check(L, state, GT_OK);
 }
 
 void gt_message_add_strings(lua_State *L, const gt_message *message) {

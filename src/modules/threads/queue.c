@@ -37,7 +37,7 @@ static int l_new(lua_State *L) {
     q->capacity = capacity;
     q->serializer = strdup(serializer);
     if (!q->serializer)
-        gtl_fail(L, "out of host memory");
+        gtrun_error(L, "out of host memory");
     return 1;
 }
 
@@ -55,7 +55,7 @@ static int l_push(lua_State *L) {
     gt_message **owner = gt_message_pack(L, 2);
     entry *added = malloc(sizeof *added);
     if (!added)
-        gtl_fail(L, "out of host memory");
+        gtrun_error(L, "out of host memory");
     pthread_mutex_lock(&gt_shared_lock);
     while (q->count >= q->capacity && gt_waiting_sleep(&waiting, &q->base))
         continue;
@@ -148,8 +148,8 @@ static int l_count(lua_State *L) {
     return 1;
 }
 
-void gt_open_queues(lua_State *L, gtl_state *state) {
-    gt_shared_new_class(L, state, &queue_kind,
+void gt_open_queues(lua_State *L) {
+    gt_shared_new_class(L, &queue_kind,
                         (luaL_Reg[]){{"push", l_push},
                                      {"pop", l_pop},
                                      {"close", l_close},
@@ -158,5 +158,5 @@ void gt_open_queues(lua_State *L, gtl_state *state) {
                                      {"serializer", l_serializer},
                                      {0}});
     lua_setfield(L, -2, "queue_class");
-    gtl_set_functions(L, -1, state, (luaL_Reg[]){{"new_queue", l_new}, {0}});
+    luaL_setfuncs(L, (luaL_Reg[]){{"new_queue", l_new}, {0}}, 0);
 }

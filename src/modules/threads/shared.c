@@ -18,6 +18,14 @@ static const char handle_mark = 0;
 pthread_mutex_t gt_shared_lock = PTHREAD_MUTEX_INITIALIZER;
 gt_shared *gt_shared_all;
 
+void gt_shared_init_condition(gt_shared *object) {
+    pthread_condattr_t steady;
+    pthread_condattr_init(&steady);
+    pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
+    pthread_cond_init(&object->changed, &steady);
+    pthread_condattr_destroy(&steady);
+}
+
 void gt_shared_retain(gt_shared *object) {
     pthread_mutex_lock(&gt_shared_lock);
     object->references++;
@@ -42,7 +50,7 @@ void gt_shared_release(gt_shared *object) {
 }
 
 static handle *push_handle(lua_State *L, const gt_shared_kind *kind) {
-    handle *box = lua_newuserdatauv(L, sizeof *box, 0);
+    handle *box = gtl_push_finalised(L, sizeof *box);
     *box = (handle){&handle_mark, NULL};
     luaL_setmetatable(L, kind->name);
     return box;
@@ -53,12 +61,8 @@ void *gt_shared_push_new(lua_State *L, const gt_shared_kind *kind) {
     handle *box = push_handle(L, kind);
     gt_shared *object = calloc(1, kind->size);
     if (!object)
-        gtl_fail(L, "out of host memory");
-    pthread_condattr_t steady;
-    pthread_condattr_init(&steady);
-    pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
-    pthread_cond_init(&object->changed, &steady);
-    pthread_condattr_destroy(&steady);
+        gtrun_error(L, "out of host memory");
+    gt_shared_init_condition(object);
     object->kind = kind;
     object->references = 1;
     pthread_mutex_lock(&gt_shared_lock);
@@ -81,7 +85,10 @@ int gt_shared_construct(lua_State *L, const gt_shared_kind *kind) {
         gt_shared_push_new(L, kind);
         return 1;
     }
-    int64_t id = gtl_check_whole(L, 1, kind->name);
+    if (!lua_isnumber(L, 1))
+        gtrun_error(L, "%s: expected an id as argument 1, got %s", kind->name,
+                    gtl_push_description(L, 1));
+    lua_Integer id = lua_tointeger(L, 1);
     handle *box = push_handle(L, kind);
     pthread_mutex_lock(&gt_shared_lock);
     for (gt_shared *object = gt_shared_all; object && !box->object; object = object->next) {
@@ -92,8 +99,8 @@ int gt_shared_construct(lua_State *L, const gt_shared_kind *kind) {
     }
     pthread_mutex_unlock(&gt_shared_lock);
     if (!box->object)
-        gtl_fail(L, "%s: none has the id %" PRId64 "; it may have been freed or collected",
-                 kind->name, id);
+        gtrun_error(L, "%s: none has the id %lld; it may have been freed or collected", kind->name,
+                    id);
     return 1;
 }
 
@@ -105,10 +112,10 @@ static handle *to_handle(lua_State *L, int index) {
 void *gt_shared_check(lua_State *L, int index, const gt_shared_kind *kind) {
     const handle *box = to_handle(L, index);
     if (box && !box->object)
-        gtl_fail(L, "threads: %s was used after free()", gtl_describe(L, index).text);
+        gtrun_error(L, "threads: %s was used after free()", gtl_push_description(L, index));
     if (!box || (kind && box->object->kind != kind))
-        gtl_fail(L, "threads: expected a %s as argument %d, got %s",
-                 kind ? kind->name : "shared object", index, gtl_describe(L, index).text);
+        gtrun_error(L, "threads: expected a %s as argument %d, got %s",
+                    kind ? kind->name : "shared object", index, gtl_push_description(L, index));
     return box->object;
 }
 
@@ -132,16 +139,14 @@ static int l_is_shared(lua_State *L) {
     return 1;
 }
 
-void gt_shared_new_class(lua_State *L, gtl_state *state, const gt_shared_kind *kind,
-                         const luaL_Reg *methods) {
+void gt_shared_new_class(lua_State *L, const gt_shared_kind *kind, const luaL_Reg *methods) {
     luaL_newmetatable(L, kind->name);
     lua_pushstring(L, kind->name);
     lua_setfield(L, -2, "__typename");
     lua_pushvalue(L, -1);
     lua_setfield(L, -2, "__index");
-    gtl_set_functions(L, -1, state,
-                      (luaL_Reg[]){{"id", l_id}, {"free", l_free}, {"__gc", l_free}, {0}});
-    gtl_set_functions(L, -1, state, methods);
+    luaL_setfuncs(L, (luaL_Reg[]){{"id", l_id}, {"free", l_free}, {"__gc", l_free}, {0}}, 0);
+    luaL_setfuncs(L, methods, 0);
 }
 
 /* gtrun and the stock interpreter both answer Ctrl-C with a hook on the very next instruction. */
@@ -150,9 +155,18 @@ static bool is_interrupted(lua_State *L) {
     return L && (lua_gethookmask(L) & mask) == mask && lua_gethookcount(L) == 1;
 }
 
+double gt_waiting_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
 gt_waiting gt_waiting_start(lua_State *L, int index) {
     double seconds = lua_isnoneornil(L, index) ? INFINITY : luaL_checknumber(L, index);
-    return (gt_waiting){gtl_get_state(L)->main_thread, gt_now() + seconds, GT_WAITING};
+    lua_rawgeti(L, LUA_REGISTRYINDEX, LUA_RIDX_MAINTHREAD);
+    lua_State *main_thread = lua_tothread(L, -1);
+    lua_pop(L, 1);
+    return (gt_waiting){main_thread, gt_waiting_now() + seconds, GT_WAITING};
 }
 
 static gt_wait_outcome disturbance(const gt_waiting *waiting) {
@@ -162,7 +176,7 @@ static gt_wait_outcome disturbance(const gt_waiting *waiting) {
 }
 
 bool gt_waiting_sleep(gt_waiting *waiting, gt_shared *object) {
-    double now = gt_now();
+    double now = gt_waiting_now();
     if (waiting->outcome == GT_WAITING && !(now < waiting->deadline))
         waiting->outcome = GT_TIMED_OUT;
     if (waiting->outcome != GT_WAITING)
@@ -177,21 +191,20 @@ bool gt_waiting_sleep(gt_waiting *waiting, gt_shared *object) {
 
 void gt_waiting_check(lua_State *L, const gt_waiting *waiting) {
     if (waiting->outcome == GT_STOPPED)
-        gtl_fail(L, "the thread was stopped");
+        gtrun_error(L, "the thread was stopped");
     if (waiting->outcome == GT_INTERRUPTED) {
         lua_sethook(waiting->main_thread, NULL, 0, 0);
-        gtl_fail(L, "interrupted");
+        gtrun_error(L, "interrupted");
     }
 }
 
 int luaopen_gtrun_native_threads(lua_State *L) {
-    gtl_state *state = gtl_find_state(L);
-    if (!state)
-        return luaL_error(L, "threads: torch is not loaded");
+    gtrun_open(L);
     lua_newtable(L);
-    gtl_set_functions(L, -1, state, (luaL_Reg[]){{"is_shared", l_is_shared}, {0}});
-    gt_open_locks(L, state);
-    gt_open_queues(L, state);
-    gt_open_threads(L, state);
+    luaL_setfuncs(L, (luaL_Reg[]){{"is_shared", l_is_shared}, {0}}, 0);
+    gt_open_locks(L);
+    gt_open_queues(L);
+    gt_open_boards(L);
+    gt_open_threads(L);
     return 1;
 }

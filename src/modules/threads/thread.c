@@ -1,11 +1,11 @@
 /* Threads, each with a Lua state of its own: starting them, waiting for them and stopping them. */
 #include <lualib.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "modules/threads/threads.h"
-#include "runtime/runtime.h"
 
 enum { STACK_BYTES = 16 << 20 };
 
@@ -21,8 +21,7 @@ typedef struct {
     /* What it takes from its parent. */
     char *path, *cpath, *entry;
     gt_message *arguments;
-    gt_settings settings;
-    int host_devices;
+    gtl_heritage *heritage;
 
     lua_State *_Atomic running; /* while Lua code may be stopped */
     lua_State *state;
@@ -35,12 +34,17 @@ typedef struct {
 static _Thread_local thread *current __attribute__((tls_model("initial-exec")));
 static atomic_bool exiting;
 
+/* Crews whose work has not been seen to end well. While there is one, the process cannot succeed.
+ */
+static atomic_int owing;
+
 static void clear(gt_shared *object) {
     thread *t = (thread *)object;
     free(t->path);
     free(t->cpath);
     free(t->entry);
     free(t->error);
+    free(t->heritage);
     gt_message_free(t->arguments);
 }
 
@@ -74,14 +78,9 @@ static int run_entry(lua_State *L) {
     luaL_openlibs(L);
     set_package_field(L, "path", current->path);
     set_package_field(L, "cpath", current->cpath);
-    luaL_requiref(L, "gtrun.core", luaopen_gtrun_core, false);
-    gtl_state *state = gtl_find_state(L);
-    state->ctx->settings = current->settings;
-    if (current->host_devices)
-        gtl_check(L, state, gt_use_host_devices(state->ctx, current->host_devices));
+    gtl_inherit(L, current->heritage);
     require(L, current->entry);
-    lua_pushlightuserdata(L, state);
-    lua_pushcclosure(L, push_arguments, 1);
+    lua_pushcfunction(L, push_arguments);
     lua_call(L, 0, 1);
     lua_call(L, 1, 0);
     return 0;
@@ -148,7 +147,7 @@ static thread *other_live_thread(gt_shared *object) {
 
 static void stop_all(void) {
     exiting = true;
-    gt_waiting waiting = {.deadline = gt_now() + EXIT_SECONDS};
+    gt_waiting waiting = {.deadline = gt_waiting_now() + EXIT_SECONDS};
     pthread_mutex_lock(&gt_shared_lock);
     for (gt_shared *object = gt_shared_all; object; object = object->next)
         if (other_live_thread(object))
@@ -161,13 +160,43 @@ static void stop_all(void) {
     pthread_mutex_unlock(&gt_shared_lock);
 }
 
-static void stop_all_at_exit(void) { atexit(stop_all); }
+/* A thread that calls os.exit means to cut the others short. */
+static void at_exit(int status, void *unused) {
+    (void)unused;
+    stop_all();
+    if (status == 0 && owing > 0 && !current) {
+        (void)fputs("gtrun: the work of some threads has failed, or was left unfinished\n", stderr);
+        exit(EXIT_FAILURE); /* which glibc allows here; it goes on with the other handlers */
+    }
+}
+
+static void before_fork(void) { pthread_mutex_lock(&gt_shared_lock); }
+static void after_fork_in_parent(void) { pthread_mutex_unlock(&gt_shared_lock); }
+
+/* The other threads are not copied, so whoever waits for one must learn that it is gone. */
+static void after_fork_in_child(void) {
+    owing = 0;
+    for (gt_shared *object = gt_shared_all; object; object = object->next) {
+        gt_shared_init_condition(object);
+        thread *t = other_live_thread(object);
+        if (t) {
+            t->finished = true;
+            t->error = strdup("the process was forked, and threads stay with the parent");
+        }
+    }
+    pthread_mutex_unlock(&gt_shared_lock);
+}
+
+static void watch_process(void) {
+    on_exit(at_exit, NULL);
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+}
 
 /* ---- In the parent ---- */
 
 static int start(thread *t) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, stop_all_at_exit);
+    pthread_once(&once, watch_process);
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
@@ -186,22 +215,20 @@ static int l_start(lua_State *L) {
     const char *path = luaL_checkstring(L, 1), *cpath = luaL_checkstring(L, 2);
     const char *entry = luaL_checkstring(L, 3);
     gt_message **arguments = gt_message_pack(L, 4);
-    const gt_context *ctx = gtl_context(L);
     thread *t = gt_shared_push_new(L, &thread_kind);
     t->arguments = *arguments;
     *arguments = NULL;
-    t->settings = ctx->settings;
-    t->host_devices = ctx->host_devices;
+    t->heritage = gtl_copy_heritage(L);
     t->path = strdup(path);
     t->cpath = strdup(cpath);
     t->entry = strdup(entry);
     t->state = t->path && t->cpath && t->entry ? luaL_newstate() : NULL;
     if (!t->state)
-        gtl_fail(L, "out of host memory");
+        gtrun_error(L, "out of host memory");
     int error = start(t);
     if (error) {
         lua_close(t->state);
-        gtl_fail(L, "threads: cannot start a thread: %s", strerror(error));
+        gtrun_error(L, "threads: cannot start a thread: %s", strerror(error));
     }
     return 1;
 }
@@ -230,9 +257,14 @@ static int l_stop(lua_State *L) {
     return 0;
 }
 
-void gt_open_threads(lua_State *L, gtl_state *state) {
-    gt_shared_new_class(L, state, &thread_kind,
-                        (luaL_Reg[]){{"join", l_join}, {"stop", l_stop}, {0}});
+/* (1 or -1) */
+static int l_owe(lua_State *L) {
+    owing += (int)luaL_checkinteger(L, 1);
+    return 0;
+}
+
+void gt_open_threads(lua_State *L) {
+    gt_shared_new_class(L, &thread_kind, (luaL_Reg[]){{"join", l_join}, {"stop", l_stop}, {0}});
     lua_pop(L, 1);
-    gtl_set_functions(L, -1, state, (luaL_Reg[]){{"start", l_start}, {0}});
+    luaL_setfuncs(L, (luaL_Reg[]){{"start", l_start}, {"owe", l_owe}, {0}}, 0);
 }

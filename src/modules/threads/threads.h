@@ -3,9 +3,12 @@
 #ifndef GT_MODULES_THREADS_H
 #define GT_MODULES_THREADS_H
 
+#include <lauxlib.h>
 #include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
 
-#include "bind/bind.h"
+#include "bind/bundled.h"
 
 /* ---- Shared objects (shared.c) ---- */
 
@@ -17,8 +20,8 @@ typedef struct {
     void (*clear)(gt_shared *object); /* may be NULL */
 } gt_shared_kind;
 
-/* The first member of a mutex, a condition, a queue or a thread. One lock guards them all, and is
- * never held across a call into Lua. */
+/* The first member of a mutex, a condition, a queue, a board or a thread. One lock guards them all,
+ * and is never held across a call into Lua. */
 struct gt_shared {
     const gt_shared_kind *kind;
     lua_Integer id;
@@ -30,6 +33,7 @@ struct gt_shared {
 extern pthread_mutex_t gt_shared_lock;
 extern gt_shared *gt_shared_all;
 
+void gt_shared_init_condition(gt_shared *object);
 void gt_shared_retain(gt_shared *object);
 void gt_shared_release(gt_shared *object);
 
@@ -42,8 +46,7 @@ int gt_shared_construct(lua_State *L, const gt_shared_kind *kind);
 void *gt_shared_check(lua_State *L, int index, const gt_shared_kind *kind);
 
 /* Makes the Lua class, with `id`, `free` and `methods`, and leaves it on the stack. */
-void gt_shared_new_class(lua_State *L, gtl_state *state, const gt_shared_kind *kind,
-                         const luaL_Reg *methods);
+void gt_shared_new_class(lua_State *L, const gt_shared_kind *kind, const luaL_Reg *methods);
 
 /* ---- Waiting (shared.c) ---- */
 
@@ -54,6 +57,8 @@ typedef struct {
     double deadline;
     gt_wait_outcome outcome;
 } gt_waiting;
+
+double gt_waiting_now(void); /* seconds on the clock of deadlines */
 
 /* A wait of as many seconds as the argument at `index` says; endless if that is nil. */
 gt_waiting gt_waiting_start(lua_State *L, int index);
@@ -73,16 +78,15 @@ gt_message **gt_message_pack(lua_State *L, int index);
 gt_message **gt_message_push_owner(lua_State *L);                /* the same object, still empty */
 void gt_message_unpack(lua_State *L, const gt_message *message); /* pushes the list */
 void gt_message_add_strings(lua_State *L, const gt_message *message); /* to the list on top */
-void gt_message_free(gt_message *message);                            /* takes NULL */
-
-/* Before another thread is let go on: finishes this one's work on the Cuda storages they share. */
-void gt_hand_off(lua_State *L);
+gt_message *gt_message_retain(gt_message *message); /* it then takes one more to free it */
+void gt_message_free(gt_message *message);          /* takes NULL */
 
 /* ---- Each file's share of the module, whose table is on top of the stack ---- */
 
-void gt_open_locks(lua_State *L, gtl_state *state);
-void gt_open_queues(lua_State *L, gtl_state *state);
-void gt_open_threads(lua_State *L, gtl_state *state);
+void gt_open_locks(lua_State *L);
+void gt_open_queues(lua_State *L);
+void gt_open_boards(lua_State *L);
+void gt_open_threads(lua_State *L);
 
 void gt_unlock_held(void); /* the mutexes that the calling thread has locked */
 bool gt_thread_is_stopping(void);
