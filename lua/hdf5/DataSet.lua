@@ -110,9 +110,10 @@ function DataSet:getTensorFactory()
   return torch[shapeOf(self).kind .. "Tensor"].new
 end
 
----Adds rows after the last.
----@param tensor torch.Tensor contiguous, on the CPU
-function DataSet:extend(tensor)
+---Raises unless a tensor's rows can follow the last.
+---@param tensor torch.Tensor
+---@return hdf5.Shape shape of the dataset
+function DataSet:checkRows(tensor)
   local store, shape = self.file.store, shapeOf(self)
   local element, size = array.describe(tensor)
   if not shape.growable then
@@ -121,6 +122,13 @@ function DataSet:extend(tensor)
     local message = "cannot append %s to %s, a %s torch.%sTensor"
     store:fail(message, errors.describe(tensor), self.path, concat(shape, "x"), shape.kind)
   end
+  return shape
+end
+
+---Adds rows after the last, as part of a change to the file.
+---@param tensor torch.Tensor contiguous, on the CPU
+function DataSet:extend(tensor)
+  local store, shape = self.file.store, self:checkRows(tensor)
   local start = torch.LongStorage(#shape):fill(0):totable()
   start[1] = shape[1]
   store:checked("write", self.path, native.write(store:find(self.path), start, tensor))

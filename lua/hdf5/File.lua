@@ -43,14 +43,29 @@ function File:filename()
   return self.location
 end
 
+---Closes the file. One that was opened with "w" replaces the old file now, unless a write has failed.
 function File:close()
   self.store:close()
 end
-File.__close = File.close
+
+---Replaces the old file now, as closing would, and stays open. Later writes go straight to it.
+function File:flush()
+  self.store:publish()
+end
+
+---@param problem any the error that ends the variable's scope
+function File:__close(problem)
+  if problem == nil then
+    self.store:close()
+  else
+    self.store:abandon()
+  end
+end
 
 ---A file travels to another thread by name, and is opened again there.
 ---@param archive torch.File
 function File:__write(archive)
+  self.store:publish()
   archive:writeObject({ self.location, self.store.writable and "r+" or "r" })
 end
 

@@ -122,20 +122,23 @@ local function put(self, appending, path, data, options)
     elseif not kind and dim > 0 and options.chunk and #options.chunk ~= dim then
       local message = "cannot take %s at %s in chunks of %s"
       store:fail(message, errors.describe(item.tensor), item.path, concat(options.chunk, "x"))
+    elseif kind and dim > 0 then
+      hdf5.HDF5DataSet(self.file, item.path):checkRows(item.tensor)
     end
   end
-  for _, item in ipairs(items) do
-    local tensor = item.tensor
-    tensor = tensor and tensor:type("torch." .. array.describe(tensor).kind .. "Tensor")
-    if not tensor then
-      store:group(item.path)
-    elseif not (appending and store:find(item.path)) then
-      create(store, item.path, tensor:contiguous(), options)
-    elseif tensor:dim() > 0 then
-      hdf5.HDF5DataSet(self.file, item.path):extend(tensor:contiguous())
+  store:commit(items[1].path, function()
+    for _, item in ipairs(items) do
+      local tensor = item.tensor
+      tensor = tensor and tensor:type("torch." .. array.describe(tensor).kind .. "Tensor")
+      if not tensor then
+        store:group(item.path)
+      elseif not (appending and store:find(item.path)) then
+        create(store, item.path, tensor:contiguous(), options)
+      elseif tensor:dim() > 0 then
+        hdf5.HDF5DataSet(self.file, item.path):extend(tensor:contiguous())
+      end
     end
-  end
-  store:flush()
+  end)
 end
 
 ---Stores a tensor, or a table of tensors and tables, where there is nothing yet.

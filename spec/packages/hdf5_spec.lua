@@ -124,6 +124,97 @@ describe("hdf5", function()
     refuses("expected the mode r, r+, a, w or w-, got x", hdf5.open, name, "x")
   end)
 
+  describe("leaves what was there", function()
+    local function contents()
+      local file <close> = hdf5.open(name, "r")
+      local found = {}
+      for key, tensor in pairs(file:all()) do
+        found[key] = tensor:sum()
+      end
+      return found
+    end
+
+    -- Writes beyond 100 blocks fail, or with `fatal` kill the process.
+    local function run(code, fatal)
+      code = ("local hdf5, name = require('hdf5'), %q %s"):format(name, code)
+      local limit = (fatal and "" or "trap '' XFSZ; ") .. "ulimit -c 0; ulimit -f 100; exec"
+      return support.gtrun("-e " .. support.quote(code), limit)
+    end
+
+    before_each(function()
+      local file <close> = hdf5.open(name, "w")
+      file:write("old", torch.ones(5), hdf5.DataSetOptions():setChunked(1000):setDeflate())
+    end)
+
+    it("when a write fails, and goes on", function()
+      local output, status = run([[
+        local file, other = hdf5.open(name), hdf5.open(name)
+        print(pcall(file.write, file, "/", { a = torch.ones(1), b = torch.rand(1e5) }))
+        print(pcall(file.append, file, "old", torch.rand(1e5)))
+        file:append("old", torch.ones(2))
+      ]])
+      assert.matches("cannot write /: File too large.*cannot write /old: File too large", output)
+      assert.same({ 0, { old = 7 } }, { status, contents() })
+    end)
+
+    it("when the process dies in a write", function()
+      run("hdf5.open(name):append('old', torch.rand(1e5))", true)
+      assert.same({ old = 5 }, contents())
+      run("hdf5.open(name):append('old', torch.ones(1))")
+      assert.same({ old = 6 }, contents())
+    end)
+
+    it("or else what was to come, when it dies while changing old bytes", function()
+      local before = files.read(name)
+      run("hdf5.open(name):append('old', torch.ones(3))")
+      local after = files.read(name)
+      local journal = string.pack("I8s8", 0, after:sub(1, #before))
+      local halfWay = after:sub(1, 100) .. before:sub(101) .. after:sub(#before + 1)
+      files.write(
+        name,
+        halfWay .. journal .. string.pack("I8c24", #journal, "gtrun HDF5 journal 1")
+      )
+      assert.same({ old = 8 }, contents())
+      hdf5.open(name, "r+"):close()
+      assert.equal(after, files.read(name))
+    end)
+
+    it("until a new file is complete", function()
+      local start = "local file = hdf5.open(name, 'w') file:write('new', torch.ones(2)) "
+      for _, code in ipairs({
+        "os.execute('kill -9 $PPID')",
+        "error('early')",
+        "do local _ <close> = file error('early') end",
+        "pcall(file.write, file, 'large', torch.rand(1e5)) file:close()",
+      }) do
+        assert.not_equal(0, select(2, run(start .. code)))
+        assert.same({ old = 5 }, contents())
+      end
+      assert.same({ name }, require("pl.dir").getfiles(folder))
+    end)
+
+    for _, code in ipairs({
+      "",
+      "os.exit()",
+      "file = nil collectgarbage() os.exit(1)",
+      "file:flush() error('late')",
+      "assert(hdf5.open(name, 'r'):all().new) error('late')",
+    }) do
+      it("only until a file that is never closed is wanted: " .. code, function()
+        run("local file = hdf5.open(name, 'w') file:write('new', torch.ones(2)) " .. code)
+        assert.same({ new = 2 }, contents())
+      end)
+    end
+  end)
+
+  it("reads and extends h5py's lzf, and names a filter that it lacks", function()
+    files.copy((SAMPLE:gsub("h5py%.h5$", "filters.h5")), name)
+    local file <close> = hdf5.open(name)
+    file:append("lzf", torch.IntTensor({ 1000 % 37 }))
+    assert.all_close(torch.range(0, 1000):fmod(37), file:read("lzf"):all())
+    refuses("has /zstd compressed with filter 32015", file.all, file)
+  end)
+
   it("is opened again by whoever gets it serialised", function()
     local file <close> = hdf5.open(SAMPLE, "r")
     local copies = torch.deserialize(torch.serialize({ file:read("numbers"), file:read("packed") }))

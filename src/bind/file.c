@@ -1,6 +1,7 @@
 /* core.files: opening files and their methods, from which lua/torch/File.lua makes the classes. */
 #include "bind/file.h"
 
+#include <limits.h>
 #include <string.h>
 
 #include "io/replace.h"
@@ -81,7 +82,15 @@ static int open_named(lua_State *L, gt_status (*open)(gt_context *, gt_stream *,
 
 static int l_open_disk(lua_State *L) { return open_named(L, gt_stream_open_file); }
 static int l_open_pipe(lua_State *L) { return open_named(L, gt_stream_open_command); }
-static int l_open_replacement(lua_State *L) { return open_named(L, gt_replace_begin); }
+
+/* Also gives the name of its draft. */
+static int l_open_replacement(lua_State *L) {
+    open_named(L, gt_replace_begin);
+    char draft[PATH_MAX];
+    gt_replace_draft_name(&((gtl_file *)lua_touserdata(L, -1))->stream, draft, sizeof draft);
+    lua_pushstring(L, draft);
+    return 2;
+}
 
 /* A fifth argument says that no zero byte follows the data. */
 static int l_open_memory(lua_State *L) {

@@ -85,6 +85,12 @@ gt_status gt_replace_begin(gt_context *ctx, gt_stream *s, const char *name) {
     return GT_OK;
 }
 
+void gt_replace_draft_name(const gt_stream *s, char *out, size_t room) {
+    path unnamed = descriptor_name(fileno(s->file));
+    strncpy(out, s->draft ? s->draft : s->target ? unnamed.text : s->name, room - 1);
+    out[room - 1] = 0;
+}
+
 static bool name_draft(gt_stream *s) {
     char *draft = strdup(draft_name(s->target).text);
     if (draft && linkat(AT_FDCWD, descriptor_name(fileno(s->file)).text, AT_FDCWD, draft,

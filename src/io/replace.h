@@ -8,6 +8,9 @@
  * draft. A device or a pipe cannot be replaced, and is written to directly. */
 gt_status gt_replace_begin(gt_context *ctx, gt_stream *s, const char *name);
 
+/* A name by which other code can open the draft and write to it, until the stream is closed. */
+void gt_replace_draft_name(const gt_stream *s, char *out, size_t room);
+
 /* Syncs the draft to disk, closes it and renames it to the target. Refuses if any write failed. */
 gt_status gt_replace_commit(gt_context *ctx, gt_stream *s);
 

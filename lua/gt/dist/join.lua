@@ -53,7 +53,7 @@ local function startMpi(launched, timeout)
   world.mpi, world.rank, world.size = mpi, place.rank, place.size
   if not getenv("OMP_NUM_THREADS") then -- or each rank would take every core
     torch.setnumthreads(
-      math.max(1, math.min(torch.getnumthreads(), place.cores // place.localSize))
+      math.max(1, math.min(torch.getnumthreads(), torch.getnumcores() // place.sharers))
     )
   end
   return { machine = place.machine, localRank = place.localRank, localSize = place.localSize }
@@ -157,12 +157,31 @@ local function startNccl(seats, insist)
     world.mpi.watch(nccl.progress)
   end
   local place = require("gtrun.core").classes["torch.CudaTensor"].new(1)
-  nccl.init(
-    collectives.exchange(world.rank == 1 and nccl.new_id())[1],
-    world.rank,
-    world.size,
-    place
-  )
+  local id = collectives.exchange(world.rank == 1 and nccl.new_id())[1]
+  local ok, problem = pcall(nccl.init, id, world.rank, world.size, place)
+  for rank, failure in ipairs(collectives.exchange(not ok and tostring(problem))) do
+    if failure then
+      -- NCCL looks its peers' GPUs up, and fails if a control group hides them.
+      local alone = seats[rank].visible == 1 and seats[rank].localSize > 1
+      local why = failure
+        .. (
+          alone
+            and "; it sees only its own GPU, so try srun's --gpus-per-node in place of --gpus-per-task"
+          or ""
+        )
+      if insist then
+        errors.raise("init: rank %d cannot use NCCL: %s", rank, why)
+      elseif world.rank == rank then
+        errors.warnOnce(
+          "no NCCL",
+          "Cuda tensors will go through the host, as rank %d cannot use NCCL: %s",
+          rank,
+          why
+        )
+      end
+      return
+    end
+  end
   world.nccl, world.device = nccl, place:getDevice()
 end
 

@@ -7,8 +7,11 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "driver.h"
 #include "elements.h"
+#include "filters.h"
 
 static const char HANDLE[] = "hdf5 handle";
 static pthread_mutex_t library_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -107,6 +110,15 @@ static extent extent_of(const gt_tensor *t) {
     return size;
 }
 
+static void commit(visit *call, hid_t file) {
+    if (checked(call, H5Fflush(file, H5F_SCOPE_LOCAL)) < 0)
+        return;
+    int error = gt_hdf5_commit(file);
+    call->failed = error != 0;
+    if (error)
+        (void)snprintf(call->reason, sizeof call->reason, "error message = '%s'", strerror(error));
+}
+
 /* open(name, "r" | "r+" | "w" | "w-") -> file */
 static int l_open(lua_State *L) {
     static const char *const modes[] = {"r", "r+", "w", "w-", NULL};
@@ -114,11 +126,13 @@ static int l_open(lua_State *L) {
     int mode = luaL_checkoption(L, 2, NULL, modes);
     hid_t *file = push_handle(L);
     visit call = enter();
+    hid_t access = hold(&call, gt_hdf5_access());
     if (mode < 2)
-        *file = H5Fopen(name, mode == 0 ? H5F_ACC_RDONLY : H5F_ACC_RDWR, H5P_DEFAULT);
+        *file = H5Fopen(name, mode == 0 ? H5F_ACC_RDONLY : H5F_ACC_RDWR, access);
     else
-        *file = H5Fcreate(name, mode == 2 ? H5F_ACC_TRUNC : H5F_ACC_EXCL, H5P_DEFAULT, H5P_DEFAULT);
-    checked(&call, *file);
+        *file = H5Fcreate(name, mode == 2 ? H5F_ACC_TRUNC : H5F_ACC_EXCL, H5P_DEFAULT, access);
+    if (checked(&call, *file) >= 0 && mode > 0)
+        commit(&call, *file);
     return finish(L, &call);
 }
 
@@ -132,12 +146,21 @@ static int l_close(lua_State *L) {
     return finish(L, &call);
 }
 
-/* flush(file) -> file */
-static int l_flush(lua_State *L) {
+/* commit(file) -> file. Until then its changes may be undone, and a crash undoes them. */
+static int l_commit(lua_State *L) {
     hid_t file = check_handle(L, 1);
     visit call = enter();
-    checked(&call, H5Fflush(file, H5F_SCOPE_LOCAL));
+    commit(&call, file);
     return finish(L, &call);
+}
+
+/* roll_back(file): undoes its changes. It must then be closed. */
+static int l_roll_back(lua_State *L) {
+    hid_t file = check_handle(L, 1);
+    visit call = enter();
+    gt_hdf5_roll_back(file);
+    leave(&call);
+    return 0;
 }
 
 /* child(group, name) -> handle, "group" | "dataset" | "type"; or false if it has no such member */
@@ -251,13 +274,14 @@ static int l_read(lua_State *L) {
     hid_t type = raw ? H5T_NATIVE_UINT64 : hold(&call, gt_hdf5_memory_type(gtrun_type(t)));
     hid_t memory = hold(&call, H5Screate_simple(size.dim, size.at, NULL));
     hid_t block = select_block(&call, dataset, &start, &size);
-    if (!call.failed)
-        checked(&call, H5Dread(dataset, type, memory, block, H5P_DEFAULT, data));
+    if (!call.failed &&
+        checked(&call, H5Dread(dataset, type, memory, block, H5P_DEFAULT, data)) < 0)
+        gt_hdf5_lacks_filter(hold(&call, H5Dget_create_plist(dataset)), call.reason,
+                             sizeof call.reason);
     return finish(L, &call);
 }
 
-/* write(dataset, start, tensor) -> tensor. The dataset grows if the block ends beyond it, and
- * shrinks again if the write then fails. */
+/* write(dataset, start, tensor) -> tensor. The dataset grows if the block ends beyond it. */
 static int l_write(lua_State *L) {
     hid_t dataset = check_handle(L, 1);
     const gt_tensor *t = check_dense(L, 3);
@@ -267,16 +291,13 @@ static int l_write(lua_State *L) {
     checked(&call, H5Sget_simple_extent_dims(hold(&call, H5Dget_space(dataset)), before.at, NULL));
     extent after = before;
     after.at[0] = start.at[0] + size.at[0];
-    bool grows = !call.failed && after.at[0] > before.at[0];
-    if (grows)
+    if (!call.failed && after.at[0] > before.at[0])
         checked(&call, H5Dset_extent(dataset, after.at));
     hid_t type = hold(&call, gt_hdf5_memory_type(gtrun_type(t)));
     hid_t memory = hold(&call, H5Screate_simple(size.dim, size.at, NULL));
     hid_t block = select_block(&call, dataset, &start, &size);
     if (!call.failed)
         checked(&call, H5Dwrite(dataset, type, memory, block, H5P_DEFAULT, data));
-    if (call.failed && grows)
-        H5Dset_extent(dataset, before.at);
     return finish(L, &call);
 }
 
@@ -320,7 +341,8 @@ int luaopen_gtrun_native_hdf5(lua_State *L) {
     static const luaL_Reg functions[] = {
         {"open", l_open},
         {"close", l_close},
-        {"flush", l_flush},
+        {"commit", l_commit},
+        {"roll_back", l_roll_back},
         {"child", l_child},
         {"members", l_members},
         {"describe", l_describe},
@@ -331,6 +353,9 @@ int luaopen_gtrun_native_hdf5(lua_State *L) {
         {NULL, NULL},
     };
     gtrun_open(L);
+    visit call = enter();
+    gt_hdf5_add_lzf();
+    leave(&call);
     luaL_newmetatable(L, HANDLE);
     lua_pushcfunction(L, l_close);
     lua_setfield(L, -2, "__gc");

@@ -10,6 +10,9 @@
 /* Collectives that a rank has begun, and that have come to an end. */
 typedef struct {
     _Atomic int64_t begun, ended;
+    /* Any thread may ask why those in flight will never end. NULL if they may. May itself be NULL.
+     */
+    const char *(*failure)(void);
 } gt_progress;
 
 typedef enum { GT_ALL_REDUCE, GT_BROADCAST, GT_ALL_GATHER, GT_REDUCE_SCATTER } gt_collective_kind;

@@ -91,6 +91,38 @@ static void at_exit(int status, void *unused) {
         MPI_Finalize();
 }
 
+/* MPI_Finalize calls this first. A host that owns MPI may call that at any time, and the watching
+ * thread must have made its last call by then. */
+static int on_finalize(MPI_Comm self, int key, void *value, void *extra) {
+    (void)self, (void)key, (void)value, (void)extra;
+    pthread_mutex_lock(&gt_job.lock);
+    gt_job.phase = GT_JOB_OVER;
+    pthread_mutex_unlock(&gt_job.lock);
+    return MPI_SUCCESS;
+}
+
+static void await_finalize(void) {
+    int key;
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_finalize, &key, NULL);
+    MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
+    MPI_Comm_free_keyval(&key);
+}
+
+/* A job has the cores that its launcher or its cpuset allow it, which may be few of the machine's.
+ * Gives the most ranks that may run on any one core of this rank's. */
+static int count_sharers(MPI_Comm machine) {
+    cpu_set_t allowed;
+    bool known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
+    int users[CPU_SETSIZE], most = 1;
+    for (int core = 0; core < CPU_SETSIZE; core++)
+        users[core] = !known || CPU_ISSET(core, &allowed);
+    MPI_Allreduce(MPI_IN_PLACE, users, CPU_SETSIZE, MPI_INT, MPI_SUM, machine);
+    for (int core = 0; core < CPU_SETSIZE; core++)
+        if ((!known || CPU_ISSET(core, &allowed)) && users[core] > most)
+            most = users[core];
+    return most;
+}
+
 static void find_places(void) {
     MPI_Comm machine;
     MPI_Comm_rank(MPI_COMM_WORLD, &gt_job.rank);
@@ -98,6 +130,7 @@ static void find_places(void) {
     MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine);
     MPI_Comm_rank(machine, &gt_job.local_rank);
     MPI_Comm_size(machine, &gt_job.local_size);
+    gt_job.sharers = count_sharers(machine);
     MPI_Comm_free(&machine);
     MPI_Comm_dup(MPI_COMM_WORLD, &gt_job.data);
     MPI_Comm_dup(MPI_COMM_WORLD, &gt_job.meetings);
@@ -121,6 +154,7 @@ const char *gt_job_start(double timeout) {
     if (owns_mpi)
         MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &threading);
     find_places();
+    await_finalize();
     gt_job.greetings = calloc((size_t)gt_job.size, sizeof *gt_job.greetings);
     if (threading < MPI_THREAD_SERIALIZED || !gt_job.greetings || on_exit(at_exit, NULL) != 0) {
         gt_job.phase = GT_JOB_OVER;

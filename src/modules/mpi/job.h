@@ -18,6 +18,7 @@ typedef struct {
     pthread_mutex_t lock; /* held around every call of MPI */
     _Atomic enum { GT_JOB_NEW, GT_JOB_STARTING, GT_JOB_RUNNING, GT_JOB_ENDING, GT_JOB_OVER } phase;
     int rank, size, local_rank, local_size;
+    int sharers; /* ranks that may run on its cores, itself included */
     double timeout;
     MPI_Comm data, meetings, roll;
     gt_greeting *greetings; /* of the last meeting, by rank */

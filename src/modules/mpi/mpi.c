@@ -32,7 +32,7 @@ static int l_init(lua_State *L) {
     set_integer(L, "size", gt_job.size);
     set_integer(L, "localRank", gt_job.local_rank + 1);
     set_integer(L, "localSize", gt_job.local_size);
-    set_integer(L, "cores", sysconf(_SC_NPROCESSORS_ONLN));
+    set_integer(L, "sharers", gt_job.sharers);
     lua_pushstring(L, machine);
     lua_setfield(L, -2, "machine");
     return 1;
@@ -114,8 +114,10 @@ static int l_start(lua_State *L) {
 
 static int l_wait(lua_State *L) {
     MPI_Request *request = luaL_checkudata(L, 1, request_class);
-    if (*request != MPI_REQUEST_NULL)
-        gt_job_wait(request, false);
+    if (*request == MPI_REQUEST_NULL)
+        return 0;
+    check_running(L);
+    gt_job_wait(request, false);
     return 0;
 }
 

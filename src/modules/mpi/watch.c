@@ -191,6 +191,13 @@ static double look(double stalled) {
     if (!peers && !(peers = calloc((size_t)gt_job.size, sizeof *peers)))
         gt_job_abort(1, "rank %d is out of memory", gt_job.rank + 1);
     serve();
+    const gt_progress *device = gt_job.device;
+    const char *failure = device && device->failure && gt_job.phase == GT_JOB_RUNNING && !explained
+                              ? device->failure()
+                              : NULL;
+    if (failure)
+        gt_job_abort(1, "rank %d of %d has lost a collective: %s", gt_job.rank + 1, gt_job.size,
+                     failure);
     if (!own_answer().waiting)
         return 0;
     if (stalled <= gt_job.timeout)

@@ -4,6 +4,8 @@
  * communicator lasts as long as the process, like MPI's: destroying it would make a rank that has
  * failed wait for the others. */
 #include <nccl.h>
+#include <stdbool.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "modules/mpi/collective.h"
@@ -13,9 +15,23 @@ static struct {
     cudaStream_t stream;
     cudaEvent_t ready, finished;
     int rank, size, device; /* the rank from 0 */
+    atomic_bool running;
 } group;
 
-static gt_progress progress;
+/* An error of the network or of a peer comes only to whoever asks; the collective just never ends.
+ */
+static const char *failure(void) {
+    static _Thread_local char text[600];
+    ncclResult_t result = ncclSuccess;
+    if (!group.running || ncclCommGetAsyncError(group.comm, &result) != ncclSuccess ||
+        result == ncclSuccess || result == ncclInProgress)
+        return NULL;
+    (void)snprintf(text, sizeof text, "NCCL failed: %s. %s (NCCL_DEBUG=WARN says more)",
+                   ncclGetErrorString(result), ncclGetLastError(group.comm));
+    return text;
+}
+
+static gt_progress progress = {.failure = failure};
 
 static void check_cuda(lua_State *L, cudaError_t error) {
     if (error != cudaSuccess)
@@ -61,6 +77,7 @@ static int l_init(lua_State *L) {
     group.rank = rank;
     group.size = size;
     group.device = gtrun_device(place);
+    group.running = true;
     return 0;
 }
 
@@ -103,7 +120,9 @@ static int l_start(lua_State *L) {
     check_cuda(L, cudaEventRecord(group.ready, gtrun_stream(L, c.result)));
     check_cuda(L, cudaStreamWaitEvent(group.stream, group.ready, 0));
     progress.begun++;
-    check_nccl(L, launch(&c, result, source));
+    ncclResult_t launched = launch(&c, result, source);
+    progress.ended += launched != ncclSuccess;
+    check_nccl(L, launched);
     check_cuda(L, cudaEventRecord(group.finished, group.stream));
     check_cuda(L, cudaLaunchHostFunc(group.stream, note_end, NULL));
     return 0;
