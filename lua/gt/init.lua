@@ -68,6 +68,7 @@ local LAZY = {
   data = "gt.data",
   dist = "gt.dist",
   dlpack = "gt.dlpack",
+  grad = "gt.grad",
   io = "gt.io",
   kernel = "gt.kernel",
   log = "gt.log",
@@ -78,6 +79,19 @@ local LAZY = {
   schedule = "gt.schedule",
   shareBuffers = "gt.shareBuffers",
 }
+lazy.all("gt.grad.control", "detach flatten recompute trace withGradient", LAZY)
+lazy.all("gt.functions.einsum", "einsum", LAZY)
+lazy.all(
+  "gt.functions.tensors",
+  "argmax argmin isnan logSoftmax logsumexp matmul softmax stack unsqueeze where",
+  LAZY
+)
+lazy.all(
+  "gt.functions.layers",
+  [[ attention avgPool2d batchNorm conv1d conv2d convTranspose2d crossEntropy dropout gelu groupNorm
+    layerNorm leakyRelu linear maxPool2d relu rmsNorm silu softplus ]],
+  LAZY
+)
 
 _G.gt = gt
 return lazy.install(fields.strictAll("", gt), LAZY)

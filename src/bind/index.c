@@ -18,7 +18,12 @@ static gt_status gather(gtl_call *c) {
 }
 
 static gt_status scatter(gtl_call *c) {
-    return gt_scatter(c->ctx, c->t[0], c->n[0], c->t[1], c->variant ? c->t[2] : NULL, c->k[0]);
+    return gt_scatter(c->ctx, c->t[0], c->n[0], c->t[1], c->variant ? c->t[2] : NULL, false,
+                      c->k[0]);
+}
+
+static gt_status scatter_add(gtl_call *c) {
+    return gt_scatter(c->ctx, c->t[0], c->n[0], c->t[1], c->t[2], true, gt_whole(1));
 }
 
 /* Here -1 is a valid dimension, and means the last. */
@@ -64,6 +69,7 @@ static const gtl_binding bindings[] = {
     {"gather", "r T d T", gather, 0},
     {"scatter", "W d T T", scatter, 1},
     {"scatter", "W d T n", scatter, 0},
+    {"nn.scatter_add", "W d T T", scatter_add, 0},
     {"cat", "r T T i=-1", cat_two, 0},
     {"cat", "r t i=-1", cat_list, 0},
 };

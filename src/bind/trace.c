@@ -6,8 +6,8 @@
 
 void gtl_fail_expired(lua_State *L, const char *op) {
     gtl_fail(L,
-             "%s: this tensor was traced by a call of gt.grad or gt.trace that has returned; "
-             "return it from the function, or keep gt.detach() of it",
+             "%s: this tensor was traced by a call of gt.grad or gt.trace, and is used outside it; "
+             "return it from the function, or pass it as an argument",
              op);
 }
 
@@ -86,6 +86,8 @@ static int call_function(lua_State *L, gtl_trace_mode mode) {
 static int l_traced(lua_State *L) { return call_function(L, GTL_TRACE_ON); }
 static int l_paused(lua_State *L) { return call_function(L, GTL_TRACE_PAUSED); }
 
+static int l_untraced(lua_State *L) { return call_function(L, GTL_TRACE_OFF); }
+
 static int l_is_on(lua_State *L) {
     lua_pushboolean(L, gtl_is_tracing(L));
     return 1;
@@ -123,10 +125,14 @@ static int l_is_number(lua_State *L) {
 
 static int l_claim(lua_State *L) {
     gt_tensor *t = gtl_to_tensor(L, 1);
-    const gt_tensor *like = gtl_check_tensor(L, 2, "trace");
+    const gt_tensor *beside = gtl_check_tensor(L, 2, "trace");
+    const gt_tensor *like = lua_isnoneornil(L, 4) ? beside : gtl_check_tensor(L, 4, "trace");
     int64_t label = luaL_checkinteger(L, 3);
-    if (t && t->type == like->type && t->cuda == like->cuda &&
-        (!t->storage || (like->storage && t->storage->device == like->storage->device)))
+    bool elsewhere = t && t->storage && beside->storage && t->cuda == beside->cuda &&
+                     t->storage->device != beside->storage->device;
+    bool roomy =
+        t && t->storage && t->storage->size > gt_tensor_count(t); /* the sizes have fallen */
+    if (t && t->type == like->type && t->cuda == like->cuda && !elsewhere && !roomy)
         lua_settop(L, 1);
     else
         t = gtl_push_tensor(L, gtl_get_state(L), like->type, like->cuda);
@@ -282,6 +288,7 @@ void gtl_open_trace(lua_State *L, const gtl_module *module) {
         {"set_tracer", l_set_tracer},
         {"traced", l_traced},
         {"paused", l_paused},
+        {"untraced", l_untraced},
         {"is_on", l_is_on},
         {"key", l_key},
         {"alias", l_alias},

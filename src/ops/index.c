@@ -105,7 +105,7 @@ gt_status gt_gather(gt_context *ctx, gt_tensor *out, const gt_tensor *source, in
 }
 
 gt_status gt_scatter(gt_context *ctx, const gt_tensor *t, int64_t dim, const gt_tensor *index,
-                     const gt_tensor *source, gt_scalar value) {
+                     const gt_tensor *source, bool add, gt_scalar value) {
     GT_TEMPORARY(holder);
     gt_tensor ready, used;
     GT_TRY(gt_check_alike(ctx, "scatter", t, source));
@@ -117,7 +117,7 @@ gt_status gt_scatter(gt_context *ctx, const gt_tensor *t, int64_t dim, const gt_
             used.size[dim] = index->size[dim];
         GT_TRY(gt_check_shape(ctx, "scatter", "a source", &used, index->dim, index->size));
     }
-    return scatter(ctx, "scatter", t, dim, &ready, source ? &used : NULL, false, value);
+    return scatter(ctx, "scatter", t, dim, &ready, source ? &used : NULL, add, value);
 }
 
 static int64_t size_or_one(const gt_tensor *t, int d) { return d < t->dim ? t->size[d] : 1; }

@@ -21,7 +21,7 @@ gt_status gt_index_place(gt_context *ctx, const char *name, gt_placement how, co
 gt_status gt_gather(gt_context *ctx, gt_tensor *out, const gt_tensor *source, int64_t dim,
                     const gt_tensor *index);
 gt_status gt_scatter(gt_context *ctx, const gt_tensor *t, int64_t dim, const gt_tensor *index,
-                     const gt_tensor *source, gt_scalar value);
+                     const gt_tensor *source, bool add, gt_scalar value);
 
 /* Joins along dim, or along the last dimension if it is -1. Empty parts are skipped, and missing
  * trailing dimensions count as 1. */

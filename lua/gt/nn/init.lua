@@ -47,7 +47,7 @@ function layers.vectors(model)
 end
 
 local CLASSES = [[
-  Composite Embedding Encoder FeedForward GPT Gated GroupNorm LayerNorm Linear LinearCrossEntropy
+  Composite Embedding Encoder FeedForward Function GPT Gated GroupNorm LayerNorm Linear LinearCrossEntropy
   Masked MultiHeadAttention PatchEmbedding Pooling PositionEmbedding RMSNorm Rotary TextEmbedding
   TransformerBlock generate
 ]]

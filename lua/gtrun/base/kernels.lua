@@ -118,6 +118,8 @@
 ---@field product fun(out: gt.T, a: gt.T, b: gt.T, factor: number?)
 ---resize, which gives a tensor that has no memory yet its memory on the device of `other`.
 ---@field resize_beside fun(out: gt.T, other: gt.T, ...: any): gt.T
+---As scatter, but it adds, so an index may repeat.
+---@field scatter_add fun(out: gt.T, dim: integer, index: gt.T, source: gt.T)
 ---@field squared_distance fun(a: gt.T, b: gt.T): number
 ---@field count_not_finite fun(x: gt.T): integer
 ---src/bind/rnn.c lists the arguments of the recurrent layers' three.

@@ -1,0 +1,58 @@
+-- What gt's tensor functions share. Each is written once, with the ops of gt/grad, which record
+-- themselves if a tape is running and otherwise just run.
+
+local errors = require("gtrun.base.errors")
+local gt = require("gt")
+local native = require("gt.grad.native")
+local torch = require("torch")
+require("gt.grad.dispatch")
+
+local isOn, paused = native.is_on, native.paused
+
+local common = {}
+
+---Lets functions of `gt` be called while tracing is on. Ops need it paused.
+---@param names string
+function common.publish(names)
+  for name in names:gmatch("%S+") do
+    local body = gt[name]
+    gt[name] = function(...)
+      if isOn() then
+        return paused(body, ...)
+      end
+      return body(...)
+    end
+  end
+end
+
+---@param op string
+---@param what string
+---@param value any
+---@param optional? boolean
+function common.checkTensor(op, what, value, optional)
+  if not (torch.isTensor(value) and value:dim() > 0 or optional and value == nil) then
+    errors.raise(
+      "gt.%s: expected a tensor with elements as %s, got %s",
+      op,
+      what,
+      errors.describe(value)
+    )
+  end
+end
+
+---@param op string
+---@param x any
+---@param dim any from 1, or from -1 for the last
+---@param extra? integer how many dimensions the result has that x lacks
+---@return integer dim from 1
+function common.dimension(op, x, dim, extra)
+  common.checkTensor(op, "the input", x)
+  local count, whole = x:dim() + (extra or 0), type(dim) == "number" and math.tointeger(dim)
+  if not whole or whole == 0 or math.abs(whole) > count then
+    local message = "gt.%s: expected a dimension from 1 to %d or from -1 to -%d for %s, got %s"
+    errors.raise(message, op, count, count, errors.describe(x), tostring(dim))
+  end
+  return whole < 0 and whole + count + 1 or whole --[[@as integer]]
+end
+
+return common

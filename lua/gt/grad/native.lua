@@ -1,0 +1,46 @@
+-- The C half of tracing (src/bind/trace.c).
+--
+-- A label is an integer that a traced tensor carries and its views inherit. A negative one marks a
+-- stand-in: a tensor of one element where Torch7 would have given a number.
+
+local core = require("gtrun.core")
+
+---@class gt.grad.native
+---@field set_tracer fun(tracer: function)
+---These call a function with tracing on; paused, as the tracer needs it; or off, when a labelled
+---tensor is an error.
+---@field traced fun(f: function, ...: any): ...: any
+---@field paused fun(f: function, ...: any): ...: any
+---@field untraced fun(f: function, ...: any): ...: any
+---@field is_on fun(): boolean
+---What a tensor's memory is known by: its label, or else its storage. Nil for other values.
+---@field key fun(value: any): integer|lightuserdata|nil
+---A second tensor object with the same view, which later changes of the first do not reach.
+---@field alias fun(tensor: gt.T, label: integer?): gt.T
+---@field is_number fun(value: any): boolean
+---An empty tensor for a result beside another, of its class or that of `like`: `old` if it suits.
+---@field claim fun(old: gt.T?, beside: gt.T, label: integer, like: gt.T?): gt.T
+---Views of one shape by NumPy's rule, or nothing. Values that are not tensors pass through.
+---@field broadcast fun(...: any): ...: any
+---A view with these sizes, or another tensor's; nothing if the strides do not allow one.
+---@field reshaped fun(tensor: gt.T, ...: any): gt.T?
+---Whether a view runs through all of a contiguous base, in order.
+---@field covers fun(view: gt.T, base: gt.T): boolean
+---With another tensor, or else with itself.
+---@field overlaps fun(tensor: gt.T, other: gt.T?): boolean
+---@field whole fun(tensor: gt.T): gt.T its storage, as a vector
+---The view that lies in a contiguous twin of `base` as `view` lies in `base`.
+---@field place fun(view: gt.T, base: gt.T, twin: gt.T): gt.T
+---Two tensors of one shape, with the fewest dimensions that keep them paired. Then the last
+---dimension along which the first repeats; if there is none, both are in its order in memory.
+---@field align fun(view: gt.T, other: gt.T): gt.T, gt.T, integer?
+local native = core.trace
+
+---Declares a result dead, and gives its memory back.
+---@param tensor torch.Tensor
+---@return boolean taken false if it is too small to be worth that
+function native.retire(tensor)
+  return core.spend ~= nil and (core.spend(tensor) or core.is_taken(tensor))
+end
+
+return native

@@ -1,0 +1,1 @@
+require("spec.cases").describe("gradients", 1, 4)

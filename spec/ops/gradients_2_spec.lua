@@ -1,0 +1,1 @@
+require("spec.cases").describe("gradients", 2, 4)

@@ -1,0 +1,1 @@
+require("spec.cases").describe("gradients", 3, 4)
