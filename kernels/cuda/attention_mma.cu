@@ -11,6 +11,9 @@
 
 #define GT_LOG2_E 1.4426950408889634F
 
+/* Narrow heads leave the compiler enough registers for more blocks to hide each other's waits. */
+template <int D> constexpr int gt_resident_blocks = D <= 64 ? 3 : 1;
+
 GT_INLINE float gt_exp2(float x) {
     float y;
     asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x));
@@ -138,7 +141,8 @@ template <class T, int D, bool BY_KEY, int BIAS, bool DROPS> struct gt_warp_scor
 };
 
 template <class T, int D, int BIAS, bool DROPS>
-__global__ void __launch_bounds__(GT_MMA_THREADS) gt_mma_attend(gt_attention_problem p) {
+__global__ void __launch_bounds__(GT_MMA_THREADS, gt_resident_blocks<D>)
+    gt_mma_attend(gt_attention_problem p) {
     GT_KERNEL_START
     constexpr int STEP = 64;
     gt_warp_rows<T, D, false> own(p);
@@ -183,7 +187,8 @@ __global__ void __launch_bounds__(GT_MMA_THREADS) gt_mma_attend(gt_attention_pro
 
 /* Also leaves the dots for gt_mma_key_grad. With p.grad_bias it writes only that. */
 template <class T, int D, int BIAS, bool DROPS>
-__global__ void __launch_bounds__(GT_MMA_THREADS) gt_mma_query_grad(gt_attention_problem p) {
+__global__ void __launch_bounds__(GT_MMA_THREADS, gt_resident_blocks<D>)
+    gt_mma_query_grad(gt_attention_problem p) {
     GT_KERNEL_START
     constexpr int STEP = 32;
     gt_warp_rows<T, D, false> own(p);

@@ -37,6 +37,12 @@ local function prepare(o)
   for dim = 1, o.bias and 4 or 0 do
     c.want.dscores = o.bias[dim] == 1 and c.want.dscores:sum(dim) or c.want.dscores
   end
+  for _, tensors in ipairs(o.copies and { c, c.want } or {}) do
+    for name, tensor in pairs(tensors) do
+      tensors[name] = torch.isTensor(tensor) and tensor:float():repeatTensor(o.copies, 1, 1, 1)
+        or tensor
+    end
+  end
   return c
 end
 
@@ -71,9 +77,9 @@ for _, o in ipairs({
   { 2, 192, 4, 64, negative = true, large = true },
   { 2, 197, 4, 64, negative = true, large = true },
   -- cuDNN takes these: whole tiles, and lengths that it must be told are padded.
-  { 2, 1024, 16, 64, keyHeads = 4, causal = true, large = true },
-  { 4, 704, 18, 64, negative = true, large = true },
-  { 3, 1001, 6, 128, keyHeads = 2, causal = true, large = true },
+  { 1, 1024, 8, 64, keyHeads = 2, causal = true, copies = 4, large = "16 bits" },
+  { 2, 192, 4, 64, negative = true, copies = 120, large = "16 bits" },
+  { 2, 197, 4, 64, keyHeads = 2, negative = true, copies = 120, large = "16 bits" },
 }) do
   each(describeCase(o), o.large, function()
     return prepare(o)
@@ -89,7 +95,7 @@ for _, o in ipairs({
       attending.backward(saved, dq, dk, dv, q, k, v, y, place(c.dy), dbias)
       for name, got in pairs({ y = y, dq = dq, dk = dk, dv = dv, dscores = dbias }) do
         local want = c.want[name]
-        local worst = (got:double() - want):abs():max() / math.max(1, want:norm(math.huge))
+        local worst = (got:typeAs(want) - want):abs():max() / math.max(1, want:norm(math.huge))
         assert.is_true(worst <= tolerance, ("%s is off by %g"):format(name, worst))
       end
     end

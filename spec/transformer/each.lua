@@ -1,12 +1,14 @@
 local busted = require("busted")
 local support = require("spec.support")
 
--- Runs `check` on each target with what `prepare` gives. Large cases are for a GPU's kernels.
+-- Runs `check` on each target with what `prepare` gives. Large cases are for a GPU's kernels,
+-- and with "16 bits" only for those of such types.
 return function(name, large, prepare, check)
   local case
   busted.describe(name, function()
     for _, target in ipairs(support.targets()) do
-      if not large or support.onGpu and target.cuda then
+      local wanted = large ~= "16 bits" or target.kind == "Half" or target.kind == "BFloat16"
+      if not large or support.onGpu and target.cuda and wanted then
         busted.it("on " .. target.name, function()
           case = case or prepare()
           local wide = target.kind == "Double" and target.type

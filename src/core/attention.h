@@ -13,12 +13,12 @@ enum { GT_ATTENTION_SCALE, GT_ATTENTION_SEED };
 
 /* The length of each head's row of log_sums. A back end may pad a long sequence up to it, so that
  * many lengths share one plan of a library; it need not if the length is made of whole tiles. */
-enum { GT_ATTENTION_TILE = 128, GT_LONGEST_UNPADDED = 512 };
+enum { GT_ATTENTION_TILE = 128 };
 
 static inline int64_t gt_attention_room(int64_t queries) {
-    if (queries <= GT_LONGEST_UNPADDED || queries % GT_ATTENTION_TILE == 0)
+    if (queries <= GT_ATTENTION_TILE || queries % GT_ATTENTION_TILE == 0)
         return queries;
-    int64_t room = GT_LONGEST_UNPADDED;
+    int64_t room = GT_ATTENTION_TILE;
     while (room < queries)
         room *= 2;
     return room;
