@@ -99,7 +99,7 @@ describe("a half model with no loss scaler", function()
   stepsBetween("allows a criterion in float", function(output, convert)
     local wide = output:type():find("Cuda") and "torch.CudaTensor" or "torch.FloatTensor"
     local criterion = nn.MSECriterion():type(wide)
-    return criterion:backward(output:type(wide), convert(clean):type(wide)):typeAs(output)
+    return (criterion:backward(output:type(wide), convert(clean):type(wide)) * 0.5):typeAs(output)
   end)
   stepsBetween("allows formulas that are not linear", function(output, convert)
     local gradient = mse(convert, output)
@@ -296,6 +296,10 @@ for _, pair in ipairs(PAIRS) do
       local ones = gradient:clone():fill(1)
       local result = require("spec.ops").mirror(ones.new(), slope(gradient, ones), nil, 1.5)
       assert.equal(3 * VALUE, result[2][2])
+    end)
+
+    it("does not change how other tiny numbers are rounded", function()
+      assert.equal(0, torch.FloatTensor(4096):fill(VALUE):type(class):max())
     end)
 
     it("is saved as halves", function()

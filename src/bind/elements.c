@@ -3,12 +3,14 @@
 #include "door/scale.h"
 #include "ops/pointwise.h"
 
-/* Pushes a contiguous CPU tensor shaped like t, which is never scaled. If t is, only doubles hold
- * its true values. */
+/* Pushes a contiguous CPU tensor shaped like t. If t is scaled, only doubles hold its true values,
+ * and they start a scale again when they are copied back. */
 static gt_tensor *push_host_twin(lua_State *L, gtl_state *state, const gt_tensor *t) {
-    gt_tensor *twin = gtl_push_tensor(L, state, t->storage->scales ? GT_F64 : t->type, false);
+    bool scaled = gt_scale_applies(t);
+    gt_tensor *twin = gtl_push_tensor(L, state, scaled ? GT_F64 : t->type, false);
     gtl_check(L, state, gt_result_resize_as(state->ctx, twin, t));
-    gtl_check(L, state, gt_scale_assign(state->ctx, twin, GT_SCALE_NEVER));
+    if (scaled)
+        gtl_check(L, state, gt_scale_assign(state->ctx, twin, GT_SCALE_SOURCE));
     return twin;
 }
 
@@ -128,7 +130,7 @@ static int visit(lua_State *L, const char *op, int count) {
     for (int i = 0; i < count; i++) {
         const gt_tensor *t = gtl_check_tensor(L, i + 1, op);
         gtl_check(L, state, gt_check_same_count(state->ctx, op, target, t));
-        bool apart = t->storage && (t->cuda || t->storage->scales);
+        bool apart = t->cuda || gt_scale_applies(t);
         cursors[i].t = apart ? push_host_twin(L, state, t) : gtl_push_view(L, state, t);
         cursors[i].position = cursors[i].t->offset;
         gtl_check(L, state, gt_copy(state->ctx, cursors[i].t, t, false));

@@ -37,6 +37,8 @@ gt_status gt_scale_declare(gt_context *ctx, const gt_tensor *t, int exponent) {
 gt_status gt_scale_assign(gt_context *ctx, const gt_tensor *t, gt_scale_role role) {
     if (!t->storage || t->storage->scale_role == GT_SCALE_NEVER)
         return GT_OK;
+    if (role == GT_SCALE_SOURCE && t->type != GT_F32 && t->type != GT_F64)
+        return GT_OK;
     if (role == GT_SCALE_NEVER)
         GT_TRY(gt_scale_settle(ctx, t->storage, 0, t->storage->size));
     t->storage->scale_role = role;
@@ -91,8 +93,10 @@ gt_status gt_scale_transfer(gt_context *ctx, const gt_tensor *to, const gt_tenso
 }
 
 bool gt_scale_applies(const gt_tensor *t) {
-    int64_t until;
-    return gt_exponent_scales(gt_scales_at(t->storage, t->offset, &until));
+    for (int64_t at = t->offset, end = at + gt_tensor_extent(t); at < end;)
+        if (gt_exponent_scales(gt_scales_at(t->storage, at, &at)))
+            return true;
+    return false;
 }
 
 gt_status gt_scale_get(gt_context *ctx, gt_storage *storage, int64_t position, gt_scalar *out) {

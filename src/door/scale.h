@@ -59,7 +59,7 @@ static inline bool gt_scale_hides(const gt_context *ctx, const gt_storage *stora
     return storage->scales && !ctx->scaling.inside;
 }
 
-/* Whether the first element of t is stored with a scale. */
+/* Whether any of t, or of what lies between its elements, is stored with a scale. */
 bool gt_scale_applies(const gt_tensor *t);
 
 /* The true value of an element, with all its digits. */

@@ -47,9 +47,8 @@ static double factor_of(const gt_op *op, const gt_term *term) {
     return term->divides ? 1 / op->k[term->scalar].value : op->k[term->scalar].value;
 }
 
-/* A script's own loss gives itself away in one of two ways: it multiplies many halves by a tiny
- * number, or it converts many tiny floats. Other data may look the same, so only a measurement
- * decides. That waits, so of a Cuda device's floats only a criterion's are measured. */
+/* A scale starts by itself where many halves are multiplied by a tiny number, as in a script's own
+ * mean, and where a wider gradient becomes half. Only a measurement shows whether there is room. */
 gt_status gt_scale_origin(gt_context *ctx, const gt_op *op, int *exponent) {
     enum { MANY = 1024, WORTH_STARTING = 8 };
     const double tiny = 0x1p-12;
@@ -58,8 +57,7 @@ gt_status gt_scale_origin(gt_context *ctx, const gt_op *op, int *exponent) {
     if (op->kind != GT_OP_POINTWISE || out->type != GT_F16 || !in || in->dim == 0)
         return GT_OK;
     bool many = gt_tensor_count(out) >= MANY;
-    bool narrows = op->n[0] == GT_PW_COPY && (in->type == GT_F32 || in->type == GT_F64) &&
-                   (in->storage->scale_role == GT_SCALE_SOURCE || (many && !in->cuda));
+    bool narrows = op->n[0] == GT_PW_COPY && in->storage->scale_role == GT_SCALE_SOURCE;
     double factor = op->n[0] == GT_PW_MUL_SCALAR   ? op->k[0].value
                     : op->n[0] == GT_PW_DIV_SCALAR ? 1 / op->k[0].value
                                                    : 1;
@@ -306,6 +304,18 @@ static bool makes_zeros(const gt_context *ctx, const gt_op *op) {
     return ctx->scaling.begun && op->kind == GT_OP_POINTWISE && op->n[0] == GT_PW_FILL;
 }
 
+/* What a script makes of a criterion's wide gradient, element by element, is such a gradient too.
+ */
+static void follow_source(const gt_op *op) {
+    gt_storage *out = op->arg[0]->storage;
+    if (op->kind != GT_OP_POINTWISE || out->scale_role != GT_SCALE_ORDINARY ||
+        (out->type != GT_F32 && out->type != GT_F64))
+        return;
+    for (int i = 1; i <= GT_MAX_INPUTS && op->arg[i]; i++)
+        if (op->arg[i]->storage->scale_role == GT_SCALE_SOURCE)
+            out->scale_role = GT_SCALE_SOURCE;
+}
+
 gt_status gt_scale_pass(gt_context *ctx, const gt_op *op) {
     int count = gt_op_infos[op->kind].operand_count, started;
     bool concerned = makes_zeros(ctx, op);
@@ -316,6 +326,7 @@ gt_status gt_scale_pass(gt_context *ctx, const gt_op *op) {
             return gt_submit(ctx, op); /* which refuses it */
         concerned |= t && t->storage->scales;
     }
+    follow_source(op);
     GT_TRY(gt_scale_origin(ctx, op, &started));
     if (!concerned && started == 0)
         return gt_submit(ctx, op);

@@ -61,9 +61,8 @@ gt_status gt_pointwise(gt_context *ctx, const char *name, gt_formula formula, gt
     memcpy(op.k, k, GT_FORMULA_SCALARS * sizeof *k);
     if (flags & GT_DIVIDES && !gt_dtype_is_floating(type))
         GT_TRY(check_divisor(ctx, name, inputs[input_count - 1], input_count, k[0]));
-    bool scaled = inputs[0]->dim > 0 && gt_scale_applies(inputs[0]);
     /* So that fill(0.1):eq(0.1) holds. A scaled gradient has finer values than a half. */
-    if (flags & GT_COMPARES && gt_dtype_is_half(type) && !scaled) {
+    if (flags & GT_COMPARES && gt_dtype_is_half(type) && !gt_scale_applies(inputs[0])) {
         uint16_t rounded;
         gt_element_store(type, &rounded, op.k[0]);
         op.k[0] = gt_element_load(type, &rounded);
