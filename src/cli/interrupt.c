@@ -150,7 +150,8 @@ static int l_forget(lua_State *L) {
 }
 
 void gt_catch_interrupts(lua_State *L) {
-    main_thread = running = L;
+    main_thread = L;
+    running = L;
     replace(L, LUA_COLIBNAME, "wrap", "resume", l_wrap);
     replace(L, LUA_COLIBNAME, "resume", "resume", l_resume);
     replace(L, LUA_OSLIBNAME, "execute", "execute", l_execute);

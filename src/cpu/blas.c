@@ -10,13 +10,19 @@
 #include <cblas.h>
 #include <omp.h>
 #include <pthread.h>
-#include <semaphore.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
+enum { MOST_SEATS = 512 };
+
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER; /* taken before a seat */
-static sem_t seats;                                      /* one for each call in progress */
+
+/* Each call in progress holds a seat. A thread goes back to the one that it had, in a cache line of
+ * its own, so that many threads with tiny products do not fight over one counter. */
+static struct { _Alignas(64) pthread_mutex_t lock; } seats[MOST_SEATS];
 static int seat_count;
+static _Thread_local int own_seat;
 
 /* Present where OpenBLAS was built for many processors. */
 void gotoblas_dynamic_init(void) __attribute__((weak));
@@ -45,12 +51,20 @@ static int count_seats(void) {
     enum { SPARE = 4 };
     const char *limit = strstr(openblas_get_config(), "MAX_THREADS=");
     long most = limit ? strtol(strchr(limit, '=') + 1, NULL, 10) : 1;
+    most = most < MOST_SEATS ? most : MOST_SEATS;
     return (int)(most > 8L * SPARE ? most - SPARE : most > 1 ? most : 1);
 }
 
+/* Where all are taken, waits for one that moves on each time, so that the queues stay even. */
 static void take_seat(void) {
-    while (sem_wait(&seats) != 0) /* a signal came */
-        continue;
+    static atomic_uint waits;
+    for (int tried = 0; tried < seat_count; tried++) {
+        if (pthread_mutex_trylock(&seats[own_seat].lock) == 0)
+            return;
+        own_seat = (own_seat + 1) % seat_count;
+    }
+    own_seat = (int)(waits++ % (unsigned)seat_count);
+    pthread_mutex_lock(&seats[own_seat].lock);
 }
 
 gt_blas_visit gt_blas_enter(bool large) {
@@ -65,7 +79,7 @@ gt_blas_visit gt_blas_enter(bool large) {
 }
 
 void gt_blas_leave(gt_blas_visit visit) {
-    sem_post(&seats);
+    pthread_mutex_unlock(&seats[own_seat].lock);
     if (visit.has_turn)
         pthread_mutex_unlock(&turn);
     omp_set_num_threads(visit.threads); /* OpenBLAS too lowers it, to MAX_THREADS */
@@ -77,19 +91,20 @@ void gt_blas_leave(gt_blas_visit visit) {
 static void before_fork(void) {
     pthread_mutex_lock(&turn);
     for (int i = 0; i < seat_count; i++)
-        take_seat();
+        pthread_mutex_lock(&seats[i].lock);
     omp_pause_resource_all(omp_pause_soft);
 }
 
 static void after_fork(void) {
     for (int i = 0; i < seat_count; i++)
-        sem_post(&seats);
+        pthread_mutex_unlock(&seats[i].lock);
     pthread_mutex_unlock(&turn);
 }
 
 void gt_blas_start(void) {
     choose_kernels();
     seat_count = count_seats();
-    sem_init(&seats, 0, (unsigned)seat_count);
+    for (int i = 0; i < seat_count; i++)
+        pthread_mutex_init(&seats[i].lock, NULL);
     pthread_atfork(before_fork, after_fork, after_fork);
 }

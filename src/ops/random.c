@@ -38,8 +38,11 @@ static double rounded(gt_dtype type, double value) {
 /* The greatest number of a floating type narrower than double that is below `bound`. */
 static double greatest_below(gt_dtype type, double bound) {
     double below = rounded(type, bound);
-    for (double step = fmax(fabs(bound) * 0x1p-26, 0x1p-151); below >= bound; step *= 2)
+    double step = fmax(fabs(bound) * 0x1p-26, 0x1p-151); /* under half of any type's spacing */
+    while (below >= bound) {
         below = rounded(type, bound - step);
+        step *= 2;
+    }
     return below;
 }
 
