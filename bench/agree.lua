@@ -13,7 +13,8 @@ local opt = lapp([[
 Compares published models on the CPU, and bfloat16 training on the GPU, with Python's libraries.
   --python (default python3)  a Python that has torch, transformers and timm
   --cpu                       train on the CPU, with a smaller model
-  <checks...> (optional string)  from gpt2, resnet18, resnet50 and training; by default all
+  <checks...> (optional string)  from gpt2, smollm2, minilm, bert, roberta, vit, resnet18,
+                              resnet50 and training; by default all
 ]])
 
 local HERE = paths.dirname(arg[0])
@@ -26,6 +27,14 @@ local TEXTS = {
   "I'm, he'S, they'll've 'quoted' don’t ''s 1234567 ½ ٣٤ x²",
   "日本語のテキスト、Привет, مرحبا, नमस्ते, ไทย\u{feff}\0",
   "one<|endoftext|> two <|endoftext|><|endoftext|>\n<|endoftext",
+}
+-- Drawn whole, among the characters of those.
+local FRAGMENTS =
+  { "<|im_end|>", "[MASK]", " <mask> ", "</s>", " the", "ing", "  1", "ΟΔΟΣ", "\4", "한글" }
+local CHAT = {
+  { role = "user", content = " What is 2 + 2? 🤔\n" },
+  { role = "assistant", content = "Four." },
+  { role = "user", content = "And in French, s'il vous plaît?" },
 }
 
 local scratch <close> = setmetatable({ name = paths.tmpname() .. ".agree" }, {
@@ -80,7 +89,7 @@ end
 
 ---@return string[] texts the samples, the manual, and the samples' characters in random orders
 local function textsToTokenize()
-  local texts, characters = { manual(), table.unpack(TEXTS) }, {}
+  local texts, characters = { manual(), table.unpack(TEXTS) }, { table.unpack(FRAGMENTS) }
   for character in table.concat(TEXTS):gmatch(utf8.charpattern) do
     characters[#characters + 1] = character
   end
@@ -121,7 +130,115 @@ local function compareGptLogits(model, sequences, theirs)
   report(double <= DOUBLE_TOLERANCE, line, "double", own:size(1), double)
 end
 
+---@param name string
+---@param tokenizer gt.pretrained.Tokenizer
+---@param texts string[]
+---@param theirs table<string, torch.Tensor>
+local function compareTokens(name, tokenizer, texts, theirs)
+  local same, count = 0, 0
+  for i, text in ipairs(texts) do
+    local tokens, decoded = tokenizer:encode(text), theirs["decoded " .. i]
+    local agrees = tokens:equal(theirs["text " .. i] + 1)
+      and tokenizer:decode(tokens) == (decoded:dim() > 0 and decoded:storage():string() or "")
+    same, count = same + (agrees and 1 or 0), count + tokens:nElement()
+    if not agrees and i - same <= 3 then
+      print(("note  %s: text %d differs: %s"):format(name, i, json.encode(text:sub(1, 200))))
+    end
+  end
+  local line = "%s: the same tokens, and text from them, for %d of %d texts (%d tokens)"
+  report(same == #texts, line, name, same, #texts, count)
+end
+
+---@param name string
+---@param what string
+---@param ours torch.Tensor
+---@param theirs torch.Tensor
+---@param mask? torch.Tensor
+local function compareOutputs(name, what, ours, theirs, mask)
+  local gaps = (ours - theirs):abs()
+  local worst = (mask and gaps:max(3):cmul(mask:float()) or gaps):max()
+  report(worst <= LOGIT_TOLERANCE, "%s: %s differ by at most %.1e", name, what, worst)
+end
+
 local checks = {}
+
+---Compares a model's tokens, and its output for the samples as a padded batch.
+---@param name string
+---@param from string
+---@param task table
+---@return table<string, torch.Tensor> theirs
+---@return table batch
+---@return gt.pretrained.Tokenizer tokenizer
+local function checkText(name, from, task)
+  local files = { "config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json" }
+  local tokenizer = gt.pretrained.tokenizer(from)
+  task.kind, task.model, task.texts, task.batch =
+    "text", gather(from, files), textsToTokenize(), TEXTS
+  local theirs, batch = python(task), tokenizer:batch(TEXTS)
+  compareTokens(name, tokenizer, task.texts, theirs)
+  local output = gt.pretrained.model(from, { head = task.head }):forward(batch)
+  compareOutputs(
+    name,
+    task.head == "none" and "hidden states" or "logits",
+    output,
+    theirs.output,
+    batch.mask
+  )
+  return theirs, batch, tokenizer
+end
+
+function checks.smollm2()
+  local from = "HuggingFaceTB/SmolLM2-135M-Instruct"
+  local theirs, _, tokenizer =
+    checkText("smollm2", from, { head = "causalLM", chat = CHAT, tokens = NEW_TOKENS })
+  local prompt = tokenizer:encodeChat(CHAT)
+  report(
+    prompt:equal(theirs.chat + 1),
+    "smollm2: the chat template gives %d tokens",
+    prompt:size(1)
+  )
+  local reply =
+    tokenizer:decode(gt.pretrained.model(from):generate(prompt, { tokens = NEW_TOKENS }))
+  local agrees = reply == tokenizer:decode(theirs.reply + 1, { special = false })
+  report(
+    agrees,
+    "smollm2: %s greedy reply: %s",
+    agrees and "the same" or "another",
+    json.encode(reply)
+  )
+end
+
+function checks.minilm()
+  local from = "sentence-transformers/all-MiniLM-L6-v2"
+  local theirs, batch = checkText("minilm", from, { head = "none" })
+  compareOutputs(
+    "minilm",
+    "sentence embeddings",
+    gt.pretrained.model(from):forward(batch),
+    theirs.pooled
+  )
+end
+
+function checks.bert()
+  checkText("bert", "google-bert/bert-base-uncased", { head = "none" })
+end
+
+function checks.roberta()
+  checkText("roberta", "FacebookAI/roberta-base", { head = "none" })
+end
+
+function checks.vit()
+  local files = { "config.json", "model.safetensors", "preprocessor_config.json" }
+  local folder, picture =
+    gather("google/vit-base-patch16-224", files), torch.ByteTensor(3, 375, 500):random(0, 255)
+  local prepared, batch =
+    gt.pretrained.preprocessor(folder)(picture), torch.FloatTensor(2, 3, 224, 224):normal()
+  batch[1] = prepared
+  local theirs = python({ kind = "vit", model = folder }, { picture = picture, batch = batch })
+  compareOutputs("vit", "logits", gt.pretrained.model(folder):forward(batch), theirs.logits)
+  local levels = (prepared - theirs.prepared):abs():max() * 255 * 0.5
+  report(levels < 1.5, "vit: a prepared picture differs by at most %.2f of 255 levels", levels)
+end
 
 function checks.gpt2()
   local folder =
@@ -131,19 +248,7 @@ function checks.gpt2()
     { kind = "gpt2", model = folder, texts = texts, prompt = PROMPT, tokens = NEW_TOKENS }
   task.scored = torch.range(2, #TEXTS + 1):long():totable() -- the samples
   local theirs = python(task)
-  local same, count = 0, 0
-  for i, text in ipairs(texts) do
-    local tokens = tokenizer:encode(text)
-    local agrees = tokens:equal(theirs["text " .. i] + 1) and tokenizer:decode(tokens) == text
-    same, count = same + (agrees and 1 or 0), count + tokens:nElement()
-  end
-  report(
-    same == #texts,
-    "gpt2: the same tokens for %d of %d texts (%d tokens)",
-    same,
-    #texts,
-    count
-  )
+  compareTokens("gpt2", tokenizer, texts, theirs)
 
   local model, continued = gt.pretrained.model(folder), theirs.continued + 1
   local new =
@@ -273,9 +378,7 @@ function checks.training()
   print(line:format(100 * worst, step))
 end
 
-for _, name in
-  ipairs(opt.checks[1] and opt.checks or { "gpt2", "resnet18", "resnet50", "training" })
-do
+for _, name in ipairs(opt.checks[1] and opt.checks or json.keys(checks)) do
   lapp.assert(checks[name], "there is no check called " .. name)
   torch.manualSeed(1)
   checks[name]()

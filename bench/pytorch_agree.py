@@ -14,15 +14,52 @@ import torch.nn.functional as F
 from safetensors.torch import load_file, save_file
 
 
+def tokens_of(tokenizer, texts):
+    results = {}
+    for i, text in enumerate(texts, 1):
+        ids = tokenizer(text, verbose=False).input_ids
+        results[f"text {i}"] = torch.tensor(ids, dtype=torch.long)
+        results[f"decoded {i}"] = torch.tensor(list(tokenizer.decode(ids).encode()), dtype=torch.uint8)
+    return results
+
+
+@torch.no_grad()
+def text(task, _):
+    from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer, PreTrainedTokenizerFast
+
+    # For SmolLM2, transformers 5's AutoTokenizer builds GPT-2's steps, and so leaves out the cutting
+    # of digits that tokenizer.json has and that the model was trained with.
+    causal = task["head"] == "causalLM"
+    tokenizer = (PreTrainedTokenizerFast if causal else AutoTokenizer).from_pretrained(task["model"])
+    kind = AutoModelForCausalLM if causal else AutoModel
+    model = kind.from_pretrained(task["model"], dtype=torch.float32).eval()
+    batch = tokenizer(task["batch"], padding=True, return_tensors="pt")
+    results = tokens_of(tokenizer, task["texts"]) | {"output": model(**batch)[0]}
+    if "chat" in task:
+        chat = tokenizer.apply_chat_template(task["chat"], add_generation_prompt=True, return_tensors="pt")
+        reply = model.generate(**chat, max_new_tokens=task["tokens"])[0, chat.input_ids.size(1):]
+        return results | {"chat": chat.input_ids[0], "reply": reply}
+    # What sentence-transformers' mean pooling and normalisation come to.
+    return results | {"pooled": F.normalize((results["output"] * batch.attention_mask[..., None]).sum(1))}
+
+
+@torch.no_grad()
+def vit(task, inputs):
+    from PIL import Image
+    from transformers import ViTForImageClassification, ViTImageProcessorPil
+
+    picture = Image.fromarray(inputs["picture"].permute(1, 2, 0).numpy())
+    prepared = ViTImageProcessorPil.from_pretrained(task["model"])(picture, return_tensors="pt").pixel_values
+    model = ViTForImageClassification.from_pretrained(task["model"]).eval()
+    return {"prepared": prepared[0], "logits": model(inputs["batch"]).logits}
+
+
 def gpt2(task, _):
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
     tokenizer = AutoTokenizer.from_pretrained(task["model"])
     model = AutoModelForCausalLM.from_pretrained(task["model"], dtype=torch.float32).eval()
-    results = {
-        f"text {i}": torch.tensor(tokenizer(text, verbose=False).input_ids)
-        for i, text in enumerate(task["texts"], 1)
-    }
+    results = tokens_of(tokenizer, task["texts"])
     prompt = tokenizer(task["prompt"], return_tensors="pt")
     whole = model.generate(
         **prompt, do_sample=False, max_new_tokens=task["tokens"], pad_token_id=tokenizer.eos_token_id
@@ -79,9 +116,9 @@ def training(task, inputs):
 def main():
     folder = Path(sys.argv[1])
     task = json.loads((folder / "task.json").read_text(encoding="utf-8"))
-    compute = {"gpt2": gpt2, "resnet": resnet, "training": training}[task["kind"]]
+    compute = {"gpt2": gpt2, "text": text, "vit": vit, "resnet": resnet, "training": training}[task["kind"]]
     results = compute(task, load_file(folder / "inputs.safetensors"))
-    save_file({name: t.contiguous() for name, t in results.items()}, folder / "results.safetensors")
+    save_file({name: t.contiguous().clone() for name, t in results.items()}, folder / "results.safetensors")
 
 
 if __name__ == "__main__":

@@ -100,7 +100,7 @@ local MODES = { raw = allRows, large = lazyRows, tidy = true, query = true }
 ---See docs/reference/formats.md.
 ---@param ... any in order, or as one table of names
 ---@return any data
----@return table? tidy with `column_order`, after the list of names
+---@return any ... with `column_order` the columns, after their names; with `lines`, a function
 function csvigo.load(...)
   local options = unpackStrictly(
     { ... },
@@ -113,7 +113,8 @@ function csvigo.load(...)
     { arg = "verbose", type = "boolean", help = "say what was read", default = true },
     { arg = "skip", type = "number", help = "lines to pass over first", default = 0 },
     { arg = "column_order", type = "boolean", help = "return the names first", default = false },
-    { arg = "decimal", type = "string", help = "',' or '.'; found out if not given" }
+    { arg = "decimal", type = "string", help = "',' or '.'; found out if not given" },
+    { arg = "lines", type = "boolean", help = "return each row's line last", default = false }
   )
   local path, mode = checkFile(options.path, options.separator), options.mode
   local header, decimal, skip = options.header, options.decimal, options.skip
@@ -125,16 +126,22 @@ function csvigo.load(...)
   if options.verbose then
     print("<csv>", ("read %d rows from %s"):format(#sheet.starts, path))
   end
+  local results, namesRow = {}, 0
   if MODES[mode] ~= true then
-    return MODES[mode](sheet)
+    results[1] = MODES[mode](sheet)
+  else
+    local tidy, names = columns.read(sheet, HEADERS[header])
+    results = mode == "query" and { columns.query(tidy, names) }
+      or options.column_order and { names, tidy }
+      or { tidy }
+    namesRow = #sheet.starts - #(tidy[names[1]] or {})
   end
-  local tidy, names = columns.read(sheet, HEADERS[header])
-  if mode == "query" then
-    return columns.query(tidy, names)
-  elseif options.column_order then
-    return names, tidy
-  end
-  return tidy
+  results[#results + 1] = options.lines
+      and function(row)
+        return sheet:lineOf(row + namesRow)
+      end
+    or nil
+  return table.unpack(results)
 end
 
 ---@param what string

@@ -14,6 +14,7 @@ local ipairs, move, type = ipairs, table.move, type
 
 ---@class gt.nn.GenerateOptions
 ---@field tokens? integer the most to add to each text; 64 by default
+---@field length? integer where `tokens` is not given, stop when the longest text has this many
 ---@field temperature? number 1 by default; 0 takes the likeliest token
 ---@field topK? integer|false draw only from this many of the likeliest
 ---@field topP? number of those, only from the fewest whose probabilities add up to this
@@ -31,6 +32,7 @@ end)
 
 local OPTIONS = {
   tokens = { fields.whole(0), 64 },
+  length = { fields.whole(0), optional = true },
   temperature = { fields.amount, 1 },
   topK = fields.orFalse(fields.whole(1)),
   topP = { SHARE, 1 },
@@ -43,12 +45,23 @@ local OPTIONS = {
 
 ---@param model nn.Module
 ---@param options? gt.nn.GenerateOptions
+---@param texts integer[][]
 ---@return table settings the options over the model's own, over the defaults
-local function settle(model, options)
+local function settle(model, options, texts)
   local settings = fields.options("the model's generation", model.generation, OPTIONS)
   for name, value in pairs(fields.options("generate", options, OPTIONS)) do
     if options and options[name] ~= nil then
       settings[name] = value
+    end
+  end
+  options = options or {}
+  if settings.temperature == 0 and not options.temperature and (options.topK or options.topP) then
+    settings.temperature = 1 -- the caller asks for draws, of a model that is greedy by default
+  end
+  if settings.length and not options.tokens then
+    settings.tokens = settings.length
+    for _, text in ipairs(texts) do
+      settings.tokens = math.min(settings.tokens, settings.length - #text)
     end
   end
   return settings
@@ -234,9 +247,9 @@ return function(model, prompts, options)
   if not torch.isTypeOf(model, "nn.Module") then
     errors.raise("generate: expected a model, got %s; call model:generate", errors.describe(model))
   end
-  local settings = settle(model, options)
   local config = torch.isTypeOf(model, "gt.nn.GPT") and model.config
   local texts, isBatch = readPrompts(prompts, config and config.vocabulary or math.maxinteger)
+  local settings = settle(model, options, texts)
   local progress = { texts = texts, added = {}, ended = {}, stops = {}, onToken = settings.onToken }
   for _, id in ipairs(type(settings.stop) == "table" and settings.stop or { settings.stop or nil }) do
     progress.stops[id] = true

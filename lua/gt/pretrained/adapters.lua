@@ -156,6 +156,11 @@ function adapters.contents(op, model, origin)
   local entries, first = naming.distinct(model), model:findModules("gt.nn.LoRA")[1]
   local whole, targets, tensors = {}, {}, {}
   for _, entry in ipairs(entries) do
+    for _, renamed in
+      ipairs(require("gt.pretrained.families")[origin.config.model_type].inMemory or {})
+    do
+      entry.name = require("pl.stringx").replace(entry.name, renamed[1], renamed[2])
+    end
     local module, layer = entry.module, entry.name:match("^(.*)%.lora_[AB]%.weight$")
     if layer then
       if module.rank ~= first.rank or module.scaling ~= first.scaling then

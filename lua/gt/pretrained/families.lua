@@ -23,6 +23,8 @@ local fields = require("gtrun.base.fields")
 ---@field transposed? boolean the matrices of its blocks are saved as inputs x outputs
 ---@field windows? "all"|"some" which of its blocks may have a sliding window
 ---@field aliases? string[][] patterns of other names that its weights go by, and the usual ones
+---@field inMemory? string[][] parts of its names, and what transformers 5 calls them after loading,
+---which is what peft's files have
 
 local COUNT, FLAG, POSITIVE = fields.whole(1), fields.flag, fields.positive
 local RATE = require("gt.nn.options").feedForward.dropout[1]
@@ -280,14 +282,14 @@ families.vit = like(OF_ENCODERS, {
     finalNorm = "layernorm",
   },
   heads = { sequence = { { "first" }, { "classes", "classifier" } } },
-  aliases = { -- transformers 5's names in memory, which peft writes
-    { "%f[%w]layers%.", "encoder.layer." },
-    { "q_proj", "attention.query" },
-    { "k_proj", "attention.key" },
-    { "v_proj", "attention.value" },
-    { "o_proj", "output.dense" },
-    { "mlp%.fc1", "intermediate.dense" },
-    { "mlp%.fc2", "output.dense" },
+  inMemory = {
+    { "encoder.layer.", "layers." },
+    { "attention.query", "q_proj" },
+    { "attention.key", "k_proj" },
+    { "attention.value", "v_proj" },
+    { "attention.output.dense", "attention.o_proj" },
+    { "intermediate.dense", "mlp.fc1" },
+    { "output.dense", "mlp.fc2" },
   },
 })
 

@@ -13,6 +13,7 @@ local json = require("gtrun.base.json")
 local naming = require("nn.internal.naming")
 local resnet = require("gt.pretrained.resnet")
 local source = require("gt.pretrained.source")
+local stringx = require("pl.stringx")
 local tablex = require("pl.tablex")
 local torch = require("torch")
 local transformer = require("gt.pretrained.transformer")
@@ -75,6 +76,9 @@ end
 local function plainName(family, name)
   for _, alias in ipairs(family.aliases or {}) do
     name = name:gsub(alias[1], alias[2])
+  end
+  for _, renamed in ipairs(family.inMemory or {}) do
+    name = stringx.replace(name, renamed[2], renamed[1])
   end
   return name:sub(1, #family.prefix) == family.prefix and name:sub(#family.prefix + 1) or name
 end
