@@ -1,9 +1,12 @@
-/* The structs that launchers pass to the kernels that scan and sort. Compiled as C and as CUDA C.
- * Their input is dense, outer x length x inner, and a line runs along its middle dimension. */
+/* The structs that launchers pass to the kernels that scan, sort and count. Compiled as C and as
+ * CUDA C. Their input is dense, outer x length x inner, and a line runs along its middle dimension.
+ */
 #ifndef GT_KERNELS_CUDA_LINES_H
 #define GT_KERNELS_CUDA_LINES_H
 
 #include "kernels/numeric.h"
+
+enum { GT_SCAN_RUN = 8 };
 
 /* Each line is cut into `parts` of `span` elements, and a group of threads takes each part. */
 typedef struct {
@@ -14,17 +17,36 @@ typedef struct {
     gt_long room; /* in `out`, when finding */
 } gt_scan_arguments;
 
-enum { GT_SORT_TILE = 2048 };
+enum { GT_DIGITS = 256 }; /* keys are taken a byte at a time */
 
-/* Between kernels, each line is `runs` sorted runs that cover `width` elements each. Only their
- * first `wanted` entries are held, one run after another, in `pitch` entries for the line. */
+/* The results are the ranks after the first `skipped`. Between kernels a line is `count` entries.
+ */
 typedef struct {
     void *values;
     gt_long *indices;
     const void *in;
-    void *from, *to; /* entries; `to` is NULL in the last kernel, which writes the results */
-    gt_long lines, length, inner, skipped, wanted, runs, width, pitch;
-    int descending;
+    void *from, *to; /* entries; NULL for the input, and for the results */
+    void *counts;
+    gt_long lines, length, inner, skipped, kept, count;
+    gt_long parts, span; /* of a line that several blocks share */
+    int descending, phase;
 } gt_sort_arguments;
+
+enum { GT_FEW_BINS = 4096 };
+
+typedef struct {
+    void *counts;
+    const void *in;
+    gt_long bins, length, parts, span;
+    double low, high;
+    float near_low, near_scale, margin; /* a place among the bins, and how far off it may be */
+} gt_histogram_arguments;
+
+typedef struct {
+    void *out;
+    const void *in, *kernel;
+    gt_long count, out_size[4], in_size[4], kernel_size[5];
+    int flip, paired;
+} gt_correlate_arguments;
 
 #endif

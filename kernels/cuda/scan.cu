@@ -1,42 +1,58 @@
 /* Running sums and products. With FIND the sum counts non-zero elements, and each of those writes
- * its place where the count says. GROUP is one thread or a warp. `out` may be `in`. */
+ * its place where the count says. GROUP is one thread or a warp. A thread takes RUN neighbouring
+ * elements at a time, PACK in one access, which spares most of the wide arithmetic and keeps
+ * several loads in flight. `out` may be `in`. */
 #include "kernels/cuda/common.cuh"
 #include "kernels/cuda/lines.h"
 
-template <class T, class Wide, class By, int GROUP, bool FIND>
+template <class T, class Wide, class By, int GROUP, int PACK, bool FIND>
 __global__ void gt_scan(gt_scan_arguments p) {
     GT_KERNEL_START
+    constexpr int RUN = GT_SCAN_RUN;
     gt_long group = ((gt_long)blockIdx.x * blockDim.x + threadIdx.x) / GROUP;
     if (group >= p.groups)
         return;
     int member = threadIdx.x % GROUP;
-    gt_long part = group / p.inner % p.parts, end = min(p.length, (part + 1) * p.span);
-    gt_long start = group / p.inner / p.parts * p.length * p.inner + group % p.inner;
+    gt_long inner = GROUP > 1 ? 1 : p.inner;
+    gt_long part = group / inner % p.parts, end = min(p.length, (part + 1) * p.span);
+    gt_long start = group / inner / p.parts * p.length * inner + group % inner;
     Wide *totals = (Wide *)p.totals, none = By::template none<Wide>();
-    Wide carry = p.out && part > 0 ? totals[group - p.inner] : none;
-    for (gt_long first = part * p.span; first < end; first += GROUP) {
-        gt_long at = start + (first + member) * p.inner;
-        bool inside = first + member < end;
-        Wide own = none;
-        if (inside) {
-            T x = ((const T *)p.in)[at];
-            own = FIND ? (Wide)(gt_open(x) != 0) : gt_as<Wide>(x);
+    Wide carry = p.out && part > 0 ? totals[group - inner] : none;
+    for (gt_long first = part * p.span; first < end; first += GROUP * RUN) {
+        gt_long at = start + (first + member * RUN) * inner;
+        int inside = (int)min((gt_long)RUN, end - first - member * RUN);
+        gt_pack<T, PACK> packs[RUN / PACK] = {};
+        GT_UNROLL for (int i = 0; i < RUN; i += PACK) if (i < inside) packs[i / PACK] =
+            gt_load<PACK>((const T *)p.in + at + i * inner);
+        Wide own[RUN];
+        GT_UNROLL for (int i = 0; i < RUN; i++) {
+            T x = packs[i / PACK].at[i % PACK];
+            own[i] = i >= inside ? none : FIND ? (Wide)(gt_open(x) != 0) : gt_as<Wide>(x);
+            own[i] = i ? By::of(own[i - 1], own[i]) : own[i];
         }
-        Wide total = own;
+        Wide total = own[RUN - 1], before = carry;
         GT_UNROLL for (int step = 1; step < GROUP; step *= 2) {
-            Wide before = __shfl_up_sync(~0U, total, step);
-            total = member >= step ? By::of(before, total) : total;
+            Wide earlier = __shfl_up_sync(~0U, total, step);
+            total = member >= step ? By::of(earlier, total) : total;
         }
-        total = By::of(carry, total);
-        if constexpr (GROUP > 1)
-            carry = __shfl_sync(~0U, total, GROUP - 1);
-        else
-            carry = total;
-        if constexpr (FIND) {
-            if (p.out && own && total <= p.room)
-                ((gt_long *)p.out)[total - 1] = at + 1;
-        } else if (p.out && inside) {
-            ((T *)p.out)[at] = gt_as<T>(total);
+        carry = By::of(carry, total);
+        if constexpr (GROUP > 1) {
+            Wide earlier = __shfl_up_sync(~0U, carry, 1);
+            before = member ? earlier : before;
+            carry = __shfl_sync(~0U, carry, GROUP - 1);
+        }
+        if (!p.out)
+            continue;
+        GT_UNROLL for (int i = 0; i < RUN; i++) {
+            Wide result = By::of(before, own[i]);
+            if constexpr (FIND) {
+                if (own[i] != (i ? own[i - 1] : 0) && result <= p.room)
+                    ((gt_long *)p.out)[result - 1] = at + i + 1;
+            } else {
+                packs[i / PACK].at[i % PACK] = gt_as<T>(result);
+                if (i % PACK == PACK - 1 && i < inside)
+                    gt_store((T *)p.out + at + (i + 1 - PACK) * inner, packs[i / PACK]);
+            }
         }
     }
     if (!p.out && member == 0)

@@ -1,108 +1,199 @@
-/* A stable sort: tiles are sorted in shared memory, then merged in pairs. Word is an unsigned type
- * that holds a key of T, and a place in a line. */
-#include "kernels/cuda/common.cuh"
-#include "kernels/cuda/lines.h"
-#include "kernels/order.h"
+/* A stable sort of lines. Short lines are ranked by counting. Others get a radix sort, from the
+ * lowest byte of the keys up: within a block if they fit its tile, or else in passes over memory.
+ */
+#include "kernels/cuda/sort.cuh"
 
-template <class Word> struct alignas(2 * sizeof(Word)) gt_entry { Word key, place; };
+static_assert(GT_BLOCK == GT_DIGITS, "thread d of a block keeps the accounts of digit d");
 
-/* No two entries of a line are equal, since their places differ. */
-template <class Word> GT_INLINE bool gt_precedes(gt_entry<Word> a, gt_entry<Word> b) {
-    return a.key < b.key || (a.key == b.key && a.place < b.place);
-}
-
-template <class Word, class T> GT_INLINE Word gt_key(T x) {
-    if constexpr (gt_traits<T>::floating && sizeof(T) == 8)
-        return gt_double_key(x);
-    else if constexpr (gt_traits<T>::floating)
-        return gt_float_key(gt_open(x));
-    else if constexpr (sizeof(Word) == 8)
-        return gt_whole_key(x);
-    else
-        return (unsigned)(int)x ^ 1U << 31;
-}
-
-GT_INLINE gt_long gt_element_of(gt_long line, gt_long place, gt_long length, gt_long inner) {
-    return (line / inner * length + place) * inner + line % inner;
-}
-
-/* How many entries a run holds; not above 0 for one past the line's end. */
-GT_INLINE gt_long gt_run_size(const gt_sort_arguments &p, gt_long run, gt_long width) {
-    return min(min(p.wanted, width), p.length - run * width);
-}
-
-/* Puts an entry at its rank in a run of this width, or in the results. */
-template <class T, class Word>
-GT_INLINE void gt_place(const gt_sort_arguments &p, gt_long line, gt_long run, gt_long width,
-                        gt_long rank, gt_entry<Word> entry) {
-    if (rank >= gt_run_size(p, run, width))
-        return;
-    if (p.to) {
-        ((gt_entry<Word> *)p.to)[line * p.pitch + run * min(p.wanted, width) + rank] = entry;
-    } else if (rank >= p.skipped) {
-        gt_long at = gt_element_of(line, rank - p.skipped, p.wanted - p.skipped, p.inner);
-        ((T *)p.values)[at] =
-            ((const T *)p.in)[gt_element_of(line, entry.place, p.length, p.inner)];
-        p.indices[at] = (gt_long)entry.place + 1;
-    }
-}
-
-/* A block takes two entries for each thread: one run, or several short lines. The width is a power
- * of two, and places past a line's end sort last. */
-template <class T, class Word>
-__global__ void __launch_bounds__(GT_SORT_TILE / 2) gt_sort_tiles(gt_sort_arguments p) {
+/* A block takes as many whole lines as it has threads for. */
+template <class T, class Word> __global__ void gt_sort_short(gt_sort_arguments p) {
     GT_KERNEL_START
-    __shared__ gt_entry<Word> tile[GT_SORT_TILE];
-    unsigned width = (unsigned)p.width, count = 2 * blockDim.x;
-    gt_long first_run = (gt_long)blockIdx.x * (count / width);
-    for (unsigned i = threadIdx.x; i < count; i += blockDim.x) {
-        gt_long run = first_run + i / width, line = run / p.runs;
-        gt_long place = run % p.runs * width + i % width;
-        Word key = ~(Word)0;
-        if (line < p.lines && place < p.length) {
-            key = gt_key<Word>(((const T *)p.in)[gt_element_of(line, place, p.length, p.inner)]);
-            key = p.descending ? ~key : key;
+    __shared__ Word keys[GT_BLOCK];
+    int count = (int)p.count, lines = GT_BLOCK / count, i = threadIdx.x % count;
+    gt_line<T, Word> line(p, (gt_long)blockIdx.x * lines + threadIdx.x / count);
+    bool inside = threadIdx.x / count < lines && line.line < p.lines;
+    gt_entry<Word> own = inside ? line.read(i) : gt_entry<Word>{};
+    keys[threadIdx.x] = own.key;
+    __syncthreads();
+    if (!inside)
+        return;
+    int rank = 0;
+    _Pragma("unroll 8") for (int j = 0; j < count; j++) {
+        Word other = keys[threadIdx.x - i + j];
+        rank += other < own.key || (other == own.key && j < i);
+    }
+    line.write(rank, own);
+}
+
+/* The sum over the block's threads before this one. */
+template <class Count> GT_INLINE Count gt_sum_before(Count count) {
+    __shared__ Count warps[GT_BLOCK / 32];
+    Count sum = gt_warp_running_sum(count);
+    __syncthreads();
+    if (threadIdx.x % 32 == 31)
+        warps[threadIdx.x / 32] = sum;
+    __syncthreads();
+    GT_UNROLL for (int w = 0; w < GT_BLOCK / 32; w++) sum += w < threadIdx.x / 32 ? warps[w] : 0;
+    return sum - count;
+}
+
+/* ITEMS entries for each thread. A warp holds consecutive ones, 32 at a time. */
+template <class Word, int ITEMS> struct gt_tile {
+    static constexpr int SIZE = GT_BLOCK * ITEMS, WARPS = GT_BLOCK / 32;
+    gt_entry<Word> dealt[SIZE];
+    unsigned short counts[WARPS][GT_DIGITS];
+
+    GT_INLINE int position(int item) {
+        return (threadIdx.x / 32 * ITEMS + item) * 32 + threadIdx.x % 32;
+    }
+
+    /* Places past the line's end get the last key, and so stay last. */
+    template <class Line>
+    GT_INLINE void read(const Line &line, gt_long first, gt_entry<Word> *held) {
+        GT_UNROLL for (int i = 0; i < ITEMS; i++) held[i] = first + position(i) < line.p.count
+                                                                ? line.read(first + position(i))
+                                                                : gt_entry<Word>{~(Word)0, 0};
+    }
+
+    /* Puts the entries in `dealt`, in the order of one byte. Thread d learns where those with digit
+     * d start (x), and how many they are (y). */
+    uint2 deal(const gt_entry<Word> *held, int byte) {
+        GT_UNROLL for (int w = 0; w < WARPS; w++) counts[w][threadIdx.x] = 0;
+        __syncthreads();
+        unsigned short *ours = counts[threadIdx.x / 32], ranks[ITEMS];
+        GT_UNROLL for (int i = 0; i < ITEMS; i++) {
+            unsigned digit = gt_digit(held[i].key, byte), alike = ~0U;
+            GT_UNROLL for (int bit = 0; bit < 8; bit++) {
+                bool set = digit >> bit & 1;
+                alike &= __ballot_sync(~0U, set) ^ (set ? 0 : ~0U);
+            }
+            ranks[i] = ours[digit] + __popc(alike & gt_lanes_before());
+            __syncwarp();
+            if (alike >> threadIdx.x % 32 == 1) /* the last of them */
+                ours[digit] = ranks[i] + 1;
+            __syncwarp();
         }
-        tile[i] = {key, (Word)place};
+        __syncthreads();
+        unsigned before[WARPS], total = 0;
+        GT_UNROLL for (int w = 0; w < WARPS; w++) {
+            before[w] = total;
+            total += counts[w][threadIdx.x];
+        }
+        unsigned start = gt_sum_before(total);
+        GT_UNROLL for (int w = 0; w < WARPS; w++) counts[w][threadIdx.x] = start + before[w];
+        __syncthreads();
+        GT_UNROLL for (int i = 0; i < ITEMS; i++)
+            dealt[ours[gt_digit(held[i].key, byte)] + ranks[i]] = held[i];
+        __syncthreads();
+        return make_uint2(start, total);
+    }
+};
+
+/* A block for each line. */
+template <class T, class Word, int ITEMS>
+__global__ void __launch_bounds__(GT_BLOCK, 3) gt_sort_tile(gt_sort_arguments p) {
+    GT_KERNEL_START
+    __shared__ gt_tile<Word, ITEMS> tile;
+    gt_line<T, Word> line(p, blockIdx.x);
+    gt_entry<Word> held[ITEMS];
+    tile.read(line, 0, held);
+    _Pragma("unroll 1") for (int byte = 0; byte < sizeof(T); byte++) {
+        tile.deal(held, byte);
+        GT_UNROLL for (int i = 0; i < ITEMS; i++) held[i] = tile.dealt[tile.position(i)];
+    }
+    _Pragma("unroll 2") for (int i = threadIdx.x; i < p.count; i += GT_BLOCK)
+        line.write(i, tile.dealt[i]);
+}
+
+/* ---- One pass over long lines. A block takes each part. `counts` has parts + 1 words for each
+ * line and digit: how many are in each part, which become how many are before it, and in all. ----
+ */
+
+template <class Word>
+GT_INLINE Word *gt_counts_of(const gt_sort_arguments &p, gt_long line, int digit) {
+    return (Word *)p.counts + (line * GT_DIGITS + digit) * (p.parts + 1);
+}
+
+template <class T, class Word> __global__ void gt_count_digits(gt_sort_arguments p) {
+    GT_KERNEL_START
+    constexpr int AHEAD = 8;
+    __shared__ unsigned counts[GT_DIGITS];
+    gt_line<T, Word> line(p, blockIdx.x / p.parts);
+    gt_long part = blockIdx.x % p.parts, end = min(p.count, (part + 1) * p.span);
+    counts[threadIdx.x] = 0;
+    __syncthreads();
+    for (gt_long i = part * p.span + threadIdx.x; i < end; i += AHEAD * GT_BLOCK) {
+        Word keys[AHEAD];
+        GT_UNROLL for (int a = 0; a < AHEAD; a++) keys[a] =
+            line.read(min(i + a * GT_BLOCK, end - 1)).key;
+        GT_UNROLL for (int a = 0; a < AHEAD; a++) if (i + a * GT_BLOCK < end)
+            atomicAdd(&counts[gt_digit(keys[a], p.phase)], 1);
     }
     __syncthreads();
-    for (unsigned size = 2; size <= width; size *= 2) { /* Batcher's bitonic network */
-        for (unsigned gap = size / 2; gap > 0; gap /= 2) {
-            unsigned low = 2 * threadIdx.x - (threadIdx.x & (gap - 1));
-            bool rising = size == width || !(low & size);
-            gt_entry<Word> a = tile[low], b = tile[low + gap];
-            if (gt_precedes(b, a) == rising) {
-                tile[low] = b;
-                tile[low + gap] = a;
-            }
-            __syncthreads();
-        }
-    }
-    for (unsigned i = threadIdx.x; i < count; i += blockDim.x) {
-        gt_long run = first_run + i / width, line = run / p.runs;
-        if (line < p.lines)
-            gt_place<T>(p, line, run % p.runs, width, i % width, tile[i]);
+    gt_counts_of<Word>(p, line.line, threadIdx.x)[part] = counts[threadIdx.x];
+}
+
+/* A warp for each line and digit. */
+template <class Word> __global__ void gt_sum_digits(gt_sort_arguments p) {
+    GT_KERNEL_START
+    gt_long warp = ((gt_long)blockIdx.x * GT_BLOCK + threadIdx.x) / 32;
+    Word *counts = gt_counts_of<Word>(p, warp / GT_DIGITS, warp % GT_DIGITS), carry = 0;
+    for (int first = 0; first <= p.parts; first += 32) {
+        int part = first + threadIdx.x % 32;
+        Word own = part < p.parts ? counts[part] : 0, sum = carry + gt_warp_running_sum(own);
+        if (part <= p.parts)
+            counts[part] = sum - own;
+        carry = __shfl_sync(~0U, sum, 31);
     }
 }
 
-/* An entry's new rank is its old one plus the number that precede it in the neighbouring run. */
-template <class T, class Word> __global__ void gt_sort_merge(gt_sort_arguments p) {
+template <class T, class Word, int ITEMS>
+__global__ void __launch_bounds__(GT_BLOCK, 3) gt_deal_digits(gt_sort_arguments p) {
     GT_KERNEL_START
-    gt_long held = min(p.wanted, p.width), slots = min(p.length, p.runs * held);
-    GT_FOR_EACH(i, p.lines * slots) {
-        gt_long line = i / slots, slot = i % slots, run = slot / held, rank = slot % held;
-        if (rank >= gt_run_size(p, run, p.width))
+    __shared__ gt_tile<Word, ITEMS> tile;
+    __shared__ Word shifts[GT_DIGITS]; /* from a place in the tile to one in the line */
+    gt_line<T, Word> line(p, blockIdx.x / p.parts);
+    gt_long part = blockIdx.x % p.parts, end = min(p.count, (part + 1) * p.span);
+    const Word *counts = gt_counts_of<Word>(p, line.line, threadIdx.x);
+    Word next = gt_sum_before(counts[p.parts]) + counts[part];
+    for (gt_long first = part * p.span; first < end; first += tile.SIZE) {
+        gt_entry<Word> held[ITEMS];
+        tile.read(line, first, held);
+        uint2 pile = tile.deal(held, p.phase);
+        shifts[threadIdx.x] = next - pile.x;
+        next += pile.y;
+        __syncthreads();
+        int count = (int)min((gt_long)tile.SIZE, end - first);
+        _Pragma("unroll 4") for (int i = threadIdx.x; i < count; i += GT_BLOCK) {
+            gt_entry<Word> entry = tile.dealt[i];
+            line.write((Word)(shifts[gt_digit(entry.key, p.phase)] + i), entry);
+        }
+    }
+}
+
+/* Gives the last entry of a sorted line's first longest run. A block takes each line. */
+template <class T, class Word> __global__ void gt_longest_run(gt_sort_arguments p) {
+    GT_KERNEL_START
+    gt_line<T, Word> line(p, blockIdx.x);
+    gt_long longest = 0, last = 0;
+    for (gt_long i = threadIdx.x; i < p.count; i += GT_BLOCK) {
+        Word key = line.read(i).key;
+        if ((i + 1 < p.count && line.read(i + 1).key == key) || i < longest ||
+            line.read(i - longest).key != key)
             continue;
-        const gt_entry<Word> *entries = (const gt_entry<Word> *)p.from + line * p.pitch;
-        gt_entry<Word> entry = entries[slot];
-        gt_long low = 0, high = gt_run_size(p, run ^ 1, p.width);
+        gt_long low = 0, high = i - longest;
         while (low < high) {
             gt_long middle = (low + high) / 2;
-            if (gt_precedes(entries[(run ^ 1) * held + middle], entry))
+            if (line.read(middle).key < key)
                 low = middle + 1;
             else
                 high = middle;
         }
-        gt_place<T>(p, line, run / 2, 2 * p.width, rank + low, entry);
+        longest = i - low + 1;
+        last = i;
     }
+    bool leads = longest == gt_across<gt_by_max, GT_BLOCK>(longest);
+    last = gt_across<gt_by_min, GT_BLOCK>(leads ? last : p.count);
+    if (threadIdx.x == 0)
+        line.give(0, line.read(last));
 }

@@ -64,7 +64,7 @@ declare("sort", function(c, size, dim)
   checkRanks(c, "sort", size, dim, size[dim], function(line)
     return ranked(line, descending)
   end, dim, descending)
-end, { { 1, 11003 }, { 2, 2049, 2 } })
+end, { { 1, 11003 }, { 2, 2049, 2 }, { 3, 300 } })
 
 declare("topk", function(c, size, dim)
   for _, k in ipairs({ math.min(size[dim], 3), size[dim] // 2 + 1 }) do
@@ -83,7 +83,7 @@ declare("kthvalue and median", function(c, size, dim)
   checkRanks(c, "median", size, dim, 1, function(line)
     return { ranked(line)[(#line + 1) // 2] }
   end, dim)
-end, { { 1, 4100 } })
+end, { { 1, 4100 }, { 2, 131, 2 } })
 
 declare("mode", function(c, size, dim)
   checkRanks(c, "mode", size, dim, 1, function(line)
@@ -97,7 +97,7 @@ declare("mode", function(c, size, dim)
     end
     return { best }
   end, dim)
-end)
+end, { { 2, 700 }, { 1, 4200 } })
 
 for _, name in ipairs({ "cumsum", "cumprod" }) do
   declare(name, function(c, size, dim)

@@ -94,6 +94,10 @@ local WORK = {
     x:gt(0.5):nonzero():sort(1)
     x:cudaDouble():topk(2)
     x:cudaInt():median(1)
+    x:view(-1):mode()
+    x:view(-1, 8):sort()
+    x:histc()
+    torch.xcorr2(x, x)
     x:tril():renorm(2, 1, 1):multinomial(1)
   end,
   ["recurrent layers"] = function(class)

@@ -122,7 +122,7 @@ describe("a nearly full GPU", function()
       end
       local ballast = torch.CudaByteTensor(cutorch.getMemoryUsage() - (150 << 20))
       local expected = run()
-      local replays = require("gtrun.core").counts().replays
+      local replays = require("gtrun.core").counts().replayedSegments
       ballast = nil
       collectgarbage()
       local held = require("gt").memory()

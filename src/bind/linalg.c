@@ -39,9 +39,9 @@ static gt_status run_routine(gtl_call *c) {
                 return gt_fail(c->ctx, GT_EINVAL, "%s: expected a separate tensor for each result",
                                c->name);
     }
-    for (int i = 0; i < GT_COUNT(call.option) && routines[c->variant].options[i]; i++)
+    for (int i = 0; i < GT_COUNT(routines->options) && routines[c->variant].options[i]; i++)
         call.option[i] = gtl_check_option(c, i, routines[c->variant].options[i]);
-    return routines[c->variant].run(&call);
+    return gt_linalg_run(routines[c->variant].run, call, c->tensor_count - results);
 }
 
 void gtl_open_linalg(lua_State *L, const gtl_module *module) {

@@ -2,6 +2,7 @@
 #ifndef GT_CORE_BACKEND_H
 #define GT_CORE_BACKEND_H
 
+#include "core/linalg.h"
 #include "core/step.h"
 
 typedef struct gt_backend gt_backend;
@@ -81,6 +82,10 @@ struct gt_backend {
     bool (*patch)(gt_lane *lane, gt_graph *graph, int index, const gt_step *step);
     bool (*replay)(gt_lane *lane, gt_graph *graph);
     void (*forget)(gt_lane *lane, gt_graph *graph);
+
+    /* Linear algebra, in stream order. *info is LAPACK's. A GPU has it if its libraries load. */
+    bool (*has_routines)(void);
+    gt_status (*run_routine)(gt_lane *lane, const gt_routine_call *call, int *info);
 
     /* For the profiler: `mark` notes the time before step `index`, as `record` does for each step
      * while profiling, and `elapsed` waits and gives the seconds from that mark to the next. */

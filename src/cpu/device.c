@@ -10,6 +10,7 @@
 
 #include "cpu/blas.h"
 #include "cpu/cpu.h"
+#include "cpu/lapack.h"
 #include "cpu/launch.h"
 #include "host/graph.h"
 
@@ -192,6 +193,7 @@ static const gt_backend cpu_backend = {
     .memory = memory,
     .supports = gt_cpu_supports,
     .launch = gt_cpu_launch,
+    .run_routine = gt_cpu_run_routine,
 };
 
 static const gt_backend host_backend = {

@@ -1,5 +1,4 @@
 /* Histograms on the CPU. */
-#include <string.h>
 
 #include "cpu/kernels.h"
 
@@ -8,7 +7,7 @@ gt_status gt_cpu_histogram(gt_context *ctx, const gt_task *task) {
     int64_t rows = task->n[0], bins = task->histogram->counts.count / rows,
             length = task->histogram->in.count / rows;
     double low = task->k[0].value, high = task->k[1].value;
-    memset(task->histogram->counts.data, 0, (size_t)task->histogram->counts.bytes);
+
     for (int64_t row = 0; row < rows; row++) {
         int64_t *counts = (int64_t *)task->histogram->counts.data + row * bins;
         gt_view line = gt_cpu_span(&task->histogram->in, row * length, length);

@@ -5,20 +5,15 @@
 
 #include <stddef.h>
 
+#include "core/backend.h"
 #include "cpu/blas.h"
 
-void dgesv_(const int *n, const int *nrhs, double *a, const int *lda, int *pivots, double *b,
-            const int *ldb, int *info);
-void dtrtrs_(const char *uplo, const char *trans, const char *diag, const int *n, const int *nrhs,
-             const double *a, const int *lda, double *b, const int *ldb, int *info, size_t, size_t,
-             size_t);
-void dgels_(const char *trans, const int *m, const int *n, const int *nrhs, double *a,
-            const int *lda, double *b, const int *ldb, double *work, const int *lwork, int *info,
-            size_t);
+gt_status gt_cpu_run_routine(gt_lane *lane, const gt_routine_call *call, int *info);
+
+void dgetrf_(const int *m, const int *n, double *a, const int *lda, int *pivots, int *info);
+void dgetrs_(const char *trans, const int *n, const int *nrhs, const double *a, const int *lda,
+             const int *pivots, double *b, const int *ldb, int *info, size_t);
 void dpotrf_(const char *uplo, const int *n, double *a, const int *lda, int *info, size_t);
-void dpotri_(const char *uplo, const int *n, double *a, const int *lda, int *info, size_t);
-void dpotrs_(const char *uplo, const int *n, const int *nrhs, const double *a, const int *lda,
-             double *b, const int *ldb, int *info, size_t);
 void dpstrf_(const char *uplo, const int *n, double *a, const int *lda, int *pivots, int *rank,
              const double *tolerance, double *work, int *info, size_t);
 void dsyev_(const char *job, const char *uplo, const int *n, double *a, const int *lda, double *w,
@@ -38,12 +33,9 @@ void dormqr_(const char *side, const char *trans, const int *m, const int *n, co
              const int *lwork, int *info, size_t, size_t);
 
 /* No routine may be called without its turn (see blas.c). */
-#define dgesv_(...) GT_IN_BLAS(true, dgesv_(__VA_ARGS__))
-#define dtrtrs_(...) GT_IN_BLAS(true, dtrtrs_(__VA_ARGS__))
-#define dgels_(...) GT_IN_BLAS(true, dgels_(__VA_ARGS__))
+#define dgetrf_(...) GT_IN_BLAS(true, dgetrf_(__VA_ARGS__))
+#define dgetrs_(...) GT_IN_BLAS(true, dgetrs_(__VA_ARGS__))
 #define dpotrf_(...) GT_IN_BLAS(true, dpotrf_(__VA_ARGS__))
-#define dpotri_(...) GT_IN_BLAS(true, dpotri_(__VA_ARGS__))
-#define dpotrs_(...) GT_IN_BLAS(true, dpotrs_(__VA_ARGS__))
 #define dpstrf_(...) GT_IN_BLAS(true, dpstrf_(__VA_ARGS__))
 #define dsyev_(...) GT_IN_BLAS(true, dsyev_(__VA_ARGS__))
 #define dgeev_(...) GT_IN_BLAS(true, dgeev_(__VA_ARGS__))

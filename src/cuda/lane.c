@@ -93,6 +93,7 @@ static void close_lane(gt_lane *base) {
         (void)cudaEventDestroy(lane->marks[i]);
     gt_cuda_close_blas(lane);
     gt_cuda_close_dnn(lane);
+    gt_cuda_close_solver(lane);
     gt_cuda_close_kernels(lane);
     (void)cudaFreeHost(lane->mailbox.data);
     free(lane);
@@ -257,6 +258,8 @@ const gt_backend gt_cuda_backend = {
     .patch = gt_cuda_patch,
     .replay = gt_cuda_replay,
     .forget = gt_cuda_forget,
+    .has_routines = gt_cuda_has_routines,
+    .run_routine = gt_cuda_run_routine,
     .mark = gt_cuda_mark,
     .elapsed = gt_cuda_elapsed,
     .use_stream = use_stream,

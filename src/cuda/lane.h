@@ -63,6 +63,9 @@ typedef struct {
     gt_fault *fault; /* in host memory that kernels can write */
     gt_table kernels, products, dnn_plans;
     void *blas, *dnn; /* the libraries' handles, made on first use */
+    struct {
+        void *handle, *jacobi, *blas;
+    } solver;
     cudaEvent_t marks[GT_MAX_STEPS + 1];
     gt_stream streams[GT_MAX_STREAMS];
 } gt_cuda_lane;
@@ -124,6 +127,12 @@ void gt_cuda_mark(gt_lane *base, int index);
 double gt_cuda_elapsed(gt_lane *base, int index);
 gt_status gt_graph_note_kernel(gt_cuda_lane *lane, CUfunction function);
 gt_status gt_graph_patch_kernel(gt_cuda_lane *lane, const CUDA_KERNEL_NODE_PARAMS *launch);
+
+/* ---- solver.c ---- */
+
+bool gt_cuda_has_routines(void);
+gt_status gt_cuda_run_routine(gt_lane *base, const gt_routine_call *call, int *info);
+void gt_cuda_close_solver(gt_cuda_lane *lane);
 
 /* ---- recur.c ---- */
 

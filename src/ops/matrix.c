@@ -12,7 +12,7 @@ gt_status gt_check_matrix(gt_context *ctx, const char *name, const gt_tensor *t)
 }
 
 /* A borrowed vector; empty if the diagonal lies outside the matrix. */
-static gt_tensor diagonal_of(const gt_tensor *matrix, int64_t diagonal) {
+gt_tensor gt_diagonal_of(const gt_tensor *matrix, int64_t diagonal) {
     int64_t row = GT_MAX(-diagonal, 0), column = GT_MAX(diagonal, 0);
     gt_tensor view = *matrix;
     view.size[0] = GT_MIN(matrix->size[0] - row, matrix->size[1] - column);
@@ -28,7 +28,7 @@ gt_status gt_eye(gt_context *ctx, gt_tensor *out, int64_t rows, int64_t columns)
                        rows, columns);
     GT_TRY(gt_tensor_resize_on(ctx, out, NULL, 2, (int64_t[]){rows, columns}, NULL));
     GT_TRY(gt_fill(ctx, out, gt_whole(0)));
-    gt_tensor ones = diagonal_of(out, 0);
+    gt_tensor ones = gt_diagonal_of(out, 0);
     return gt_fill(ctx, &ones, gt_whole(1));
 }
 
@@ -38,7 +38,7 @@ gt_status gt_diag(gt_context *ctx, gt_tensor *out, const gt_tensor *in, int64_t 
         return gt_fail(ctx, GT_EINVAL, "diag: expected a vector or a matrix, got size %s",
                        gt_shape_text(in).text);
     if (in->dim == 2) {
-        gt_tensor line = diagonal_of(in, diagonal);
+        gt_tensor line = gt_diagonal_of(in, diagonal);
         GT_TRY(gt_result_resize_as(ctx, out, &line));
         return gt_submit_copy(ctx, out, &line);
     }
@@ -48,13 +48,13 @@ gt_status gt_diag(gt_context *ctx, gt_tensor *out, const gt_tensor *in, int64_t 
     int64_t side = in->size[0] + GT_MAX(diagonal, -diagonal);
     GT_TRY(gt_result_resize(ctx, out, in, 2, (int64_t[]){side, side}));
     GT_TRY(gt_fill(ctx, out, gt_whole(0)));
-    gt_tensor line = diagonal_of(out, diagonal);
+    gt_tensor line = gt_diagonal_of(out, diagonal);
     return gt_submit_copy(ctx, &line, &saved);
 }
 
 gt_status gt_trace(gt_context *ctx, const gt_tensor *t, gt_scalar *out) {
     GT_TRY(gt_check_matrix(ctx, "trace", t));
-    gt_tensor line = diagonal_of(t, 0);
+    gt_tensor line = gt_diagonal_of(t, 0);
     return gt_reduce(ctx, "trace", GT_RED_SUM, &line, NULL, gt_whole(0), out);
 }
 

@@ -7,6 +7,9 @@
 
 gt_status gt_check_matrix(gt_context *ctx, const char *name, const gt_tensor *t);
 
+/* A view, which is empty if the matrix has no such diagonal. */
+gt_tensor gt_diagonal_of(const gt_tensor *matrix, int64_t diagonal);
+
 gt_status gt_eye(gt_context *ctx, gt_tensor *out, int64_t rows, int64_t columns);
 
 /* A matrix from a vector, or a vector from a matrix. */

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "ops/pointwise.h"
+#include "ops/sort.h"
 
 static const gt_formula formulas[] = {
     [GT_DRAW_UNIFORM] = GT_PW_UNIFORM,         [GT_DRAW_NORMAL] = GT_PW_NORMAL,
@@ -96,10 +97,30 @@ gt_status gt_random_fill(gt_context *ctx, const char *name, gt_generator *genera
                         (gt_scalar[GT_MAX_SCALARS]){gt_real(kept.least), gt_real(kept.most)});
 }
 
+/* From here on a device sorts random numbers sooner than the host shuffles. */
+enum { LONG_SHUFFLE = 1 << 15 };
+
+static gt_status shuffle_by_sorting(gt_context *ctx, gt_tensor *out, int64_t n) {
+    static const char name[] = "randperm";
+    GT_TEMPORARY(keys);
+    GT_TEMPORARY(sorted);
+    GT_TEMPORARY(order);
+    GT_TRY(gt_tensor_resize_on(ctx, out, NULL, 1, &n, NULL));
+    GT_TRY(gt_tensor_create(ctx, &keys, GT_F64, out->storage->device, 1, &n));
+    GT_TRY(gt_random_fill(ctx, name, NULL, &keys, GT_DRAW_UNIFORM,
+                          (gt_scalar[]){gt_whole(0), gt_whole(1)}));
+    gt_tensor_init(&sorted, GT_F64, true);
+    gt_tensor_init(&order, GT_I64, true);
+    GT_TRY(gt_rank(ctx, name, GT_RANK_ALL, &sorted, &order, &keys, 0, 0, false));
+    return gt_copy(ctx, out, &order, false);
+}
+
 gt_status gt_randperm(gt_context *ctx, gt_generator *generator, gt_tensor *out, int64_t n) {
     if (n < 1)
         return gt_fail(ctx, GT_EINVAL, "randperm: expected a positive count, got %" PRId64, n);
     GT_TRY(gt_check_exact(ctx, "randperm", "numbers", out, n));
+    if (out->cuda && n >= LONG_SHUFFLE && generator == &ctx->generator)
+        return shuffle_by_sorting(ctx, out, n);
     GT_TEMPORARY(order);
     GT_TRY(gt_tensor_create(ctx, &order, GT_I64, ctx->devices[0], 1, &n));
     GT_TRY(gt_tensor_resize_on(ctx, out, NULL, 1, &n, NULL));

@@ -6,6 +6,7 @@
 #include "ops/pointwise.h"
 #include "ops/random.h"
 #include "ops/reduce.h"
+#include "ops/sort.h"
 
 /* Makes `units` (a GT_TEMPORARY) uniform numbers from [0, 1), one draw each. */
 static gt_status draw_units(gt_context *ctx, const char *name, gt_generator *generator,
@@ -41,6 +42,26 @@ static gt_status check_weights(gt_context *ctx, const char *name, const gt_tenso
     return GT_OK;
 }
 
+/* Draws from a tree follow one another, which leaves a GPU idle. A race has the same odds: each
+ * class finishes after an exponential time at the rate of its weight, and the first ones win. */
+enum { FEW_DRAWS = 8 };
+
+static gt_status draw_by_race(gt_context *ctx, const char *name, gt_tensor *out,
+                              const gt_tensor *weights, int64_t samples) {
+    GT_TEMPORARY(speeds);
+    GT_TEMPORARY(fastest);
+    GT_TRY(gt_tensor_create(ctx, &speeds, GT_F64, weights->storage->device, weights->dim,
+                            weights->size));
+    GT_TRY(gt_random_fill(ctx, name, NULL, &speeds, GT_DRAW_EXPONENTIAL,
+                          (gt_scalar[]){gt_whole(1), gt_whole(0)}));
+    gt_op divide = gt_pointwise_op(name, GT_PW_DIV, GT_F64, &speeds);
+    divide.pointwise.a = weights;
+    divide.pointwise.b = &speeds;
+    GT_TRY(gt_submit(ctx, &divide));
+    gt_tensor_init(&fastest, GT_F64, true);
+    return gt_rank(ctx, name, GT_RANK_TOP, &fastest, out, &speeds, -1, samples, true);
+}
+
 gt_status gt_multinomial(gt_context *ctx, gt_generator *generator, gt_tensor *out,
                          const gt_tensor *weights, int64_t samples, bool replacement) {
     const char *name = "multinomial";
@@ -55,6 +76,8 @@ gt_status gt_multinomial(gt_context *ctx, gt_generator *generator, gt_tensor *ou
     int64_t rows = last ? weights->size[0] : 1, classes = weights->size[last], leaves = 1;
     GT_TRY(gt_check_index_result(ctx, name, out, weights, classes));
     GT_TRY(check_weights(ctx, name, weights, rows, replacement ? 1 : samples));
+    if (weights->cuda && !replacement && samples > FEW_DRAWS)
+        return draw_by_race(ctx, name, out, weights, samples);
     while (leaves < classes)
         leaves *= 2;
     GT_TEMPORARY(trees);

@@ -32,7 +32,9 @@ gt_status gt_histogram(gt_context *ctx, const char *name, bool by_row, gt_tensor
     GT_TRY(gt_result_resize(ctx, &counts, in, 1 + by_row, size + !by_row));
     gt_op op = {GT_OP_HISTOGRAM, name, .histogram = {.counts = &counts, .in = in}, .n = {size[0]},
                 .k = {gt_real(low), gt_real(high)}};
-    GT_TRY(in->dim ? gt_submit(ctx, &op) : gt_fill(ctx, &counts, gt_whole(0)));
+    GT_TRY(gt_fill(ctx, &counts, gt_whole(0)));
+    if (in->dim)
+        GT_TRY(gt_submit(ctx, &op));
     GT_TRY(gt_result_resize_as(ctx, out, &counts));
     return gt_submit_copy(ctx, out, &counts);
 }
@@ -71,9 +73,9 @@ gt_status gt_correlate(gt_context *ctx, const char *name, int rank, bool flip, b
     GT_TEMPORARY(w);
     GT_TEMPORARY(y);
     gt_dtype wide = gt_dtype_is_floating(in->type) ? GT_F64 : GT_I64;
-    GT_TRY(gt_tensor_create(ctx, &x, wide, ctx->devices[0], 4, padded));
-    GT_TRY(gt_tensor_create(ctx, &w, wide, ctx->devices[0], 5, taps));
-    GT_TRY(gt_tensor_create(ctx, &y, wide, ctx->devices[0], 4, sums));
+    GT_TRY(gt_tensor_create(ctx, &x, wide, in->storage->device, 4, padded));
+    GT_TRY(gt_tensor_create(ctx, &w, wide, in->storage->device, 5, taps));
+    GT_TRY(gt_tensor_create(ctx, &y, wide, in->storage->device, 4, sums));
     gt_tensor middle = x;
     for (int d = 1; full && d < 4; d++)
         middle = gt_narrowed(&middle, d, taps[d + 1] - 1, padded[d] - 2 * (taps[d + 1] - 1));

@@ -10,7 +10,7 @@ typedef enum {
     GT_RANK_TOP,    /* the first k */
     GT_RANK_KTH,    /* the k-th alone */
     GT_RANK_MEDIAN, /* the lower of two middle ones */
-    GT_RANK_MODE,   /* the smallest of the commonest, at its last place; runs on the host */
+    GT_RANK_MODE,   /* the smallest of the commonest, at its last place */
 } gt_ranking;
 
 gt_status gt_rank(gt_context *ctx, const char *name, gt_ranking ranking, gt_tensor *values,
