@@ -113,13 +113,19 @@ end
 ---@return torch.Tensor output
 function LoRA:updateOutput(input)
   check.tensor("input", input)
+  if input:dim() == 0 or input:size(input:dim()) ~= self.weight:size(2) then
+    errors.raise("expected %d features per row, got %s", self.weight:size(2), errors.describe(input))
+  end
   local dropped, low = input, scratch.like(self, "low", self.down)
   if self.dropout and self.train ~= false then
     dropped = self.dropout:updateOutput(input)
   end
-  kernels.dense(low, dropped, self.down)
+  local sizes = input:size():totable()
+  sizes[#sizes] = self.down:size(1)
+  local rows = rowsOf(scratch.resize(low, sizes, self.down))
+  rows:addmm(0, rows, self.scaling, rowsOf(dropped), self.down:t())
   self._scratch.dropped, self._scratch.spreadUp = dropped ~= input, spreadUp(self)
-  kernels.dense(self.output, low:mul(self.scaling), self._scratch.spreadUp, self.bias)
+  kernels.dense(self.output, low, self._scratch.spreadUp, self.bias)
   rowsOf(self.output):addmm(rowsOf(input), self.weight:t())
   return self.output
 end
@@ -132,8 +138,8 @@ local function gradientOfLow(self, gradOutput)
   check.forwarded(saved and saved.spreadUp)
   check.sameSize("gradOutput", gradOutput, self.output)
   local gradLow = scratch.like(self, "gradLow", self.down)
-  kernels.dense_grad_input(gradLow, saved.low, gradOutput, saved.spreadUp)
-  return gradLow:mul(self.scaling)
+  kernels.dense_grad_input(gradLow, saved.low, gradOutput, saved.spreadUp, nil, self.scaling)
+  return gradLow
 end
 
 ---@param self gt.nn.LoRA
