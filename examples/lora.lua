@@ -31,6 +31,7 @@ for _, name in ipairs({ "rank", "epochs", "batch", "length" }) do
 end
 
 local IGNORED, WARMUP_SHARE, LARGEST_NORM = -100, 0.05, 1
+local ROLES = { system = true, user = true, assistant = true, tool = true }
 
 local onGpu = not opt.cpu and pcall(require, "cunn")
 local tokenizer = gt.pretrained.tokenizer(opt.model)
@@ -65,6 +66,17 @@ local function readSample(line)
   end
   record = withoutNulls(record)
   local tokens, targets = tokenizer:chatSample(record.messages or record, { tools = record.tools })
+  for i, message in ipairs(record.messages or record) do
+    if not ROLES[message.role] then
+      error(
+        ("message %d has the role '%s', and not system, user, assistant or tool"):format(
+          i,
+          message.role
+        ),
+        0
+      )
+    end
+  end
   local used = { { 1, math.min(tokens:size(1), opt.length) } }
   if targets[used]:max() == IGNORED then
     error(("no reply starts within --length %d tokens"):format(opt.length), 0)

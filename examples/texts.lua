@@ -9,12 +9,14 @@ require("optim")
 local csvigo = require("csvigo")
 local gt = require("gt")
 local lapp = require("pl.lapp")
+local tablex = require("pl.tablex")
 
 local opt = lapp([[
 Trains a classifier of texts, on the GPU where there is one. With no file, labels each line of input.
   <table> (optional string)      a CSV file whose first row names its columns
   --text (default 'text')        the column of the texts
   --label (default 'label')      the column of their classes
+  --skip (default 0)             lines before the row of names
   --model (default 'sentence-transformers/all-MiniLM-L6-v2')  a folder, or a name on the Hub
   --out (default 'texts-out')    folder for the trained model
   --epochs (default 4)           passes over the file
@@ -68,10 +70,17 @@ end
 local function readTable()
   local ok, headers, columns, lineOf = pcall(
     csvigo.load,
-    { path = opt.table, header = true, column_order = true, lines = true, verbose = false }
+    {
+      path = opt.table,
+      header = true,
+      skip = opt.skip,
+      column_order = true,
+      lines = true,
+      verbose = false,
+    }
   )
   if not ok then
-    fail("%s", headers)
+    fail("%s", (headers:gsub("^.-csvigo: ", "")))
   end
   local function column(wanted)
     for _, header in ipairs(headers) do
@@ -86,24 +95,40 @@ local function readTable()
       table.concat(headers, ", ")
     )
   end
-  local texts, labels, names, classOf = column(opt.text), column(opt.label), {}, {}
+  local texts, labels, rowsOf, spellings = column(opt.text), column(opt.label), {}, {}
   for row, text in ipairs(texts) do
     local label = labels[row]:match("^%s*(.-)%s*$")
-    local problem = not (utf8.len(text) and utf8.len(label))
+    local loose = label:lower():gsub("%.$", "")
+    spellings[loose], rowsOf[label], labels[row] =
+      spellings[loose] or label, rowsOf[label] or {}, label
+    table.insert(rowsOf[label], row)
+    local problem = not utf8.len(text .. label)
         and "it is not UTF-8; save the file in that encoding"
       or not text:find("%S") and "it has no text"
       or label == "" and "it has no label"
+      or spellings[loose] ~= label
+        and ("is '%s' the label '%s'? Spell them alike"):format(label, spellings[loose])
     if problem then
       fail("%s, line %d: %s", opt.table, lineOf(row), problem)
     end
-    names[#names + 1], classOf[label], labels[row] =
-      not classOf[label] and label or nil, true, label
+  end
+  local names = tablex.keys(rowsOf)
+  for label, rows in pairs(rowsOf) do
+    if #rows == 1 then
+      io.stderr:write(
+        ("%s, line %d: only this row has the label '%s'\n"):format(
+          opt.table,
+          lineOf(rows[1]),
+          label
+        )
+      )
+    end
   end
   if #names < 2 then
     fail("%s needs rows with at least two different labels", opt.table)
   end
   table.sort(names)
-  return texts, require("pl.tablex").index_by(require("pl.tablex").index_map(names), labels), names
+  return texts, tablex.index_by(tablex.index_map(names), labels), names
 end
 
 if not opt.table then
@@ -113,8 +138,7 @@ end
 local texts, classes, names = readTable()
 print(("%d texts of %d classes: %s"):format(#texts, #names, table.concat(names, ", ")))
 torch.manualSeed(opt.seed)
-local model =
-  gt.pretrained.model(opt.model, require("pl.tablex").union(placement, { classes = names }))
+local model = gt.pretrained.model(opt.model, tablex.union(placement, { classes = names }))
 local criterion = nn.CrossEntropyCriterion():type(model:type())
 local parameters, gradients = model:getParameters()
 

@@ -6,6 +6,7 @@ describe("the script in", function()
     threads = "^30%S*\t30",
     data = "^12\n",
     transformers = "^3 4 5 6\n$",
+    tuning = "^2 3 4\n$",
   }) do
     it("docs/reference/" .. page .. ".md prints what it says, twice", function()
       local file <close> = assert(io.open("docs/reference/" .. page .. ".md"))

@@ -114,7 +114,11 @@ end
 function LoRA:updateOutput(input)
   check.tensor("input", input)
   if input:dim() == 0 or input:size(input:dim()) ~= self.weight:size(2) then
-    errors.raise("expected %d features per row, got %s", self.weight:size(2), errors.describe(input))
+    errors.raise(
+      "expected %d features per row, got %s",
+      self.weight:size(2),
+      errors.describe(input)
+    )
   end
   local dropped, low = input, scratch.like(self, "low", self.down)
   if self.dropout and self.train ~= false then

@@ -197,6 +197,6 @@ return function(op, name, options)
     quiet = options.quiet,
     shared = shared,
     commit = revision:match(COMMIT) or known,
-    cached = known ~= nil,
+    cached = known ~= nil or paths.dirp(folder),
   }, Hub)
 end

@@ -133,8 +133,9 @@ function resnet.load(from, options, config, place)
   local classes = type(options.classes) == "table" and #options.classes or options.classes
   if classes and (classes ~= settings.num_classes or type(options.classes) == "table") then
     torch.setRNGState(random)
-    local classifier = nn.Linear(model:remove().weight:size(2), classes)
+    local classifier = nn.Linear(model:get(#model).weight:size(2), classes)
     classifier.savedAs, random = { { name = "fc" } }, torch.getRNGState()
+    model:remove()
     model:add(classifier)
   end
   model:get(#model).forTask = true

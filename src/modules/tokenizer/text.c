@@ -12,6 +12,7 @@
 struct gt_pattern {
     pcre2_code *code;
     pcre2_match_data *match;
+    bool compiled; /* to machine code, which can be called without pcre2_match's checks */
 };
 
 size_t gt_valid_utf8(const char *text, size_t length) {
@@ -50,8 +51,9 @@ gt_pattern *gt_check_pattern(lua_State *L, int index) {
 
 bool gt_pattern_find(lua_State *L, gt_pattern *pattern, const char *text, size_t length,
                      size_t from, gt_span *found) {
-    int code = pcre2_match(pattern->code, (PCRE2_SPTR)text, length, from,
-                           PCRE2_NO_UTF_CHECK | PCRE2_NOTEMPTY, pattern->match, NULL);
+    int code = (pattern->compiled ? pcre2_jit_match : pcre2_match)(
+        pattern->code, (PCRE2_SPTR)text, length, from, PCRE2_NO_UTF_CHECK | PCRE2_NOTEMPTY,
+        pattern->match, NULL);
     if (code == PCRE2_ERROR_NOMATCH)
         return false;
     if (code < 0) {
@@ -89,7 +91,10 @@ static int l_pattern(lua_State *L) {
         push_problem(L, code);
         return 2;
     }
-    pcre2_jit_compile(pattern->code, PCRE2_JIT_COMPLETE); /* failing only costs time */
+    size_t size = 0; /* failing to compile only costs time */
+    pcre2_jit_compile(pattern->code, PCRE2_JIT_COMPLETE);
+    pcre2_pattern_info(pattern->code, PCRE2_INFO_JITSIZE, &size);
+    pattern->compiled = size > 0;
     pattern->match = pcre2_match_data_create_from_pattern(pattern->code, NULL);
     return pattern->match ? 1 : luaL_error(L, "not enough memory");
 }

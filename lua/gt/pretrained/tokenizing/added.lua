@@ -64,14 +64,16 @@ end
 return function(byContent)
   local starts, lengths, hasLength = {}, {}, {}
   for content in pairs(byContent) do
-    starts[content:sub(1, 1):gsub("%p", "%%%0")] = true
+    starts[content:sub(1, 1)] = true
     lengths[#lengths + 1], hasLength[#content] = not hasLength[#content] and #content or nil, true
   end
   table.sort(lengths)
-  local start = next(starts) and "[" .. table.concat(require("pl.tablex").keys(starts)) .. "]"
+  local start = table.concat(require("pl.tablex").keys(starts))
+  local plain = #start == 1 -- as it usually is, and much the faster to look for
+  start = plain and start or start ~= "" and "[" .. start:gsub("%p", "%%%0") .. "]"
 
   return function(text, into, literal)
-    local free, at = 1, start and text:find(start)
+    local free, at = 1, start and text:find(start, 1, plain)
     while at do
       local token, length
       for i = #lengths, 1, -1 do
@@ -89,7 +91,7 @@ return function(byContent)
         into[#into + 1] = first > free and text:sub(free, first - 1) or nil
         into[#into + 1], free = token.id + 1, after
       end
-      at = text:find(start, after or at + (token and length or 1))
+      at = text:find(start, after or at + (token and length or 1), plain)
     end
     into[#into + 1] = free <= #text and text:sub(free) or nil
     return into
