@@ -14,7 +14,6 @@ local Composite = torch.class("gt.nn.Composite", "nn.Container", layers)
 Composite.propagates = { updateGradInput = true, backward = true }
 
 ---Runs some of the modules one after another, as an nn.Sequential of them would.
----@protected
 ---@param first integer
 ---@param last integer
 ---@param input any
@@ -27,7 +26,6 @@ function Composite:forwardChain(first, last, input)
 end
 
 ---Takes a gradient back through the modules that `forwardChain` ran.
----@protected
 ---@param first integer
 ---@param last integer
 ---@param pass gt.nn.Pass

@@ -142,6 +142,8 @@ end
 ---@field key torch.Tensor
 ---@field value torch.Tensor
 ---@field packed? torch.Tensor all three, where they lie side by side
+---@field rawQuery? torch.Tensor before its norm
+---@field rawKey? torch.Tensor
 
 ---@param own torch.Tensor shaped like the first Linear's output
 ---@param self gt.nn.MultiHeadAttention
@@ -226,7 +228,7 @@ end
 ---@param mixed torch.Tensor gets the result
 local function attend(self, parts, heads, mixed)
   local own, query = self._scratch, heads.query
-  local mask = parts.mask or not self.contextWidth and sequence.mask() or nil
+  local mask = parts.mask or not self.contextWidth and sequence.mask(self, query) or nil
   local positions = self.rotary and sequence.positions(self, query)
   local dropout = self.train ~= false and self.attentionDropout or 0
   if self.past then

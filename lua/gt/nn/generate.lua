@@ -121,6 +121,9 @@ end
 
 ---@class gt.nn.Courier carries each step's tokens and largest scores. Two may be under way.
 ---@field device? integer nil on the CPU
+---@field parcel torch.Tensor on that device
+---@field arrived torch.Tensor on the host, with a slot for each of the two
+---@field events table by slot
 local Courier = {}
 Courier.__index = Courier
 
@@ -182,8 +185,8 @@ end
 ---@return boolean more whether any text goes on
 local function deliver(progress, ids, largest)
   local ended, more = progress.ended, false
-  for row, id in ipairs(ids) do
-    id = math.tointeger(id)
+  for row = 1, #ids do
+    local id = math.floor(ids[row])
     table.insert(progress.texts[row], id)
     if not ended[row] and largest[row] - largest[row] ~= 0 then
       errors.raise("the model's logits are %s; its weights may have diverged", largest[row])

@@ -81,7 +81,7 @@ local SCALINGS = {
   },
 }
 
----@param given true|number|gt.nn.RotaryOptions a number is the base
+---@param given any true, a base, or gt.nn.RotaryOptions
 ---@param headSize integer
 ---@return table settings with none left out, and the `gain`
 function rotation.settings(given, headSize)

@@ -57,7 +57,7 @@ end
 ---@param tokens torch.Tensor gets the choices, as batch x 1 longs
 ---@param logits torch.Tensor batch x vocabulary
 ---@param texts integer[][] the prompts
----@param settings gt.nn.GenerateOptions with none left out
+---@param settings table gt.nn.GenerateOptions with none left out
 ---@return torch.Tensor largest batch x 1 scores, which are not finite if the choice is meaningless
 function sampling.choose(work, tokens, logits, texts, settings)
   local penalty, greedy = settings.repetitionPenalty, settings.temperature == 0

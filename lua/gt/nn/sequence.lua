@@ -69,8 +69,16 @@ function sequence.enter(given)
   return scope
 end
 
----@return torch.Tensor? mask
-function sequence.mask()
+---@param layer nn.Module
+---@param input torch.Tensor
+---@return torch.Tensor? mask beside the input
+function sequence.mask(layer, input)
+  local given = scope.mask
+  if given and given:dim() > 0 and sequence.deviceOf(given) ~= sequence.deviceOf(input) then
+    -- This spares the later layers the transfer, each of which would launch the queue.
+    local floats = scratch.wide(layer, "givenMask", input)
+    scope.mask = scratch.resize(floats, given:size():totable(), input):copy(given)
+  end
   return scope.mask
 end
 
@@ -152,7 +160,10 @@ function sequence.positions(layer, input)
     precision.checkIds("positions", given, math.floor(given:max()) + 1)
   end
   local longs = scratch.longs(layer, "givenPositions", input)
-  if torch.type(given) == torch.type(longs) then
+  if
+    torch.type(given) == torch.type(longs)
+    and sequence.deviceOf(given) == sequence.deviceOf(input)
+  then
     return given
   end
   scope.positions = scratch.resize(longs, given:size():totable(), input):copy(given)
