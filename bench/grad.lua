@@ -152,7 +152,10 @@ function BUILDERS.handmade_block(batch)
     end
     local q, k, v = project(p.q), project(p.k), project(p.v)
     local mixed = torch.bmm(gt.softmax(torch.bmm(q, k:transpose(2, 3)) * size ^ -0.5), v)
-    return linear(mixed:view(-1, heads, length, size):transpose(2, 3):contiguous():view(-1, width), p.mix)
+    return linear(
+      mixed:view(-1, heads, length, size):transpose(2, 3):contiguous():view(-1, width),
+      p.mix
+    )
   end
   local function swiglu(x, p)
     local gate = linear(x, p.gate)

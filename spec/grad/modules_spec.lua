@@ -290,6 +290,20 @@ describe("gt.nn.Function", function()
     end)
   end
 
+  it("resumes from a checkpoint", function()
+    local file, x = os.tmpname(), torch.randn(2, 3)
+    finally(function()
+      os.remove(file)
+    end)
+    local saved, fresh = { model = gated() }, { model = gated() }
+    local weights = fresh.model:getParameters()
+    saved.model:forward(x)
+    gt.checkpoint.save(file, saved)
+    gt.checkpoint.resume(file, fresh)
+    assert.all_close(saved.model.output, fresh.model:forward(x))
+    assert.all_close((saved.model:getParameters()), weights)
+  end)
+
   it("is cloned, shared and saved", function()
     local model, x = gated(), torch.randn(2, 3)
     local output = model:forward(x):clone()

@@ -105,7 +105,7 @@ static int l_key(lua_State *L) {
     if (t && t->label)
         lua_pushinteger(L, t->label < 0 ? -t->label : t->label);
     else if (t && t->storage)
-        lua_pushlightuserdata(L, t->storage);
+        lua_pushinteger(L, -(lua_Integer)(uintptr_t)t->storage);
     else
         lua_pushnil(L);
     return 1;
@@ -115,6 +115,14 @@ static int l_alias(lua_State *L) {
     gt_tensor view = *gtl_check_tensor(L, 1, "trace");
     view.label = luaL_optinteger(L, 2, view.label);
     return push_view(L, &view);
+}
+
+static int l_freeze(lua_State *L) {
+    const gt_tensor *t = gtl_check_tensor(L, 1, "trace"), *known = gtl_to_tensor(L, 2);
+    if (known && known->label == t->label && gt_tensor_same_shape(t, known) &&
+        gt_tensor_same_view(t, known))
+        return 1;
+    return push_view(L, t);
 }
 
 static int l_is_number(lua_State *L) {
@@ -221,6 +229,22 @@ static int l_overlaps(lua_State *L) {
     return 1;
 }
 
+static int l_follows(lua_State *L) {
+    const gt_tensor *t = gtl_check_tensor(L, 1, "trace"), *last = gtl_check_tensor(L, 2, "trace");
+    lua_pushboolean(L, t->storage == last->storage && gt_tensor_is_contiguous(t) &&
+                           t->offset == last->offset + gt_tensor_count(last));
+    return 1;
+}
+
+static int l_part(lua_State *L) {
+    gt_tensor view = *gtl_check_tensor(L, 1, "trace");
+    const gt_tensor *like = gtl_check_tensor(L, 3, "trace");
+    view.offset += gtl_check_whole(L, 2, "trace");
+    gtl_state *state = gtl_get_state(L);
+    gtl_check(L, state, gt_tensor_set_shape(state->ctx, &view, like->dim, like->size, NULL));
+    return push_view(L, &view);
+}
+
 static int l_whole(lua_State *L) {
     const gt_tensor *t = gtl_check_tensor(L, 1, "trace");
     gt_tensor view = t->storage ? gt_storage_span(t->storage, 0, t->storage->size) : *t;
@@ -285,23 +309,16 @@ static int l_align(lua_State *L) {
 
 void gtl_open_trace(lua_State *L, const gtl_module *module) {
     static const luaL_Reg functions[] = {
-        {"set_tracer", l_set_tracer},
-        {"traced", l_traced},
-        {"paused", l_paused},
-        {"untraced", l_untraced},
-        {"is_on", l_is_on},
-        {"key", l_key},
-        {"alias", l_alias},
-        {"is_number", l_is_number},
-        {"claim", l_claim},
-        {"broadcast", l_broadcast},
-        {"reshaped", l_reshaped},
-        {"covers", l_covers},
-        {"overlaps", l_overlaps},
-        {"whole", l_whole},
-        {"place", l_place},
-        {"align", l_align},
-        {0},
+        {"set_tracer", l_set_tracer}, {"traced", l_traced},
+        {"paused", l_paused},         {"untraced", l_untraced},
+        {"is_on", l_is_on},           {"key", l_key},
+        {"alias", l_alias},           {"freeze", l_freeze},
+        {"is_number", l_is_number},   {"claim", l_claim},
+        {"broadcast", l_broadcast},   {"reshaped", l_reshaped},
+        {"covers", l_covers},         {"overlaps", l_overlaps},
+        {"follows", l_follows},       {"part", l_part},
+        {"whole", l_whole},           {"place", l_place},
+        {"align", l_align},           {0},
     };
     lua_newtable(L);
     gtl_set_functions(L, -1, module->state, functions);

@@ -2,6 +2,7 @@
 -- themselves if a tape is running and otherwise just run.
 
 local errors = require("gtrun.base.errors")
+local fields = require("gtrun.base.fields")
 local gt = require("gt")
 local native = require("gt.grad.native")
 local torch = require("torch")
@@ -15,8 +16,12 @@ local common = {}
 ---@param names string
 function common.publish(names)
   for name in names:gmatch("%S+") do
-    local body = gt[name]
+    local body, shape = gt[name], debug.getinfo(gt[name], "u")
+    local count = shape.isvararg and math.huge or shape.nparams
     gt[name] = function(...)
+      if select("#", ...) > count then
+        fields.atMost("gt." .. name, count, ...)
+      end
       if isOn() then
         return paused(body, ...)
       end

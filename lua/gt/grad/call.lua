@@ -16,6 +16,7 @@ require("gt.grad.dispatch")
 require("gt.grad.operators")
 
 local isTensor, pack, unpack = torch.isTensor, table.pack, table.unpack
+local classOf, countOf, deviceOf = debug.getmetatable, torch.numel, torch.Tensor.getDevice
 
 local call = {}
 
@@ -46,7 +47,7 @@ end
 ---@return torch.Tensor plain which is the caller's
 local function exported(tensor)
   local key = native.key(tensor)
-  if not tape.read(tensor) and type(key) == "number" then -- no tape holds its memory
+  if not tape.read(tensor) and tape.isLabel(key) then -- no tape holds its memory
     return native.alias(tensor, 0)
   end
   return tensor:clone()
@@ -132,30 +133,25 @@ local function differentiate(sweep, loss, version, first)
   end
 end
 
----Gradients of one class and device lie side by side in a new vector, in the order of gt.flatten.
+---The gradients lie side by side in a new vector, in the order of gt.flatten, if they are alike.
 ---@param sweep gt.grad.Sweep
 ---@param leaves gt.grad.Leaves
 ---@return table<torch.Tensor, torch.Tensor> gradients by leaf
 local function exportGradients(sweep, leaves)
-  local gradients, from = {}, 1
-  while leaves[from] do
-    local first, to, count = leaves[from], from, 0
-    while
-      leaves[to]
-      and leaves[to].new == first.new
-      and leaves[to]:getDevice() == first:getDevice()
-    do
-      to, count = to + 1, count + leaves[to]:nElement()
+  local gradients, starts, count = {}, {}, 0
+  local class, device = classOf(leaves[1]), leaves[1] and deviceOf(leaves[1])
+  for i = 1, #leaves do
+    if classOf(leaves[i]) == class and deviceOf(leaves[i]) == device then
+      starts[i], count = count, count + countOf(leaves[i])
     end
-    local vector, at = ops.vector(first, count), 1
-    for i = from, to - 1 do
-      local leaf, version = leaves[i], leaves.versions[leaves[i]]
-      local shadow = sweep.shadows[version]
-      local gradient = native.reshaped(vector:narrow(1, at, leaf:nElement()), leaf) --[[@as torch.Tensor]]
-      gradients[leaf], at =
-        shadow and gradient:copy(shadow) or gradient:zero(), at + leaf:nElement()
-    end
-    from = to
+  end
+  local vector = leaves[1] and ops.vector(leaves[1], count)
+  for i = 1, #leaves do
+    local leaf = leaves[i]
+    local shadow = sweep.shadows[leaves.versions[leaf]]
+    local gradient =
+      native.part(starts[i] and vector or ops.vector(leaf, countOf(leaf)), starts[i] or 0, leaf)
+    gradients[leaf] = shadow and gradient:copy(shadow) or gradient:zero()
   end
   return gradients
 end
@@ -180,6 +176,9 @@ local function gradOutermost(f, parameters, ...)
   local version, loss = checkLoss(results, leaves), results[1]
   results = pack(mapEach(exported, unpack(results, 1, results.n)))
   lifetime.learn(tape.running --[[@as gt.grad.Tape]])
+  if not os.getenv("NOFLUSH") then
+    core.flush()
+  end -- the device starts while Lua goes on
   local sweep = Sweep.new(1, true)
   differentiate(sweep, loss, version, 1)
   return arranged(parameters, exportGradients(sweep, leaves)), unpack(results, 1, results.n)

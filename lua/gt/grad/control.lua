@@ -116,15 +116,9 @@ function gt.flatten(tensors)
   local list, seen, count, adjacent = {}, {}, 0, true
   tree.mapParameters(tensors, function(tensor)
     if not seen[tensor] and tensor:dim() > 0 and ops.isFloating(tensor) then
-      local first = list[1] or tensor
-      if tensor.new ~= first.new or tensor:getDevice() ~= first:getDevice() then
-        local message = "gt.flatten: expected tensors of one class and device, got %s and %s"
-        errors.raise(message, errors.describe(first), errors.describe(tensor))
-      end
+      local last = list[#list]
       adjacent = adjacent
-        and native.key(tensor) == native.key(first)
-        and tensor:storageOffset() == first:storageOffset() + count
-        and tensor:isContiguous()
+        and (last and native.follows(tensor, last) or not last and tensor:isContiguous())
       list[#list + 1], seen[tensor], count = tensor, true, count + tensor:nElement()
     end
     return tensor
@@ -134,10 +128,20 @@ function gt.flatten(tensors)
   elseif adjacent then
     return native.whole(list[1]):narrow(1, list[1]:storageOffset(), count)
   end
-  local vector, at = ops.vector(list[1], count), 1
   for _, tensor in ipairs(list) do
-    tensor:set(vector:narrow(1, at, tensor:nElement()):viewAs(tensor):copy(tensor))
+    if tensor.new ~= list[1].new or tensor:getDevice() ~= list[1]:getDevice() then
+      local message = "gt.flatten: expected tensors of one class and device, got %s and %s"
+      errors.raise(message, errors.describe(list[1]), errors.describe(tensor))
+    end
+  end
+  local vector, at = ops.vector(list[1], count), 0
+  for _, tensor in ipairs(list) do
+    tensor:set(native.part(vector, at, tensor):copy(tensor))
     at = at + tensor:nElement()
   end
   return vector
+end
+
+for name in ("detach flatten recompute trace withGradient"):gmatch("%a+") do
+  gt[name] = fields.strict("gt." .. name, gt[name])
 end

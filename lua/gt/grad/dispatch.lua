@@ -237,7 +237,7 @@ function special.foreign(binding, name, ...)
 end
 
 function special.storage(binding, x)
-  if hasGradient(x) or type(native.key(x)) == "number" and not tape.isArgument(x) then
+  if hasGradient(x) or tape.isLabel(native.key(x)) and not tape.isArgument(x) then
     errors.raise("storage: a traced tensor's storage is not available; use views of the tensor")
   end
   return binding(x)

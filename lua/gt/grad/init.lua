@@ -23,7 +23,8 @@ local lessons, places = {}, 0
 ---outside are constants. The parameters of a module that `f` runs get their gradients as in `backward`.
 ---@param f fun(parameters: any, ...: any): torch.Tensor, ...: any
 ---@return fun(parameters: any, ...: any): any, torch.Tensor, ...: any gradient
-return function(f)
+return function(f, ...)
+  fields.atMost("gt.grad", 1, f, ...)
   fields.one("gt.grad", "the argument", fields.callback, f)
   local own, source = tape.new(), debug.getinfo(f, "S")
   local place = source.short_src .. ":" .. source.linedefined

@@ -57,8 +57,9 @@ end
 ---@param node gt.grad.Node
 ---@param which integer a bit for each position; -1 for all
 function lifetime.restoreOperands(node, which)
-  for position, source in pairs(node.sources) do
-    if source.memory.released and (which < 0 or which >> position & 1 == 1) then
+  for position = 1, node.args.n do
+    local source = node.sources[position]
+    if source and source.memory.released and (which < 0 or which >> position & 1 == 1) then
       if not (node.views and node.views[position]) then
         lifetime.restore(source.memory)
       end
@@ -136,10 +137,11 @@ end
 ---Ends the forward pass. If it differed from the last one, notes it for the next.
 ---@param tape gt.grad.Tape
 function lifetime.learn(tape)
-  local nodes, same = tape.nodes, tape.steady and #tape.nodes == #tape.history
+  local nodes, results = tape.nodes, tape.results
+  local same = tape.steady and #nodes == #tape.history
   tape.forwardSlots = tape.slots
-  for _, memory in pairs(tape.results) do
-    same = same and not memory.restored
+  for slot = 1, tape.slots do
+    same = same and not (results[slot] and results[slot].restored)
   end
   if same then
     return
@@ -149,7 +151,7 @@ function lifetime.learn(tape)
     history[index] = node.rule
   end
   for slot = 1, tape.slots do
-    local memory = tape.results[slot]
+    local memory = results[slot]
     if memory and not memory.pinned then
       repeated[memory] = worthRepeating(memory, repeated)
       if repeated[memory] or not memory.savedBy then
@@ -159,7 +161,7 @@ function lifetime.learn(tape)
       end
     end
   end
-  tape.history, tape.dying = history, dying
+  tape.history, tape.dying, tape.vetted = history, dying, {}
   if tape.lesson then
     tape.lesson.history, tape.lesson.dying = history, dying
   end

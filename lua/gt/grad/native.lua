@@ -13,10 +13,13 @@ local core = require("gtrun.core")
 ---@field paused fun(f: function, ...: any): ...: any
 ---@field untraced fun(f: function, ...: any): ...: any
 ---@field is_on fun(): boolean
----What a tensor's memory is known by: its label, or else its storage. Nil for other values.
----@field key fun(value: any): integer|lightuserdata|nil
+---What a tensor's memory is known by: its label made positive, or else a negative number that stands
+---for its storage. Nil for other values.
+---@field key fun(value: any): integer?
 ---A second tensor object with the same view, which later changes of the first do not reach.
 ---@field alias fun(tensor: gt.T, label: integer?): gt.T
+---As `alias`, but gives `known` if that is the same view.
+---@field freeze fun(tensor: gt.T, known: gt.T?): gt.T
 ---@field is_number fun(value: any): boolean
 ---An empty tensor for a result beside another, of its class or that of `like`: `old` if it suits.
 ---@field claim fun(old: gt.T?, beside: gt.T, label: integer, like: gt.T?): gt.T
@@ -28,6 +31,10 @@ local core = require("gtrun.core")
 ---@field covers fun(view: gt.T, base: gt.T): boolean
 ---With another tensor, or else with itself.
 ---@field overlaps fun(tensor: gt.T, other: gt.T?): boolean
+---Whether a tensor is contiguous and starts where another ends.
+---@field follows fun(tensor: gt.T, last: gt.T): boolean
+---The elements of a vector after the first `skipped`, shaped like another tensor.
+---@field part fun(vector: gt.T, skipped: integer, like: gt.T): gt.T
 ---@field whole fun(tensor: gt.T): gt.T its storage, as a vector
 ---The view that lies in a contiguous twin of `base` as `view` lies in `base`.
 ---@field place fun(view: gt.T, base: gt.T, twin: gt.T): gt.T

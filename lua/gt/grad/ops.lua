@@ -234,7 +234,7 @@ end
 ---@return torch.Tensor standIn the same, marked as what Torch7 would have given as a number
 function ops.asNumber(x)
   local key = native.key(x)
-  return type(key) == "number" and native.alias(x:dim() == 1 and x or ops.reshape(x, 1), -key) or x
+  return tape.isLabel(key) and native.alias(x:dim() == 1 and x or ops.reshape(x, 1), -key) or x
 end
 
 return ops

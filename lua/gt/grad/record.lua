@@ -13,6 +13,8 @@ local advance, claim, pin, restore =
 local isLabel, isUnrecorded, memoryOf, newLabel =
   tape.isLabel, tape.isUnrecorded, tape.memoryOf, tape.newLabel
 
+local freeze = native.freeze
+
 local record = {}
 
 local NONE = {}
@@ -68,10 +70,10 @@ function record.beforeWrite(target)
     restore(memory)
   end
   local version = memory.newest
-  for index = math.max(version.index, memory.detached or 0) + 1, memory.used do
+  for index = math.max(version.index or 0, memory.detached or 0) + 1, memory.used do
     detach(self.nodes[index], version)
   end
-  if needs(version, 0) and not version.result then
+  if version.index and needs(version, 0) and not version.result then
     version.result = record.import(version.out)
   end
   memory.detached = memory.used
@@ -85,16 +87,16 @@ end
 ---@return gt.grad.Node node
 ---@return boolean traced
 local function begin(self, rule, args)
-  local memories, sources, levels, needed, traced = self.memories, {}, 0, 0, false
+  local memories, sources, levels, needed, traced = self.memories, { nil, nil }, 0, 0, false
   for i = 1, args.n do
     local key = keyOf(args[i])
     if key then
-      local memory = isLabel(key) and memories[key] or memoryOf(self, key, args[i])
+      local memory = key > 0 and memories[key] or memoryOf(self, key, args[i])
       if memory.released then
         restore(memory)
       end
       local source = memory.newest
-      sources[i], args[i], traced = source, alias(args[i]), traced or memory.traced
+      sources[i], args[i], traced = source, freeze(args[i], memory.base), traced or memory.traced
       if source.levels ~= 0 and (rule[i] or i <= (rule.inputs or 0)) then
         levels, needed = levels | source.levels, needed | (rule.needs[i] or rule.needs.all or 0)
       end
@@ -116,15 +118,16 @@ end
 ---@param self gt.grad.Tape
 ---@param node gt.grad.Node
 local function append(self, node)
-  local index, needed = #self.nodes + 1, node.needs
+  local index, needed, sources = #self.nodes + 1, node.needs, node.sources
   local kind = node.rule.elementwise and "elementwise" or "other"
   self.nodes[index], node.index = node, index
-  for position, source in pairs(node.sources) do
-    local memory = source.memory
-    memory.used = index
-    local saved = needed ~= 0 and needs(node, position) and not (node.views or NONE)[position]
-    if saved and memory.savedBy ~= "other" then
-      memory.savedBy = kind
+  for position = 1, node.args.n do
+    local source = sources[position]
+    if source then
+      local memory = source.memory
+      local saved = needed ~= 0 and needs(node, position) and not (node.views or NONE)[position]
+      memory.used, memory.savedBy =
+        index, saved and memory.savedBy ~= "other" and kind or memory.savedBy
     end
   end
   local memory = node.memory
@@ -196,7 +199,8 @@ local function writeNew(self, node)
   local label = newLabel()
   local out = claim(self, args[1], label, rule.class and rule.class(unpack(args, 1, args.n)))
   rule.forward(out, unpack(args, 1, args.n))
-  local memory = { newest = node, base = out, used = 0, traced = true }
+  local memory =
+    { newest = node, base = out, used = 0, traced = true, savedBy = false, released = false }
   node.out, node.memory, self.memories[label], self.results[self.slots] =
     out, memory, memory, memory
   append(self, node)

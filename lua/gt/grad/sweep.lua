@@ -209,8 +209,9 @@ function Sweep:step(node)
     tape.lend(g) -- a kernel reads it, where an op would have brought it back
     gradients = next(wanted) and rule.all(wanted, g, y, unpack(args, 1, args.n))
   end
+  local sources = node.sources
   for position = 1, (g or gradients) and args.n or 0 do
-    local source = node.sources[position]
+    local source = sources[position]
     if source and source.levels & self.level ~= 0 then
       local gradient = gradients and gradients[position]
         or rule[position] and rule[position](g, y, unpack(args, 1, args.n))

@@ -27,7 +27,7 @@ local claim, pin, restore = lifetime.claim, lifetime.pin, lifetime.restore
 ---@field restored? boolean
 
 ---@class gt.grad.Node
----@field index integer its place on the tape; for a value that was only met, the place before
+---@field index? integer its place on the tape; a value that was only met has none, nor `needs`
 ---@field rule gt.grad.Rule
 ---@field args any[] with `n`
 ---@field sources table<integer, gt.grad.Node> the version that each tensor among them shows
@@ -46,6 +46,7 @@ local claim, pin, restore = lifetime.claim, lifetime.pin, lifetime.restore
 ---@field temporaries? torch.Tensor[] results of the last sweep, whose own ops are not recorded
 ---@field firstLabel number from which labels are this call's, whether recorded or not
 ---@field arguments torch.Tensor[] as the caller gave them
+---@field vetted table<integer, true> the keys that `vet` has passed since the call last differed
 ---@field pool torch.Tensor[] see lifetime.lua for these six
 ---@field slots integer how many of the pool are in use
 ---@field results table<integer, gt.grad.Memory> by slot
@@ -79,7 +80,7 @@ local CLOSING = {
 
 ---@return gt.grad.Tape tape which may be a to-be-closed variable
 function tape.new()
-  return setmetatable({ pool = {}, slots = 0, history = {}, dying = {} }, CLOSING)
+  return setmetatable({ pool = {}, slots = 0, history = {}, dying = {}, vetted = {} }, CLOSING)
 end
 
 ---Ends a tape's call, if it has one, and gives its memory back.
@@ -131,7 +132,7 @@ end
 ---@param key any
 ---@return boolean
 local function isLabel(key)
-  return type(key) == "number"
+  return key ~= nil and key > 0
 end
 
 ---@return integer
@@ -149,30 +150,44 @@ end
 
 ---Starts to follow memory whose contents no node made.
 ---@param self gt.grad.Tape
+---@param key integer
 ---@param view torch.Tensor
----@param traced boolean
 ---@param levels integer
+---@param argument? true the view is all of it, and must not be written
 ---@return gt.grad.Memory
-local function meet(self, view, traced, levels)
-  local memory = { used = 0, traced = traced, pinned = true }
-  memory.newest =
-    { index = #self.nodes, rule = GIVEN, needs = 0, out = view, memory = memory, levels = levels }
-  self.memories[keyOf(view)] = memory
-  return memory
+local function meet(self, key, view, levels, argument)
+  local version = { rule = GIVEN, out = view, memory = false, levels = levels }
+  version.memory = {
+    newest = version,
+    base = argument and view,
+    used = 0,
+    traced = key > 0 or levels > 0,
+    readOnly = argument,
+    pinned = true,
+    savedBy = false,
+  }
+  self.memories[key] = version.memory
+  return version.memory
 end
 
 ---@param self gt.grad.Tape
----@param key any
+---@param key integer
 ---@param tensor torch.Tensor
 ---@return gt.grad.Memory
 local function memoryOf(self, key, tensor)
-  local memory, labelled = self.memories[key], isLabel(key)
-  if labelled and not memory and key < self.firstLabel then
+  local memory = self.memories[key]
+  if key > 0 and not memory and key < self.firstLabel then
     refuseStranger()
-  elseif not (labelled or self.steady and self.history[1] or self.level == 0) and tape.vet then
+  elseif
+    key < 0
+    and self.level > 0
+    and tape.vet
+    and not (self.vetted[key] or self.pairsByCount ~= nil)
+  then
     tape.vet(self, key)
+    self.vetted[key] = true
   end
-  return memory or meet(self, alias(tensor), labelled, 0)
+  return memory or meet(self, key, alias(tensor), 0)
 end
 
 ---@param self gt.grad.Tape
@@ -186,12 +201,12 @@ end
 ---@return boolean traced whether it is a tensor whose elements come from an argument
 ---@return integer levels
 function tape.isTraced(value)
-  local key = tape.running and keyOf(value)
-  local memory = key and tape.running.memories[key]
+  local self, key = tape.running, keyOf(value)
+  local memory = self and self.memories[key]
   if memory then
     return memory.traced, memory.newest.levels
   end
-  return isLabel(key), 0
+  return key ~= nil and key > 0, 0
 end
 
 ---@param value any
@@ -234,24 +249,22 @@ end
 ---@return gt.grad.Node version
 function tape.argument(tensor, levels)
   local self = tape.running --[[@as gt.grad.Tape]]
-  if isLabel(keyOf(tensor)) then
+  if keyOf(tensor) > 0 then
     refuseStranger()
   end
   self.arguments[#self.arguments + 1] = tensor
   if levels > 0 and not tensor:isContiguous() then
     tensor = claim(self, tensor, 0):resizeAs(tensor):copy(tensor)
   end
-  local base = alias(tensor, newLabel())
-  local memory = meet(self, base, true, levels)
-  memory.base, memory.readOnly = base, true
-  return alias(base), memory.newest
+  local label = newLabel()
+  return alias(tensor, label), meet(self, label, alias(tensor, label), levels, true).newest
 end
 
 ---Gives the outermost call's gradient a new starting point: all of a plain tensor's storage.
 ---@param tensor torch.Tensor
 ---@return gt.grad.Node version
 function tape.learnable(tensor)
-  return meet(tape.running --[[@as gt.grad.Tape]], alias(tensor), true, 1).newest
+  return meet(tape.running --[[@as gt.grad.Tape]], keyOf(tensor), alias(tensor), 1).newest
 end
 
 ---An empty plain tensor that lasts as long as the call, for what a rule keeps beside its result.

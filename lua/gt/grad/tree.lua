@@ -23,12 +23,20 @@ tree.precedes = precedes
 ---@param branch table
 ---@return any[] keys
 local function keysOf(branch)
-  local keys, count, texts = {}, 0, 0
-  for key in next, branch do
-    count, texts = count + 1, texts + (type(key) == "string" and 1 or 0)
-    keys[count] = key
+  local keys, count, texts = { nil, nil, nil, nil }, #branch, 0
+  for i = 1, count do
+    keys[i] = i
   end
-  sort(keys, texts < count and precedes or nil)
+  local listed = count
+  for key in next, branch do
+    if keys[key] ~= key then
+      count, texts = count + 1, texts + (type(key) == "string" and 1 or 0)
+      keys[count] = key
+    end
+  end
+  if count > listed then
+    sort(keys, texts < count and precedes or nil)
+  end
   return keys
 end
 
@@ -54,12 +62,12 @@ local function map(value, twin, walk, path)
     return value
   end
   local copy, keys, changed = {}, keysOf(value), walk.onlyTensors
-  path[value] = true
+  path[value], twin = true, twin and type(twin) == "table" and twin or nil
   for i = 1, #keys do
     local key = keys[i]
     local item = value[key]
-    local new = map(item, type(twin) == "table" and twin[key] or nil, walk, path)
-    copy[key], changed = new, changed or not rawequal(new, item)
+    local new = map(item, twin and twin[key], walk, path)
+    copy[key], changed = new, changed or new ~= item
   end
   path[value] = nil
   return changed and setmetatable(copy, meta) or value

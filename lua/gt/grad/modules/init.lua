@@ -63,12 +63,9 @@ function modules.watch()
   end
 end
 
----Refuses the two ways in which a module could lose a gradient unseen. This looks at the stack, and
----so runs only when a function does something that it did not do the last time.
+---Refuses the two ways in which a module could lose a gradient unseen. This looks at the stack, so
+---it runs once for each storage.
 function tape.vet(running, key)
-  if running.pairsByCount ~= nil then
-    return
-  end
   for _, call in ipairs(running.calls or NONE) do
     for _, part in ipairs(call.parts) do
       local output = rawget(part, "output")
