@@ -290,6 +290,13 @@ describe("gt.nn.Function", function()
     end)
   end
 
+  it("names its parameters, and lets them be frozen", function()
+    local model = nn.Sequential():add(gated())
+    assert.equal(model:get(1).weights.w, model:namedParameters()["1.weights.w"])
+    model:freeze("weights%.w")
+    assert.equal(15, model:getParameters():nElement())
+  end)
+
   it("resumes from a checkpoint", function()
     local file, x = os.tmpname(), torch.randn(2, 3)
     finally(function()

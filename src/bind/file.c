@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <string.h>
 
+#include "bind/trace.h"
 #include "io/replace.h"
 
 static const char file_mark = 0;
@@ -242,7 +243,9 @@ static int l_write_string(lua_State *L) {
 static int l_write_elements(lua_State *L) {
     const char *op = luaL_checkstring(L, 2);
     gt_stream *stream = &gtl_check_file(L, op, GTL_WRITABLE)->stream;
-    gtl_check_io(L, op, gt_values_write_tensor(gtl_context(L), stream, gtl_check_tensor(L, 3, op)));
+    const gt_tensor *t = gtl_check_tensor(L, 3, op);
+    gtl_trace_exposure(L, gtl_get_state(L), op, t);
+    gtl_check_io(L, op, gt_values_write_tensor(gtl_context(L), stream, t));
     return 0;
 }
 

@@ -5,6 +5,7 @@
 #include <zlib.h>
 
 #include "bind/file.h"
+#include "bind/trace.h"
 
 /* WIDE_INTEGER is gtrun's own, for an integer that a double might not hold. */
 enum { NIL, NUMBER, STRING, TABLE, OBJECT, BOOLEAN, UNSHARED_FUNCTION, FUNCTION = 8, WIDE_INTEGER };
@@ -273,6 +274,7 @@ static int l_write_view(lua_State *L) {
     gt_stream *s = sink(L);
     gtl_state *state = gtl_get_state(L);
     const gt_tensor *t = gtl_check_tensor(L, 2, "write");
+    gtl_trace_exposure(L, gtl_get_state(L), "save", t);
     if (gt_tensor_check_bounds(state->ctx, WRITE_OP, t) != GT_OK)
         gtl_check(L, state, GT_EINVAL);
     write_int(L, s, t->dim);

@@ -66,6 +66,7 @@ void gtl_trace_exposure(lua_State *L, gtl_state *state, const char *op, const gt
     int first = lua_gettop(L) + 1;
     gtl_push_trace_call(L, state, "expose", NULL);
     gtl_push_view(L, state, t);
+    lua_pushstring(L, op);
     lua_pop(L, gtl_call_in_mode(L, state, GTL_TRACE_PAUSED, first));
 }
 

@@ -290,9 +290,7 @@ function gt.groupNorm(x, groups, weight, bias, epsilon)
       groups
     )
   end
-  local standard =
-    layers.layerNorm(x, nil, nil, x:nElement() // x:size(1) // groups, true, epsilon)
-  return layers.affine(standard, layers.byChannel(weight, x), layers.byChannel(bias, x))
+  return layers.groupNorm(x, weight, bias, groups, epsilon)
 end
 
 ---@class gt.BatchNormOptions

@@ -176,9 +176,7 @@ local function gradOutermost(f, parameters, ...)
   local version, loss = checkLoss(results, leaves), results[1]
   results = pack(mapEach(exported, unpack(results, 1, results.n)))
   lifetime.learn(tape.running --[[@as gt.grad.Tape]])
-  if not os.getenv("NOFLUSH") then
-    core.flush()
-  end -- the device starts while Lua goes on
+  core.flush() -- the device starts while Lua goes on
   local sweep = Sweep.new(1, true)
   differentiate(sweep, loss, version, 1)
   return arranged(parameters, exportGradients(sweep, leaves)), unpack(results, 1, results.n)

@@ -25,7 +25,7 @@ local function setOf(names)
   return set
 end
 
-local VIEWS = setOf("view viewAs expand expandAs permute :unfold")
+local VIEWS = setOf("view viewAs permute :unfold")
 -- What these write does not depend on any tensor's elements, or only as a step does.
 local CONSTANT = setOf([[ zeros ones eye range linspace logspace rand randn randperm uniform normal
   bernoulli exponential cauchy geometric logNormal random nn.count_not_finite ]])
@@ -36,6 +36,9 @@ local NO_GRADIENT = { needs = {} }
 ---@param name string
 ---@return string message that starts with the user's line
 local function lacking(name)
+  if tape.running and tape.running.pairsByCount then -- the layer's name comes first
+    return errors.locate("this has no second derivative; write it with gt's functions")
+  end
   local advice = "give it one with gt.withGradient, or call it on gt.detach() of its operands"
   return errors.locate(("'%s' has no gradient; %s"):format(name:gsub("^.*[.:]", ""), advice))
 end
@@ -187,6 +190,20 @@ function special.squeeze(binding, out, x, dim)
   return binding(out, x, dim)
 end
 
+---As when shapes broadcast, the tensor may lack leading dimensions.
+function special.expand(binding, out, x, ...)
+  local sizes = ...
+  local dims = isTensor(sizes) and sizes:dim()
+    or torch.isStorage(sizes) and #sizes
+    or select("#", ...)
+  x = isTensor(sizes) and native.is_number(x) and ops.convert(x, sizes) or x
+  while x:dim() > 0 and x:dim() < dims do
+    x = ops.unsqueeze(x, 1)
+  end
+  return binding(out, x, ...)
+end
+special.expandAs = special.expand
+
 function special.assign(_, view, value)
   calls[isTensor(value) and ":copy" or "fill"](view, value)
 end
@@ -223,8 +240,8 @@ local function beforeForeign(name, ...)
   end
 end
 
-function special.expose(_, view)
-  beforeForeign("a C function", view)
+function special.expose(_, view, name)
+  beforeForeign(name:find("^gtrun_") and "a function in C" or name, view)
 end
 
 function special.foreign(binding, name, ...)
@@ -238,7 +255,8 @@ end
 
 function special.storage(binding, x)
   if hasGradient(x) or tape.isLabel(native.key(x)) and not tape.isArgument(x) then
-    errors.raise("storage: a traced tensor's storage is not available; use views of the tensor")
+    local message = "storage: a traced tensor's storage is not available; use views of the tensor"
+    error(tape.running.pairsByCount and lacking("storage") or errors.locate(message), 0)
   end
   return binding(x)
 end

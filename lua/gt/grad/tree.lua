@@ -89,10 +89,9 @@ end
 ---@param value any
 ---@param visit fun(tensor: torch.Tensor, twin: any): any
 ---@param onlyTensors? boolean
----@param twin? any
 ---@return any
-function tree.mapParameters(value, visit, onlyTensors, twin)
-  return map(value, twin, { visit = visit, onlyTensors = onlyTensors, lists = true }, {})
+function tree.mapParameters(value, visit, onlyTensors)
+  return map(value, nil, { visit = visit, onlyTensors = onlyTensors, lists = true }, {})
 end
 
 ---@param value any

@@ -20,6 +20,7 @@ local isTensor = torch.isTensor
 ---@field f fun(input: any, parameters: any): any
 ---@field weights any the parameters as they were given, with each module's place holding its index
 ---@field gradWeights any their gradients, in the same form
+---@field paths string[] of the tensors in those
 ---@field modules nn.Module[] those among the parameters
 local Function, parent = torch.class("gt.nn.Function", "nn.Container", layers)
 
@@ -51,6 +52,24 @@ local function withModulesSwapped(value, swap)
   return copy or value
 end
 
+---Makes each tensor a field too, named by its path, as `namedParameters` and `freeze` expect.
+---@param self gt.nn.Function
+---@param path string such as ".layers.1.w"
+---@param weight any
+---@param gradient any
+local function addFields(self, path, weight, gradient)
+  if isTensor(gradient) then
+    self["weights" .. path], self["gradWeights" .. path] = weight, gradient
+    table.insert(self.paths, path)
+  elseif gradient then
+    for key, item in require("pl.tablex").sort(gradient, tree.precedes) do
+      addFields(self, path .. "." .. tostring(key), weight[key], item)
+    end
+  end
+end
+
+Function.optionalGradients = true
+
 ---@param f fun(input: any, parameters: any): any gives a tensor, or nested tables of them
 ---@param parameters? any a tensor, or nested tables of tensors and modules, which are not copied
 function Function:__init(f, parameters)
@@ -64,6 +83,8 @@ function Function:__init(f, parameters)
     made[weight] = made[weight] or ops.isFloating(weight) and weight.new():resizeAs(weight):zero()
     return made[weight] or nil
   end, true)
+  self.paths = {}
+  addFields(self, "", self.weights, self.gradWeights)
   local first = self:parameters()[1]
   self._type = first and first:type() or self._type
 end
@@ -84,12 +105,13 @@ end
 ---@return torch.Tensor[] gradients
 local function ownParameters(self)
   local weights, gradients, seen = {}, {}, {}
-  tree.mapParameters(self.weights, function(weight, gradient)
-    if gradient and not seen[weight] then
-      weights[#weights + 1], gradients[#weights + 1], seen[weight] = weight, gradient, true
+  for _, path in ipairs(self.paths) do
+    local weight = self["weights" .. path]
+    if not (seen[weight] or self.frozen and self.frozen["weights" .. path]) then
+      weights[#weights + 1], gradients[#weights + 1] = weight, self["gradWeights" .. path]
+      seen[weight] = true
     end
-    return weight
-  end, false, self.gradWeights)
+  end
   return weights, gradients
 end
 
@@ -163,7 +185,9 @@ end
 ---@param input any
 ---@return any output
 function Function:updateOutput(input)
-  if native.is_on() then -- traced through, for a second derivative
+  if not self.f then
+    errors.raise("torch.load left its function out; pass {functions = true}, or set the field f")
+  elseif native.is_on() then -- traced through, for a second derivative
     self.output = modules.broadcasting(self.f, input, withChildren(self, self.weights))
     return self.output
   end
@@ -316,8 +340,9 @@ end
 
 ---@return string
 function Function:__tostring__()
-  local source = debug.getinfo(self.f, "S")
-  return ("%s(%s:%d)"):format(torch.type(self), source.short_src, source.linedefined)
+  local source = self.f and debug.getinfo(self.f, "S")
+  return not source and torch.type(self)
+    or ("%s(%s:%d)"):format(torch.type(self), source.short_src, source.linedefined)
 end
 
 return Function

@@ -1,4 +1,5 @@
--- A network with branches, a graph, a tied weight and a layer that occurs twice, and data for it.
+-- A network with branches, a graph, a derived layer, a tied weight and a layer that occurs twice,
+-- and data for it.
 
 require("nngraph")
 
@@ -11,7 +12,10 @@ function network.build(seed, class)
   local model = nn.Sequential()
   model:add(nn.SpatialConvolution(2, 2, 3, 3)):add(nn.Tanh()):add(nn.View(-1, 18)):add(tied)
   model:add(nn.ConcatTable():add(twice):add(nn.Linear(18, 18)):add(twice))
-  model:add(nn.CAddTable()):add(nn.Tanh()):add(graph)
+  local derived = require("gt").nn.Function(function(x, p)
+    return torch.tanh(p.inner:forward(x) + p.shift)
+  end, { inner = nn.CMul(18), shift = torch.randn(18) })
+  model:add(nn.CAddTable()):add(derived):add(graph)
   model:add(tied:clone("weight", "bias", "gradWeight", "gradBias"))
   return model:add(nn.Tanh()):add(nn.Linear(18, 3)):type(class)
 end

@@ -11,7 +11,7 @@ local function options()
   return { learningRate = 0.01, epsilon = 1e-3 }
 end
 
-local run = paths.filep(file) and torch.load(file)
+local run = paths.filep(file) and torch.load(file, { functions = true })
   or { model = dist.DataParallel(network.build(1, CLASS)), optim = { state = options() }, done = 0 }
 local method, batches = dist.sharded(optim.adam), network.batches(CLASS)
 local parameters = run.model:getParameters()
@@ -26,7 +26,7 @@ for i = 1, last do
   optim.adam(network.objective(alone, batches[i], network.whole), alone:getParameters(), state)
 end
 common.close("the weights", alone:getParameters(), parameters, 2e-5)
-common.close("the saved state", state.v, torch.load(file).optim.state.v, 1e-6)
+common.close("the saved state", state.v, torch.load(file, { functions = true }).optim.state.v, 1e-6)
 common.close("the whole state", state.m, dist.whole(run.optim.state).m, 1e-5)
 common.refuses("No such file", dist.save, file .. ".absent/file", run)
 if common.ranks > 1 then

@@ -204,6 +204,36 @@ function layers.layerNorm(x, weight, bias, columns, centred, epsilon)
   return ops.reshape(ops.convert(result, x), x)
 end
 
+-- groupNorm(x, weight, bias, {groups, epsilon, rows}), where `rows` is the kernel's table.
+ops.define("groupNorm", {
+  inputs = 3,
+  forward = function(out, x, weight, bias, norm)
+    kernels.group_norm(out, norm.rows, x, weight, bias, norm.groups, norm.epsilon)
+  end,
+  all = function(wanted, g, _, x, weight, likeBias, norm)
+    local dx = wanted[1] and temporary(x) or nil
+    local dWeight, dBias = accumulator(wanted[2], weight), accumulator(wanted[3], likeBias)
+    kernels.group_norm_grad(dx, norm.rows, x, g, weight, dWeight, dBias, norm.groups, 1)
+    return { dx, dWeight, dBias }
+  end,
+})
+
+---@param x torch.Tensor
+---@param weight? torch.Tensor
+---@param bias? torch.Tensor
+---@param groups integer
+---@param epsilon number
+---@return torch.Tensor
+function layers.groupNorm(x, weight, bias, groups, epsilon)
+  if not ops.twice() then
+    local rows = tape.scratch(x, ops.wideClass(x))
+    return ops.groupNorm(x, weight, bias, { groups = groups, epsilon = epsilon, rows = rows })
+  end
+  local standard =
+    layers.layerNorm(x, nil, nil, x:nElement() // x:size(1) // groups, true, epsilon)
+  return layers.affine(standard, layers.byChannel(weight, x), layers.byChannel(bias, x))
+end
+
 ---@class gt.grad.BatchNorm
 ---@field mean? torch.Tensor the running ones
 ---@field variance? torch.Tensor
@@ -441,6 +471,10 @@ end
 
 calls["nn.layer_norm"] = function(out, ...)
   return deliver(out, layers.layerNorm(...))
+end
+
+calls["nn.group_norm"] = function(out, _rows, ...)
+  return deliver(out, layers.groupNorm(...))
 end
 
 calls["nn.batch_norm"] = function(
