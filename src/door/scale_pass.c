@@ -8,6 +8,7 @@
 #include "door/scale_pass.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "door/memory.h"
 #include "door/scale_ranges.h"
@@ -172,7 +173,8 @@ static int pooling_gain(const gt_op *op) {
         op->n[GT_POOL_MODE] != GT_POOL_SUM)
         window = op->n[GT_KERNEL_H] * op->n[GT_KERNEL_W];
     else if (op->kind == GT_OP_RESAMPLE) /* the gradient of adaptive pooling */
-        window = gt_tensor_count(op->resample.output) / gt_tensor_count(op->resample.input);
+        window =
+            gt_tensor_count(op->resample.output) / GT_MAX(gt_tensor_count(op->resample.input), 1);
     return window >= WIDE ? gt_exponent_below(log2((double)window) / 2) : 0;
 }
 
@@ -286,9 +288,9 @@ static gt_status restate(pass *p, int chosen) {
 
 static gt_status run(pass *p, int started) {
     int chosen;
-    p->linear = gt_op_linearity(&p->op, &p->rule);
-    if (!p->linear)
-        p->rule = (gt_linearity){.parameter_scalar = GT_NO_SCALAR};
+    gt_linearity rule;
+    p->linear = gt_op_linearity(&p->op, &rule);
+    p->rule = p->linear ? rule : (gt_linearity){.parameter_scalar = GT_NO_SCALAR};
     GT_TRY(find_exponents(p));
     GT_TRY(choose_exponent(p, started, &chosen));
     GT_TRY(restate(p, chosen));
@@ -318,10 +320,11 @@ static void follow_source(const gt_op *op) {
 
 gt_status gt_scale_pass(gt_context *ctx, const gt_op *op) {
     int count = gt_op_infos[op->kind].operand_count, started;
+    const gt_device *device = op->arg[0]->storage->device;
     bool concerned = makes_zeros(ctx, op);
     for (int i = 0; i < count; i++) {
         const gt_tensor *t = op->arg[i];
-        if (t && (t->dim == 0 || t->storage->device != op->arg[0]->storage->device ||
+        if (t && (t->dim == 0 || t->storage->device != device ||
                   gt_stretch_of(t).end > t->storage->size))
             return gt_submit(ctx, op); /* which refuses it */
         concerned |= t && t->storage->scales;
@@ -335,6 +338,7 @@ gt_status gt_scale_pass(gt_context *ctx, const gt_op *op) {
     p.op = *op;
     p.count = count;
     p.replaced = p.copied = 0;
+    memset(p.exponent, 0, sizeof p.exponent);
     gt_status status = run(&p, started);
     EACH_OPERAND(i, &p, p.copied) { gt_tensor_clear(&p.copy[i]); }
     return status;
