@@ -32,6 +32,16 @@ static gt_status mark_sum(gtl_call *c) {
     return gt_master_assign(c->ctx, c->t[0], GT_MASTER_OF_SUMS);
 }
 
+static gt_status half_ops(gtl_call *c) {
+    return gtl_answer(c, GT_I64, gt_whole(c->ctx->scaling.half_ops));
+}
+
+static gt_status set_sweeping(gtl_call *c) {
+    bool before = c->ctx->scaling.sweeping;
+    c->ctx->scaling.sweeping = c->n[0];
+    return gtl_answer_boolean(c, before);
+}
+
 static gt_status master(gtl_call *c) {
     gt_tensor view;
     GT_TRY(mark_learnt(c));
@@ -44,6 +54,8 @@ static gt_status master(gtl_call *c) {
 static const gtl_binding bindings[] = {
     {"nn.scale_for", "n n=1", scale_for, 0},
     {"nn.declare_scale", "W i", declare, 0},
+    {"nn.half_ops", "", half_ops, 0},
+    {"nn.set_sweeping", "b", set_sweeping, 0},
     {"nn.forget_scale", "W", forget, 0},
     {"nn.may_start_scale", "W", may_start_scale, 0},
     {"nn.mark_parameters", "W", mark_learnt, GT_MASTER_OF_PARAMETERS},

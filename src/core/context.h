@@ -40,9 +40,11 @@ struct gt_context {
     gt_counter counters[GT_MAX_DEVICES + 1];
     gt_counts counts;
     struct {
-        bool begun;   /* some gradient has been scaled (door/scale.h) */
-        bool masters; /* some storage has a role in door/master.h */
-        bool inside;  /* the scale's pass is running */
+        bool begun;       /* some gradient has been scaled (door/scale.h) */
+        bool masters;     /* some storage has a role in door/master.h */
+        bool sweeping;    /* the ops are those of gt.grad's backward sweep over halves */
+        int64_t half_ops; /* submitted so far */
+        bool inside;      /* the scale's pass is running */
     } scaling;
     gt_profile *profile; /* NULL unless profiling */
     int scope;           /* see gt_task */

@@ -47,6 +47,7 @@ gt_status gt_scale_assign(gt_context *ctx, const gt_tensor *t, gt_scale_role rol
 
 gt_status gt_scale_submit(gt_context *ctx, const gt_op *op) {
     bool done = false;
+    ctx->scaling.half_ops += op->arg[0]->type == GT_F16;
     if (ctx->scaling.masters)
         GT_TRY(gt_master_submit(ctx, op, &done));
     if (!done && ctx->scaling.begun)

@@ -42,7 +42,8 @@ gt_status gt_scale_assign(gt_context *ctx, const gt_tensor *t, gt_scale_role rol
 
 /* A program that has only floats never enters the pass. */
 static inline bool gt_scale_wants(const gt_context *ctx, const gt_op *op) {
-    return (ctx->scaling.begun || ctx->scaling.masters || op->arg[0]->type == GT_F16) &&
+    return (ctx->scaling.begun || ctx->scaling.masters || ctx->scaling.sweeping ||
+            op->arg[0]->type == GT_F16) &&
            !ctx->scaling.inside;
 }
 

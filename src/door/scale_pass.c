@@ -49,29 +49,38 @@ static double factor_of(const gt_op *op, const gt_term *term) {
 }
 
 /* A scale starts by itself where many halves are multiplied by a tiny number, as in a script's own
- * mean, and where a wider gradient becomes half. Only a measurement shows whether there is room. */
+ * mean, and where a wider gradient becomes half. Only a measurement shows whether there is room.
+ *
+ * In a backward sweep everything is a gradient, so any small factor starts one unmeasured, in
+ * floats too. A loss's one-element gradient is measured only if it has got no scale that way. */
 gt_status gt_scale_origin(gt_context *ctx, const gt_op *op, int *exponent) {
     enum { MANY = 1024, WORTH_STARTING = 8 };
     const double tiny = 0x1p-12;
     const gt_tensor *out = op->pointwise.out, *in = op->pointwise.a;
+    bool sweeping = ctx->scaling.sweeping;
     *exponent = 0;
-    if (op->kind != GT_OP_POINTWISE || out->type != GT_F16 || !in || in->dim == 0)
+    if (op->kind != GT_OP_POINTWISE || (out->type != GT_F16 && !sweeping) || !in || in->dim == 0)
         return GT_OK;
-    bool many = gt_tensor_count(out) >= MANY;
-    bool narrows = op->n[0] == GT_PW_COPY && in->storage->scale_role == GT_SCALE_SOURCE;
+    int64_t count = gt_tensor_count(out);
+    bool narrows = op->n[0] == GT_PW_COPY && out->type == GT_F16 &&
+                   (in->storage->scale_role == GT_SCALE_SOURCE ||
+                    (sweeping && count == 1 && (in->type == GT_F32 || in->type == GT_F64)));
     double factor = op->n[0] == GT_PW_MUL_SCALAR   ? op->k[0].value
                     : op->n[0] == GT_PW_DIV_SCALAR ? 1 / op->k[0].value
                                                    : 1;
-    if (!(narrows || (many && factor != 0 && fabs(factor) <= tiny)) ||
-        !gt_scales_allowed(out->storage) || gt_stretch_of(in).end > in->storage->size)
+    bool shrinks =
+        factor != 0 && (sweeping ? fabs(factor) < 1 : count >= MANY && fabs(factor) <= tiny);
+    if (!(narrows || shrinks) || !gt_scales_allowed(out->storage) ||
+        gt_stretch_of(in).end > in->storage->size)
         return GT_OK;
     int own;
     GT_TRY(gt_scales_unify(ctx, gt_stretch_of(in), &own));
-    if (own == 0)
+    if (own == 0 && shrinks && sweeping) {
+        *exponent = gt_exponent_below(gt_scale_gain(factor));
+    } else if (own == 0) {
         GT_TRY(gt_scales_measure(ctx, in, factor, WORTH_STARTING, &own));
-    else
-        own = 0;
-    *exponent = gt_exponent_scales(own) && own >= WORTH_STARTING ? own : 0;
+        *exponent = gt_exponent_scales(own) && own >= WORTH_STARTING ? own : 0;
+    }
     return GT_OK;
 }
 

@@ -10,6 +10,7 @@
 local lifetime = require("gt.grad.lifetime")
 local native = require("gt.grad.native")
 local ops = require("gt.grad.ops")
+local precision = require("gtrun.base.precision")
 local record = require("gt.grad.record")
 local tape = require("gt.grad.tape")
 
@@ -228,6 +229,7 @@ end
 ---@param first integer
 function Sweep:run(first)
   local nodes, shadows, last = self.tape.nodes, self.shadows, self.tape.temporaries ~= nil
+  local _ <close> = precision.sweep(self.tape.halfOps)
   for index = #nodes, first, -1 do
     local node = nodes[index]
     if shadows[node] or node.outputs then

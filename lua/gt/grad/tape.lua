@@ -10,6 +10,7 @@
 local errors = require("gtrun.base.errors")
 local lifetime = require("gt.grad.lifetime")
 local native = require("gt.grad.native")
+local precision = require("gtrun.base.precision")
 
 local alias, keyOf = native.alias, native.key
 local claim, pin, restore = lifetime.claim, lifetime.pin, lifetime.restore
@@ -45,6 +46,7 @@ local claim, pin, restore = lifetime.claim, lifetime.pin, lifetime.restore
 ---@field level integer the bit of the innermost running gt.grad: 1, 2, 4; or 0 for none
 ---@field temporaries? torch.Tensor[] results of the last sweep, whose own ops are not recorded
 ---@field firstLabel number from which labels are this call's, whether recorded or not
+---@field halfOps integer for precision.sweep
 ---@field arguments torch.Tensor[] as the caller gave them
 ---@field vetted table<integer, true> the keys that `vet` has passed since the call last differed
 ---@field pool torch.Tensor[] see lifetime.lua for these six
@@ -103,6 +105,7 @@ function tape.open(self, level)
   tape.close(self)
   self.nodes, self.memories, self.results, self.arguments = {}, {}, {}, {}
   self.level, self.slots, self.steady = level, 0, true
+  self.halfOps = precision.halfOps()
   self.firstLabel = level == 0 and lastLabel + 1 or math.huge
 end
 

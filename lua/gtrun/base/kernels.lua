@@ -60,6 +60,8 @@
 ---@field master fun(parameters: gt.T): gt.T
 ---@field scale_for fun(factor: number, slope: number?): integer
 ---@field declare_scale fun(gradient: gt.T, exponent: integer)
+---@field half_ops fun(): integer
+---@field set_sweeping fun(sweeping: boolean): boolean
 ---@field forget_scale fun(gradient: gt.T)
 ---@field mark_parameters fun(parameters: gt.T)
 ---@field mark_gradient fun(gradient: gt.T)

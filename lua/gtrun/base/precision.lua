@@ -103,6 +103,23 @@ function precision.mayNarrow(gradient)
   return gradient
 end
 
+---The count of ops with a half result so far.
+precision.halfOps = kernels.half_ops
+
+local ENDS_SWEEP = setmetatable({}, {
+  __close = function()
+    kernels.set_sweeping(false)
+  end,
+})
+
+---Until the result is closed, all ops are taken to work on gradients, so that any small factor starts
+---a scale. Nothing changes unless the forward pass used halves.
+---@param halfOps integer what precision.halfOps gave before the forward pass
+---@return table? closable
+function precision.sweep(halfOps)
+  return kernels.half_ops() ~= halfOps and not kernels.set_sweeping(true) and ENDS_SWEEP or nil
+end
+
 ---Says that a gradient is about to be written part by part, so that what it held before does not
 ---limit the parts' scale.
 ---@param gradient torch.Tensor

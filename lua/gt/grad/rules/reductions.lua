@@ -3,7 +3,6 @@
 
 local kernels = require("gtrun.base.kernels")
 local ops = require("gt.grad.ops")
-local precision = require("gtrun.base.precision")
 local record = require("gt.grad.record")
 local tape = require("gt.grad.tape")
 local torch = require("torch")
@@ -30,9 +29,7 @@ ops.define("total", {
   class = ops.wideClass,
   forward = kernels.total_sum,
   function(g, _, likeX, factor)
-    local exponent = ops.exponentFor(likeX, factor)
-    g = ops.convert(factor * 2 ^ exponent == 1 and g or ops.scale(g, factor * 2 ^ exponent), likeX)
-    return ops.expand(precision.declare(g, exponent), likeX)
+    return ops.expand(ops.convert(factor == 1 and g or ops.scale(g, factor), likeX), likeX)
   end,
 })
 
