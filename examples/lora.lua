@@ -38,9 +38,10 @@ local tokenizer = gt.pretrained.tokenizer(opt.model)
 
 ---@param message string a format
 ---@param ... any
+---@return any never
 local function fail(message, ...)
   io.stderr:write(message:format(...), "\n")
-  os.exit(1)
+  return os.exit(1)
 end
 
 ---@param value any changed in place
@@ -55,7 +56,7 @@ local function withoutNulls(value)
 end
 
 ---@param line string
----@return torch.Tensor[] sample tokens and targets
+---@return table sample its tokens and targets, and whether they were `cut`
 local function readSample(line)
   if not utf8.len(line) then
     error("it is not UTF-8; save the file in that encoding", 0)
@@ -84,6 +85,7 @@ local function readSample(line)
   return { tokens[used], targets[used], cut = tokens:size(1) > opt.length }
 end
 
+---@type any, string?
 local contents, problem = require("pl.utils").readfile(opt.chats, true)
 local samples, number, cut = {}, 0, 0
 for line in ((contents or fail("%s", problem)):gsub("\r\n?", "\n") .. "\n"):gmatch("(.-)\n") do

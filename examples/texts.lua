@@ -45,9 +45,10 @@ local limit = { maxLength = tokenizer.maxLength }
 
 ---@param message string a format
 ---@param ... any
+---@return any never
 local function fail(message, ...)
   io.stderr:write(message:format(...), "\n")
-  os.exit(1)
+  return os.exit(1)
 end
 
 local function labelInput()
@@ -68,17 +69,14 @@ end
 ---@return integer[] classes of each
 ---@return string[] names of the classes
 local function readTable()
-  local ok, headers, columns, lineOf = pcall(
-    csvigo.load,
-    {
-      path = opt.table,
-      header = true,
-      skip = opt.skip,
-      column_order = true,
-      lines = true,
-      verbose = false,
-    }
-  )
+  local ok, headers, columns, lineOf = pcall(csvigo.load, {
+    path = opt.table,
+    header = true,
+    skip = opt.skip,
+    column_order = true,
+    lines = true,
+    verbose = false,
+  })
   if not ok then
     fail("%s", (headers:gsub("^.-csvigo: ", "")))
   end
@@ -165,11 +163,12 @@ local order, held = torch.randperm(#texts):long(), math.floor(opt.validation * #
 local training = loaderOf(order:narrow(1, held + 1, #texts - held))
 local validation = held > 0 and loaderOf(order:narrow(1, 1, held))
 
+---@param loader gt.data.Loader
 ---@return string
-local function accuracy()
+local function accuracy(loader)
   model:evaluate()
   local right = 0
-  for _, tokens, labels, mask in validation:batches() do
+  for _, tokens, labels, mask in loader:batches() do
     local _, guesses = model:forward({ tokens = tokens, mask = mask }):max(2)
     right = right + guesses:view(-1):eq(labels):sum()
   end
@@ -202,7 +201,13 @@ for epoch = 1, opt.epochs do
   if total - total ~= 0 then
     fail("the loss is %s; try a lower --rate", total)
   end
-  print(("epoch %d: loss %.4f%s"):format(epoch, total / #training, validation and accuracy() or ""))
+  print(
+    ("epoch %d: loss %.4f%s"):format(
+      epoch,
+      total / #training,
+      validation and accuracy(validation) or ""
+    )
+  )
 end
 
 gt.pretrained.save(opt.out, model, tokenizer)

@@ -159,7 +159,7 @@ end
 
 ---@param tensor? torch.Tensor
 ---@param stretch optim.Stretch
----@return torch.Tensor? part
+---@return any part nil if the tensor is
 local function part(tensor, stretch)
   return tensor and tensor:view(-1):narrow(1, stretch.first, stretch.count)
 end

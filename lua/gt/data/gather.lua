@@ -123,7 +123,7 @@ local function padded(options, values, filler, buffer)
   return column
 end
 
----@param value torch.Tensor|number
+---@param value any
 ---@param values torch.Tensor[] the earlier samples'
 ---@return boolean kept false if it is not like the others, apart from its length
 local function keep(value, values)
@@ -181,7 +181,10 @@ local function fromSamples(options, epoch, indices, buffers, progress)
       end
       if
         row > 1 and #results ~= #columns
-        or not (options.pad[i] and keep or store)(value, columns[i], row)
+        or not (
+          options.pad[i] and keep(value, columns[i])
+          or not options.pad[i] and store(value, columns[i], row)
+        )
       then
         error(("it is %s, but sample %d is %s"):format(describe(results), indices[1], first), 0)
       end

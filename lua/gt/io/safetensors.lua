@@ -115,6 +115,7 @@ end
 ---@return integer bytes of them all
 local function readEntries(file, name)
   local header, entries = readHeader(file, name), {}
+  ---@type any
   local metadata = copyMetadata(header[METADATA] or {})
     or fail(name, "has metadata that does not map strings to strings")
   header[METADATA] = nil
@@ -131,9 +132,7 @@ local function readEntries(file, name)
     end
     offset = offset + entry.bytes
   end
-  return entries,
-    metadata, --[[@as table]]
-    offset
+  return entries, metadata, offset
 end
 
 ---Reads a safetensors file into CPU tensors.
@@ -153,7 +152,6 @@ function safetensors.readSafetensors(name)
 end
 
 ---For reading a large file one tensor at a time.
----@package
 ---@param name string
 ---@return table<string, fun(): torch.Tensor> readers by the tensor's name
 function safetensors.index(name)

@@ -146,22 +146,21 @@ function GPT:updateOutput(input)
   return self.output
 end
 
----Tokens have no gradient, so the pass stops at the first layer that is not frozen.
----@param self gt.nn.GPT
+---Tokens have no gradient, so the pass leaves out the frozen blocks that the body starts with.
+---@private
 ---@param pass gt.nn.Pass
 ---@param tokens torch.Tensor
 ---@param gradOutput torch.Tensor
 ---@param factor? number
 ---@return torch.Tensor zeros
-local function retraceBody(self, pass, tokens, gradOutput, factor)
+function GPT:retraceBody(pass, tokens, gradOutput, factor)
   local inner = self.modules[1].modules
-  if not (inner and inner[1].frozen) then
+  local first = inner and inner[1].frozen and require("nn.internal.freezing").firstLearning(inner)
+  if not (first and (first > #inner or torch.isTypeOf(inner[first - 1], Block))) then
     return self:retraceChain(1, 1, pass, tokens, gradOutput, factor)
   end
-  local first = require("nn.internal.freezing").firstLearning(inner)
-  local chain = setmetatable({ modules = inner }, { __index = self })
-  local start = first > 1 and inner[first - 1].output or tokens
-  chain:retraceChain(first, #inner, pass, start, gradOutput, factor)
+  local body = { modules = inner, propagates = self.propagates }
+  self.retraceChain(body, first, #inner, pass, inner[first - 1].output, gradOutput, factor)
   return inner[1]:updateGradInput(tokens)
 end
 
@@ -179,7 +178,7 @@ function GPT:retrace(pass, input, gradOutput, factor)
     return nil
   end
   local _ <close> = sequence.enter(parts) -- for a module that runs its forward again
-  local zeros = retraceBody(self, pass, parts.tokens, targets and inner[1] or inner, factor)
+  local zeros = self:retraceBody(pass, parts.tokens, targets and inner[1] or inner, factor)
   return sequence.pack(self, input, PARTS, { tokens = zeros, targets = targets and inner[2] })
 end
 

@@ -368,6 +368,7 @@ function layers.mergeLoRA(model)
   checkModel("mergeLoRA", model)
   local changed, merged = {}, {}
   for _, module in ipairs(model:findModules("gt.nn.LoRA")) do
+    ---@cast module any
     local work, weight = {}, module.weight
     if not merged[naming.memoryOf(weight)] then -- a layer that is used twice has a tied copy
       local up, down =

@@ -21,7 +21,7 @@ local torch = require("torch")
 ---@field startOfText? integer the token that starts one
 ---@field padding integer the token that fills up short rows; `endOfText` or 1 if the files name none
 ---@field maxLength? integer the most tokens that the model is meant for, if the files say
----@field package files gt.tokenizer.Files
+---@field files gt.tokenizer.Files what it was made from
 ---@field package settings gt.tokenizer.Settings
 ---@field package spellings table<integer, string>
 ---@field package added table<integer, gt.tokenizer.Added> by token

@@ -167,7 +167,7 @@ local function spelledOut(options)
     or activation.approximation and "gelu_new"
     or ACTIVATIONS[require("torch").type(activation)]
     or "another"
-  all.hidden, all.keyHeads = all.hidden or 4 * all.width, all.keyHeads or all.heads
+  all.hidden, all.keyHeads = all.hidden or (4 * all.width), all.keyHeads or all.heads
   all.headSize = all.headSize or all.width // all.heads
   all.scale = all.scale or all.headSize ^ -0.5
   for _, name in ipairs({ "qkvBias", "outputBias", "feedForwardBias" }) do

@@ -22,6 +22,7 @@ local RULES = {
 }
 
 ---Settings that change the text and are not implemented, each with the value that does nothing.
+---@type table<string, any>
 local UNIMPLEMENTED = {
   num_beams = 1,
   num_return_sequences = 1,

@@ -94,7 +94,7 @@ local LAYERS = {
 }
 
 ---Adds a head's layers to an encoder, and names them.
----@param model gt.nn.Encoder
+---@param model nn.Container
 ---@param family gt.pretrained.Family
 ---@param head string
 ---@param options table
@@ -154,6 +154,8 @@ end
 ---@return gt.pretrained.Sentences? sentences nil if the model has no modules.json
 function heads.readSentences(from)
   local result = { files = {}, normalized = false }
+  ---@return any parsed
+  ---@return string place
   local function read(name, optional)
     local path = optional and source.optional(from, name)
       or not optional and source.need(from, name)

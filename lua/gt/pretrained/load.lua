@@ -127,6 +127,7 @@ local function settleClasses(config, classes)
       isNew = isNew or old ~= name and not tostring(old):find("^LABEL_")
     end
   end
+  ---@cast count integer
   return count, isNew or count ~= before
 end
 
@@ -253,7 +254,8 @@ return function(op, from, given)
     errors.raise(message, place, known, fields.show(config.model_type or config.architecture))
   end
   local _ <close> = placing(op, options)
-  local family, model = families[config.model_type], nil
+  local family = families[config.model_type]
+  local model ---@type any
   if family then
     local lean = tablex.union(options, { frozen = options.frozen or adaptation and true })
     model = loadTransformer(files, lean, tablex.deepcopy(config), place, nulls)

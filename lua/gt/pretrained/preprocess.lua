@@ -138,7 +138,7 @@ local OF_TRANSFORMERS = {
 }
 
 ---@param place string
----@param size integer|table
+---@param size any a side, or a table of sides
 ---@return integer[]? heightAndWidth
 ---@return integer? shorter
 local function readSize(place, size)

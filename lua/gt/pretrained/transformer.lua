@@ -123,7 +123,12 @@ function transformer.names(model, family, prefix)
   for _, module in ipairs(body) do
     local class, inner = torch.type(module), module.modules
     if class == "gt.nn.TransformerBlock" then
-      nameBlock(named, family, module, prefix .. family.layers.block:format(depth))
+      nameBlock(
+        named,
+        family,
+        module,
+        prefix .. string.format(family.layers.block --[[@as string]], depth)
+      )
       depth = depth + 1
     elseif class == "gt.nn.TextEmbedding" then
       roles.tokens, roles.positions, roles.types = inner[1], inner[2], inner[3]

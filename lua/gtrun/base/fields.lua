@@ -99,7 +99,7 @@ function fields.list(kind, length)
   }
 end
 
----@param ... string|boolean
+---@param ... string|boolean|number
 ---@return gt.fields.Kind
 function fields.oneOf(...)
   local allowed, names = {}, {}

@@ -175,7 +175,7 @@ function EXPRESSIONS.call(node, scope)
     local object, name = evaluate(callee[1], scope), callee[2][1]
     local method = library.method(object, name)
       or values.fail("the method '%s' of a %s is not implemented", name, values.kind(object))
-    return call(method, node[2], scope, object)
+    return call(method --[[@as function]], node[2], scope, object)
   end
   local called = evaluate(callee, scope)
   if type(called) ~= "function" then
@@ -326,7 +326,10 @@ function jinja.render(place, source, variables)
   local scope = require("pl.tablex").update(innerScope(library.functions), variables)
   local ok, result = pcall(capture, body, scope, state)
   if not ok then
-    fail(state.line, type(result) == "table" and result.problem or result:gsub("^.-:%d+: ", ""))
+    fail(
+      state.line,
+      type(result) == "table" and result.problem or tostring(result):gsub("^.-:%d+: ", "")
+    )
   end
   return result
 end

@@ -197,7 +197,7 @@ end
 
 ---@param group "tests"|"filters"
 ---@param name any
----@return function
+---@return any function
 function library.find(group, name)
   return library[group][name]
     or values.fail("the %s %s is not implemented", group:sub(1, -2), values.show(name))

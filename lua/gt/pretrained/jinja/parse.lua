@@ -215,7 +215,7 @@ return function(source, fail)
 
   ---@param opener? table
   ---@return table body
-  ---@return table? closer
+  ---@return any closer
   local function readBody(opener)
     local body = {}
     while position < #items do

@@ -14,8 +14,9 @@ values.USUAL_ORDER =
 ---Stops the template. The renderer adds the line.
 ---@param message string a format
 ---@param ... any
+---@return any never
 function values.fail(message, ...)
-  error({ problem = message:format(...) }, 0)
+  return error({ problem = message:format(...) }, 0)
 end
 
 ---@param value any

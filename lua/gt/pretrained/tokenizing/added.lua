@@ -56,7 +56,7 @@ local function extent(token, text, first, after, free)
 end
 
 ---Appends a text to a list as its added tokens and the texts between them, none of which is empty.
----@alias gt.tokenizer.Cut fun(text: string, into: (string|integer)[], literal: boolean): (string|integer)[]
+---@alias gt.tokenizer.Cut fun(text: string, into: any[], literal: boolean): any[]
 
 ---The token that starts first wins, and the longest of those that start together.
 ---@param byContent table<string, gt.tokenizer.Added>
@@ -70,12 +70,12 @@ return function(byContent)
   table.sort(lengths)
   local start = table.concat(require("pl.tablex").keys(starts))
   local plain = #start == 1 -- as it usually is, and much the faster to look for
-  start = plain and start or start ~= "" and "[" .. start:gsub("%p", "%%%0") .. "]"
+  start = plain and start or "[" .. start:gsub("%p", "%%%0") .. "]"
 
   return function(text, into, literal)
-    local free, at = 1, start and text:find(start, 1, plain)
+    local free, at = 1, lengths[1] and text:find(start, 1, plain)
     while at do
-      local token, length
+      local token, length ---@type any, integer
       for i = #lengths, 1, -1 do
         length = lengths[i]
         token = at + length - 1 <= #text and byContent[text:sub(at, at + length - 1)]
@@ -83,7 +83,7 @@ return function(byContent)
           break
         end
       end
-      local first, after
+      local first, after ---@type any, any
       if token and not (literal and token.special) then
         first, after = extent(token, text, at, at + length, free)
       end

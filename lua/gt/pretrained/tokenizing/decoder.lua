@@ -37,7 +37,7 @@ local KINDS = {
     function()
       return function(spelling)
         local code = spelling:match("^<0x(%x%x)>$")
-        return code and string.char(tonumber(code, 16)) or spelling
+        return code and string.char(tonumber(code, 16) --[[@as integer]]) or spelling
       end
     end,
   },
@@ -96,7 +96,7 @@ local KINDS = {
     function(given)
       local continues = "^" .. escape(given.prefix) .. "(.*)"
       return function(spelling, position)
-        spelling = position > 1 and (spelling:match(continues) or " " .. spelling) or spelling
+        spelling = position > 1 and (spelling:match(continues) or (" " .. spelling)) or spelling
         return given.cleanup and decoder.tidy(spelling) or spelling
       end
     end,
