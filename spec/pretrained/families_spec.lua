@@ -152,6 +152,8 @@ describe("a pretrained transformer", function()
       "llama",
       { num_key_value_heads = 3 }
     )
+    local other = { architectures = { "BertForMultipleChoice" } }
+    refuses("has the weight 'classifier.bias'", loadChanged, "bert-classes", other)
     refuses("BertForCausalLM is not implemented", load, "bert", { head = "causalLM" })
     refuses("give the option classes", load, "bert", { head = "token" })
     refuses("expected type to be", load, "bert", { type = "int8" })
@@ -265,7 +267,8 @@ describe("a pretrained transformer", function()
   it("follows preprocessor_config.json, or refuses it", function()
     local function preprocessor(config)
       local folder <close> = changed("vit", {}, { ["preprocessor_config.json"] = config })
-      return gt.pretrained.preprocessor(folder.name)
+      gt.pretrained.save(folder.name .. "/saved", (gt.pretrained.model(folder.name)))
+      return gt.pretrained.preprocessor(folder.name .. "/saved")
     end
     local input = preprocessor({ size = { height = 4, width = 6 }, image_std = { 0.5, 0.25, 1 } })(
       torch.ones(3, 9, 7)

@@ -50,7 +50,7 @@ end
 ---@param input torch.Tensor
 ---@return torch.Tensor weights floats, expanded to the input's size
 local function weightsOf(self, input)
-  local batch, positions, given = input:size(1), input:size(2), sequence.mask()
+  local batch, positions, given = input:size(1), input:size(2), sequence.mask(self, input)
   local mask = scratch.resize(scratch.wide(self, "weights", input), { batch, positions }, input)
   if given then
     check.sameSize("the mask", given, mask)

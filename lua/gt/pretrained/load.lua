@@ -15,6 +15,7 @@ local resnet = require("gt.pretrained.resnet")
 local source = require("gt.pretrained.source")
 local stringx = require("pl.stringx")
 local tablex = require("pl.tablex")
+local text = require("gt.pretrained.text")
 local torch = require("torch")
 local transformer = require("gt.pretrained.transformer")
 
@@ -163,12 +164,13 @@ end
 
 ---@param family gt.pretrained.Family
 ---@param head string that the model was built with
+---@param chosen boolean the caller asked for that head, and so knows that another is left out
 ---@return string[] patterns of the weights that a file may have beyond the model's
-local function mayBeLeft(family, head)
+local function mayBeLeft(family, head, chosen)
   local patterns = { "^pooler%.", "^cls%.", table.unpack(family.idle or {}) }
   patterns[#patterns + 1] = head ~= "causalLM" and "^lm_head%." or nil
   for other, described in pairs(family.heads) do
-    for _, layer in ipairs(other ~= head and described or {}) do
+    for _, layer in ipairs(chosen and other ~= head and described or {}) do
       patterns[#patterns + 1] = layer[2] and "^" .. layer[2]:match("^[%w_]+") .. "%."
     end
   end
@@ -213,6 +215,9 @@ local function loadTransformer(files, given, config, place, nulls)
     model.origin.files = sentences.files
   elseif head == "causalLM" then
     model.generation = require("gt.pretrained.generation").read(files, config)
+  elseif family.kind == "vision" then
+    local path = source.optional(files, "preprocessor_config.json")
+    model.origin.files["preprocessor_config.json"] = path and text.read(files.op, path)
   end
   local last = model.modules[#model.modules]
   fill(model, family, weights, function(layer, isSaved)
@@ -225,7 +230,7 @@ local function loadTransformer(files, given, config, place, nulls)
   for name, read in pairs(transformer.prefix(family, head) == "" and weights.readers or {}) do
     model.origin.spare[name] = name:find("^pooler%.") and read() or nil
   end
-  weights:finish(table.unpack(mayBeLeft(family, head)))
+  weights:finish(table.unpack(mayBeLeft(family, head, given.head or given.classes)))
   return model
 end
 

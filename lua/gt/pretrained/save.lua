@@ -16,6 +16,7 @@ local torch = require("torch")
 local transformer = require("gt.pretrained.transformer")
 local writeSafetensors = require("gt.io.safetensors").writeSafetensors
 
+local PREPROCESSOR = "preprocessor_config.json"
 local DTYPES = { Half = "float16", BFloat16 = "bfloat16", Double = "float64" }
 
 ---@param op string
@@ -136,6 +137,9 @@ local function saveAdapters(op, folder, model, origin)
     text.writeJson(op, folder .. "/" .. adapters.LABELS, labels)
   else
     os.remove(folder .. "/" .. adapters.LABELS)
+  end
+  if origin.files[PREPROCESSOR] then
+    text.write(op, folder .. "/" .. PREPROCESSOR, origin.files[PREPROCESSOR])
   end
   text.writeJson(op, folder .. "/" .. adapters.CONFIG, config)
 end
