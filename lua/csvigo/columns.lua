@@ -19,7 +19,7 @@ local TITLE_HINT = "if a title comes before the header, pass skip = the number o
 local function readHeader(sheet, cells)
   local names, seen = {}, {}
   for i = 1, usedWidth(cells) do
-    local name = cells[i]:match("^%s*(.-)%s*$")
+    local name = cells[i]:find("%S") and cells[i]:match("%S.*"):match("^.*%S") or ""
     if name == "" and i > 1 then
       local message = "has no name for column %d in line %d; %s"
       text.fail(sheet.name, message, i, sheet:lineOf(1), TITLE_HINT)

@@ -93,8 +93,8 @@ end
 ---@param cell string
 ---@return boolean missing whether it is blank, or a word that stands where a number would
 function records.isMissing(cell)
-  local word = cell:match("^%s*(%S*)%s*$")
-  return word == "" or word ~= nil and MISSING[word:lower()] == true
+  local word, rest = cell:match("(%S+)(.*)")
+  return not word or MISSING[word:lower()] == true and not rest:find("%S")
 end
 
 ---@param cell string

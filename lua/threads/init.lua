@@ -59,7 +59,7 @@ threads.Threads = setmetatable(
   { __call = newPool, __index = Pool }
 )
 
----@class threads.Thread
+---@class threads.Thread : threads.Owner
 ---@field private crew threads.Crew
 local Thread = { __name = "threads.Thread" }
 Thread.__index = Thread

@@ -16,7 +16,7 @@ local MOST_THREADS = 4096
 -- Seconds between checks that the threads are still there.
 local PATIENCE = 0.5
 
----@class threads.Pool
+---@class threads.Pool : threads.Owner
 ---@field N integer how many threads it has
 ---@field private crew? threads.Crew until it is terminated
 ---@field private serializer threads.Serializer

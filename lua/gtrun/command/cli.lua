@@ -75,7 +75,10 @@ local VALUED = {
   end,
   ["--seed"] = function(_, text)
     local seed = tonumber(text) and math.tointeger(tonumber(text))
-    require("gtrun.base.seed")(seed or misuse("--seed takes a whole number, got '%s'", text))
+    if not seed then
+      return misuse("--seed takes a whole number, got '%s'", text)
+    end
+    require("gtrun.base.seed")(seed)
   end,
   ["--device"] = function(_, text)
     chooseDevice(text)

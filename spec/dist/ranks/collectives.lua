@@ -98,7 +98,11 @@ if ranks > 1 then
   )
   refuses("rank 2 is at allGather%(a 1 torch.Int", dist.allGather, odd and torch.IntTensor(1) or x)
   refuses("rank 2 is at broadcast.*from rank 2", dist.broadcast, x, odd and 2 or 1)
-  refuses("rank 2 is at barrier", odd and dist.barrier or dist.allReduce, 1)
+  refuses(
+    "rank 2 is at barrier",
+    odd and dist.barrier or dist.allReduce,
+    table.unpack(odd and {} or { 1 })
+  )
   assert(dist.allReduce(1) == ranks) -- and the job goes on
 end
 common.pass()
