@@ -25,6 +25,7 @@ function SpatialMaxPooling:__init(kW, kH, dW, dH, padW, padH)
   parent.__init(self)
   window.set(self, kW, kH, dW or kW, dH or kH, padW or 0, padH or 0)
   self.ceil_mode = false
+  self.indices = torch.LongTensor() -- never nil: subclasses hand it to their own kernels
 end
 
 ---Rounds the output's size up, so that the last window may hang over the edge.
@@ -69,7 +70,7 @@ end
 ---@return torch.Tensor? gradInput
 function SpatialMaxPooling:updateGradInput(input, gradOutput)
   local gradInput, indices = self.gradInput, self.indices
-  if not indices then
+  if not indices or indices:dim() == 0 then
     errors.raise("backward was called before forward")
   elseif gradInput then
     kernels.pool_grad(gradInput, input, gradOutput, indices, window.of(self, MAX, self.ceil_mode))
@@ -82,14 +83,14 @@ end
 ---@return any
 function SpatialMaxPooling:type(name, cache)
   if name then
-    self.indices = nil
+    self.indices = torch.LongTensor()
   end
   return parent.type(self, name, cache)
 end
 
 ---@return self
 function SpatialMaxPooling:clearState()
-  self.indices = nil
+  self.indices = self.indices and self.indices.new()
   return parent.clearState(self)
 end
 

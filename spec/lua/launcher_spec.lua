@@ -61,6 +61,17 @@ describe("the launcher", function()
     assert.equal("2\t4\tb\n3", launch({ ["main.lua"] = script }))
   end)
 
+  it("has the modules in which Torch7's packages kept their parts", function()
+    local script = [[require("torchnet.meter.aucmeter")
+      print(require("torchnet.env") == require("torchnet"), (pcall(require, "absent.env")))]]
+    assert.equal("true\tfalse", launch({ ["main.lua"] = script }))
+  end)
+
+  it("leaves Penlight's own lexers as they are", function()
+    local script = 'for kind in lexer.lua("a = 1 -- b\\n") do io.write(kind, ",") end'
+    assert.equal("iden,=,number,", launch({ ["main.lua"] = script }))
+  end)
+
   it("offers env and bit32 where nothing else does", function()
     local script = [[
       require("env")

@@ -11,10 +11,11 @@ describe("ffi, with cffi-lua", function()
     size_t strlen(const char *restrict text) __attribute__((pure, nonnull(1)));
     char *getenv(const char *name);
     void *memset(void *to, int byte, size_t count);
-    THFloatTensor *th_resize(THFloatTensor *t, int dim, const long *size, const long *stride);
+    void THFloatTensor_resize2d(THFloatTensor *t, long rows, long columns);
+    THIntTensor *THIntTensor_newWithSize1d(long size);
     void THError(const char *format, ...);
   ]])
-  local TH = ffi.load(package.searchpath("gtrun.native.th", package.cpath))
+  local TH = ffi.load("TH")
 
   it("gives nil for NULL, and plain 64-bit integers", function()
     assert.same({ 3, 1 << 20 }, { ffi.C.strlen("abc"), ffi.C.LARGE })
@@ -22,6 +23,15 @@ describe("ffi, with cffi-lua", function()
     assert.is_nil(ffi.new("void *[1]")[0])
     assert.equal(7, ffi.new("size_t[?]", 5 / 2, 7)[1.5])
     assert.equal(7, _G.tonumber(ffi.new("uint64_t", 7)))
+  end)
+
+  it("takes a struct for its address, and bytes of either sign", function()
+    local pair = ffi.new("struct { char a, b; }")
+    ffi.copy(pair, "x")
+    assert.same({ 120, "x" }, { pair.a, ffi.string(pair) })
+    assert.equal(2, ffi.C.strlen(ffi.new("unsigned char[4]", 1, 1)))
+    assert.equal(2, ffi.C.strlen(ffi.new("unsigned char[?]", 4, 1, 1)))
+    assert.is_true(ffi.cast("intptr_t", ffi.C.strlen) > 0)
   end)
 
   it("passes a tensor's memory to C", function()
@@ -36,11 +46,12 @@ describe("ffi, with cffi-lua", function()
   it("passes a tensor's struct, which C may resize", function()
     local t = torch.FloatTensor({ 4 })
     local struct = t:cdata()
-    TH.th_resize(struct, 2, ffi.new("long[2]", 2, 3), nil)
+    TH.THFloatTensor_resize2d(struct, 2, 3)
     assert.same({ 2, 3 }, t:size():totable())
     t:resize(8)
     assert.same({ 1, 8, 4 }, { struct.nDimension, struct.size[0], struct.storage.data[0] })
     assert.equal(8, t:storage():cdata().size)
+    assert.equal(6, torch.pushudata(ffi.C.THIntTensor_newWithSize1d(6), "torch.IntTensor"):size(1))
     assert.error_matches(function()
       TH.THError("no %s", "good")
     end, "no good")

@@ -105,6 +105,7 @@ describe("gtrun install", function()
       assert.equal(1, status)
     end
     assert.matches("nn is part of gtrun", must("gtrun install nn $offline"))
+    assert.matches("hdf5 is part of gtrun", must("gtrun install hdf5 $offline"))
   end)
 
   it("is what a failed require suggests", function()

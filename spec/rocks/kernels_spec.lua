@@ -55,6 +55,6 @@ describe("a package's own CUDA kernels", function()
         foreign:forward(x):sum()
       end
     end)
-    assert.is_true(counts.replays > 0)
+    assert.is_true(counts.replayedSegments > 0)
   end)
 end)

@@ -81,16 +81,24 @@ typedef struct {
 
 static bool is_tensor(char letter) { return letter == 'R' || letter == 'T'; }
 
+/* Pushes nothing for torch's own generator, which is NULL or torch._gen. */
+static void push_generator(lua_State *L, const THGenerator *generator) {
+    if (generator && !th_push_twin(L, generator))
+        THError("expected a generator from luaT_checkudata, or torch._gen");
+    if (generator && lua_isboolean(L, -1))
+        lua_pop(L, 1);
+}
+
 static void push_argument(lua_State *L, char letter, void *object, long double number) {
     if (is_tensor(letter))
         th_push_view(L, object);
-    else if (letter == 'g' && object && !th_push_twin(L, object))
-        THError("expected a generator that came from Lua");
+    else if (letter == 'g')
+        push_generator(L, object);
     else if (letter == 'b')
         lua_pushboolean(L, number != 0);
-    else if (letter != 'g' && fabsl(number) < 0x1p63L && number == truncl(number))
+    else if (fabsl(number) < 0x1p63L && number == truncl(number))
         lua_pushinteger(L, (lua_Integer)number);
-    else if (letter != 'g')
+    else
         lua_pushnumber(L, (lua_Number)number);
 }
 

@@ -1,4 +1,6 @@
 /* The library as the Lua module gtrun.native.th, for the launcher and the FFI. */
+#include <dlfcn.h>
+
 #include "th.h"
 
 static gt_tensor *check_tensor(lua_State *L, int index) {
@@ -51,12 +53,36 @@ static int l_storage_over(lua_State *L) {
     return 1;
 }
 
+/* (address, class name) -> the object, which takes over one reference */
+static int l_push(lua_State *L) {
+    luaT_pushudata(L, (void *)(intptr_t)luaT_checkinteger(L, 1), luaL_checkstring(L, 2));
+    return 1;
+}
+
+/* Modules ask for torch._gen to draw from torch's own generator, which here is no Lua object. */
+static void name_own_generator(lua_State *L) {
+    th_push_table(L, TH_TWINS);
+    lua_getfield(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
+    lua_getfield(L, -1, "torch");
+    void **box = lua_newuserdatauv(L, sizeof *box, 0);
+    *box = box; /* so that torch.pointer gives the same address as luaT_checkudata */
+    luaT_pushmetatable(L, "torch.Generator");
+    lua_setmetatable(L, -2);
+    lua_setfield(L, -2, "_gen");
+    lua_pushboolean(L, true);
+    lua_rawsetp(L, -4, box);
+    lua_pop(L, 3);
+}
+
 int luaopen_gtrun_native_th(lua_State *L) {
+    /* As in Torch7, a module need not link to the library, and ffi.C has its names. */
+    dlopen("libgtrun_th.so.0", RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL);
+    name_own_generator(L);
     luaL_newlib(
         L,
         ((luaL_Reg[]){
             {"wrap", l_wrap}, {"struct", l_struct}, {"pin", l_pin}, {"address", l_address}, {0}}));
-    luaT_setfuncs(L, (luaL_Reg[]){{"storage_over", l_storage_over}, {0}}, 0);
+    luaT_setfuncs(L, (luaL_Reg[]){{"storage_over", l_storage_over}, {"push", l_push}, {0}}, 0);
     lua_pushlightuserdata(L, th_state(L));
     lua_setfield(L, -2, "state");
     return 1;

@@ -7,12 +7,14 @@ set(here ${CMAKE_CURRENT_LIST_DIR})
 # Torch7 had three libraries. Here they are one, which is also the Lua module gtrun.native.th. A
 # package finds it by its soname once that module has been loaded, wherever gtrun lies.
 gt_add_module(th Threads::Threads ${OPENBLAS_LIBRARY} ${CMAKE_DL_LIBS})
-target_include_directories(module_th PRIVATE ${here}/include)
+target_include_directories(module_th PRIVATE ${prefix}/include)
 target_include_directories(module_th SYSTEM PRIVATE ${OPENBLAS_INCLUDE_DIR})
 target_link_options(module_th PRIVATE -Wl,-soname,libgtrun_th.so.0 -Wl,-z,nodelete
                     -Wl,-Bsymbolic-functions)
+set_property(SOURCE ${here}/exports.c PROPERTY COMPILE_OPTIONS -O0 -g0 -fno-sanitize=all) # 3,000 stubs
 file(MAKE_DIRECTORY ${prefix}/lib ${prefix}/bin)
-foreach(name TH.so THC.so luaT.so gtrun_th.so.0)
+# Some packages link to LuaJIT too. They get Lua from the program.
+foreach(name TH.so THC.so luaT.so luajit.so gtrun_th.so.0)
   file(CREATE_LINK ../../modules/gtrun/native/th.so ${prefix}/lib/lib${name} SYMBOLIC)
 endforeach()
 

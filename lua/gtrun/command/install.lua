@@ -29,6 +29,9 @@ end
 ---Torch7's packages ask for any recent version of these, and break with those that came later.
 local PINNED = { moses = "1.6.1" }
 
+---Old instructions say to install these by name, which would replace what works by what cannot.
+local KEPT = { hdf5 = true, tds = true }
+
 ---@param message string
 ---@param ... any
 local function fail(message, ...)
@@ -146,6 +149,8 @@ local function install(target, version, options)
     else
       luarocks(".", rock.name, { "install", target }, options)
     end
+  elseif KEPT[target] then
+    io.write(target, " is part of gtrun. The rock of that name needs LuaJIT, and would hide it\n")
   elseif isFile or not target:find("/") then
     local name = isFile and paths.basename(target):match("^(.*)%-[^-]+%-%d+%.") or target
     luarocks(".", name:lower(), { "install", target, version }, options)

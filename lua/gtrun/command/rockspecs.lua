@@ -31,7 +31,7 @@ function rockspecs.read(file)
   if chunk then
     problem = select(2, pcall(chunk))
   end
-  if type(spec.package) ~= "string" or type(spec.version) ~= "string" then
+  if type(spec.package) ~= "string" or not tostring(spec.version):find("^[%w.]+%-%d+$") then
     return nil, problem or file .. " names no package and version"
   end
   local rock = { file = paths.concat(file), name = spec.package:lower(), version = spec.version }

@@ -21,10 +21,11 @@ toolchain.OWN_ROCKS = [[
   paths sys threads torch trepl xlua
 ]]
 
----Rocks that others may depend on without getting a second copy, but that can be installed.
+---Rocks that others may depend on without getting a second copy, but that can be installed. Not
+---nnx and torchnet, of which gtrun has only a part.
 toolchain.REPLACEABLE_ROCKS = [[
   class csvigo display graphicsmagick hdf5 iterm loadcaffe lua-cjson luafilesystem luautf8 optnet
-  penlight tds torchnet
+  penlight tds
 ]]
 
 ---@return string? folder of the headers of the Lua that gtrun was built with, or of the system's

@@ -70,13 +70,13 @@ end
 ---@param arguments table
 ---@return boolean loosened whether it made a `void *` of an argument that was refused for its sign
 local function loosen(problem, arguments)
-  local given, wanted = match(tostring(problem), "cannot convert '(.-) ?[*%[].-' to '(.-) %*'$")
+  local given, wanted = match(tostring(problem), "convert '([%a ]+) [*%[].-' to '(.-) %*'$")
   if not given or signless(given) ~= signless(wanted) then
     return false
   end
   for i = 1, arguments.n do
-    local name = getmetatable(arguments[i]) == "ffi" and tostring(cffi.typeof(arguments[i]))
-    if name and match(name, "^ctype<(.-) ?[*%[]") == given then
+    local isTyped = getmetatable(arguments[i]) == "ffi" and not cffi.istype("void *", arguments[i])
+    if isTyped and pcall(cffi.new, given .. " *", arguments[i]) then
       arguments[i] = cffi.cast("void *", arguments[i])
       return true
     end

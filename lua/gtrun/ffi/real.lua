@@ -49,6 +49,14 @@ function ffi.cdef(declarations, ...)
   return cffi.cdef(text, ...)
 end
 
+---@param library string a file, or a name such as "lmdb"
+---@param global? boolean
+---@return userdata namespace
+function ffi.load(library, global)
+  local isTorch = find((gsub(gsub(library, "^lib", ""), "%.so[.%d]*$", "")), "^THC?$")
+  return isTorch and cffi.C or cffi.load(library, global or false)
+end
+
 ---@param declaration string|userdata
 ---@param first? any the length, for "[?]"
 ---@param ... any
@@ -70,7 +78,12 @@ end
 ---@param value any
 ---@return any converted nil for NULL, and a plain number for a C number
 function ffi.cast(declaration, value)
-  return plain(cffi.cast(declaration, value))
+  if type(declaration) == "string" and find(declaration, "&%s*$") then
+    return cffi.cast((gsub(declaration, "&%s*$", "*")), value)[0]
+  end
+  local ok, result = pcall(cffi.cast, declaration, value)
+  -- cffi makes an integer of a function only by way of a pointer.
+  return plain(ok and result or cffi.cast(declaration, cffi.cast("void *", value)))
 end
 
 ---@param pointer? userdata
@@ -80,12 +93,35 @@ function ffi.gc(pointer, finaliser)
   return pointer and cffi.gc(pointer, finaliser)
 end
 
+---@param value any
+---@return any pointer to it, if it is a struct
+local function address(value)
+  return getmetatable(value) == "ffi" and cffi.cast("void *", value) or value
+end
+
+---@param to userdata
+---@param count integer of bytes
+---@param byte? integer 0 by default
+function ffi.fill(to, count, byte)
+  cffi.fill(address(to), whole(count), byte or 0)
+end
+
+---@param from userdata|string
+---@param count? integer of bytes; by default up to the first zero byte
+---@return string
+function ffi.string(from, count)
+  if count then
+    return cffi.string(address(from), whole(count))
+  end
+  return cffi.string(type(from) == "userdata" and cffi.cast("char *", from) or from)
+end
+
 ---Without a count, copies a string and a zero byte after it.
 ---@param to userdata
 ---@param from userdata|string
 ---@param count? integer of bytes
 function ffi.copy(to, from, count)
-  cffi.copy(to, from, whole(count) or #from + 1)
+  cffi.copy(address(to), address(from), whole(count) or #from + 1)
 end
 
 ---@param value any
@@ -95,7 +131,7 @@ function _G.tonumber(value, base)
   if getmetatable(value) == "ffi" then
     return cffi.tonumber(value)
   end
-  return tonumber(base and tostring(value) or value, base) -- as in tonumber(664, 8), for a mode
+  return tonumber(value, base)
 end
 
 _G.type = cffi.type -- which says "cdata"

@@ -38,6 +38,7 @@ cffi.cdef([[
   typedef struct THAllocator THAllocator;
   typedef struct THCState THCState;
   typedef struct CUstream_st *cudaStream_t;
+  cudaStream_t THCState_getCurrentStream(THCState *state);
   typedef struct { unsigned short x; } THHalf;
 ]])
 
@@ -110,6 +111,19 @@ end
 ---@return integer
 function tensors.address(pointer)
   return cdata.plain(cast("intptr_t", pointer)) or 0
+end
+
+local pushRetained = torch.pushudata
+
+---Also takes the pointer of a struct, whose one reference passes to Lua.
+---@param pointer userdata|integer
+---@param name string its class
+---@return any object
+function torch.pushudata(pointer, name)
+  if getmetatable(pointer) == "ffi" then
+    return th.push(tensors.address(pointer --[[@as userdata]]), name)
+  end
+  return pushRetained(pointer, name)
 end
 
 return tensors

@@ -30,6 +30,8 @@ local STAND_INS = { bit32 = "gtrun.luajit.bit32", env = "torch" }
 ---@type table<string, boolean> the system's packages that `th` had loaded before any script began
 local PRELOADED = { lfs = true, pl = true }
 
+local TORCHNET_CLASSES = { dataset = true, engine = true, meter = true }
+
 local OURS = ("%s?.lua;%s?/init.lua;%s/?.so"):format(stock.folder, stock.folder, locations.modules)
 
 ---@return string patterns of package.path and package.cpath, but for those of any copy of gtrun
@@ -70,14 +72,24 @@ local function searchBundled(name)
   end
 end
 
+---Torch7's packages kept their table in a module `env`, and torchnet each class in one of its own.
+---@param name string
+---@return string? package a bundled one that has all which that module had
+local function wholeOf(name)
+  local root, part = match(name, "^([^.]+)%.([^.]+)")
+  local isWhole = part == "env" or root == "torchnet" and TORCHNET_CLASSES[part]
+  return isWhole and searchpath(root, OURS) and root or nil
+end
+
 ---Adds a searcher before those for files, and one after.
 function M.install()
   local atStart = { package.path, package.cpath }
   table.insert(package.searchers, 2, searchBundled)
   table.insert(package.searchers, function(name)
-    if STAND_INS[name] then
+    local standIn = STAND_INS[name] or wholeOf(name)
+    if standIn then
       return function()
-        return (require(STAND_INS[name]))
+        return (require(standIn))
       end
     end
     for _, patterns in ipairs(PRELOADED[match(name, "^[^.]*")] and atStart or {}) do

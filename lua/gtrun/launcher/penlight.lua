@@ -1,11 +1,13 @@
 -- Gives back to today's Penlight what scripts used in the releases that came with Torch7.
 
 local ipairs, loadfile, pairs, wrap = ipairs, loadfile, pairs, coroutine.wrap
+local getinfo = debug.getinfo
 
 ---The lexer once ran in a coroutine, so scripts' own actions yield their tokens.
 ---@param lexer table
 local function acceptYields(lexer)
   local scan = lexer.scan
+  local ownSource = getinfo(scan, "S").source
   function lexer.scan(source, matches, filter, options)
     if not matches then
       return scan(source, matches, filter, options)
@@ -15,7 +17,8 @@ local function acceptYields(lexer)
       skipped[key] = value
     end
     for i, rule in ipairs(matches) do
-      local function action(...)
+      local isOwn = getinfo(rule[2], "S").source == ownSource -- scan knows some by identity
+      local action = isOwn and rule[2] or function(...)
         return wrap(rule[2])(...)
       end
       rules[i], skipped[action] = { rule[1], action }, skipped[rule[2]]

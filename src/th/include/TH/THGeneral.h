@@ -26,7 +26,9 @@
 #endif
 
 #define TH_API TH_EXTERNC
+#ifndef TH_INLINE
 #define TH_INLINE static inline __attribute__((unused))
+#endif
 #define TH_INDEX_BASE 1
 
 #ifndef M_PI
@@ -69,13 +71,18 @@ typedef struct THAllocator {
 
 TH_API THAllocator THDefaultAllocator;
 
-TH_INLINE int THAtomicAdd(volatile int *counter, int step) {
-    return __atomic_fetch_add(counter, step, __ATOMIC_SEQ_CST);
-}
-TH_INLINE int THAtomicGet(volatile int *counter) { return THAtomicAdd(counter, 0); }
-TH_INLINE void THAtomicSet(volatile int *counter, int value) {
-    __atomic_store_n(counter, value, __ATOMIC_SEQ_CST);
-}
+#define TH_ATOMIC_(suffix, Integer)                                                                \
+    TH_INLINE Integer THAtomicAdd##suffix(volatile Integer *counter, Integer step) {               \
+        return __atomic_fetch_add(counter, step, __ATOMIC_SEQ_CST);                                \
+    }                                                                                              \
+    TH_INLINE Integer THAtomicGet##suffix(volatile Integer *counter) {                             \
+        return THAtomicAdd##suffix(counter, 0);                                                    \
+    }                                                                                              \
+    TH_INLINE void THAtomicSet##suffix(volatile Integer *counter, Integer value) {                 \
+        __atomic_store_n(counter, value, __ATOMIC_SEQ_CST);                                        \
+    }
+TH_ATOMIC_(, int)
+TH_ATOMIC_(Long, long)
 TH_INLINE void THAtomicIncrementRef(volatile int *counter) { THAtomicAdd(counter, 1); }
 TH_INLINE int THAtomicDecrementRef(volatile int *counter) { return THAtomicAdd(counter, -1) == 1; }
 

@@ -47,7 +47,7 @@
 #include "THCGenerateAllTypes.h"
 
 /* Without CUDA's headers a module still has the tensors and their maths. */
-#if __has_include(<cuda_runtime.h>)
+#if __has_include(<cuda_runtime.h>) && !defined(TH_EXPORTS)
 #include "THCRuntime.h"
 #endif
 

@@ -31,11 +31,14 @@ set(Torch_INSTALL_LUA_PATH "${CMAKE_INSTALL_PREFIX}/${Torch_INSTALL_LUA_PATH_SUB
 set(Torch_INSTALL_LUA_CPATH "${CMAKE_INSTALL_PREFIX}/${Torch_INSTALL_LUA_CPATH_SUBDIR}")
 
 # The generators include a package's files by their path from its own folder.
-include_directories("${CMAKE_CURRENT_SOURCE_DIR}" "${Torch_INSTALL_INCLUDE}"
-                    "${Torch_INSTALL_INCLUDE}/TH" "${Torch_INSTALL_INCLUDE}/THC" "${LUA_INCDIR}")
+include_directories("${CMAKE_CURRENT_SOURCE_DIR}")
+include_directories(SYSTEM "${Torch_INSTALL_INCLUDE}" "${Torch_INSTALL_INCLUDE}/TH"
+                    "${Torch_INSTALL_INCLUDE}/THC" "${LUA_INCDIR}")
 link_directories("${Torch_INSTALL_LIB}")
-set(CMAKE_INSTALL_RPATH "$ORIGIN")
+
+# A module finds CUDA's libraries where they are now, and its package's own in the tree.
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+string(APPEND CMAKE_MODULE_LINKER_FLAGS " \"-Wl,-rpath,$ENV{GTRUN_ROCKS}/lib/lua/5.4\"")
 
 # Some rockspecs have a module link to Lua, of which a process must have only one.
 set(LUALIB "")
@@ -56,6 +59,9 @@ macro(ADD_TORCH_PACKAGE name sources lua_files)
     add_torch_library(${name} MODULE "${sources}")
     set_target_properties(${name} PROPERTIES PREFIX lib)
     install(TARGETS ${name} DESTINATION "${Torch_INSTALL_LUA_CPATH_SUBDIR}")
+    if(BUILD_STATIC) # packages set properties of this target, which gtrun has no use for
+      add_library(${name}_static STATIC EXCLUDE_FROM_ALL ${sources})
+    endif()
   endif()
   if(NOT "${lua_files}" STREQUAL "")
     install(FILES ${lua_files} DESTINATION "${Torch_INSTALL_LUA_PATH_SUBDIR}/${name}")
