@@ -167,6 +167,30 @@ describe("addLoRA", function()
     assert.same({}, (model:findModules("gt.nn.LoRA")))
   end)
 
+  for _, target in ipairs(require("spec.support").targets()) do
+    it("gives the same through layers that widen and narrow, as a " .. target.name, function()
+      local plain = gt.nn.FeedForward(2, 8)
+      local model = gt.nn.addLoRA(plain:clone():type(target.type), { rank = 2, alpha = 1 })
+      local parameters, gradients = gt.nn.addLoRA(plain, { rank = 2, alpha = 1 }):getParameters()
+      local own, ownGradients = model:getParameters()
+      own:copy(parameters:copy(harness.values(own:size(1)) / 4))
+      local input, gradOutput = harness.values(2, 128, 2), harness.values(2, 128, 2)
+      local output, gradInput = plain(input, gradOutput)
+      assert.all_close(output, model:forward(target.tensor(input)), 2 * target.tolerance)
+      local exponent = target.kind == "Half" and 20 or 0
+      local scaled = require("gtrun.base.precision").declare(target.tensor(gradOutput), exponent)
+      model:backward(target.tensor(input), scaled, 2 ^ exponent)
+      assert.all_close(gradInput, model.gradInput:double() * 2 ^ exponent, 2 * target.tolerance)
+      assert.all_close(gradients, ownGradients, 4 * target.tolerance)
+      assert.equal(parameters:size(1) + 42, model:unfreeze():getParameters():size(1))
+      assert.all_close(
+        output,
+        gt.nn.mergeLoRA(model):forward(target.tensor(input)),
+        2 * target.tolerance
+      )
+    end)
+  end
+
   it("takes gradients through its dropout", function()
     local layer = gt.nn.addLoRA(nn.Linear(3, 2), { rank = 1, dropout = 0.5 })
     local input, gradOutput = harness.values(8, 3), harness.values(8, 2)

@@ -27,6 +27,7 @@ local scratch = require("nn.internal.scratch")
 ---@field scaling number
 ---@field adapters gt.nn.Adapter[]
 ---@field dropout? nn.Dropout
+---@field joined? torch.Tensor the weight, with a margin for the adapters
 ---@field plainClass string what the layer was
 local LoRA = torch.class("gt.nn.LoRA", "gt.nn.Linear", layers)
 
@@ -106,8 +107,58 @@ local function spreadUp(self)
   return spread
 end
 
--- The adapters' products are bound by memory and the layer's own by arithmetic. So in both
--- directions the adapters write first, and the layer's product adds to that, which costs it nothing.
+-- The adapters' products are bound by memory and the layer's own by arithmetic. So in both directions
+-- the adapters write the result first, and the layer's product adds to it.
+--
+-- Where the result is far wider than what it is made from, even that pass costs more than copying
+-- the narrow side. Such a layer's weight lies in a larger matrix, `joined`, whose margin takes the
+-- adapters: [x, x A'] [W, B]' is then one product, or in the other direction [g, g B] [W; A].
+
+local WIDE_RATIO, MARGIN_MULTIPLE, FEWEST_ROWS = 4, 64, 256
+
+---Moves the weight of a layer on a GPU into a matrix with a margin, if one side is that much wider.
+---@param self gt.nn.LoRA
+local function addMargin(self)
+  local weight, ranks = self.weight, self.down:size(1)
+  local sizes = weight:size():totable()
+  local side = sizes[1] >= WIDE_RATIO * sizes[2] and 2 or sizes[2] >= WIDE_RATIO * sizes[1] and 1
+  if side and weight:type():find("Cuda") and not self.shared then
+    sizes[side] = sizes[side] + ranks + -ranks % MARGIN_MULTIPLE
+    self.joined = scratch.resize(weight.new(), sizes, weight):zero()
+    weight:set(self.joined:narrow(side, 1, weight:size(side)):copy(weight))
+  end
+end
+
+---Gives the weight its own memory back, as it must have to be flattened.
+---@package
+function LoRA:dropMargin()
+  if self.joined then
+    self.weight:set(self.weight:clone())
+    self.joined = nil
+  end
+end
+
+---The two factors of the one product, if the margin is on that side.
+---@param self gt.nn.LoRA
+---@param side integer 2 in the forward pass, and 1 in the backward pass
+---@param rows torch.Tensor the narrow side
+---@param low torch.Tensor what the adapters make of it
+---@param margin torch.Tensor their matrix that is left to multiply by
+---@return torch.Tensor? both `rows` and `low` side by side; the other factor is `joined`
+local function join(self, side, rows, low, margin)
+  local joined, width, ranks = self.joined, rows:size(2), low:size(2)
+  local usable = joined and joined:size(side) > width and rows:size(1) >= FEWEST_ROWS
+  if not (usable and joined:storage() == self.weight:storage()) then
+    return nil
+  end
+  ---@cast joined torch.Tensor
+  joined:narrow(side, width + 1, ranks):copy(margin)
+  local both =
+    scratch.resize(scratch.like(self, "both", rows), { rows:size(1), joined:size(side) }, rows)
+  precision.forget(both):narrow(2, 1, width):copy(rows)
+  both:narrow(2, width + 1, joined:size(side) - width):zero():narrow(2, 1, ranks):copy(low)
+  return both
+end
 
 ---@param input torch.Tensor
 ---@return torch.Tensor output
@@ -129,8 +180,14 @@ function LoRA:updateOutput(input)
   local rows = rowsOf(scratch.resize(low, sizes, self.down))
   rows:addmm(0, rows, self.scaling, rowsOf(dropped), self.down:t())
   self._scratch.dropped, self._scratch.spreadUp = dropped ~= input, spreadUp(self)
-  kernels.dense(self.output, low, self._scratch.spreadUp, self.bias)
-  rowsOf(self.output):addmm(rowsOf(input), self.weight:t())
+  local both = join(self, 2, rowsOf(input), rows, self._scratch.spreadUp)
+  if both then
+    sizes[#sizes] = both:size(2)
+    kernels.dense(self.output, both:view(table.unpack(sizes)), self.joined, self.bias)
+  else
+    kernels.dense(self.output, low, self._scratch.spreadUp, self.bias)
+    rowsOf(self.output):addmm(rowsOf(input), self.weight:t())
+  end
   return self.output
 end
 
@@ -153,7 +210,13 @@ end
 ---@return torch.Tensor? gradInput
 local function propagate(self, input, gradOutput, gradLow)
   local gradInput = self.gradInput
-  if gradInput then
+  local both = gradInput
+    and not self._scratch.dropped
+    and join(self, 1, rowsOf(gradOutput), rowsOf(gradLow), self.down)
+  if both then
+    kernels.dense_grad_input(gradInput, rowsOf(input), both, self.joined)
+    gradInput:resizeAs(input)
+  elseif gradInput then
     kernels.dense_grad_input(gradInput, input, gradLow, self.down)
     if self._scratch.dropped then
       kernels.scaled_product(gradInput, gradInput, self.dropout.noise, 1 / (1 - self.dropout.p))
@@ -314,6 +377,7 @@ local function adapt(module, adapters, options)
   module.dropout = options.dropout > 0 and nn.Dropout(options.dropout):type(weight:type()) or nil
   module.plainClass = torch.type(module)
   torch.setmetatable(module, "gt.nn.LoRA")
+  addMargin(module)
 end
 
 ---@param op string
@@ -376,6 +440,7 @@ function layers.mergeLoRA(model)
       weight:copy(scratch.widen(work, "sum", weight):addmm(module.scaling, up, down))
     end
     changed[module], merged[naming.memoryOf(weight)] = true, true
+    module:dropMargin()
     torch.setmetatable(module, module.plainClass)
     for field in
       ("down up gradDown gradUp rank scaling adapters dropout plainClass _scratch"):gmatch("%S+")

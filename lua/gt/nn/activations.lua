@@ -12,6 +12,8 @@ local layers, torch = require("gt.nn"), require("torch")
 local function define(name, kernelOf)
   local class, parent = torch.class("gt.nn." .. name, "nn.Module", layers)
 
+  class.kernel = kernelOf
+
   function class:updateOutput(input)
     check.tensor("input", input)
     kernels[kernelOf(self)](self.output, input)

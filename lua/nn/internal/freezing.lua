@@ -30,6 +30,9 @@ local function change(module, changes, gradients)
     frozen[field] = freezes or nil
   end
   module.frozen = next(frozen) and frozen or nil
+  if module.dropMargin and not frozen.weight then
+    module:dropMargin() -- a gt.nn.LoRA's
+  end
   for field, gradient in pairs(GRADIENTS) do
     local parameter = module[field]
     if frozen[field] and doesWithout(module) then
