@@ -54,10 +54,18 @@ function DataParallel:syncParameters()
       tensors[#tensors + 1] = torch.isTensor(layer[name]) and layer[name] or nil
     end
   end)
+  local originals = {} -- a frozen weight may be a view with gaps, and then travels as a copy
+  for i, tensor in ipairs(tensors) do
+    tensors[i] = tensor:contiguous()
+    originals[tensors[i]] = not tensor:isContiguous() and tensor or nil
+  end
   local vectors = buckets.cover(tensors, self.bucketBytes)
   world.meet("syncParameters", buckets.signature(vectors, "weights"))
   for _, vector in ipairs(vectors) do
     transport.start("broadcast", vector, 1)()
+  end
+  for copy, tensor in pairs(originals) do
+    tensor:copy(copy)
   end
 end
 

@@ -89,6 +89,13 @@ for _, class in ipairs({ "torch.FloatTensor", "torch.CudaTensor" }) do
   assert(dist.allReduce(drawn, "max") == drawn, "the ranks' generators have parted")
 end
 
+-- Frozen weights are made alike too, also those that lie beside an adapter's margin.
+torch.manualSeed(rank)
+local adapted = gt.nn.addLoRA(gt.nn.Linear(2, 8):cuda())
+dist.DataParallel(adapted)
+local total = adapted.weight:sum()
+assert(dist.allReduce(total, "max") == total, "the frozen weights differ")
+
 common.refuses("does not take", dist.sharded, optim.adam, { stage = 2 })
 common.refuses("unknown option 'lr'", dist.sharded(optim.adamw), function(point)
   return 0, point
