@@ -60,17 +60,14 @@ typedef struct {
     int low, high, columns;
 } gt_band;
 
-/* With queries as rows, given a cache's count of keys. The last query stands at the last key. */
-GT_INLINE gt_band gt_band_within(const gt_attention_problem *p, gt_long used) {
+/* The last query stands at the last key that counts. */
+GT_INLINE gt_band gt_band_of_queries(const gt_attention_problem *p) {
+    gt_long used = p->used ? *p->used : p->keys;
     gt_band band;
     band.columns = (int)(used < 0 ? 0 : used < p->keys ? used : p->keys);
     band.low = band.columns - p->queries - p->before;
     band.high = band.columns - p->queries + p->after;
     return band;
-}
-
-GT_INLINE gt_band gt_band_of_queries(const gt_attention_problem *p) {
-    return gt_band_within(p, p->used ? *p->used : p->keys);
 }
 
 GT_INLINE gt_band gt_band_of_keys(const gt_attention_problem *p) {

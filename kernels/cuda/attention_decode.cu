@@ -3,54 +3,32 @@
  * a partial result: its unnormalised values, and then its largest score and its sum. */
 #include "kernels/cuda/attention_head.cuh"
 
-/* The query and the keys of a block. */
-struct gt_decoding_share {
-    gt_long pair;
-    int query, begin, end;
-
-    __device__ gt_decoding_share(const gt_attention_problem &p, gt_long used, int splits) {
-        gt_band band = gt_band_within(&p, used);
-        pair = blockIdx.x / splits / p.queries;
-        query = blockIdx.x / splits % p.queries;
-        int first = gt_band_begin(band, query), all_end = max(gt_band_end(band, query), first);
-        int each = (all_end - first + splits - 1) / splits;
-        begin = first + blockIdx.x % splits * each;
-        end = min(begin + each, all_end);
-    }
-};
-
 /* WHOLE is as for gt_features::of. */
 template <class T, int G, bool WHOLE>
 __global__ void __launch_bounds__(GT_BLOCK)
     gt_attend_few(gt_attention_problem p, int splits, gt_math<T> *partials) {
+    GT_KERNEL_START
     using real = gt_math<T>;
     using features = gt_features<T, G>;
     constexpr int GROUPS = GT_BLOCK / G, AT_ONCE = sizeof(real) == 4 ? 3 : 1;
-    gt_let_next_start();
-    /* The weights have pushed the cache out of L2 since the last token. The count of keys may still
-     * be about to change, but is good enough to tell which of them to fetch meanwhile. */
-    gt_decoding_share hint(p, p.used ? *(const volatile gt_long *)p.used : p.keys, splits);
-    gt_head<T> keys(p, p.key, hint.pair, gt_sharers(&p));
-    gt_head<T> values(p, p.value, hint.pair, gt_sharers(&p));
-    for (int d = 0; hint.begin + (int)threadIdx.x < hint.end && d < p.depth; d += 64 / sizeof(T)) {
-        gt_prefetch(keys[hint.begin + threadIdx.x] + d);
-        gt_prefetch(values[hint.begin + threadIdx.x] + d);
-    }
-    GT_KERNEL_START
-
-    gt_decoding_share own(p, p.used ? *p.used : p.keys, splits);
-    auto q = features::template of<WHOLE>(gt_head<T>(p, p.query, own.pair)[own.query], p.depth);
-    gt_long bias_start = gt_bias_start(&p, own.pair);
+    int pair = blockIdx.x / splits / p.queries, query = blockIdx.x / splits % p.queries;
+    auto q = features::template of<WHOLE>(gt_head<T>(p, p.query, pair)[query], p.depth);
+    gt_head<T> keys(p, p.key, pair, gt_sharers(&p)), values(p, p.value, pair, gt_sharers(&p));
+    gt_long bias_start = gt_bias_start(&p, pair);
+    gt_band band = gt_band_of_queries(&p);
+    int seen_begin = gt_band_begin(band, query),
+        seen_end = max(gt_band_end(band, query), seen_begin);
+    int each = (seen_end - seen_begin + splits - 1) / splits;
+    int begin = seen_begin + blockIdx.x % splits * each, end = min(begin + each, seen_end);
     gt_running_mix<T, G> mix;
-    for (int first = own.begin; first < own.end; first += AT_ONCE * GROUPS) {
+    for (int first = begin; first < end; first += AT_ONCE * GROUPS) {
         features k[AT_ONCE], v[AT_ONCE];
         real bias[AT_ONCE];
         GT_UNROLL for (int i = 0; i < AT_ONCE; i++) {
-            int key = first + i * GROUPS + threadIdx.x / G, depth = key < own.end ? p.depth : 0;
+            int key = first + i * GROUPS + threadIdx.x / G, depth = key < end ? p.depth : 0;
             k[i] = features::template of<WHOLE>(keys[key], depth);
             v[i] = features::template of<WHOLE>(values[key], depth);
-            bias[i] =
-                depth ? gt_bias_of<real>(p, bias_start, own.query, key) : gt_extreme<real>(false);
+            bias[i] = depth ? gt_bias_of<real>(p, bias_start, query, key) : gt_extreme<real>(false);
         }
         GT_UNROLL for (int i = 0; i < AT_ONCE; i++)
             mix.add(q.dot(k[i]) * (real)p.scale + bias[i], v[i], 1);
@@ -60,8 +38,9 @@ __global__ void __launch_bounds__(GT_BLOCK)
     constexpr int WARPS = GT_BLOCK / 32;
     __shared__ real warp_values[WARPS][G * GT_SHARE], warp_tops[WARPS], warp_sums[WARPS];
     mix.raise(gt_across<gt_by_max, 32>(mix.top));
-    warp_sums[threadIdx.x / 32] = gt_across<gt_by_sum, 32>(threadIdx.x % G ? 0 : mix.sum);
-    warp_tops[threadIdx.x / 32] = mix.top;
+    real warp_sum = gt_across<gt_by_sum, 32>(threadIdx.x % G ? 0 : mix.sum);
+    if (threadIdx.x % 32 == 0)
+        warp_tops[threadIdx.x / 32] = mix.top, warp_sums[threadIdx.x / 32] = warp_sum;
     GT_UNROLL for (int i = 0; i < GT_SHARE; i++) {
         real value = mix.values.at[i];
         GT_UNROLL for (int step = 16; step >= G; step /= 2) value +=
@@ -79,7 +58,7 @@ __global__ void __launch_bounds__(GT_BLOCK)
             total += factor * warp_values[w][d];
         }
         if (splits == 1) {
-            gt_head<T>(p, p.output, own.pair)[own.query][d] = gt_as<T>(sum == 0 ? 0 : total / sum);
+            gt_head<T>(p, p.output, pair)[query][d] = gt_as<T>(sum == 0 ? 0 : total / sum);
             continue;
         }
         real *partial = partials + (gt_long)blockIdx.x * (p.depth + 2);
@@ -93,7 +72,6 @@ __global__ void __launch_bounds__(GT_BLOCK)
 template <class T>
 __global__ void gt_join_splits(gt_attention_problem p, int splits, const gt_math<T> *partials) {
     using real = gt_math<T>;
-    gt_let_next_start();
     GT_KERNEL_START
     GT_FOR_EACH(i, p.batch * p.heads * p.queries * p.depth) {
         gt_long row = i / p.depth;

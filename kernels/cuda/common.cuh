@@ -3,30 +3,13 @@
 
 #include "kernels/cuda/arguments.h"
 
-/* From compute capability 9.0 on, a kernel may start while the one before it still runs. */
-constexpr bool gt_starts_early = __CUDA_ARCH__ >= 900;
-
-/* Allows the next kernel to start, once every block of this one has called it or ended. */
-GT_INLINE void gt_let_next_start() {
-    if constexpr (gt_starts_early)
-        asm volatile("griddepcontrol.launch_dependents;");
-}
-
-/* A kernel of a few blocks leaves the card free for the next one to get ready. */
-GT_INLINE void gt_await_earlier_kernels() {
-    if (gridDim.x <= 32)
-        gt_let_next_start();
-    if constexpr (gt_starts_early)
-        asm volatile("griddepcontrol.wait;" ::: "memory");
-}
-
-/* Opens every kernel: nothing before it may depend on what earlier kernels write. */
-#define GT_KERNEL_START gt_await_earlier_kernels();
-
-/* Asks for a line in L2. That changes no value, so it may come before GT_KERNEL_START. */
-GT_INLINE void gt_prefetch(const void *address) {
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
-}
+/* Opens every kernel. From compute capability 9.0 on a kernel may be set up while the one before
+ * it still runs, and must wait here for that one's results. */
+#if __CUDA_ARCH__ >= 900
+#define GT_KERNEL_START asm volatile("griddepcontrol.wait;" ::: "memory");
+#else
+#define GT_KERNEL_START
+#endif
 
 #define GT_FOR_EACH(i, count)                                                                      \
     for (gt_long i = (gt_long)blockIdx.x * blockDim.x + threadIdx.x; i < (count);                  \

@@ -11,7 +11,8 @@ for _, size in ipairs({
   { 3, 130, 141 },
   { 11, 131, 130 },
   { 4, 301, 2312, true },
-  { 1, 4099, 8192, true },
+  { 2, 1027, 1000, true },
+  { 1, 1099, 8200, true },
 }) do
   local count, rows, columns, large = table.unpack(size)
   each(("%d vectors times a %dx%d matrix"):format(count, rows, columns), large, function()

@@ -4,9 +4,9 @@
 #include "core/matvec.h"
 #include "kernels/cuda/matvec.h"
 
-/* With more vectors, arithmetic is the limit and the tensor cores win. With fewer rows, each warp
- * would have too much of the work. */
-enum { MOST_VECTORS = 4, FEWEST_ROWS = 256, FEWEST_COLUMNS = 256 };
+/* With more vectors, arithmetic is the limit and the tensor cores win. With fewer rows, the
+ * blocks would not fill the card. */
+enum { MOST_VECTORS = 4, FEWEST_ROWS = 256, FEWEST_COLUMNS = 256, MOST_LOADS = 8 };
 
 static bool describe(const gt_task *task, gt_matvec *m) {
     if (!gt_task_matvec(task, MOST_VECTORS, m))
@@ -37,9 +37,17 @@ gt_status gt_cuda_matvec(gt_cuda_lane *lane, const gt_task *task) {
                                      .result_stride = {m.result_stride[0], m.result_stride[1]},
                                      .columns = (int)m.columns,
                                      .alpha = (float)m.alpha};
+    /* Memory is fastest when blocks are short and many, since it is then read nearly in order: on
+     * an H100, a row of 4 KiB for each block is an eighth faster than one for each warp. */
+    int64_t packs = m.columns * gt_dtype_size(m.type) / 16;
+    int warps = 1, loads = 2;
+    while (32L * warps * loads < packs && warps < GT_MATVEC_THREADS / 32)
+        warps *= 2;
+    while (32L * warps * loads < packs && loads < MOST_LOADS)
+        loads *= 2;
     const gt_kernel *kernel;
-    GT_TRY(gt_cuda_kernel(lane, &kernel, "matvec.cu", "gt_matvec<%s, %d>", gt_dtypes[m.type].c_name,
-                          (int)m.count));
-    gt_grid grid = {GT_CEIL_DIV(m.rows, GT_MATVEC_THREADS / 32), GT_MATVEC_THREADS, 0};
+    GT_TRY(gt_cuda_kernel(lane, &kernel, "matvec.cu", "gt_matvec<%s, %d, %d, %d>",
+                          gt_dtypes[m.type].c_name, (int)m.count, warps, loads));
+    gt_grid grid = {GT_CEIL_DIV(m.rows, GT_MATVEC_THREADS / 32 / warps), GT_MATVEC_THREADS, 0};
     return GT_CUDA_RUN(lane, kernel, grid, &arguments);
 }
