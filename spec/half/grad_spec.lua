@@ -1,0 +1,43 @@
+-- A loss under gt.grad starts a scale, however it is divided.
+
+local common = require("spec.half.common")
+local gt = require("gt")
+
+local PAIRS, near, rounded = common.PAIRS, common.near, common.rounded
+
+for _, pair in ipairs(PAIRS) do
+  local class = pair[1]
+
+  describe("gt.grad on a " .. class, function()
+    torch.manualSeed(1)
+    local x, target = rounded(torch.randn(256, 256)), rounded(torch.randn(256, 256) / 1024)
+    for name, lossOf in pairs({
+      ["a traced criterion"] = function(output, wanted)
+        return nn.MSECriterion():type(wanted:type()):forward(output, wanted)
+      end,
+      ["a weighted criterion"] = function(output, wanted)
+        return nn.SmoothL1Criterion():type(wanted:type()):forward(output, wanted) / 2
+      end,
+      ["means along dimensions"] = function(output, wanted)
+        return torch.pow(output - wanted, 2):mean(1):mean(2)
+      end,
+      ["a sum over a count that is a tensor"] = function(output, wanted)
+        return torch.pow(output - wanted, 2):sum() / wanted:clone():fill(1):sum()
+      end,
+      ["a mean in float"] = function(output, wanted)
+        return torch.pow(output:type(pair[2]) - wanted:type(pair[2]), 2):mean()
+      end,
+    }) do
+      it("gets float's gradient through " .. name, function()
+        local results = {}
+        for i, each in ipairs(pair) do
+          local input, wanted = x:type(each), target:type(each)
+          results[i] = gt.grad(function(weight)
+            return lossOf(torch.cmul(input * 64, weight:expandAs(input)), wanted)
+          end)(torch.Tensor(1, 256):fill(2 ^ -17):type(each))
+        end
+        near(results[2], results[1])
+      end)
+    end
+  end)
+end
