@@ -4,7 +4,7 @@
 local errors = require("gtrun.base.errors")
 local open = require("torch.serial.open")
 local panes = require("display.panes")
-local plot = require("optim.plot")
+local plot = require("gtrun.chart.curves")
 local torch = require("torch")
 
 local ipairs, require, tostring, type = ipairs, require, tostring, type
@@ -15,6 +15,8 @@ local display = {}
 ---@field win? string|number
 ---@field title? string
 ---@field labels? string[] of a plot's columns
+---@field xlabel? string by default the first of those
+---@field ylabel? string
 ---@field logscale? boolean
 ---@field min? number the value shown as black
 ---@field max? number the value shown as white
@@ -74,15 +76,25 @@ function display.plot(data, options)
     places[i] = row[1]
     for column = #curves + 2, #row do
       local name = options.labels and options.labels[column] or "column " .. column
-      curves[column - 1] = { name = name, style = "-", values = {} }
+      curves[column - 1] = { name = name, style = "-", xs = places, ys = {} }
     end
   end
   for column, curve in ipairs(curves) do
     for i, row in ipairs(rows) do
-      curve.values[i] = row[column + 1] or false
+      curve.ys[i] = row[column + 1] or false
     end
   end
-  return write(options, "svg", plot(curves, options.logscale, places, options.title))
+  return write(
+    options,
+    "svg",
+    plot({
+      curves = curves,
+      logscale = options.logscale,
+      title = options.title,
+      xlabel = options.xlabel or options.labels and options.labels[1],
+      ylabel = options.ylabel,
+    })
+  )
 end
 
 ---@param text any

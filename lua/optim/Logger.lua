@@ -1,4 +1,4 @@
--- Writes rows of named figures to a file, with tabs between them.
+-- Writes rows of named figures to a file, with tabs between them, and plots them.
 
 local errors = require("gtrun.base.errors")
 local paths = require("paths")
@@ -7,6 +7,12 @@ local torch = require("torch")
 local concat, format, sort = table.concat, require("gtrun.base.written").format, table.sort
 local ipairs, next, pairs, tostring, type = ipairs, next, pairs, tostring, type
 
+---```lua
+---local logger = optim.Logger("loss.log"):setNames({ "train", "test" })
+---logger:add({ 0.9, 1.1 })
+---logger:add({ 0.5, 0.8 })
+---logger:plot() -- writes loss.log.svg
+---```
 ---@class optim.Logger
 ---@field name string
 ---@field file file*
@@ -45,6 +51,7 @@ local function writeRow(self, cells)
   end
 end
 
+---Names the columns.
 ---@param names string[]
 ---@return self
 function Logger:setNames(names)
@@ -53,6 +60,7 @@ function Logger:setNames(names)
   return self
 end
 
+---Writes a row.
 ---@param values table a list, or by name; without setNames, the first row's keys are sorted for that
 function Logger:add(values)
   if type(values) ~= "table" then
@@ -75,6 +83,7 @@ function Logger:add(values)
   writeRow(self, cells)
 end
 
+---Chooses which columns `plot` draws, and how.
 ---@param styles table by name or by place: "-" a line, "+" points, "+-" both, "|" bars
 ---@return self
 function Logger:style(styles)
@@ -82,6 +91,7 @@ function Logger:style(styles)
   return self
 end
 
+---Has no effect: plots are only saved.
 ---@param show boolean
 ---@return self
 function Logger:display(show)
@@ -89,6 +99,7 @@ function Logger:display(show)
   return self
 end
 
+---Chooses whether `plot` has a logarithmic vertical axis.
 ---@param logscale boolean
 ---@return self
 function Logger:setlogscale(logscale)
@@ -96,7 +107,8 @@ function Logger:setlogscale(logscale)
   return self
 end
 
----Draws the columns that have a style, or else all, into the log's name plus ".svg".
+---Draws the columns that have a style, or else all, into an SVG file: the log's name plus ".svg".
+---Beyond 512 rows it draws the lowest and the highest of each stretch.
 ---@param styles? table in place of those given to `style`
 function Logger:plot(styles)
   if self.file == io.stdout then
@@ -109,11 +121,12 @@ function Logger:plot(styles)
     local style = styles[name] or styles[i] or next(styles) == nil and "-"
     local values = self.symbols[name] or {}
     if style then
-      local rows = require("optim.outline")(values, self.logscale)
-      curves[#curves + 1] = { name = name, values = values, rows = rows, style = tostring(style) }
+      local rows = require("gtrun.chart.outline")(values, self.logscale)
+      curves[#curves + 1] = { name = name, ys = values, rows = rows, style = tostring(style) }
     end
   end
-  local svg = require("optim.plot")(curves, self.logscale)
+  local svg =
+    require("gtrun.chart.curves")({ curves = curves, logscale = self.logscale, xlabel = "row" })
   local file, problem = io.open(self.name .. ".svg", "w")
   if file then
     problem = select(2, file:write(svg))

@@ -118,6 +118,37 @@ describe("gt.log", function()
       assert.same({ expected, expected }, { table.unpack(written, 2) })
     end)
 
+    it("writes a histogram of the finite elements", function()
+      local writer <close> = log.writer(folder)
+      local warning = scratch.capture(function()
+        writer:histogram("w", torch.CudaTensor({ 1, 2, 0 / 0, 2, 5 }), 3, 2)
+      end)
+      -- The least, the greatest, the count, the sum and the sum of squares; the bins' ends; their counts.
+      local expected = string.pack("<BdBdBdBdBd", 9, 1, 17, 5, 25, 4, 33, 10, 41, 34)
+        .. string.pack("<BBddBBdd", 50, 16, 3, 5, 58, 16, 3, 1)
+      assert.matches("\1w\42\81" .. expected, records(writer.name)[2], 1, true)
+      assert.matches("'w' has elements that are not finite", warning)
+    end)
+
+    it("writes an image, or a batch as a grid", function()
+      local writer <close> = log.writer(folder)
+      local picture = torch.ByteTensor(3, 2, 5):random(0, 255)
+      writer:image("one", picture, 1)
+      writer:image("many", torch.zeros(5, 1, 4, 4), 1)
+      local _, one, many = table.unpack(records(writer.name))
+      local png = torch.ByteStorage():string(one:match("\8\2\16\5\24\3\34.-(\137PNG.*)....$"))
+      assert.is_true(picture:equal(require("image").decompress(torch.ByteTensor(png), 3, "byte")))
+      assert.matches("\8\12\16\18\24\1\34", many, 1, true)
+      refuses(
+        "with 1 or 3 channels, got a 4x4x3",
+        writer.image,
+        writer,
+        "last",
+        torch.ones(4, 4, 3),
+        1
+      )
+    end)
+
     it("marks a restart in a later file, and leaves the random numbers alone", function()
       local state, first = torch.getRNGState(), log.writer(folder)
       now = now + 0.001

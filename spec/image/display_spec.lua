@@ -55,7 +55,8 @@ describe("windows", function()
       ">a&lt;b<",
       ">column 3<",
       ">300<",
-      "M80.0 210.0L157.5 20.0L700.0 400.0",
+      ">step<",
+      "M28.0 220.0L103.0 40.0L628.0 400.0",
     }) do
       assert.matches(part, svg, 1, true)
     end
