@@ -4,6 +4,7 @@
 #   make demo     install missing packages, build, and train examples/mnist.lua
 #   make test     install missing packages, build, and run the specs (SPECS=spec/lua for some)
 #   make lint     check formatting and run the linters
+#   make manual   write docs/reference from the annotations in lua/
 #   make format   reformat the C and Lua sources
 #
 # SKIP_DEPS=1 installs nothing, for a machine that has the dependencies by other means.
@@ -48,7 +49,7 @@ LUA_FILES = $(shell find $(SOURCE_DIRS) -name '*.lua' -not -path '*/conformance/
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all configure deps demo test lint lint-c lint-lua format clean
+.PHONY: all configure deps demo test lint lint-c lint-lua manual format clean
 
 all: configure
 	cmake --build $(BUILD) --parallel $(JOBS)
@@ -76,6 +77,9 @@ lint-lua:
 	@echo stylua && .ci/stylua --check $(LUA_FILES)
 	@echo luacheck && luacheck --quiet $(LUA_FILES)
 	lua-language-server --check . --checklevel Warning --logpath $(BUILD)/lua-language-server
+
+manual:
+	$(BUILD)/gtrun -e 'require("gtrun.manual.pages").write("docs/reference")'
 
 format:
 	@clang-format -i $(C_FILES)

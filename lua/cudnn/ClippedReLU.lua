@@ -8,7 +8,7 @@ local cudnn, torch = require("cudnn"), require("torch")
 local ClippedReLU, parent = torch.class("cudnn.ClippedReLU", "nn.HardTanh", cudnn)
 
 ---@param ceiling number
----@param inplace? boolean
+---@param inplace? boolean true overwrites the input; false by default
 function ClippedReLU:__init(ceiling, inplace)
   parent.__init(self, 0, check.number("the ceiling", ceiling), inplace)
   self.ceiling = ceiling

@@ -1,4 +1,5 @@
--- The recurrent layers: cudnn.RNN, and its variants for each cell and for two directions.
+-- A stack of recurrent layers over a whole sequence: the base of `cudnn.LSTM` and `cudnn.GRU`. By
+-- itself it is `cudnn.RNNReLU`.
 
 local cudnn = require("cudnn")
 local errors = require("gtrun.base.errors")
@@ -35,7 +36,9 @@ local BUFFERS = {
 ---Sequences of different lengths: a matrix of their rows, and the batch size of each step.
 ---@alias cudnn.PackedSequence [torch.Tensor, integer[]]
 
----A stack of recurrent layers over a whole sequence.
+---The input is steps x N x `inputSize`, and the output is steps x N x (`hiddenSize` * directions).
+---A state is (`numLayers` * directions) x N x `hiddenSize`. A new layer holds CudaTensors, and
+---`:float()` moves it to the CPU.
 ---@class cudnn.RNN : nn.Module
 ---@field inputSize integer
 ---@field hiddenSize integer
@@ -48,12 +51,13 @@ local BUFFERS = {
 ---@field rememberStates boolean
 ---@field weight torch.Tensor all the matrices, then all the biases
 ---@field gradWeight torch.Tensor
----@field hiddenInput? torch.Tensor
----@field cellInput? torch.Tensor
----@field hiddenOutput torch.Tensor
----@field cellOutput torch.Tensor
----@field gradHiddenOutput? torch.Tensor
+---@field hiddenInput? torch.Tensor the first hidden state, for a script to set; nil means zeros
+---@field cellInput? torch.Tensor likewise for an LSTM's cell
+---@field hiddenOutput torch.Tensor the last hidden state, which `forward` writes
+---@field cellOutput torch.Tensor likewise for an LSTM's cell
+---@field gradHiddenOutput? torch.Tensor the gradient of the last hidden state, for a script to set
 ---@field gradCellOutput? torch.Tensor
+---The gradient of the first hidden state, which `backward` writes.
 ---@field gradHiddenInput torch.Tensor
 ---@field gradCellInput torch.Tensor
 local RNN, parent = torch.class("cudnn.RNN", "nn.Module", cudnn)
@@ -143,12 +147,13 @@ local function construct(
   self:reset()
 end
 
----@param inputSize integer
----@param hiddenSize integer
+---@param inputSize integer features of each step
+---@param hiddenSize integer units of each layer and direction
 ---@param numLayers? integer 1 by default
----@param batchFirst? boolean sequences are batch x steps x features
----@param dropout? number on the output of each layer but the last
----@param rememberStates? boolean each forward starts from the states that the previous one left
+---@param batchFirst? boolean true makes input and output N x steps x features; false by default
+---@param dropout? number on the output of each layer but the last; 0 by default
+---@param rememberStates? boolean true starts each `forward` from the states that the previous one
+---left; false by default
 function RNN:__init(inputSize, hiddenSize, numLayers, batchFirst, dropout, rememberStates)
   local mode = "CUDNN_RNN_RELU"
   construct(self, mode, 1, inputSize, hiddenSize, numLayers, batchFirst, dropout, rememberStates)
@@ -215,7 +220,8 @@ function RNN:weights()
   return parameterViews(self, false)
 end
 
----@return torch.Tensor[][] views ordered like those of `weights`
+---Views of the biases, ordered like those of `weights`.
+---@return torch.Tensor[][] views
 function RNN:biases()
   return parameterViews(self, true)
 end
@@ -405,16 +411,19 @@ function RNN:clearState()
   return parent.clearState(self)
 end
 
+---Packs sequences of different lengths for `forward`, so that each stops at its own last step. The
+---output then has a row for each row of the packed input.
 ---@param input torch.Tensor padded sequences, the longest first
 ---@param lengths integer[]
----@param batchFirst? boolean
+---@param batchFirst? boolean false by default
 ---@return cudnn.PackedSequence
 function RNN.packPaddedSequence(_, input, lengths, batchFirst)
   return require("cudnn.packing").pack(input, lengths, batchFirst)
 end
 
+---The reverse of `packPaddedSequence`.
 ---@param sequence cudnn.PackedSequence
----@param batchFirst? boolean
+---@param batchFirst? boolean false by default
 ---@return torch.Tensor padded with zeros
 ---@return integer[] lengths
 function RNN.padPackedSequence(_, sequence, batchFirst)
@@ -422,6 +431,11 @@ function RNN.padPackedSequence(_, sequence, batchFirst)
 end
 
 -- Scripts call these after changing a field. Here every call reads the fields afresh.
+---`cudnn.RNN:clearDesc()`, `resetCellDescriptors`, `resetDropoutDescriptor`,
+---`resetHiddenDescriptors`, `resetIODescriptors`, `resetInputDescriptor`, `resetOutputDescriptor`,
+---`resetRNNDescriptor`, `resetWeightDescriptor`, `setSync`
+---These have no effect: every call reads the layer's fields afresh.
+
 for _, name in ipairs({
   "clearDesc",
   "resetCellDescriptors",

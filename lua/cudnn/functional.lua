@@ -1,11 +1,12 @@
--- cudnn.functional: the layers' passes as functions over the caller's tensors. Each takes a handle
--- first, which is ignored, and writes to a result that has the right size already.
+-- The layers' passes as functions over the caller's tensors. Each takes a handle first, which is
+-- ignored, and writes to a result that has the right size already.
 
 local check = require("nn.internal.check")
 local errors = require("gtrun.base.errors")
 local kernels = require("gtrun.base.kernels")
 
----@type table<string, function>
+---@class cudnn.functional
+---@field [string] function
 local functional = {}
 
 local MAX, MEAN, MEAN_INSIDE = 0, 1, 2
@@ -16,6 +17,14 @@ local MODES = {
   CUDNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING = MEAN,
   CUDNN_POOLING_AVERAGE_COUNT_EXCLUDE_PADDING = MEAN_INSIDE,
 }
+
+---`cudnn.functional.Convolution2D_updateOutput(handle, input, weight, output, dH, dW [, padH,
+---padW])`, `Convolution2D_updateGradInput(handle, input, weight, output, gradOutput, gradInput, dH,
+---dW [, padH, padW])`, `Convolution2D_accGradParameters(handle, input, gradWeight, gradOutput, dH,
+---dW [, padH, padW, scale, kept])`, `bias2D_updateOutput(handle, bias,
+---output)`, `bias2D_accGradParameters(handle, gradOutput, gradBias [, scale, kept])`
+---Convolution, and its bias. A gradient becomes `kept` times its old value plus `scale` times the
+---new one; both are 1 by default.
 
 ---@param gradient torch.Tensor
 ---@param kept? number the share of its contents that stays; all by default
@@ -93,6 +102,14 @@ local function pool(name, input, output, ...)
   return winners, window
 end
 
+---`cudnn.functional.MaxPooling2D_updateOutput(handle, input, output, window...)`,
+---`AveragePooling2D_updateOutput`, `Pooling_updateOutput(handle, mode, input, output, window...)`,
+---`MaxPooling2D_updateGradInput(handle, input, output, gradOutput, gradInput, window...)`,
+---`AveragePooling2D_updateGradInput`,
+---`Pooling_updateGradInput(handle, mode, input, output, gradOutput, gradInput, window...)`
+---Pooling. The window is `kH, kW, dH, dW [, padH, padW, ceil]`, and a mode is a name such as
+---"CUDNN_POOLING_MAX".
+
 function functional.Pooling_updateOutput(_, ...)
   pool(...)
 end
@@ -111,6 +128,12 @@ for name, mode in pairs({ Max = "CUDNN_POOLING_MAX", Average = "CUDNN_POOLING_AV
 end
 
 -- These layers keep nothing between the passes but their output, so a fresh one can do each.
+---`cudnn.functional.ReLU_updateOutput(handle, input, output)`, `Tanh_updateOutput`,
+---`Sigmoid_updateOutput`, `SoftMax_updateOutput`, `LogSoftMax_updateOutput`,
+---`ReLU_updateGradInput(handle, input, output, gradOutput, gradInput)`, `Tanh_updateGradInput`,
+---`Sigmoid_updateGradInput`, `SoftMax_updateGradInput`, `LogSoftMax_updateGradInput`
+---Activations. A softmax spans the whole of each sample.
+
 for _, name in ipairs({ "ReLU", "Tanh", "Sigmoid", "SoftMax", "LogSoftMax" }) do
   local bySample = name:find("SoftMax")
   local function rows(tensor)

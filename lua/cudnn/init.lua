@@ -1,5 +1,6 @@
--- The cudnn package. Its layers are twins of nn's and run the same code, so they differ only in
--- name, in a few defaults and in what a softmax spans. Each is defined when it is first named.
+-- Torch7's names for layers that use NVIDIA's cuDNN, and the recurrent layers. `nn`'s layers
+-- already use cuDNN on a GPU, so their twins here run the same code, and differ only in name, in a
+-- few defaults and in what a softmax spans.
 
 require("cunn")
 local lazy = require("gtrun.base.lazy")
@@ -11,17 +12,25 @@ local pcall, rawset, require = pcall, rawset, require
 
 ---@class cudnn
 ---@field benchmark boolean whether each convolution's candidate plans are timed; true by default
----@field version integer the library's, as in 91900
+---@field version integer that of the cuDNN library, as in 91900
 ---@field [string] any
+---@field fastest boolean Has no effect.
+---@field verbose boolean Has no effect.
+---@field useFindEx boolean Has no effect.
+---@field find table Has no effect, and neither has its function `reset`.
 local cudnn = { fastest = false, verbose = false, useFindEx = false }
 
 -- These managed cuDNN's handles, plans and arithmetic. Scripts still call them, to no effect.
+---`cudnn.getHandle()`, `reset`, `configureMath`
+---These have no effect. They managed cuDNN's handles, plans and arithmetic.
+
 local function accept() end
 cudnn.getHandle, cudnn.reset, cudnn.configureMath, cudnn.find =
   accept, accept, accept, { reset = accept }
 
+---The name of the type that cuDNN computes in for a class of tensor. Half is computed in float.
 ---@param class string
----@return string type that cuDNN computes in for tensors of that class
+---@return string type
 function cudnn.configmap(class)
   return class == "torch.CudaDoubleTensor" and "CUDNN_DATA_DOUBLE" or "CUDNN_DATA_FLOAT"
 end
@@ -34,6 +43,7 @@ cudnn.typemap = {
   ["torch.CudaTensor"] = "CUDNN_DATA_FLOAT",
 }
 
+---Raises an error: cuDNN's own functions cannot be called from Lua.
 ---@param name string
 function cudnn.errcheck(name)
   errors.raise(

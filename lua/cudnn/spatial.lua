@@ -44,7 +44,8 @@ for name, logarithm in pairs({ VolumetricSoftMax = false, VolumetricLogSoftMax =
   end
 end
 
----Unlike its namesake in nn, this is local response normalisation within each plane.
+---Unlike its namesake in nn, this is the formula of `nn.SpatialCrossMapLRN`, with the mean taken over a
+---square within each channel.
 ---@class cudnn.SpatialDivisiveNormalization : nn.Module
 local Divisive, parent = torch.class("cudnn.SpatialDivisiveNormalization", "nn.Module", cudnn)
 

@@ -47,26 +47,40 @@ end
 
 ---@param cutorch cutorch
 return function(cutorch)
+  ---`cutorch.createCudaHostTensor(sizes...): torch.Tensor`, `createCudaHostFloatTensor`,
+  ---`createCudaHostDoubleTensor`, `createCudaHostHalfTensor`, `createCudaHostBFloat16Tensor`,
+  ---`createCudaHostByteTensor`, `createCudaHostCharTensor`, `createCudaHostShortTensor`,
+  ---`createCudaHostIntTensor`, `createCudaHostLongTensor`, `createFloatUVATensor`
+  ---A CPU tensor in pinned (page-locked) memory, which a GPU copies at full speed. It is float
+  ---unless the name says otherwise, and stays pinned when it is resized.
+
   for _, kind in ipairs(KINDS) do
     cutorch["createCudaHost" .. kind .. "Tensor"] = pinnedConstructor(kind)
   end
   cutorch.createCudaHostTensor = cutorch.createCudaHostFloatTensor
   cutorch.createFloatUVATensor = cutorch.createCudaHostFloatTensor
+
+  ---`cutorch.isManaged(value): boolean`, `isManagedPtr`
+  ---Whether a tensor or a storage lies in memory that both the CPU and a GPU can address.
+
   cutorch.isManaged, cutorch.isManagedPtr = isManaged, isManaged
 
+  ---A CudaTensor that views the memory of a pinned FloatTensor.
   ---@param tensor torch.Tensor from `createFloatUVATensor`
   ---@return torch.Tensor
   function cutorch.toCudaUVATensor(tensor)
     return otherSide("toCudaUVATensor", tensor, "torch.FloatTensor", "torch.CudaTensor")
   end
 
-  ---Call `cutorch.synchronize()` before reading what the device has written.
+  ---A FloatTensor that views the memory of such a CudaTensor. Call `cutorch.synchronize` before
+  ---reading what the device has written.
   ---@param tensor torch.Tensor from `createCudaUVATensor`
   ---@return torch.Tensor
   function cutorch.toFloatUVATensor(tensor)
     return otherSide("toFloatUVATensor", tensor, "torch.CudaTensor", "torch.FloatTensor")
   end
 
+  ---A CudaTensor in the CPU's pinned memory.
   ---@param ... integer|torch.Storage sizes
   ---@return torch.Tensor
   function cutorch.createCudaUVATensor(...)

@@ -1,5 +1,5 @@
--- The cutorch package: choosing and describing devices, waiting for them, and their memory.
--- Loading it opens no device, and raises where none is usable.
+-- Chooses and describes GPUs, waits for them, and seeds them. Loading it opens no device, and
+-- raises an error where none is usable.
 
 local core = require("gtrun.core")
 local errors = require("gtrun.base.errors")
@@ -14,16 +14,20 @@ local wait = cuda.wait
 
 ---@class cutorch
 ---@field [string] any
+---@field hasHalf boolean Always true: half tensors work on every device.
 local cutorch = { hasHalf = true }
 
----@return integer count of the visible devices
+---How many devices are visible.
+---@return integer count
 function cutorch.getDeviceCount()
   return deviceCount
 end
 
+---The current device, on which new tensors are made, counting from 1.
 ---@type fun(): integer the device on which new tensors are made
 cutorch.getDevice = cuda.get_device
 
+---Chooses where new tensors are made, counting from 1. An operation runs where its operands are.
 ---@type fun(device: integer) chooses where new tensors are made, counting from 1
 cutorch.setDevice = cuda.set_device
 
@@ -47,7 +51,7 @@ end
 
 ---The usual fields of cudaDeviceProp, and `uuid` and `pciAddress` to find the card in nvidia-smi.
 ---Only reading `freeGlobalMem` opens the device.
----@param device? integer
+---@param device? integer the current one by default
 ---@return table<string, any>
 function cutorch.getDeviceProperties(device)
   device = device or cuda.get_device()
@@ -58,7 +62,8 @@ function cutorch.getDeviceProperties(device)
   })
 end
 
----@param device? integer
+---A device's free and total bytes. Those that this process keeps for reuse do not count as free.
+---@param device? integer the current one by default
 ---@return integer free bytes, not counting those that this process keeps for reuse
 ---@return integer total
 function cutorch.getMemoryUsage(device)
@@ -71,6 +76,7 @@ function cutorch.synchronize()
   wait()
 end
 
+---Waits for every device in use, as `cutorch.synchronize` does for one.
 ---@type fun() the same for every device in use
 cutorch.synchronizeAll = cuda.wait_all
 
@@ -88,15 +94,16 @@ local function capability(device)
   return properties.major * 10 + properties.minor
 end
 
----Half tensors work on every device; this tells whether the card has half arithmetic of its own.
----@param device? integer
+---Whether the card has half arithmetic of its own. Half tensors work on every device.
+---@param device? integer the current one by default
 ---@return boolean
 function cutorch.hasHalfInstructions(device)
   return capability(device) >= 53
 end
 
----@param device? integer
----@return boolean fast whether that arithmetic is at least as fast as float
+---Whether the card's half arithmetic is at least as fast as float.
+---@param device? integer the current one by default
+---@return boolean fast
 function cutorch.hasFastHalfInstructions(device)
   local level = capability(device)
   return level >= 53 and level ~= 61
@@ -110,17 +117,20 @@ local function versionOf(library)
   return major * 1000 + minor * 10
 end
 
----@return integer version of CUDA that the driver supports
+---The version of CUDA that the driver supports: 13000 for 13.0.
+---@return integer version
 function cutorch.getDriverVersion()
   return versionOf("driver")
 end
 
+---The version of the CUDA runtime: 13000 for 13.0.
 ---@return integer version
 function cutorch.getRuntimeVersion()
   return versionOf("runtime")
 end
 
----@return boolean enabled always, on a GPU
+---True on a GPU: freed memory is always kept for reuse.
+---@return boolean enabled
 function cutorch.isCachingAllocatorEnabled()
   return not hostBacked
 end
@@ -128,18 +138,21 @@ end
 ---Does nothing: tensor memory always drives the collector.
 function cutorch.setHeapTracking() end
 
+---A token for old scripts to pass on. Torch7's was a pointer for its own C libraries.
 ---@return lightuserdata state the `THCState *` that C modules and the FFI pass to THC
 function cutorch.getState()
   return require("gtrun.native.th").state
 end
 
+---Whether copies from `peer` reach `device` without passing through the host.
 ---@param device integer
 ---@param peer integer
----@return boolean enabled whether copies from `peer` reach `device` without passing the host
+---@return boolean enabled
 function cutorch.getPeerToPeerAccess(device, peer)
   return cuda.peer_access(device, peer)
 end
 
+---Turns direct copies from `peer` to `device` on or off.
 ---@param device integer
 ---@param peer integer
 ---@param enable boolean
@@ -150,11 +163,13 @@ function cutorch.setPeerToPeerAccess(device, peer, enable)
   cuda.peer_access(device, peer, enable)
 end
 
----@return boolean allowed never: the operands of an op must share a device
+---Always false: the operands of an operation must share a device.
+---@return boolean allowed
 function cutorch.getKernelPeerToPeerAccess()
   return false
 end
 
+---Has no effect, and warns of that. `copy` crosses between devices.
 ---@param allow boolean
 function cutorch.setKernelPeerToPeerAccess(allow)
   if allow then

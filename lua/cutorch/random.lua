@@ -16,8 +16,9 @@ end
 
 ---@param cutorch cutorch
 return function(cutorch)
+  ---Seeds one device's generator. `torch.manualSeed` seeds them all, and the CPU's.
   ---@param seed integer
-  ---@param device? integer
+  ---@param device? integer the current one by default
   function cutorch.manualSeed(seed, device)
     if not tonumber(seed) then
       errors.raise("manualSeed: expected a number as the seed, got %s", errors.describe(seed))
@@ -25,6 +26,7 @@ return function(cutorch)
     cuda.counter(device, seed, 0)
   end
 
+  ---Seeds every device's generator.
   ---@param seed integer
   function cutorch.manualSeedAll(seed)
     for device = 1, cuda.count() do
@@ -32,13 +34,15 @@ return function(cutorch)
     end
   end
 
-  ---@param device? integer
+  ---The seed that a device was last given.
+  ---@param device? integer the current one by default
   ---@return integer seed
   function cutorch.initialSeed(device)
     return (cuda.counter(device))
   end
 
-  ---@param device? integer
+  ---Seeds a device from the operating system, and returns the seed.
+  ---@param device? integer the current one by default
   ---@return integer seed the new, unpredictable one
   function cutorch.seed(device)
     local seed = freshSeed()
@@ -46,21 +50,24 @@ return function(cutorch)
     return seed
   end
 
-  ---@return integer seed the new one of every device
+  ---Seeds every device from the operating system, and returns the seed.
+  ---@return integer seed
   function cutorch.seedAll()
     local seed = freshSeed()
     cutorch.manualSeedAll(seed)
     return seed
   end
 
-  ---@param device? integer
-  ---@return torch.Tensor state a ByteTensor
+  ---The state of a device's generator, as a ByteTensor.
+  ---@param device? integer the current one by default
+  ---@return torch.Tensor state
   function cutorch.getRNGState(device)
     return torch.ByteTensor(torch.ByteStorage():string(pack(STATE_FORMAT, cuda.counter(device))))
   end
 
+  ---Restores the state of a device's generator.
   ---@param state torch.Tensor from `getRNGState`, of any device
-  ---@param device? integer
+  ---@param device? integer the current one by default
   function cutorch.setRNGState(state, device)
     if torch.type(state) ~= "torch.ByteTensor" or state:nElement() ~= STATE_BYTES then
       errors.raise(

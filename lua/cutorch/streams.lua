@@ -91,19 +91,23 @@ local function addStreams(cutorch)
     reservedStreams = max(reservedStreams, count)
   end
 
-  ---@return integer count of reserved streams
+  ---How many streams are reserved.
+  ---@return integer count
   function cutorch.getNumStreams()
     return reservedStreams
   end
 
+  ---The current stream; 0 is the default one.
   ---@type fun(): integer
   cutorch.getStream = cuda.get_stream
 
+  ---Sends all later operations to a reserved stream, on every device.
   ---@param stream integer takes all later ops, on every device
   function cutorch.setStream(stream)
     cuda.set_stream(checkStream("setStream", stream))
   end
 
+  ---Goes back to stream 0.
   function cutorch.setDefaultStream()
     cuda.set_stream(0)
   end
@@ -114,6 +118,7 @@ local function addStreams(cutorch)
     cuda.wait(nil, checkStream("streamSynchronize", stream))
   end
 
+  ---Makes a stream's later work follow all that some others have been given.
   ---@param stream integer waits, on the current device
   ---@param awaited integer[]
   function cutorch.streamWaitFor(stream, awaited)
@@ -121,6 +126,7 @@ local function addStreams(cutorch)
     order(op, { [device] = { checkStream(op, stream) } }, { [device] = awaited or false })
   end
 
+  ---As `cutorch.streamWaitFor`, with lists of streams by device.
   ---@param device integer
   ---@param stream integer
   ---@param awaited cutorch.StreamsByDevice
@@ -129,12 +135,14 @@ local function addStreams(cutorch)
     order(op, { [device or false] = { checkStream(op, stream) } }, awaited)
   end
 
+  ---Makes each of the streams wait for all the others.
   ---@param streams integer[] each waits for all the others, on the current device
   function cutorch.streamBarrier(streams)
     local all = { [cuda.get_device()] = streams or false }
     order("streamBarrier", all, all)
   end
 
+  ---As `cutorch.streamBarrier`, with lists of streams by device.
   ---@param streams cutorch.StreamsByDevice
   function cutorch.streamBarrierMultiDevice(streams)
     order("streamBarrierMultiDevice", streams, streams)
@@ -164,6 +172,8 @@ end
 local function addBlasHandles(cutorch)
   local reserved, current = 1, 1
 
+  ---`reserveBlasHandles(count)`, `getNumBlasHandles()`, `setBlasHandle(handle)`, `getBlasHandle()`
+  ---These only keep their numbers, for the scripts that ask. Streams need no handles of their own.
   ---@param count integer
   function cutorch.reserveBlasHandles(count)
     reserved = max(reserved, checkRange("reserveBlasHandles", "a count", count, 0, MOST_RESERVED))

@@ -27,7 +27,7 @@ local OPTIONS = { scale = { SCALE, 2 ^ 16 }, growthInterval = { fields.whole(1),
 ---@field scaled boolean whether backward has run since the last step
 local LossScaler = torch.class("gt.LossScaler", nil, require("gt"))
 
----@param options? { scale: number?, growthInterval: integer? }
+---@param options? { scale: number?, growthInterval: integer? } 65536 and 2000 by default
 function LossScaler:__init(options)
   local settings = fields.options("LossScaler", options, OPTIONS)
   self.scale, self.growthInterval = settings.scale, settings.growthInterval

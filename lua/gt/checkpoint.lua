@@ -152,6 +152,7 @@ local function checkArguments(op, file, parts)
   end
 end
 
+---Saves the parts, and the state of the random generators.
 ---Until the new file is complete and on disk, the old one stays. With several ranks, all call this.
 ---@param file string
 ---@param parts table<string, any> models, loaders, tables, tensors and plain values
@@ -312,7 +313,7 @@ function checkpoint.restore(file, parts)
   end
 end
 
----`restore` if the file exists.
+---Calls `restore` if the file exists, and tells whether it did.
 ---@param file string
 ---@param parts table<string, any>
 ---@return boolean restored

@@ -1,4 +1,5 @@
--- The gt package: all that gtrun adds to Torch7.
+-- All that gtrun adds to Torch7: transformers, pretrained models, data loaders, checkpoints, logs
+-- and training on several GPUs.
 
 local core = require("gtrun.core")
 local fields = require("gtrun.base.fields")
@@ -10,6 +11,7 @@ local tostring, type = tostring, type
 
 ---@class gt
 ---@field [string] any
+---@field version string The version of gtrun.
 local gt = { version = core.version }
 
 ---Chooses how float matrix products, convolutions and recurrent layers run on a GPU.
@@ -38,17 +40,23 @@ local function switch(op, name)
   end
 end
 
----Makes runs on one GPU repeat bit for bit, at some cost in speed.
+---`(on): boolean` Makes runs on one GPU repeat bit for bit, at some cost in speed. Returns the
+---setting that it replaces.
 gt.setDeterministic = switch("setDeterministic", "deterministic")
+---`setQueue(on): boolean`, `setFusion`, `setReplay`, `setLayout`
+---These turn the optimisations of Cuda tensors off or on, for measuring or debugging: queueing
+---operations, fusing them into one kernel, replaying them as CUDA graphs, and keeping images
+---channels-last. All are on at first. Each returns the setting that it replaces.
 gt.setQueue = switch("setQueue", "queue")
 gt.setFusion = switch("setFusion", "fusion")
 gt.setReplay = switch("setReplay", "replay")
 gt.setLayout = switch("setLayout", "layout")
 
----Launches the queued ops now, and does not wait for them.
+---`()` Launches the queued operations now, and does not wait for them.
 gt.flush = fields.strict("flush", core.flush, 0)
 
----@type fun(): table<string, integer> totals of ops, launches, fusions and replays on Cuda devices
+---Totals so far of operations, launches, fusions and replays on Cuda devices, by name.
+---@type fun(): table<string, integer>
 gt.counts = fields.strict("counts", core.counts, 0)
 
 ---Bytes that tensors and workspaces hold now, and the most they have held.

@@ -1,5 +1,6 @@
--- gt.schedule: learning rates as functions of the step. They keep no state, so a resumed run needs
--- only its step.
+-- gt.schedule: learning rates as functions of the step, which counts from 1. They keep no state, so
+-- a resumed run needs only its step. Each takes `rate`, and `warmup`, 0 by default: the number of
+-- steps over which it first rises in a straight line from `rate / warmup` to `rate`.
 
 local errors = require("gtrun.base.errors")
 local fields = require("gtrun.base.fields")
@@ -50,12 +51,16 @@ local function decay(op, share)
   end
 end
 
----After the warm-up, falls from `rate` to `floor` along half a cosine.
+---`({ rate =, steps =, warmup =, floor = }): gt.schedule.Schedule`
+---After the warm-up, falls from `rate` to `floor`, 0 by default, along half a cosine. `steps`
+---includes the warm-up. The floor is reached just after the last step, so no step is taken at a
+---rate of 0.
 schedule.cosine = decay("schedule.cosine", function(progress)
   return (1 + math.cos(math.pi * progress)) / 2
 end)
 
----After the warm-up, falls from `rate` to `floor` along a straight line.
+---`({ rate =, steps =, warmup =, floor = }): gt.schedule.Schedule`
+---As `gt.schedule.cosine`, along a straight line.
 schedule.linear = decay("schedule.linear", function(progress)
   return 1 - progress
 end)

@@ -7,6 +7,7 @@ local torch = require("torch")
 local pairs = pairs
 local deliver, destination, fail = arguments.deliver, arguments.destination, arguments.fail
 
+---@class image
 local color = {}
 
 -- Each is `f([dst,] src)`. True if bytes can hold both sides, as 0 to 255.
@@ -22,6 +23,17 @@ local CONVERSIONS = {
   rgb2lab = false,
   lab2rgb = false,
 }
+
+---`image.rgb2y([dst,] src): torch.Tensor` The brightness of a colour image, as 1 x H x W.
+
+---`image.rgb2hsv([dst,] src): torch.Tensor`, `hsv2rgb`, `rgb2hsl`, `hsl2rgb`
+---Converts to and from hue, saturation, and value or lightness. The hue runs from 0 to 1, like the
+---others.
+
+---`image.rgb2yuv([dst,] src): torch.Tensor`, `yuv2rgb`, `rgb2lab`, `lab2rgb`
+---Converts to and from YUV or CIE Lab. They have negative values, so bytes are refused.
+
+---`image.rgb2nrgb([dst,] src): torch.Tensor` Divides each channel by the sum of the three.
 
 for op, takesBytes in pairs(CONVERSIONS) do
   color[op] = function(...)
@@ -47,7 +59,7 @@ function color.colormap(count)
   return torch.Tensor(count, 3):copy(color.hsl2rgb(hsl):view(3, count):t())
 end
 
----From dark blue through cyan and yellow to dark red.
+---Colours from dark blue through cyan and yellow to dark red.
 ---@param count integer
 ---@return torch.Tensor colors count x 3
 function color.jetColormap(count)
@@ -60,7 +72,7 @@ function color.jetColormap(count)
   return colors
 end
 
----`y2jet([dst,] src)` paints the levels 1 to `src:max()` with `jetColormap`.
+---`([dst,] src)` Paints the levels 1 to `src:max()` of a grey image with `image.jetColormap`.
 ---@param ... torch.Tensor
 ---@return torch.Tensor
 function color.y2jet(...)

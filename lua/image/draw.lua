@@ -7,7 +7,20 @@ local ipairs, tostring, type = ipairs, tostring, type
 local max, min = math.max, math.min
 local fail, integer = arguments.fail, arguments.integer
 
+---@class image
 local draw = {}
+
+---@class image.DrawOptions
+---@field color? number[] red, green and blue, each up to 255; red by default
+---@field inplace? boolean draws on the image itself
+
+---@class image.RectOptions : image.DrawOptions
+---@field lineWidth? integer 1 by default
+
+---@class image.TextOptions : image.DrawOptions
+---@field bg? number[] the colour behind the text; none by default
+---@field size? integer 1 by default
+---@field wrap? boolean goes on in a new line at the edge; true by default
 
 local RED = { 255, 0, 0 }
 local OPTIONS = {
@@ -62,12 +75,13 @@ local function fill(canvas, ink, x, y, width, height)
   end
 end
 
----The top left pixel is (0, 0).
+---Writes text on a copy of a colour image. The top left pixel is (0, 0), and a character fills 6 x
+---8 pixels, times `size`.
 ---@param src torch.Tensor 3 x H x W
 ---@param text string|number
 ---@param x integer
 ---@param y integer
----@param options? { color?: number[], bg?: number[], size?: integer, wrap?: boolean, inplace?: boolean }
+---@param options? image.TextOptions
 ---@return torch.Tensor
 function draw.drawText(src, text, x, y, options)
   local op = "drawText"
@@ -97,13 +111,14 @@ function draw.drawText(src, text, x, y, options)
   return canvas
 end
 
----The top left pixel is (1, 1), as in Torch7. Lines are centred on the corners.
+---Draws a rectangle on a copy of a colour image. The top left pixel is (1, 1), and the lines are
+---centred on the corners.
 ---@param src torch.Tensor 3 x H x W
 ---@param x1 integer
 ---@param y1 integer
 ---@param x2 integer
 ---@param y2 integer
----@param options? { color?: number[], lineWidth?: integer, inplace?: boolean }
+---@param options? image.RectOptions
 ---@return torch.Tensor
 function draw.drawRect(src, x1, y1, x2, y2, options)
   local op = "drawRect"

@@ -10,10 +10,11 @@ local torch = require("torch")
 local ipairs, pairs, pcall, type, openFile = ipairs, pairs, pcall, type, io.open
 local fail, show = arguments.fail, arguments.show
 
+---@class image
 local files = {}
 
----A file that claims more pixels is refused before it is decoded: a few kilobytes can claim enough
----to fill all memory. A script may set `image.maxPixels` to another limit.
+---`image.load` refuses a file that claims more pixels than this, 180 million at first, before
+---decoding it: a few kilobytes can claim enough to fill all memory.
 files.maxPixels = 180000000
 
 local DEFAULT_QUALITY = 75
@@ -166,10 +167,25 @@ local function decoder(op, source)
   end
 end
 
+---`image.load(name [, depth [, type]]): torch.Tensor`, `loadJPG`, `loadPNG`, `loadPPM`
+---Reads a JPEG, PNG, PPM or PGM file, told apart by its content, as C x H x W. A photo is turned
+---upright as its EXIF data says. Gamma and colour profiles are not applied.
+---
+---- `depth`: by default the image has the file's channels, alpha included. 3 drops alpha and
+---  repeats grey. 1 makes colour grey, and that result is H x W.
+---- `type`: "byte", "float" or "double"; by default that of `torch.Tensor`.
+
+---`image.decompress(bytes [, depth [, type]]): torch.Tensor`, `decompressJPG`, `decompressPNG`,
+---`decompressPPM`
+---As `image.load`, from a ByteTensor that holds a file's bytes.
+
 for _, suffix in ipairs({ "", "JPG", "PNG", "PPM" }) do
   files["load" .. suffix] = decoder("load" .. suffix, fromFile)
   files["decompress" .. suffix] = decoder("decompress" .. suffix, fromTensor)
 end
+
+---`image.getJPGsize(name)`, `getPNGsize`, `getPPMsize` As `image.getSize`, but returns three
+---numbers.
 
 for _, op in ipairs({ "getJPGsize", "getPNGsize", "getPPMsize" }) do
   files[op] = function(name)
@@ -178,9 +194,9 @@ for _, op in ipairs({ "getJPGsize", "getPNGsize", "getPPMsize" }) do
   end
 end
 
----Decodes only the header.
+---A file's channels, height and width, once upright, without decoding its pixels.
 ---@param name string
----@return torch.Tensor size a LongTensor of channels, height and width
+---@return torch.Tensor size
 function files.getSize(name)
   return torch.LongTensor({ measure("getSize", fromFile("getSize", name)) }):resize(3)
 end
@@ -219,11 +235,17 @@ local function write(op, format, name, image, quality)
   end)
 end
 
+---`image.saveJPG(name, src [, quality])`, `savePNG`, `savePPM`, `savePGM`
+---As `image.save`, in that format whatever the extension.
+
 for op, format in pairs({ saveJPG = "JPEG", savePNG = "PNG", savePPM = "PPM", savePGM = "PPM" }) do
   files[op] = function(name, image, quality)
     write(op, format, name, image, quality)
   end
 end
+
+---`image.compressJPG(src [, quality]): torch.Tensor`, `compressPNG(src): torch.Tensor`
+---The bytes of the file that `image.save` would write, as a ByteTensor.
 
 for op, format in pairs({ compressJPG = "JPEG", compressPNG = "PNG" }) do
   files[op] = function(image, quality)
@@ -245,15 +267,17 @@ for extension, format in pairs(EXTENSIONS) do
   files.supported_filetypes[extension:upper()] = entry
 end
 
+---Whether `image.supported_filetypes` has an extension, such as "png".
 ---@param extension string
 ---@return boolean
 function files.is_supported(extension)
   return files.supported_filetypes[extension] ~= nil
 end
 
----Bytes are written as they are, and other types are clamped to [0, 1]. The file is replaced only
----once the new one is complete.
----@param name string its extension gives the format
+---Writes an image with 8 bits a sample. Bytes are written as they are; other types are clamped to
+---the range from 0 to 1, and truncated to a level, so that 0.5 becomes 127. The file is replaced
+---only once the new one is complete.
+---@param name string ends in .png, .jpg, .jpeg, .ppm or .pgm, which gives the format
 ---@param image torch.Tensor
 ---@param quality? number of a JPEG, from 0 to 100; 75 by default
 function files.save(name, image, quality)

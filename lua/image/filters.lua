@@ -8,6 +8,7 @@ local ipairs, type, unpack = ipairs, type, table.unpack
 local extent, fail, number, show =
   arguments.extent, arguments.fail, arguments.number, arguments.show
 
+---@class image
 local filters = {}
 
 local BELL_1D = { "size", "sigma", "amplitude", "normalize", "mean", "tensor" }
@@ -62,6 +63,7 @@ local function finishKernel(op, options, kernel)
   return (options.tensor or torch.Tensor(kernel:size())):copy(kernel)
 end
 
+---`([size, sigma, amplitude, normalize, mean, tensor])` As `image.gaussian`, for a vector.
 ---@param ... any size, sigma, amplitude, normalize, mean, tensor; or a table of them
 ---@return torch.Tensor
 function filters.gaussian1D(...)
@@ -71,6 +73,14 @@ function filters.gaussian1D(...)
   return finishKernel("gaussian1D", options, bell)
 end
 
+---`([size, sigma, amplitude, normalize, width, height, sigma_horz, sigma_vert, mean_horz,
+---mean_vert, tensor])`
+---A Gaussian kernel. The arguments go in order, or by name in one table.
+---
+---- `size`: 3 by default; `width` and `height` override it.
+---- `sigma`, 0.25 by default, and the means, 0.5, are shares of the size.
+---- `amplitude` is the peak, 1 by default. With `normalize`, the sum is 1 instead.
+---- `tensor` receives the result, and sets the size.
 ---@param ... any size, sigma, amplitude, normalize, width, height, sigma_horz, sigma_vert,
 ---mean_horz, mean_vert, tensor; or a table of them
 ---@return torch.Tensor
@@ -79,7 +89,8 @@ function filters.gaussian(...)
   return finishKernel("gaussian", options, exponents2D("gaussian", options, 0.25):neg():exp())
 end
 
----The Laplacian of a Gaussian.
+---`(arguments...)` The Laplacian of a Gaussian. It takes the arguments of `image.gaussian`, with a
+---`sigma` of 0.1 by default.
 ---@param ... any as for `gaussian`
 ---@return torch.Tensor
 function filters.laplacian(...)
@@ -88,8 +99,9 @@ function filters.laplacian(...)
   return finishKernel("laplacian", options, torch.exp(negated):cmul(negated:add(1)))
 end
 
----`convolve([dst,] src, kernel [, "valid"|"full"|"same"])`. A 2-D kernel is applied to each channel;
----a 3-D one has a plane for each.
+---`([dst,] src, kernel [, mode])`
+---Convolves an image. A 2-D kernel is applied to each channel, and a 3-D one has a plane for each.
+---`mode` is "valid", the default, which shrinks the image, "full", which grows it, or "same".
 ---@param ... any
 ---@return torch.Tensor
 function filters.convolve(...)
@@ -125,7 +137,8 @@ function filters.convolve(...)
   return arguments.deliver(dst, result, src)
 end
 
----`gaussianpyramid([dst,] src, scales)`: each level is the one before, blurred and scaled.
+---`([list,] src, scales)` A list of images at these scales, each blurred and resized from the one
+---before. The tensors of `list` are reused.
 ---@param ... any `dst` is a list whose tensors are reused
 ---@return torch.Tensor[]
 function filters.gaussianpyramid(...)
@@ -192,18 +205,20 @@ local function padFor(op, src, kernel, outside)
   return padded, kernel
 end
 
+---Binary erosion: 1 where the image is 1 under all of the kernel.
 ---@param src torch.Tensor zeros and ones
 ---@param kernel? torch.Tensor 3x3 ones by default
----@param outside? number 1 by default
+---@param outside? number the value beyond the edges; 1 by default
 ---@return torch.Tensor
 function filters.erode(src, kernel, outside)
   local padded, shape = padFor("erode", src, kernel, outside or 1)
   return torch.conv2(padded, shape):eq(shape:sum()):typeAs(src)
 end
 
+---Binary dilation: 1 where the image is 1 under any of the kernel.
 ---@param src torch.Tensor zeros and ones
 ---@param kernel? torch.Tensor 3x3 ones by default
----@param outside? number 0 by default
+---@param outside? number the value beyond the edges; 0 by default
 ---@return torch.Tensor
 function filters.dilate(src, kernel, outside)
   return torch.xcorr2(padFor("dilate", src, kernel, outside or 0)):gt(0):typeAs(src)

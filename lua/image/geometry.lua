@@ -9,6 +9,7 @@ local abs, max, min = math.abs, math.max, math.min
 local deliver, destination, extent = arguments.deliver, arguments.destination, arguments.extent
 local fail, integer, show = arguments.fail, arguments.integer, arguments.show
 
+---@class image
 local geometry = {}
 
 local FILTERS = { "bilinear", "bicubic", "simple" }
@@ -63,7 +64,13 @@ local function scaleInto(op, dst, src, mode)
   return dst:copy(native.scale(arguments.native(src), height, width, mode))
 end
 
----`scale(src, width, height [, mode])`, `scale(src, size [, mode])` or `scale(dst, src [, mode])`.
+---`(src, width, height [, mode])`, `(src, size [, mode])`, `(dst, src [, mode])`
+---Resizes an image, to a width and a height, to a `size`, or to the size of `dst`.
+---
+---- `size`: 64 sets the longer side and "^64" the shorter; "64x48" is a width and a height; "*2"
+---  and "*2/3" are factors.
+---- `mode`: "bilinear", the default, which averages areas when it shrinks; "bicubic"; or "simple",
+---  the nearest pixel.
 ---@param ... any the mode is "bilinear", "bicubic" or "simple"
 ---@return torch.Tensor
 function geometry.scale(...)
@@ -93,9 +100,10 @@ local function window(image, x, y, width, height)
   return image:narrow(dim - 1, y + 1, height):narrow(dim, x + 1, width)
 end
 
----`crop([dst,] src, x1, y1, x2, y2)`, which leaves out column x2 and row y2;
----`crop([dst,] src, "c"|"tl"|"tr"|"bl"|"br", width, height)`; or `crop(dst, src, x1, y1)`.
----A crop is scaled to the size of `dst`.
+---`([dst,] src, x1, y1, x2, y2)`, `([dst,] src, place, width, height)`, `(dst, src, x1, y1)`
+---Cuts a rectangle out. Coordinates count from 0 at the top left, and column `x2` and row `y2` are
+---left out. `place` is "c" (the centre), "tl", "tr", "bl" or "br". The rectangle is scaled to the
+---size of `dst`; in the last form, it has that size.
 ---@param ... any
 ---@return torch.Tensor
 function geometry.crop(...)
@@ -126,7 +134,7 @@ function geometry.crop(...)
   return deliver(dst, part:clone(), src)
 end
 
----`translate([dst,] src, x, y)` moves right and down, and fills with zeros.
+---`([dst,] src, x, y)` Moves an image right and down by whole pixels, and fills with zeros.
 ---@param ... any
 ---@return torch.Tensor
 function geometry.translate(...)
@@ -149,7 +157,7 @@ local function reversed(tensor, dim)
   return tensor:index(dim, torch.LongTensor():range(tensor:size(dim), 1, -1))
 end
 
----`hflip([dst,] src)` swaps left and right.
+---`([dst,] src)` Swaps left and right.
 ---@param ... torch.Tensor
 ---@return torch.Tensor
 function geometry.hflip(...)
@@ -158,7 +166,7 @@ function geometry.hflip(...)
   return deliver(dst, direct and native.mirror(src) or reversed(src, src:dim()), src)
 end
 
----`vflip([dst,] src)` swaps top and bottom.
+---`([dst,] src)` Swaps top and bottom.
 ---@param ... torch.Tensor
 ---@return torch.Tensor
 function geometry.vflip(...)
@@ -166,7 +174,7 @@ function geometry.vflip(...)
   return deliver(dst, reversed(src, arguments.image("vflip", src):dim() - 1), src)
 end
 
----`flip([dst,] src, dim)` reverses one dimension of any tensor.
+---`([dst,] src, dim)` Reverses one dimension of any tensor.
 ---@param ... any
 ---@return torch.Tensor
 function geometry.flip(...)

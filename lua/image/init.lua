@@ -1,4 +1,5 @@
--- Torch7's image package. Images are channels x height x width, or height x width.
+-- Reads, writes and transforms images. An image is C x H x W, or H x W. Bytes run from 0 to 255,
+-- and other types from 0 to 1.
 
 local fields = require("gtrun.base.fields")
 
@@ -7,6 +8,8 @@ local pairs, require, type = pairs, require, type
 -- Torch7's took arguments that chose a size or a window's callbacks.
 local TAKE_ANYTHING = { lena = true, fabio = true, window = true }
 
+---@class image
+---@field [string] any
 local image = {}
 
 for _, part in ipairs({

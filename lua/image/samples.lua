@@ -3,6 +3,7 @@
 local color = require("image.color")
 local torch = require("torch")
 
+---@class image
 local samples = {}
 
 ---A colour wheel with ripples that tighten outwards, and a checked corner: it has smooth parts,
@@ -29,12 +30,14 @@ local function asLoaded(picture)
   return torch.Tensor(picture:size()):copy(picture:mul(255):round():div(255))
 end
 
----@return torch.Tensor picture 3 x 512 x 512
+---A computed test card, 3 x 512 x 512, in place of Torch7's photograph.
+---@return torch.Tensor picture
 function samples.lena()
   return asLoaded(testCard(512, 512))
 end
 
----@return torch.Tensor picture 257 x 271, grey
+---A grey test card, 257 x 271, in place of Torch7's photograph.
+---@return torch.Tensor picture
 function samples.fabio()
   return asLoaded(color.rgb2y(testCard(257, 271))[1])
 end

@@ -10,6 +10,7 @@ local ipairs, type = ipairs, type
 local abs, max, min = math.abs, math.max, math.min
 local fail, integer, number = arguments.fail, arguments.integer, arguments.number
 
+---@class image
 local show = {}
 
 local MINMAX = { "tensor", "min", "max", "symm", "inplace", "saturate", "tensorOut" }
@@ -24,7 +25,10 @@ do
   DISPLAY[#DISPLAY + 1] = name
 end
 
----Maps the range from `min` to `max`, by default the tensor's own, onto 0 to 1.
+---`(tensor [, min, max, symm, inplace, saturate, tensorOut])`
+---Maps the range from `min` to `max`, by default the tensor's own, onto 0 to 1. The arguments go in
+---order, or by name in one table. `symm` makes the default range symmetric about 0, and `saturate`
+---clamps the result. That is a copy, unless `inplace` is true or `tensorOut` is given.
 ---@param ... any tensor, min, max, symm, inplace, saturate, tensorOut; or a table of them
 ---@return torch.Tensor
 function show.minmax(...)
@@ -106,20 +110,30 @@ local function compose(op, options)
   return options.scaleeach and grid or normalise(grid)
 end
 
----Lays a batch or a list of images out in a grid, with values from 0 to 1.
+---`(input [, padding, nrow, scaleeach, min, max, symmetric, saturate])`
+---Lays a batch or a list of images out in a grid, with values from 0 to 1. The arguments go in
+---order, or by name in one table.
+---
+---- `padding`: pixels between images; 0 by default.
+---- `nrow`: images in each row; 6 by default.
+---- `scaleeach`: true gives each image its own range, in place of one for all.
+---- `min`, `max`, `symmetric` and `saturate`, which is true by default: as for `image.minmax`.
 ---@param ... any input, padding, nrow, scaleeach, min, max, symmetric, saturate; or a table of them
 ---@return torch.Tensor
 function show.toDisplayTensor(...)
   return compose("toDisplayTensor", arguments.named("toDisplayTensor", GRID, ...))
 end
 
----Something to pass to `display` as `win`.
+---A new window, to pass to `image.display` as `win`.
 ---@return { id: string }
 function show.window()
   return { id = panes.newId() }
 end
 
----Writes what Torch7 would have shown in a window to a PNG file.
+---`(image [, zoom, min, max])`, `({ image =, win =, zoom =, ... })`
+---Writes what Torch7 would have shown in a window to a PNG file in the folder `$GTRUN_DISPLAY`, by
+---default `display`. It takes the options of `image.toDisplayTensor` too. Pass its result back as
+---`win`, or pass a name, to replace the same file.
 ---@param ... any image, zoom, min, max; or a table of them, of `win`, and of `toDisplayTensor`'s
 ---@return { id: string, file: string } win pass it again to replace the same file
 function show.display(...)

@@ -10,6 +10,7 @@ local cos, huge, log, min, pi, sin, sqrt =
 local choice, deliver, destination = arguments.choice, arguments.deliver, arguments.destination
 local extent, fail, show = arguments.extent, arguments.fail, arguments.show
 
+---@class image
 local warps = {}
 
 local ALL_FILTERS = { "bilinear", "simple", "bicubic", "lanczos" }
@@ -18,7 +19,8 @@ local PLAIN_FILTERS = { "simple", "bilinear" }
 local NEAR_EDGE = 0.5 - 1e-9
 local RELATIVE, ABSOLUTE = { 1, 0, 0, 1, 0, 0 }, { 0, 0, 0, 0, 0, 0 }
 
----`rotate([dst,] src, radians [, "simple"|"bilinear"])` turns anticlockwise about the centre.
+---`([dst,] src, radians [, mode])` Turns an image anticlockwise about its centre, and fills with
+---zeros. `mode` is "simple", the default, or "bilinear".
 ---@param ... any
 ---@return torch.Tensor
 function warps.rotate(...)
@@ -45,8 +47,13 @@ local function borderOf(op, border, fill)
   return huge, 0
 end
 
----`warp([dst,] src, field [, mode, offset, border, fill])` reads each pixel where the 2xHxW field
----says: relative to the pixel, unless `offset` is false.
+---`([dst,] src, field [, mode, offset, border, fill])`
+---Reads each pixel at the (y, x) that a 2 x H x W field gives for it, counting from 0.
+---
+---- `mode`: "bilinear", the default, "simple", "bicubic" or "lanczos".
+---- `offset`: true, the default, adds the field to the pixel's own place.
+---- `border`: "clamp", the default, repeats the edge. "pad" uses `fill`, 0 by default, which a NaN
+---  in the field gets too.
 ---@param ... any
 ---@return torch.Tensor
 function warps.warp(...)
@@ -63,8 +70,9 @@ function warps.warp(...)
   return deliver(dst, native.warp(image, mode, map, field, borderOf("warp", border, fill)), src)
 end
 
----`affinetransform([dst,] src, matrix [, mode, translation, border, fill])` reads each pixel at its
----place, from the centre, times the 2x2 matrix, minus the translation.
+---`([dst,] src, matrix [, mode, shift, border, fill])`
+---Reads each pixel at a 2 x 2 matrix times its (y, x) from the centre, minus the tensor `shift`.
+---The other arguments are those of `image.warp`.
 ---@param ... any
 ---@return torch.Tensor
 function warps.affinetransform(...)
@@ -119,14 +127,17 @@ local function unroll(op, ...)
   return deliver(dst, native.warp(arguments.native(src), mode, ABSOLUTE, pixel:float(), 0, 0), src)
 end
 
----`polar([dst,] src [, "simple"|"bilinear", "valid"|"full"])`: angles go down and radii across.
+---`([dst,] src [, mode, reach])`
+---Unrolls an image about its centre: angles go down and radii across. `mode` is "simple", the
+---default, or "bilinear". `reach` is "valid", the default, out to the nearest edge, or "full", out
+---to the corners.
 ---@param ... any
 ---@return torch.Tensor
 function warps.polar(...)
   return unroll("polar", ...)
 end
 
----As `polar`, with radii that grow geometrically.
+---`([dst,] src [, mode, reach])` As `image.polar`, with radii that grow geometrically.
 ---@param ... any
 ---@return torch.Tensor
 function warps.logpolar(...)

@@ -1,185 +1,394 @@
 ---@meta
--- Editor definitions of the maths that is written in C. Each name is both a function of `torch` and
--- a tensor method, and may take its results as leading arguments: see docs/reference/maths.md.
+-- The reference for torch's functions that are written in C. Those of torch.Maths are also methods of
+-- every tensor. An alias's description is added to that of each function that has it as its type.
 
 ---@alias torch.Operand torch.Tensor|number
 ---@alias torch.Sizes number|torch.Storage
 ---@alias torch.Option torch.Tensor|number|boolean|nil
 
----@alias torch.Unary fun(x: torch.Operand, source?: torch.Tensor): any
----@alias torch.Arithmetic fun(x: torch.Operand, ...: torch.Operand): torch.Tensor
----@alias torch.Reduction fun(x: torch.Tensor, ...: torch.Option): any
----@alias torch.Extreme fun(x: torch.Tensor, ...: torch.Option): any, torch.Tensor
----@alias torch.Ranking fun(x: torch.Tensor, ...: torch.Option): torch.Tensor, torch.Tensor
----@alias torch.Shaping fun(x: torch.Tensor, ...: torch.Tensor|torch.Sizes): torch.Tensor
----@alias torch.Maker fun(...: torch.Tensor|torch.Generator|torch.Sizes): torch.Tensor
+---As a method it works in place. It also takes a plain number.
+---@alias torch.Unary fun(x: torch.Operand, source?: torch.Tensor): torch.Tensor|any
+
+---As a method it works in place.
+---@alias torch.InPlace fun(x: torch.Operand, ...: torch.Operand): torch.Tensor
+
+---As a method it is called on the result: `c:mm(a, b)`.
+---@alias torch.Product fun(x: torch.Tensor, ...: torch.Tensor): torch.Tensor
+
+---As a method it resizes and fills its tensor. Otherwise a last argument may name the result's class,
+---such as "torch.FloatTensor".
+---@alias torch.Maker fun(...: torch.Tensor|torch.Generator|torch.Sizes|string): torch.Tensor
+
+---The function draws one number, and the method fills its tensor.
 ---@alias torch.Draw fun(...: torch.Tensor|torch.Generator|number): any
+
+---With `dim` the result is a tensor in which that dimension has size 1. Without it the result is a
+---number, which waits for the GPU.
+---@alias torch.Reduction fun(x: torch.Tensor, ...: torch.Option): any
+
+---Without `dim` the result is a number. With it there are two tensors, in which that dimension has
+---size 1: the values, and the index of the first of each. NaN wins.
+---@alias torch.Extreme fun(x: torch.Tensor, ...: torch.Option): any, torch.Tensor
+
+---Returns the values and their indices. `dim` is the last by default, and NaN counts as the largest.
+---@alias torch.Ranking fun(x: torch.Tensor, ...: torch.Option): torch.Tensor, torch.Tensor
+
+---@alias torch.Fresh fun(x: torch.Operand, ...: torch.Operand): torch.Tensor
+---@alias torch.Shaping fun(x: torch.Tensor, ...: torch.Tensor|torch.Sizes): torch.Tensor
 ---@alias torch.Routine fun(x: torch.Tensor, ...: torch.Tensor|string): torch.Tensor, ...: torch.Tensor
 
+---`torch.Generator()`
+---A stream of random numbers of its own, seeded by the operating system. Pass it to a random function
+---in place of the global one. Cuda tensors ignore it, except in `randperm`.
 ---@class torch.Generator
 
 ---@class torch.Maths
----@field abs torch.Unary absolute value
----@field sign torch.Unary gives -1, 0 or 1
----@field neg torch.Unary negation
----@field cinv torch.Unary reciprocal
----@field floor torch.Unary rounds down
----@field ceil torch.Unary rounds up
----@field round torch.Unary to the nearest whole number, halves away from zero
----@field trunc torch.Unary rounds towards zero
----@field frac torch.Unary what `trunc` drops
----@field sqrt torch.Unary square root
----@field rsqrt torch.Unary reciprocal of the square root
----@field exp torch.Unary exponential
----@field log torch.Unary natural logarithm
----@field log1p torch.Unary logarithm of 1 + x
----@field sin torch.Unary sine
----@field cos torch.Unary cosine
----@field tan torch.Unary tangent
----@field asin torch.Unary arcsine
----@field acos torch.Unary arccosine
----@field atan torch.Unary arctangent
----@field sinh torch.Unary hyperbolic sine
----@field cosh torch.Unary hyperbolic cosine
----@field tanh torch.Unary hyperbolic tangent
----@field sigmoid torch.Unary logistic function
----@field add torch.Arithmetic x + k, x + y or x + k * y
----@field csub torch.Arithmetic x - k, x - y or x - k * y
----@field mul torch.Arithmetic x * k
----@field div torch.Arithmetic x / k
----@field cmul torch.Arithmetic x * y
----@field cdiv torch.Arithmetic x / y
----@field addcmul torch.Arithmetic x + [k *] y * z
----@field addcdiv torch.Arithmetic x + [k *] y / z
----@field pow torch.Arithmetic x ^ k or k ^ x
----@field cpow torch.Arithmetic x ^ y
----@field fmod torch.Arithmetic rest of x / k, with the sign of x
----@field cfmod torch.Arithmetic rest of x / y, with the sign of x
----@field mod torch.Arithmetic as `fmod`
----@field cmod torch.Arithmetic as `cfmod`
----@field remainder torch.Arithmetic x % k
----@field cremainder torch.Arithmetic x % y
----@field clamp torch.Arithmetic takes (x, low, high)
----@field cmax torch.Arithmetic the larger of x and k or y
----@field cmin torch.Arithmetic the smaller of x and k or y
----@field atan2 torch.Arithmetic takes (y, x)
----@field lerp torch.Arithmetic takes (x, y, k) and gives x + k * (y - x)
----@field bitand torch.Arithmetic x & k
----@field bitor torch.Arithmetic x | k
----@field bitxor torch.Arithmetic x ~ k
----@field cbitand torch.Arithmetic x & y
----@field cbitor torch.Arithmetic x | y
----@field cbitxor torch.Arithmetic x ~ y
----@field lshift torch.Arithmetic x * 2 ^ k
----@field rshift torch.Arithmetic x / 2 ^ k
----@field clshift torch.Arithmetic x * 2 ^ y
----@field crshift torch.Arithmetic x / 2 ^ y
----@field eq torch.Arithmetic a mask of x == k or y
----@field ne torch.Arithmetic a mask of x ~= k or y
----@field lt torch.Arithmetic a mask of x < k or y
----@field le torch.Arithmetic a mask of x <= k or y
----@field gt torch.Arithmetic a mask of x > k or y
----@field ge torch.Arithmetic a mask of x >= k or y
+---@field abs torch.Unary `([result,] x)` The absolute value of each element.
+---@field sign torch.Unary `([result,] x)` The sign of each element: -1, 0 or 1.
+---@field neg torch.Unary `([result,] x)` Negates each element.
+---@field cinv torch.Unary `([result,] x)` The reciprocal of each element, `1 / x`.
+---@field floor torch.Unary `([result,] x)` Rounds each element down.
+---@field ceil torch.Unary `([result,] x)` Rounds each element up.
+---`([result,] x)` Rounds each element to the nearest whole number, and halves away from zero.
+---@field round torch.Unary
+---@field trunc torch.Unary `([result,] x)` Rounds each element towards zero.
+---@field frac torch.Unary `([result,] x)` The fractional part of each element, `x - trunc(x)`.
+---@field sqrt torch.Unary `([result,] x)` The square root of each element.
+---`([result,] x)` The reciprocal square root of each element, `1 / sqrt(x)`.
+---@field rsqrt torch.Unary
+---@field exp torch.Unary `([result,] x)` The exponential of each element.
+---@field log torch.Unary `([result,] x)` The natural logarithm of each element.
+---@field log1p torch.Unary `([result,] x)` The logarithm of `1 + x`, accurate for small elements.
+---@field sin torch.Unary `([result,] x)` The sine of each element, in radians.
+---@field cos torch.Unary `([result,] x)` The cosine of each element, in radians.
+---@field tan torch.Unary `([result,] x)` The tangent of each element, in radians.
+---@field asin torch.Unary `([result,] x)` The arcsine of each element.
+---@field acos torch.Unary `([result,] x)` The arccosine of each element.
+---@field atan torch.Unary `([result,] x)` The arctangent of each element.
+---@field sinh torch.Unary `([result,] x)` The hyperbolic sine of each element.
+---@field cosh torch.Unary `([result,] x)` The hyperbolic cosine of each element.
+---@field tanh torch.Unary `([result,] x)` The hyperbolic tangent of each element.
+---`([result,] x)` The logistic function of each element, `1 / (1 + exp(-x))`.
+---@field sigmoid torch.Unary
+---`([result,] x, [k,] y)`, `([result,] x, k)` Adds a tensor or a number: `x + k * y`, where `k` is
+---1 by default, or `x + k`.
+---@field add torch.InPlace
+---`([result,] x, [k,] y)`, `([result,] x, k)` Subtracts a tensor or a number: `x - k * y`, where
+---`k` is 1 by default, or `x - k`.
+---@field csub torch.InPlace
+---`([result,] x, k)` Multiplies by a number. For a tensor, see `torch.cmul` and `torch.mm`.
+---@field mul torch.InPlace
+---`([result,] x, k)` Divides by a number. Integers are rounded towards zero.
+---@field div torch.InPlace
+---@field cmul torch.InPlace `([result,] x, y)` Multiplies two tensors, element by element.
+---@field cdiv torch.InPlace `([result,] x, y)` Divides `x` by `y`, element by element.
+---`([result,] x, [k,] y, z)` Adds an element-wise product: `x + k * y * z`, where `k` is 1 by
+---default.
+---@field addcmul torch.InPlace
+---`([result,] x, [k,] y, z)` Adds an element-wise quotient: `x + k * y / z`, where `k` is 1 by
+---default.
+---@field addcdiv torch.InPlace
+---`([result,] x, k)`, `([result,] k, x)` Raises each element to a power, `x ^ k`; or a number to
+---each element, `k ^ x`.
+---@field pow torch.InPlace
+---@field cpow torch.InPlace `([result,] x, y)` Raises `x` to the power `y`, element by element.
+---`fmod([result,] x, k)`, `mod` The remainder of division by a number, with the sign of `x`, as in
+---C.
+---@field fmod torch.InPlace
+---@field mod torch.InPlace
+---`cfmod([result,] x, y)`, `cmod` The remainder of `x / y`, element by element, with the sign of
+---`x`.
+---@field cfmod torch.InPlace
+---@field cmod torch.InPlace
+---`([result,] x, k)` The remainder of division by a number, with the sign of `k`, as Lua's `%`
+---gives it.
+---@field remainder torch.InPlace
+---`([result,] x, y)` The remainder of `x / y`, element by element, with the sign of `y`.
+---@field cremainder torch.InPlace
+---@field clamp torch.InPlace `([result,] x, low, high)` Limits each element to a range.
+---`([result,] x, y)` The larger of each element and `y`, which is a tensor or a number.
+---@field cmax torch.InPlace
+---`([result,] x, y)` The smaller of each element and `y`, which is a tensor or a number.
+---@field cmin torch.InPlace
+---@field atan2 torch.InPlace `([result,] y, x)` The angle of each point (x, y), from -pi to pi.
+---@field lerp torch.InPlace `([result,] x, y, k)` Linear interpolation: `x + k * (y - x)`.
+---`bitand([result,] x, k)`, `cbitand([result,] x, y)` Bitwise and of integers, with a number or
+---with a tensor.
+---@field bitand torch.InPlace
+---@field cbitand torch.InPlace
+---`bitor([result,] x, k)`, `cbitor([result,] x, y)` Bitwise or of integers, with a number or with a
+---tensor.
+---@field bitor torch.InPlace
+---@field cbitor torch.InPlace
+---`bitxor([result,] x, k)`, `cbitxor([result,] x, y)` Bitwise exclusive or of integers, with a
+---number or with a tensor.
+---@field bitxor torch.InPlace
+---@field cbitxor torch.InPlace
+---`lshift([result,] x, k)`, `clshift([result,] x, y)` Shifts left, by a number or by a tensor:
+---`x * 2 ^ k`. Floats can be shifted too.
+---@field lshift torch.InPlace
+---@field clshift torch.InPlace
+---`rshift([result,] x, k)`, `crshift([result,] x, y)` Shifts right, by a number or by a tensor:
+---`x / 2 ^ k`. Floats can be shifted too.
+---@field rshift torch.InPlace
+---@field crshift torch.InPlace
+---`([result,] x, y)` A ByteTensor mask that is 1 where `x == y`. `y` is a tensor or a number.
+---@field eq torch.Fresh
+---`([result,] x, y)` A ByteTensor mask that is 1 where `x ~= y`. `x:ne(x)` finds NaN.
+---@field ne torch.Fresh
+---`([result,] x, y)` A ByteTensor mask that is 1 where `x < y`. `y` is a tensor or a number.
+---@field lt torch.Fresh
+---`([result,] x, y)` A ByteTensor mask that is 1 where `x <= y`. `y` is a tensor or a number.
+---@field le torch.Fresh
+---`([result,] x, y)` A ByteTensor mask that is 1 where `x > y`. `y` is a tensor or a number.
+---@field gt torch.Fresh
+---`([result,] x, y)` A ByteTensor mask that is 1 where `x >= y`. `y` is a tensor or a number.
+---@field ge torch.Fresh
+---`(x, value)` Sets every element to a number, in place.
 ---@field fill fun(x: torch.Tensor, value: number): torch.Tensor
----@field zero fun(x: torch.Tensor): torch.Tensor
----@field all fun(x: torch.Tensor): boolean
----@field any fun(x: torch.Tensor): boolean
+---@field zero fun(x: torch.Tensor): torch.Tensor `(x)` Sets every element to 0, in place.
+---@field all fun(x: torch.Tensor): boolean `(x)` Whether no element is 0, as a boolean.
+---@field any fun(x: torch.Tensor): boolean `(x)` Whether some element is not 0, as a boolean.
+---`(x, y)` Whether two tensors have the same sizes and elements, as a boolean. `x == y` only asks
+---whether they are one object.
 ---@field equal fun(x: torch.Tensor, y: torch.Tensor): boolean
+---`(x, y)` The sum of the element-wise product, as a number.
 ---@field dot fun(x: torch.Tensor, y: torch.Tensor): number
+---`(x, y [, p])` The p-norm of `x - y`, as a number. `p` is 2 by default.
 ---@field dist fun(x: torch.Tensor, y: torch.Tensor, p?: number): number
----@field trace fun(x: torch.Tensor): number
----@field numel fun(x: torch.Tensor): integer
----@field sum torch.Reduction takes (x [, dim])
----@field prod torch.Reduction takes (x [, dim])
----@field mean torch.Reduction takes (x [, dim])
----@field var torch.Reduction takes (x [, dim] [, biased])
----@field std torch.Reduction takes (x [, dim] [, biased])
----@field norm torch.Reduction takes (x [, p [, dim]])
----@field max torch.Extreme takes (x [, dim]); with a dimension, gives indices too
----@field min torch.Extreme takes (x [, dim]); with a dimension, gives indices too
----@field sort torch.Ranking takes (x [, dim] [, descending])
----@field topk torch.Ranking takes (x [, k [, dim]] [, largest [, sorted]])
----@field kthvalue torch.Ranking takes (x, k [, dim])
----@field median torch.Ranking takes (x [, dim])
----@field mode torch.Ranking takes (x [, dim])
----@field cumsum torch.Arithmetic takes (x [, dim = 1])
----@field cumprod torch.Arithmetic takes (x [, dim = 1])
----@field diag torch.Arithmetic takes (x [, diagonal])
----@field tril torch.Arithmetic takes (x [, diagonal])
----@field triu torch.Arithmetic takes (x [, diagonal])
----@field cross torch.Arithmetic takes (x, y [, dim])
----@field renorm torch.Arithmetic takes (x, p, dim, limit)
----@field histc torch.Arithmetic takes (x [, bins = 100, low, high])
----@field bhistc torch.Arithmetic as `histc`, for each row
----@field mm torch.Arithmetic matrix by matrix
----@field mv torch.Arithmetic matrix by vector
----@field ger torch.Arithmetic outer product
----@field bmm torch.Arithmetic a batch of matrix products
----@field addmm torch.Arithmetic takes ([beta,] c, [alpha,] a, b)
----@field addmv torch.Arithmetic takes ([beta,] c, [alpha,] matrix, vector)
----@field addr torch.Arithmetic takes ([beta,] c, [alpha,] vector, vector)
----@field baddbmm torch.Arithmetic as `addmm`, for each matrix of a batch
----@field addbmm torch.Arithmetic as `addmm`, with the sum of a batch's products
----@field conv2 torch.Routine takes (x, kernel [, "V"|"F"])
----@field xcorr2 torch.Routine takes (x, kernel [, "V"|"F"])
----@field conv3 torch.Routine takes (x, kernel [, "V"|"F"])
----@field xcorr3 torch.Routine takes (x, kernel [, "V"|"F"])
----@field gesv torch.Routine takes (b, a); gives x and the LU factors
----@field trtrs torch.Routine takes (b, a [, "U"|"L", "N"|"T", "N"|"U"]); gives x
----@field gels torch.Routine takes (b, a); gives the least-squares x
----@field inverse torch.Routine takes (a)
----@field potrf torch.Routine takes (a [, "U"|"L"]); gives the Cholesky factor
----@field pstrf torch.Routine as `potrf` with pivoting; gives the pivots too
----@field potrs torch.Routine takes (b, factor [, "U"|"L"]); gives x
----@field potri torch.Routine takes (factor [, "U"|"L"]); gives the inverse
----@field symeig torch.Routine takes (a [, "N"|"V", "U"|"L"]); gives values and vectors
----@field eig torch.Routine takes (a [, "N"|"V"]); gives values and vectors
----@field svd torch.Routine takes (a [, "S"|"A"]); gives u, s and v
----@field qr torch.Routine takes (a); gives q and r
----@field geqrf torch.Routine takes (a); gives reflectors and tau
----@field orgqr torch.Routine takes (reflectors, tau); gives q
----@field ormqr torch.Routine takes (reflectors, tau, c [, "L"|"R", "N"|"T"])
----@field view torch.Shaping takes (x, sizes...); one size may be -1
----@field viewAs torch.Shaping takes (x, other)
----@field expand torch.Shaping takes (x, sizes...)
----@field expandAs torch.Shaping takes (x, other)
----@field permute torch.Shaping takes (x, dims...)
----@field reshape torch.Shaping takes (x, sizes...) and copies
----@field squeeze torch.Reduction takes (x [, dim]); a single element becomes a number
----@field index torch.Shaping takes (x, dim, indices)
----@field gather torch.Shaping takes (x, dim, indices)
----@field scatter torch.Shaping takes (x, dim, indices, source or number)
----@field nonzero torch.Shaping a row of subscripts for each non-zero element
+---@field trace fun(x: torch.Tensor): number `(x)` The sum of a matrix's diagonal, as a number.
+---@field numel fun(x: torch.Tensor): integer `(x)` The number of elements.
+---`([result,] x [, dim])` The sum of the elements, accumulated in a wider type.
+---@field sum torch.Reduction
+---@field prod torch.Reduction `([result,] x [, dim])` The product of the elements.
+---@field mean torch.Reduction `([result,] x [, dim])` The mean of the elements.
+---`([result,] x [, dim] [, biased])` The variance. It divides by n - 1, or by n if `biased` is
+---true.
+---@field var torch.Reduction
+---`([result,] x [, dim] [, biased])` The standard deviation. It divides by n - 1, or by n if
+---`biased` is true.
+---@field std torch.Reduction
+---`([result,] x [, p [, dim]])` The p-norm, `sum(|x| ^ p) ^ (1 / p)`. `p` is 2 by default; 0 counts
+---the elements that are not 0, and `math.huge` gives the largest magnitude.
+---@field norm torch.Reduction
+---`([values, indices,] x [, dim])` The largest element, and its place (argmax):
+---`local _, predicted = logits:max(2)`.
+---@field max torch.Extreme
+---`([values, indices,] x [, dim])` The smallest element, and its place (argmin).
+---@field min torch.Extreme
+---`([values, indices,] x [, dim] [, descending])` Sorts along a dimension, rising unless
+---`descending` is true. Equal elements keep their order.
+---@field sort torch.Ranking
+---`([values, indices,] x [, k [, dim]] [, largest [, sorted]])` The `k` **smallest** elements along
+---a dimension, or the largest if `largest` is true. `k` is 1 by default. They always come in order.
+---@field topk torch.Ranking
+---`([values, indices,] x, k [, dim])` The k-th smallest element along a dimension.
+---@field kthvalue torch.Ranking
+---`([values, indices,] x [, dim])` The middle element along a dimension, or the lower of two.
+---@field median torch.Ranking
+---`([values, indices,] x [, dim])` The commonest element along a dimension: the smallest of
+---several, at its last index.
+---@field mode torch.Ranking
+---`([result,] x [, dim])` Running sums along a dimension, by default the first.
+---@field cumsum torch.Fresh
+---`([result,] x [, dim])` Running products along a dimension, by default the first.
+---@field cumprod torch.Fresh
+---`([result,] x [, k])` A matrix with the vector `x` on diagonal `k`; or that diagonal of the
+---matrix `x`. `k` is 0 by default, and positive above the main diagonal.
+---@field diag torch.Fresh
+---`([result,] x [, k])` The lower triangle: a copy with zeros above diagonal `k`, which is 0 by
+---default.
+---@field tril torch.Fresh
+---`([result,] x [, k])` The upper triangle: a copy with zeros below diagonal `k`, which is 0 by
+---default.
+---@field triu torch.Fresh
+---`([result,] x, y [, dim])` Cross products along a dimension of size 3, by default the first such.
+---@field cross torch.Fresh
+---`([result,] x, p, dim, limit)` Scales each slice `x:select(dim, i)` down, so that its p-norm is
+---at most `limit`.
+---@field renorm torch.InPlace
+---`([result,] x [, bins, low, high])` A histogram: the counts in equal bins, 100 by default, from
+---`low` to `high`, by default the data's range.
+---@field histc torch.Fresh
+---`([result,] x [, bins, low, high])` A histogram of each row of a matrix, as `torch.histc` makes
+---it.
+---@field bhistc torch.Fresh
+---`([result,] a, b)` Matrix multiplication (matmul), also written `a * b`: M x K and K x P give M x
+---P.
+---@field mm torch.Product
+---@field mv torch.Product `([result,] a, v)` Multiplies a matrix by a vector: M x K and K give M.
+---@field ger torch.Product `([result,] u, v)` The outer product of two vectors: M and P give M x P.
+---`([result,] a, b)` Batched matrix multiplication: N x M x K and N x K x P give N x M x P.
+---@field bmm torch.Product
+---`([result,] [beta,] c, [alpha,] a, b)` Adds a matrix product: `beta * c + alpha * a * b`. Both
+---factors are 1 by default. The method is `c:addmm([[beta,] alpha,] a, b)`.
+---@field addmm torch.InPlace
+---`([result,] [beta,] c, [alpha,] a, v)` As `torch.addmm`, with the product of a matrix and a
+---vector.
+---@field addmv torch.InPlace
+---`([result,] [beta,] c, [alpha,] u, v)` As `torch.addmm`, with the outer product of two vectors.
+---@field addr torch.InPlace
+---`([result,] [beta,] c, [alpha,] a, b)` As `torch.addmm`, for each matrix of a batch.
+---@field baddbmm torch.InPlace
+---`([result,] [beta,] c, [alpha,] a, b)` As `torch.addmm`, with the sum of a batch's products: `a`
+---is N x M x K, `b` is N x K x P, and `c` is M x P.
+---@field addbmm torch.InPlace
+---`([result,] x, kernel [, mode])` 2-D convolution, with the kernel flipped. `mode` is "V" (valid,
+---the default), which shrinks each side by the kernel's less 1, or "F" (full), which grows it. Both
+---are matrices; or P images pair with P kernels; or Q x P kernels give Q sums over P images.
+---@field conv2 torch.Routine
+---`([result,] x, kernel [, mode])` 2-D cross-correlation: `torch.conv2` without flipping the
+---kernel.
+---@field xcorr2 torch.Routine
+---`([result,] x, kernel [, mode])` 3-D convolution: `torch.conv2` for volumes.
+---@field conv3 torch.Routine
+---`([result,] x, kernel [, mode])` 3-D cross-correlation: `torch.conv3` without flipping the
+---kernel.
+---@field xcorr3 torch.Routine
+---`([x, lu,] b, a)` Solves `a * x = b` for a square `a`. Returns `x`, and the LU factors.
+---@field gesv torch.Routine
+---`([x, copy,] b, a [, triangle, transpose, diagonal])` Solves `a * x = b` for a triangular `a`.
+---`triangle` is "U" (upper, the default) or "L"; `transpose` is "N" (the default) or "T";
+---`diagonal` is "N" (the default) or "U", which takes it to be ones.
+---@field trtrs torch.Routine
+---`([x, qr,] b, a)` Least squares: the `x` that minimises `norm(a * x - b)`, or the solution of
+---least norm.
+---@field gels torch.Routine
+---@field inverse torch.Routine `([result,] a)` The inverse of a square matrix.
+---`([result,] a [, triangle])` The Cholesky factor of a positive definite matrix. With "U", the
+---default, `a = u' * u`; with "L", `a = l * l'`.
+---@field potrf torch.Routine
+---`([factor, pivots,] a [, triangle])` As `torch.potrf` with pivoting, for a semidefinite matrix.
+---Returns the factor and the pivots.
+---@field pstrf torch.Routine
+---`([result,] b, factor [, triangle])` Solves `a * x = b`, given the Cholesky factor of `a`, which
+---is upper ("U") by default.
+---@field potrs torch.Routine
+---`([result,] factor [, triangle])` The inverse of a matrix, given its Cholesky factor, which is
+---upper ("U") by default.
+---@field potri torch.Routine
+---`([values, vectors,] a [, job, triangle])` The eigenvalues of a symmetric matrix, rising. With
+---`job` "V" in place of the default "N", also the eigenvectors, as columns. Only the triangle "U"
+---(the default) or "L" is read.
+---@field symeig torch.Routine
+---`([values, vectors,] a [, job])` The eigenvalues of a square matrix, as rows of a real and an
+---imaginary part. With `job` "V" in place of the default "N", also the right eigenvectors.
+---@field eig torch.Routine
+---`([u, s, v,] a [, job])` The singular value decomposition: `u`, `s` and `v` with
+---`a = u * diag(s) * v'`. `job` is "S" (thin, the default) or "A" (full).
+---@field svd torch.Routine
+---`([q, r,] a)` The thin QR decomposition: `q` with orthonormal columns and upper triangular `r`,
+---with `a = q * r`.
+---@field qr torch.Routine
+---`([reflectors, tau,] a)` The QR decomposition as LAPACK keeps it: Householder reflectors, and
+---their factors `tau`.
+---@field geqrf torch.Routine
+---`([q, scratch,] reflectors, tau)` Makes `q` from the results of `torch.geqrf`.
+---@field orgqr torch.Routine
+---`([result, scratch,] reflectors, tau, c [, side, transpose])` Multiplies `c` by the `q` of
+---`torch.geqrf`. `side` is "L" (`q * c`, the default) or "R"; `transpose` is "N" (the default) or
+---"T".
+---@field ormqr torch.Routine
+---`([result,] x, sizes...)` A view of a contiguous tensor with other sizes and as many elements.
+---One size may be -1, for whatever is left.
+---@field view torch.Shaping
+---@field viewAs torch.Shaping `([result,] x, other)` `torch.view` with the sizes of another tensor.
+---`([result,] x, sizes...)` A view that repeats dimensions of size 1 up to these sizes, without a
+---copy. It stands in for broadcasting: `matrix:add(row:view(1, -1):expandAs(matrix))`.
+---@field expand torch.Shaping
+---`([result,] x, other)` `torch.expand` to the sizes of another tensor.
+---@field expandAs torch.Shaping
+---`([result,] x, dims...)` A view with the dimensions in this order: `image:permute(2, 3, 1)` puts
+---the channels last.
+---@field permute torch.Shaping
+---`([result,] x, sizes...)` A **copy** with other sizes and as many elements. `x` need not be
+---contiguous.
+---@field reshape torch.Shaping
+---`([result,] x [, dim])` A view without the dimensions of size 1, or without `dim` if it has size
+---1. With no `dim`, a single element becomes a number.
+---@field squeeze fun(x: torch.Tensor, ...: torch.Option): any
+---`([result,] x, dim, indices)` A copy of the slices along `dim` that a LongTensor lists:
+---`x:index(1, rows)`, which is also `x[rows]`.
+---@field index torch.Shaping
+---`([result,] x, dim, indices)` Reads an element for each index. For a matrix and `dim` 2,
+---`result[i][j] = x[i][indices[i][j]]`.
+---@field gather torch.Shaping
+---`(x, dim, indices, source)` Writes an element for each index, in place. For a matrix and `dim` 2,
+---`x[i][indices[i][j]] = source[i][j]`. `source` may be a number.
+---@field scatter torch.Shaping
+---`([result,] x)` The places of the elements that are not 0: a LongTensor with a row of subscripts
+---for each.
+---@field nonzero torch.Shaping
+---`([result,] x, y [, dim])`, `([result,] list [, dim])` Concatenates tensors along a dimension,
+---**by default the last**. They must agree in the others.
 ---@field cat fun(x: torch.Tensor|torch.Tensor[], ...: torch.Operand|torch.Tensor[]): torch.Tensor
----@field totable fun(x: torch.Tensor|torch.Storage): any[]
----@field zeros torch.Maker takes (sizes...)
----@field ones torch.Maker takes (sizes...)
----@field eye torch.Maker takes (rows [, columns])
----@field range torch.Maker takes (first, last [, step])
----@field linspace torch.Maker takes (first, last [, count = 100])
----@field logspace torch.Maker as `linspace`, in powers of 10
----@field rand torch.Maker takes ([generator,] sizes...)
----@field randn torch.Maker takes ([generator,] sizes...)
----@field randperm torch.Maker takes ([generator,] n)
----@field uniform torch.Draw takes ([low = 0, high = 1])
----@field normal torch.Draw takes ([mean = 0, deviation = 1])
----@field logNormal torch.Draw takes the ([mean = 1, deviation = 2]) of the logarithm
----@field exponential torch.Draw takes ([rate = 1])
----@field cauchy torch.Draw takes ([median = 0, scale = 1])
----@field geometric torch.Draw takes (p)
----@field bernoulli torch.Draw takes ([p = 0.5]), or a tensor of probabilities
----@field random torch.Draw takes ([[low = 1,] high])
+---@field totable fun(x: torch.Tensor|torch.Storage): any[] `(x)` The elements as nested Lua tables.
+---`([result,] sizes...)` A tensor of zeros. The sizes are numbers or a LongStorage.
+---@field zeros torch.Maker
+---`([result,] sizes...)` A tensor of ones. The sizes are numbers or a LongStorage.
+---@field ones torch.Maker
+---@field eye torch.Maker `([result,] rows [, columns])` An identity matrix, square by default.
+---`([result,] first, last [, step])` A vector that counts from `first` to `last`, **both
+---included**, by default in steps of 1.
+---@field range torch.Maker
+---`([result,] first, last [, count])` A vector of evenly spaced numbers from `first` to `last`, 100
+---by default.
+---@field linspace torch.Maker
+---`([result,] first, last [, count])` A vector of powers of 10, from `10 ^ first` to `10 ^ last`,
+---100 by default.
+---@field logspace torch.Maker
+---`([result,] [generator,] sizes...)` A tensor of uniform random numbers, from 0 up to 1.
+---@field rand torch.Maker
+---`([result,] [generator,] sizes...)` A tensor of standard normal random numbers.
+---@field randn torch.Maker
+---`([result,] [generator,] n)` The numbers 1 to `n`, shuffled. Add `:long()` to use them as
+---indices.
+---@field randperm torch.Maker
+---`([generator,] [low, high])` Uniform random numbers from `low`, 0 by default, up to `high`, 1 by
+---default.
+---@field uniform torch.Draw
+---`([generator,] [mean, deviation])` Normal (Gaussian) random numbers, by default with mean 0 and
+---standard deviation 1.
+---@field normal torch.Draw
+---`([generator,] [mean, deviation])` The exponential of normal random numbers, whose mean is 1 and
+---standard deviation 2 by default.
+---@field logNormal torch.Draw
+---`([generator,] [rate])` Random numbers with the density `rate * exp(-rate * x)`. The rate is 1 by
+---default.
+---@field exponential torch.Draw
+---`([generator,] [median, scale])` Cauchy random numbers, by default with median 0 and scale 1.
+---@field cauchy torch.Draw
+---`([generator,] p)` Random whole numbers i = 1, 2, ... with probability `(1 - p) * p ^ (i - 1)`.
+---@field geometric torch.Draw
+---`([generator,] [p])` 1 with probability `p`, 0.5 by default, and else 0. The method also takes a
+---tensor, with a probability for each element.
+---@field bernoulli torch.Draw
+---`([generator,] [[low,] high])` Random whole numbers from `low`, 1 by default, to `high`, both
+---included. With no bounds, 32 random bits, or as many as the tensor's type holds.
+---@field random torch.Draw
+---`([result,] [generator,] weights, count [, replacement])` Samples `count` indices, with
+---probabilities in proportion to a vector of weights, or to each row of a matrix. An index comes at
+---most once unless `replacement` is true. Weights are finite and not negative, and one of 0 is
+---never drawn.
 ---@field multinomial fun(...: torch.Option|torch.Generator): torch.Tensor
 
+---Tensors, their maths, random numbers, classes and files. It is loaded before any script.
 ---@class torch: torch.Maths
+---`([generator,] seed)` Seeds a generator. Seeding the global one, the default, seeds every GPU
+---too.
 ---@field manualSeed fun(seed: number|torch.Generator, ofGenerator?: number)
+---`([generator])` Seeds a generator from the operating system, and returns the seed.
 ---@field seed fun(generator?: torch.Generator): integer
+---`([generator])` The seed that a generator was last given.
 ---@field initialSeed fun(generator?: torch.Generator): integer
+---`([generator])` A generator's state, as a ByteTensor. For a GPU's, see `cutorch.getRNGState`.
 ---@field getRNGState fun(generator?: torch.Generator): torch.Tensor
+---`([generator,] state)` Restores a state from `torch.getRNGState`.
 ---@field setRNGState fun(state: torch.Tensor|torch.Generator, ofGenerator?: torch.Tensor)
----@field isTensor fun(value: any): boolean
----@field isStorage fun(value: any): boolean
+---@field isTensor fun(value: any): boolean `(value)` Whether a value is a tensor, of any class.
+---@field isStorage fun(value: any): boolean `(value)` Whether a value is a storage, of any class.
+---`(object)` A number that identifies a tensor, a storage, a table or a function while it lives.
 ---@field pointer fun(object: any): integer
----@field getnumthreads fun(): integer
----@field setnumthreads fun(count: number)
----@field getnumcores fun(): integer
+---@field getnumthreads fun(): integer `()` How many CPU threads an operation may use.
+---@field setnumthreads fun(count: number) `(count)` Sets how many CPU threads an operation may use.
+---@field getnumcores fun(): integer `()` How many CPU cores the process may use.

@@ -1,10 +1,13 @@
--- The mean, or the sum, of the absolute differences.
+-- The L1 loss, or mean absolute error.
 
 local check = require("nn.internal.check")
 local loss = require("nn.internal.loss")
 local nn, torch = require("nn"), require("torch")
 local precision = require("gtrun.base.precision")
 
+---    loss = mean(|input - target|)
+---
+---Input and target have the same number of elements, and the mean is over all of them.
 ---@class nn.AbsCriterion : nn.Criterion
 ---@field sizeAverage boolean
 local AbsCriterion, parent = torch.class("nn.AbsCriterion", "nn.Criterion", nn)

@@ -4,13 +4,14 @@ local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
 local utils = require("nn.utils")
 
+---    output = input + constant
 ---@class nn.AddConstant : nn.Module
 ---@field constant_scalar number|torch.Tensor
 ---@field inplace boolean overwrite the input, which backward then restores
 local AddConstant, parent = torch.class("nn.AddConstant", "nn.Module", nn)
 
----@param constant number|torch.Tensor
----@param inplace? boolean
+---@param constant number|torch.Tensor a number, or a tensor shaped like one sample
+---@param inplace? boolean true overwrites the input, which saves memory; false by default
 function AddConstant:__init(constant, inplace)
   parent.__init(self)
   self.constant_scalar = torch.isTensor(constant) and constant

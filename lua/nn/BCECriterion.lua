@@ -1,4 +1,4 @@
--- Binary cross-entropy between probabilities and targets. Its arithmetic is at least float.
+-- Binary cross-entropy between probabilities and targets.
 
 local check = require("nn.internal.check")
 local errors = require("gtrun.base.errors")
@@ -14,12 +14,17 @@ local HALF_SPACING = 2 ^ -11
 -- this many leaves that room anyway.
 local STEEP, MANY = 2 ^ 4, 2 ^ 18
 
+---    loss = -mean(w * (target * log(input) + (1 - target) * log(1 - input)))
+---
+---The input holds probabilities, as `nn.Sigmoid` gives them, and the target as many numbers from 0
+---to 1. 1e-12 is added inside each logarithm, and the arithmetic is at least float. For logits,
+---`nn.MultiLabelSoftMarginCriterion` is more accurate.
 ---@class nn.BCECriterion : nn.Criterion
 ---@field weights? torch.Tensor one for each element of a sample
 ---@field sizeAverage boolean
 local BCECriterion, parent = torch.class("nn.BCECriterion", "nn.Criterion", nn)
 
----@param weights? torch.Tensor
+---@param weights? torch.Tensor w, one for each element of a sample; 1 by default
 ---@param sizeAverage? boolean true by default
 function BCECriterion:__init(weights, sizeAverage)
   parent.__init(self)

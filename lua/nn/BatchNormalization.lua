@@ -1,4 +1,4 @@
--- Normalises each feature over the batch, and then scales and shifts it.
+-- Batch normalisation: standardises each feature over the batch, and then scales and shifts it.
 
 local check = require("nn.internal.check")
 local copy = require("nn.internal.copy")
@@ -11,9 +11,15 @@ local utils = require("nn.utils")
 
 local classOf, format = debug.getmetatable, string.format
 
+---    output = (input - mean) / sqrt(variance + eps) * weight + bias
+---
+---Input and output are N x `features`. In training, the mean and the biased variance are the
+---batch's, and each running statistic becomes `(1 - momentum) * old + momentum * new`, with the
+---unbiased variance. After `evaluate()` the running statistics are used, and a single sample is
+---accepted too. The weight starts uniform between 0 and 1, not at 1, and the bias at 0.
 ---@class nn.BatchNormalization : nn.Module
 ---@field running_mean torch.Tensor float in a 16-bit layer, like the other statistics
----@field running_var torch.Tensor
+---@field running_var torch.Tensor starts at 1, and the mean at 0
 ---@field statistics? torch.Tensor what forward keeps for backward, a column for each feature
 ---@field save_mean? torch.Tensor its first row
 ---@field save_std? torch.Tensor its second row: as in Torch7, 1 / the deviation
@@ -22,7 +28,7 @@ local BatchNormalization, parent = torch.class("nn.BatchNormalization", "nn.Modu
 BatchNormalization.__version = 2
 BatchNormalization.nDim = 2
 
----@param features integer
+---@param features integer how many features, or channels
 ---@param eps? number added to the variance; 1e-5 by default
 ---@param momentum? number the batch's share in the running statistics; 0.1 by default
 ---@param affine? boolean whether there are a weight and a bias; true by default
@@ -51,7 +57,9 @@ function BatchNormalization:reset()
   self.running_var:fill(1)
 end
 
+---Raises unless the input has the dimensions that the layer takes.
 ---@param input torch.Tensor
+---@nodoc
 function BatchNormalization:checkInputDim(input)
   check.tensor("input", input)
   local dims = input:dim()

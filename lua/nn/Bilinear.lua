@@ -1,4 +1,4 @@
--- Takes {x, y}, and gives x' * weight[k] * y + bias[k] for each k and each pair of rows.
+-- A bilinear form of two inputs.
 
 local check = require("nn.internal.check")
 local kernels = require("gtrun.base.kernels")
@@ -9,14 +9,18 @@ local utils = require("nn.utils")
 
 local sqrt, format = math.sqrt, string.format
 
+---    output[n][k] = x[n]' * weight[k] * y[n] + bias[k]
+---
+---The input is `{x, y}`, N x `firstSize` and N x `secondSize`, and the output is N x `outputSize`.
+---Parameters start uniform within `1 / sqrt(firstSize)` of 0.
 ---@class nn.Bilinear : nn.Module
 ---@field weight torch.Tensor outputs x first inputs x second inputs
 ---@field bias? torch.Tensor
 local Bilinear, parent = torch.class("nn.Bilinear", "nn.Module", nn)
 
----@param firstSize integer
----@param secondSize integer
----@param outputSize integer
+---@param firstSize integer features of x
+---@param secondSize integer features of y
+---@param outputSize integer features of an output
 ---@param bias? boolean true by default
 function Bilinear:__init(firstSize, secondSize, outputSize, bias)
   parent.__init(self)

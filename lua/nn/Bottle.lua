@@ -6,6 +6,8 @@ local nn, torch = require("nn"), require("torch")
 
 local remove, unpack, move = table.remove, table.unpack, table.move
 
+---It lets a layer for matrices run on more dimensions: `nn.Bottle(nn.Linear(8, 4))` turns N x T x 8
+---into N x T x 4.
 ---@class nn.Bottle : nn.Decorator
 ---@field nInputDim integer
 ---@field nOutputDim integer

@@ -6,11 +6,15 @@ local nn, torch = require("nn"), require("torch")
 
 local sqrt = math.sqrt
 
+---    output = input + bias
+---
+---The bias starts uniform within `1 / sqrt(its number of elements)` of 0. `nn.CAdd(C, 1, 1)` adds a
+---number to each channel of an image.
 ---@class nn.CAdd : nn.Module
 ---@field bias torch.Tensor
 local CAdd, parent = torch.class("nn.CAdd", "nn.Module", nn)
 
----@param ... integer|torch.Storage sizes
+---@param ... integer|torch.Storage the sizes of the bias
 function CAdd:__init(...)
   parent.__init(self)
   local sizes = check.sizes(...)

@@ -1,15 +1,24 @@
--- Adds up a table of tensors.
+-- Adds up a table of tensors, as a residual connection needs.
 
 local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
 local precision = require("gtrun.base.precision")
 local scratch = require("nn.internal.scratch")
 
+---    output = input[1] + input[2] + ...
+---
+---All have the same number of elements, and the output is shaped like the first.
+---
+---```lua
+---local branches = nn.ConcatTable():add(nn.Linear(4, 4)):add(nn.Identity())
+---local residual = nn.Sequential():add(branches):add(nn.CAddTable())
+---assert(residual:forward(torch.randn(2, 4)):size(2) == 4)
+---```
 ---@class nn.CAddTable : nn.Module
 ---@field inplace? boolean add into the first input, and hand gradOutput back without copying it
 local CAddTable, parent = torch.class("nn.CAddTable", "nn.Module", nn)
 
----@param inplace? boolean
+---@param inplace? boolean true adds into the first input; false by default
 function CAddTable:__init(inplace)
   parent.__init(self)
   self.inplace = inplace

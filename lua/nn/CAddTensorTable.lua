@@ -1,4 +1,4 @@
--- Takes {x, {a, b, ...}}, and gives {x + a, x + b, ...}.
+-- Adds one tensor to each of a table of tensors: `{x, {a, b, ...}}` becomes `{x + a, x + b, ...}`.
 
 local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")

@@ -7,11 +7,15 @@ local scratch = require("nn.internal.scratch")
 
 local sqrt = math.sqrt
 
+---    output = input * weight
+---
+---The weight starts uniform within `1 / sqrt(its number of elements)` of 0. `nn.CMul(C, 1, 1)`
+---scales each channel of an image.
 ---@class nn.CMul : nn.Module
 ---@field weight torch.Tensor
 local CMul, parent = torch.class("nn.CMul", "nn.Module", nn)
 
----@param ... integer|torch.Storage sizes
+---@param ... integer|torch.Storage the sizes of the weight
 function CMul:__init(...)
   parent.__init(self)
   local sizes = check.sizes(...)

@@ -4,6 +4,9 @@ local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
 local scratch = require("nn.internal.scratch")
 
+---    output = input[1] * input[2] * ...
+---
+---All have the same number of elements, and the output is shaped like the first.
 ---@class nn.CMulTable : nn.Module
 local CMulTable, parent = torch.class("nn.CMulTable", "nn.Module", nn)
 

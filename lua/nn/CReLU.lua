@@ -1,4 +1,4 @@
--- Joins ReLU(x) and ReLU(-x) along a sample's first dimension.
+-- Concatenated ReLU: joins `max(x, 0)` and `max(-x, 0)` along a sample's first dimension.
 
 local check = require("nn.internal.check")
 local kernels = require("gtrun.base.kernels")
@@ -7,13 +7,14 @@ local scratch = require("nn.internal.scratch")
 
 local unpack = table.unpack
 
+---That dimension doubles: with `nInputDims` 3, N x C x H x W becomes N x 2C x H x W.
 ---@class nn.CReLU : nn.Module
 ---@field nInputDims integer of one sample
 ---@field inplace boolean has no effect
 local CReLU, parent = torch.class("nn.CReLU", "nn.Module", nn)
 
----@param nInputDims integer
----@param inplace? boolean
+---@param nInputDims integer the dimensions of one sample
+---@param inplace? boolean has no effect
 function CReLU:__init(nInputDims, inplace)
   parent.__init(self)
   self.nInputDims, self.inplace = check.size("nInputDims", nInputDims), inplace or false

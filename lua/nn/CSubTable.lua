@@ -1,4 +1,4 @@
--- The difference of two tensors.
+-- The difference of two tensors: `{a, b}` becomes `a - b`.
 
 local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")

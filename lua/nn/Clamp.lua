@@ -1,4 +1,4 @@
--- nn.HardTanh with limits that must be given.
+-- Limits each element to a range: `min(max(x, low), high)`.
 
 local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")

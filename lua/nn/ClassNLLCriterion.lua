@@ -1,4 +1,4 @@
--- Minus the log-probability of the right class. Labels count from 1 and may have any type.
+-- The negative log-likelihood: minus the log-probability of the right class.
 
 local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
@@ -6,15 +6,20 @@ local precision = require("gtrun.base.precision")
 
 local classLoss = require("nn.internal.classLoss")
 
+---    loss = -sum(w[label[n]] * input[n][label[n]]) / sum(w[label[n]])
+---
+---The input is N x classes of log-probabilities, as `nn.LogSoftMax` gives them, and the target is a
+---vector of N labels; or one vector and one number. **Labels count from 1.** They may have any
+---type, and may stay on the CPU.
 ---@class nn.ClassNLLCriterion : nn.Criterion
 ---@field weights? torch.Tensor one for each class
 ---@field sizeAverage boolean
 ---@field ignoreIndex integer a label whose samples do not count
 local ClassNLLCriterion, parent = torch.class("nn.ClassNLLCriterion", "nn.Criterion", nn)
 
----@param weights? torch.Tensor
----@param sizeAverage? boolean true by default
----@param ignoreIndex? integer
+---@param weights? torch.Tensor w, one for each class; 1 by default
+---@param sizeAverage? boolean false leaves out the division; true by default
+---@param ignoreIndex? integer a label whose samples do not count; -100 by default
 function ClassNLLCriterion:__init(weights, sizeAverage, ignoreIndex)
   parent.__init(self)
   if weights and not (torch.isTensor(weights) and weights:dim() == 1) then

@@ -9,12 +9,14 @@ local scratch = require("nn.internal.scratch")
 
 local sqrt = math.sqrt
 
+---The input is N x `nClasses` and the target is N labels, from 1. The corners have length 1, so
+---`nn.Normalize(2)` suits the model's last layer.
 ---@class nn.ClassSimplexCriterion : nn.MSECriterion
 ---@field nClasses integer
 ---@field simplex torch.Tensor a corner in each row
 local ClassSimplexCriterion, parent = torch.class("nn.ClassSimplexCriterion", "nn.MSECriterion", nn)
 
----@param nClasses integer
+---@param nClasses integer at least 2
 function ClassSimplexCriterion:__init(nClasses)
   parent.__init(self)
   local count = check.size("nClasses", nClasses, 2)
@@ -57,12 +59,14 @@ function ClassSimplexCriterion:updateGradInput(input, target, scale)
 end
 precision.takesScale[ClassSimplexCriterion.updateGradInput] = true
 
+---The dot product of each sample with each class's corner.
 ---@param input torch.Tensor
 ---@return torch.Tensor scores a row for each sample
 function ClassSimplexCriterion:getPredictions(input)
   return torch.mm(rows.of("input", input, self.nClasses), self.simplex:t())
 end
 
+---The class with the highest score, for each sample.
 ---@param input torch.Tensor
 ---@return torch.Tensor labels
 function ClassSimplexCriterion:getTopPrediction(input)

@@ -1,4 +1,4 @@
--- Views each sample as a vector.
+-- Flattens each sample into a vector: with `nInputDim` 3, N x C x H x W becomes N x CHW.
 
 local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
@@ -10,7 +10,7 @@ local unpack = table.unpack
 ---@field nInputDim integer of one sample
 local Collapse, parent = torch.class("nn.Collapse", "nn.Module", nn)
 
----@param nInputDim integer
+---@param nInputDim integer the dimensions of one sample
 function Collapse:__init(nInputDim)
   parent.__init(self)
   self.nInputDim = check.size("nInputDim", nInputDim)

@@ -9,11 +9,13 @@ local utils = require("nn.utils")
 
 local ipairs = ipairs
 
+---The outputs must agree in every other dimension. `nn.Concat(2)` joins the channels of batches of
+---images, as an Inception block does.
 ---@class nn.Concat : nn.Container
 ---@field dimension integer
 local Concat, parent = torch.class("nn.Concat", "nn.Container", nn)
 
----@param dimension integer
+---@param dimension integer counts the batch's too; a negative one counts from the last
 function Concat:__init(dimension)
   parent.__init(self)
   self.dimension = check.number("the dimension", dimension)
@@ -32,8 +34,10 @@ function Concat:updateOutput(input)
   return self.output
 end
 
+---Sets the output to the modules' outputs, joined.
 ---@param parts torch.Tensor[]
 ---@param dim integer
+---@nodoc
 function Concat:join(parts, dim)
   scratch.join(self.output, parts, dim)
 end
@@ -43,6 +47,7 @@ end
 ---@param dim integer
 ---@param first integer
 ---@return torch.Tensor view of the place of that part in the whole
+---@nodoc
 function Concat:window(whole, part, dim, first)
   return whole:narrow(dim, first, part:size(dim))
 end

@@ -10,6 +10,9 @@ local utils = require("nn.utils")
 
 local ipairs, type = ipairs, type
 
+---    output = { module1(input), module2(input), ... }
+---
+---Follow it with a layer that combines a table, such as `nn.CAddTable` or `nn.JoinTable`.
 ---@class nn.ConcatTable : nn.Container
 local ConcatTable, parent = torch.class("nn.ConcatTable", "nn.Container", nn)
 

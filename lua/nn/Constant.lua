@@ -1,4 +1,4 @@
--- Gives a fixed tensor, once for each sample.
+-- Ignores its input's values, and gives a fixed tensor.
 
 local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
@@ -12,8 +12,9 @@ local unpack = table.unpack
 ---@field nInputDim? integer of one sample
 local Constant, parent = torch.class("nn.Constant", "nn.Module", nn)
 
----@param value torch.Tensor|number
----@param nInputDim? integer
+---@param value torch.Tensor|number a number becomes a vector of one element
+---@param nInputDim? integer the dimensions of one sample. An input with more is a batch, and gets a
+---copy for each sample
 function Constant:__init(value, nInputDim)
   parent.__init(self)
   local tensor = type(value) == "number" and torch.Tensor({ value }) or value

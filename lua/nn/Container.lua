@@ -7,6 +7,8 @@ local repeats = require("nn.internal.repeats")
 
 local ipairs, move, select, type = ipairs, table.move, select, type
 
+---Conversions, `training`, `evaluate`, `parameters` and the like reach every module inside.
+---`#container` is their number.
 ---@class nn.Container : nn.Module
 ---@field modules nn.Module[]
 ---@field sharesBuffers? "root"|"inside" set by gt.shareBuffers
@@ -19,6 +21,7 @@ end
 
 ---Raises if the list of modules must stay as it is, or if a newcomer is not a module.
 ---@param ... any the newcomer, if there is one
+---@nodoc
 function Container:checkChange(...)
   local module = ...
   repeats.doubtAll()
@@ -41,6 +44,7 @@ function Container:checkUnshared(method)
   end
 end
 
+---Appends a module, and returns the container, so that calls chain.
 ---@param module nn.Module? nil adds nothing, as in Torch7, where subclasses count on it
 ---@return self
 function Container:add(module)
@@ -55,12 +59,14 @@ function Container:add(module)
   return self
 end
 
+---The module at that place, counting from 1.
 ---@param index integer
 ---@return nn.Module?
 function Container:get(index)
   return self.modules[index]
 end
 
+---How many modules it holds.
 ---@return integer
 function Container:size()
   return #self.modules
@@ -78,8 +84,9 @@ function Container:rethrowErrors(module, _index, method, ...)
   return (module[method](module, ...))
 end
 
----A module that stands in several places of the model keeps the first, and from now on each other
----place holds a copy with the same parameters and gradients, which follows its settings.
+---As `nn.Module:forward`. A module that stands in several places of the model keeps the first, and
+---from now on each other place holds a copy with the same parameters and gradients, which follows
+---its settings.
 ---@param input any
 ---@return any output
 function Container:forward(input)
@@ -96,6 +103,7 @@ function Container:backward(input, gradOutput, scale)
   return parent.backward(self, input, gradOutput, scale)
 end
 
+---Calls `visit` on each module that it holds directly.
 ---@param visit fun(module: nn.Module) called on each direct child
 function Container:applyToModules(visit)
   for _, module in ipairs(self.modules) do

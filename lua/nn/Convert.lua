@@ -10,6 +10,8 @@ local utils = require("nn.utils")
 
 local insert, remove, unpack = table.insert, table.remove, table.unpack
 
+---`nn.Convert("bhwc", "bchw")` takes images with the channels last, and `nn.Convert()` only changes
+---the type, for example from bytes.
 ---@class nn.Convert : nn.Module
 ---@field inputShape string
 ---@field outputShape string

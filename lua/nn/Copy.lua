@@ -5,15 +5,17 @@ local copy = require("nn.internal.copy")
 local nn, torch = require("nn"), require("torch")
 local precision = require("gtrun.base.precision")
 
+---As a model's first layer, `nn.Copy("torch.FloatTensor", "torch.CudaTensor")` moves each batch to
+---the GPU.
 ---@class nn.Copy : nn.Module
 ---@field forceCopy? boolean copy even between tensors of one class
 ---@field dontCast? boolean keep both classes when `type` is called
 local Copy, parent = torch.class("nn.Copy", "nn.Module", nn)
 
----@param inputType? string
----@param outputType? string each is the default class by default
----@param forceCopy? boolean
----@param dontCast? boolean
+---@param inputType? string a class's name; that of `torch.Tensor` by default
+---@param outputType? string likewise
+---@param forceCopy? boolean true copies even between tensors of one class; false by default
+---@param dontCast? boolean true keeps both classes when the model is converted; false by default
 function Copy:__init(inputType, outputType, forceCopy, dontCast)
   parent.__init(self)
   self.gradInput = copy.tensorClass(inputType or self._type).new()

@@ -7,14 +7,18 @@ local scratch = require("nn.internal.scratch")
 
 local sqrt = math.sqrt
 
+---    output[n][k] = dot(input[n], weight[k]) / (norm(input[n]) * norm(weight[k]))
+---
+---N x `inputSize` becomes N x `outputSize`. The weight starts uniform within `1 / sqrt(outputSize)`
+---of 0.
 ---@class nn.Cosine : nn.Module
 ---@field weight torch.Tensor a centre in each row
 local Cosine, parent = torch.class("nn.Cosine", "nn.Module", nn)
 
 local EPS = 1e-24
 
----@param inputSize integer
----@param outputSize integer
+---@param inputSize integer features of an input
+---@param outputSize integer how many centres
 function Cosine:__init(inputSize, outputSize)
   parent.__init(self)
   local sizes = check.sizes(outputSize, inputSize)

@@ -1,9 +1,13 @@
--- The cosine of the angle between two vectors, or between each pair of rows.
+-- The cosine similarity of two vectors, or of each pair of rows.
 
 local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
 local rows = require("nn.internal.rows")
 
+---    output[n] = dot(a[n], b[n]) / (norm(a[n]) * norm(b[n]))
+---
+---The input is `{a, b}`, both N x D, and the output has N elements. Despite the name, 1 means
+---alike.
 ---@class nn.CosineDistance : nn.Module
 local CosineDistance, parent = torch.class("nn.CosineDistance", "nn.Module", nn)
 

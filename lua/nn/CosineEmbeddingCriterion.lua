@@ -1,5 +1,4 @@
--- For each pair of rows, 1 - cosine where the target is 1, and max(0, cosine - margin) where it is
--- -1.
+-- Pulls pairs of vectors together or pushes them apart, by their cosine similarity.
 
 local check = require("nn.internal.check")
 local loss = require("nn.internal.loss")
@@ -8,9 +7,13 @@ local precision = require("gtrun.base.precision")
 local rows = require("nn.internal.rows")
 local scratch = require("nn.internal.scratch")
 
+---    loss = mean(1 - cos(a[n], b[n]))               where target[n] is 1
+---           mean(max(0, cos(a[n], b[n]) - margin))  where target[n] is -1
+---
+---The input is `{a, b}`, both N x D, and the target has N elements. The mean is over all N.
 ---@class nn.CosineEmbeddingCriterion : nn.Criterion
 ---@field margin number
----@field sizeAverage boolean
+---@field sizeAverage boolean true; set it to false for the sum
 local CosineEmbeddingCriterion, parent =
   torch.class("nn.CosineEmbeddingCriterion", "nn.Criterion", nn)
 

@@ -1,4 +1,4 @@
--- A criterion as a layer, whose input is {input, target} and whose output is the loss.
+-- A criterion as a layer, whose input is `{input, target}` and whose output is the loss, a number.
 
 local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")

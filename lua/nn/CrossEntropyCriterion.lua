@@ -1,4 +1,4 @@
--- nn.LogSoftMax and nn.ClassNLLCriterion in one pass.
+-- The usual loss for classification: `nn.LogSoftMax` and `nn.ClassNLLCriterion` in one pass.
 
 local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
@@ -6,14 +6,20 @@ local precision = require("gtrun.base.precision")
 
 local classLoss = require("nn.internal.classLoss")
 
+---    loss = mean(log(sum(exp(input[n]))) - input[n][label[n]])
+---
+---The input is N x classes of logits, with no softmax applied, and the target is a vector of N
+---labels; or one vector and one number. **Labels count from 1.** They may have any type, and may
+---stay on the CPU. Samples labelled -100 do not count; `criterion.nll.ignoreIndex` sets another
+---such label.
 ---@class nn.CrossEntropyCriterion : nn.Criterion
 ---@field nll nn.ClassNLLCriterion its weights, sizeAverage and ignoreIndex apply
 ---@field lsm nn.LogSoftMax never run
 ---@field sizeAverage boolean
 local CrossEntropyCriterion, parent = torch.class("nn.CrossEntropyCriterion", "nn.Criterion", nn)
 
----@param weights? torch.Tensor one for each class
----@param sizeAverage? boolean true by default
+---@param weights? torch.Tensor one for each class, which makes the mean a weighted one
+---@param sizeAverage? boolean false gives the sum instead of the mean; true by default
 function CrossEntropyCriterion:__init(weights, sizeAverage)
   parent.__init(self)
   self.lsm, self.nll = nn.LogSoftMax(), nn.ClassNLLCriterion(weights, sizeAverage)

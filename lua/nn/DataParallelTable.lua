@@ -16,6 +16,8 @@ local ipairs, min, pairs, setmetatable, tostring, type =
   ipairs, math.min, pairs, setmetatable, tostring, type
 local isTensor = torch.isTensor
 
+---The output is joined on the first device, and the gradients are summed there.
+---`gt.dist.DataParallel` does the same with a process for each GPU.
 ---@class nn.DataParallelTable : nn.Container
 ---@field dimension integer of the batch
 ---@field gpuAssignments integer[]
@@ -319,7 +321,7 @@ local function scatterLossGradient(team, gradOutput)
   end
 end
 
----Torch7's further arguments, flattenParams and useNCCL, are accepted and not needed.
+---Torch7's further arguments, `flattenParams` and `useNCCL`, are accepted and not needed.
 ---@param dimension integer of the batch
 function DataParallelTable:__init(dimension)
   if type(dimension) ~= "number" or dimension < 1 or dimension % 1 ~= 0 then
@@ -330,6 +332,7 @@ function DataParallelTable:__init(dimension)
   self.gpuAssignments, self._type = {}, "torch.CudaTensor"
 end
 
+---Gives it its module, and the devices to run that on, counted from 1.
 ---@param module nn.Module after the first call, it only stands for a copy of the first
 ---@param devices integer|integer[]
 ---@return self
@@ -357,13 +360,13 @@ function DataParallelTable:add(module, devices)
   return self
 end
 
----One thread keeps every device busy, so no others are started.
+---Does nothing: one thread keeps every device busy.
 ---@return self
 function DataParallelTable:threads()
   return self
 end
 
----Forward does this by itself.
+---Sends the first copy's parameters to the others. `forward` does this by itself.
 function DataParallelTable:syncParameters()
   local team = placement.isCuda(self._type) and teamOf(self) or {}
   for i = 2, #team do

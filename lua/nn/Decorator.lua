@@ -56,6 +56,7 @@ end
 
 ---Makes a class with another parent pass its work on to its first module too.
 ---@param class table
+---@nodoc
 function Decorator.decorate(class)
   for name in
     ([[

@@ -1,4 +1,4 @@
--- Like nn.Concat, but centres smaller outputs among zeros.
+-- Like `nn.Concat`, but the outputs may differ in size: smaller ones are centred among zeros.
 
 local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")

@@ -7,6 +7,10 @@ local nn, torch = require("nn"), require("torch")
 local precision = require("gtrun.base.precision")
 local scratch = require("nn.internal.scratch")
 
+---    loss = mean(target * (log(target) - input))
+---
+---The input holds log-probabilities and the target probabilities, of the same shape. The mean is
+---over all elements, not over samples.
 ---@class nn.DistKLDivCriterion : nn.Criterion
 ---@field sizeAverage boolean
 local DistKLDivCriterion, parent = torch.class("nn.DistKLDivCriterion", "nn.Criterion", nn)

@@ -1,9 +1,12 @@
--- Takes {near, far} distances, and gives log(1 + exp(near - far)). It takes no target.
+-- A triplet loss, which wants one distance to be smaller than another.
 
 local loss = require("nn.internal.loss")
 local nn, torch = require("nn"), require("torch")
 local precision = require("gtrun.base.precision")
 
+---    loss = mean(log(1 + exp(near - far)))
+---
+---The input is `{near, far}`, with a distance for each sample in each. It takes no target.
 ---@class nn.DistanceRatioCriterion : nn.Criterion
 ---@field sizeAverage boolean
 local DistanceRatioCriterion, parent = torch.class("nn.DistanceRatioCriterion", "nn.Criterion", nn)

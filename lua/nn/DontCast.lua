@@ -1,4 +1,4 @@
--- Keeps `type` from converting its module, and can convert what goes in and out instead.
+-- Keeps its module's type when the model is converted, as for a layer that must stay in float.
 
 local copy = require("nn.internal.copy")
 local nn, torch = require("nn"), require("torch")
@@ -13,8 +13,8 @@ local pairs, type = pairs, type
 local DontCast, parent = torch.class("nn.DontCast", "nn.Decorator", nn)
 
 ---@param module nn.Module
----@param castin? boolean convert what the module is given
----@param castout? boolean convert what it gives; as castin by default
+---@param castin? boolean true converts what the module is given to its type; false by default
+---@param castout? boolean true converts what it gives back to the model's type; `castin` by default
 ---@param moduleType? string that of the module by default
 function DontCast:__init(module, castin, castout, moduleType)
   parent.__init(self, module)

@@ -5,6 +5,7 @@ local nn, torch = require("nn"), require("torch")
 local rows = require("nn.internal.rows")
 local scratch = require("nn.internal.scratch")
 
+---The input is `{a, b}`, both N x D, and the output has N elements.
 ---@class nn.DotProduct : nn.Module
 local DotProduct, parent = torch.class("nn.DotProduct", "nn.Module", nn)
 

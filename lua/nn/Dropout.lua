@@ -1,4 +1,4 @@
--- While training, zeroes each element with probability p and scales the others by 1 / (1 - p).
+-- While training, zeroes each element with probability `p` and scales the others by `1 / (1 - p)`.
 
 local check = require("nn.internal.check")
 local errors = require("gtrun.base.errors")
@@ -7,6 +7,7 @@ local nn, torch = require("nn"), require("torch")
 
 local format, tostring, type = string.format, tostring, type
 
+---After `evaluate()` it passes its input on unchanged.
 ---@class nn.Dropout : nn.Module
 ---@field p number
 ---@field noise torch.Tensor 1 where the last forward kept an element, else 0
@@ -27,6 +28,7 @@ function Dropout:__init(p, v1, inplace, stochasticInference)
   self.noise = torch.Tensor()
 end
 
+---Changes the probability of dropping.
 ---@param p number
 function Dropout:setp(p)
   if not (type(p) == "number" and p >= 0 and p < 1) then

@@ -1,4 +1,4 @@
--- Keeps positive values, and gives alpha * (exp(x) - 1) for the others.
+-- The exponential linear unit: `x` if it is positive, else `alpha * (exp(x) - 1)`.
 
 local check = require("nn.internal.check")
 local kernels = require("gtrun.base.kernels")
@@ -12,7 +12,7 @@ local format = string.format
 local ELU, parent = torch.class("nn.ELU", "nn.Module", nn)
 
 ---@param alpha? number 1 by default
----@param inplace? boolean
+---@param inplace? boolean true overwrites the input, which saves memory; false by default
 function ELU:__init(alpha, inplace)
   parent.__init(self)
   self.alpha, self.inplace =

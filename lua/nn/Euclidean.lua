@@ -10,13 +10,17 @@ local utils = require("nn.utils")
 
 local sqrt = math.sqrt
 
+---    output[n][k] = norm(input[n] - weight[{ {}, k }])
+---
+---N x `inputSize` becomes N x `outputSize`. The weight starts uniform within `1 / sqrt(inputSize)`
+---of 0.
 ---@class nn.Euclidean : nn.Module
 ---@field weight torch.Tensor a centre in each column
 ---@field diagCov? torch.Tensor see nn.WeightedEuclidean
 local Euclidean, parent = torch.class("nn.Euclidean", "nn.Module", nn)
 
----@param inputSize integer
----@param outputSize integer
+---@param inputSize integer features of an input
+---@param outputSize integer how many centres
 function Euclidean:__init(inputSize, outputSize)
   parent.__init(self)
   local sizes = check.sizes(inputSize, outputSize)

@@ -6,15 +6,17 @@ local grid = require("nn.internal.grid")
 local kernels = require("gtrun.base.kernels")
 local nn, torch = require("nn"), require("torch")
 
+---F features become `floor((F - width) / stride) + 1`, and the other dimensions stay.
 ---@class nn.FeatureLPPooling : nn.Module
 local FeatureLPPooling, parent = torch.class("nn.FeatureLPPooling", "nn.Module", nn)
 
 local SUM = 3
 
----@param width integer
----@param stride integer
----@param power number
----@param batchMode? boolean whether the features are the second dimension, or else the first
+---@param width integer features in a window
+---@param stride integer features between windows
+---@param power number p
+---@param batchMode? boolean true if the features are the second dimension; by default they are the
+---first
 function FeatureLPPooling:__init(width, stride, power, batchMode)
   parent.__init(self)
   self.width, self.stride = check.size("the width", width), check.size("the stride", stride)

@@ -1,4 +1,4 @@
--- Lists the tensors of nested tables, depth first.
+-- Flattens nested tables, depth first: `{a, {b, {c}}}` becomes `{a, b, c}`.
 
 local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")

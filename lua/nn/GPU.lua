@@ -67,7 +67,7 @@ local function fetchStrays(holder, device, seen)
 end
 
 ---@param module nn.Module
----@param device integer
+---@param device integer counted from 1
 ---@param outdevice? integer where the output goes; `device` by default
 function GPU:__init(module, device, outdevice)
   parent.__init(self)
@@ -77,7 +77,8 @@ function GPU:__init(module, device, outdevice)
   self:setDevice(device)
 end
 
----@param device? integer
+---Moves the module to a device.
+---@param device? integer by default the one that it was given
 ---@return self
 function GPU:setDevice(device)
   device = placement.checkNumber(device or self.device)

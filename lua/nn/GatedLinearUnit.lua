@@ -7,11 +7,14 @@ local nn, torch = require("nn"), require("torch")
 local precision = require("gtrun.base.precision")
 local scratch = require("nn.internal.scratch")
 
+---    output = a * sigmoid(b)
+---
+---`a` and `b` are the two halves of the input along `dim`, whose size halves.
 ---@class nn.GatedLinearUnit : nn.Module
 ---@field dim? integer the last by default
 local GatedLinearUnit, parent = torch.class("nn.GatedLinearUnit", "nn.Module", nn)
 
----@param dim? integer
+---@param dim? integer the last by default
 function GatedLinearUnit:__init(dim)
   parent.__init(self)
   self.dim = dim

@@ -13,6 +13,7 @@ function GradientReversal:__init(lambda)
   self:setLambda(lambda or 1)
 end
 
+---Changes the factor.
 ---@param lambda number
 function GradientReversal:setLambda(lambda)
   self.lambda = check.number("lambda", lambda)

@@ -1,4 +1,4 @@
--- Clamps each element. The slope at the limits is 0.
+-- Limits each element to a range: `min(max(x, low), high)`. The slope at the limits is 0.
 
 local check = require("nn.internal.check")
 local errors = require("gtrun.base.errors")
@@ -15,7 +15,7 @@ HardTanh.min_val, HardTanh.max_val = -1, 1 -- for saved layers from before those
 
 ---@param low? number -1 by default
 ---@param high? number 1 by default
----@param inplace? boolean
+---@param inplace? boolean true overwrites the input, which saves memory; false by default
 function HardTanh:__init(low, high, inplace)
   parent.__init(self)
   self.min_val, self.max_val =
@@ -26,8 +26,10 @@ function HardTanh:__init(low, high, inplace)
   end
 end
 
+---The range that it clamps to.
 ---@return number low
 ---@return number high
+---@nodoc
 function HardTanh:limits()
   return self.min_val, self.max_val
 end

@@ -1,4 +1,4 @@
--- A distance where the target is 1, and max(0, margin - distance) where it is -1.
+-- Makes distances small for pairs that belong together, and at least `margin` for the others.
 
 local check = require("nn.internal.check")
 local loss = require("nn.internal.loss")
@@ -6,9 +6,13 @@ local nn, torch = require("nn"), require("torch")
 local precision = require("gtrun.base.precision")
 local scratch = require("nn.internal.scratch")
 
+---    loss = mean(input)                   where the target is 1
+---           mean(max(0, margin - input))  where the target is -1
+---
+---The input holds distances, as `nn.PairwiseDistance` gives them. The mean is over all elements.
 ---@class nn.HingeEmbeddingCriterion : nn.Criterion
 ---@field margin number
----@field sizeAverage boolean
+---@field sizeAverage boolean true; set it to false for the sum
 local HingeEmbeddingCriterion, parent =
   torch.class("nn.HingeEmbeddingCriterion", "nn.Criterion", nn)
 

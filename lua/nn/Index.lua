@@ -4,6 +4,7 @@ local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
 local scratch = require("nn.internal.scratch")
 
+---    output = x:index(dimension, indices)
 ---@class nn.Index : nn.Module
 ---@field dimension integer
 local Index, parent = torch.class("nn.Index", "nn.Module", nn)

@@ -1,4 +1,4 @@
--- A layer on hashed sparse inputs, which is not supported.
+-- Not supported: the constructor raises an error. Use `nn.LookupTable` and `nn.Sum`.
 
 local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")

@@ -1,16 +1,19 @@
--- Joins a table of tensors along a dimension.
+-- Concatenates a table of tensors along a dimension.
 
 local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
 local scratch = require("nn.internal.scratch")
 
+---They must agree in every other dimension: `nn.JoinTable(2)` turns N x A and N x B into N x (A +
+---B).
 ---@class nn.JoinTable : nn.Module
 ---@field dimension integer a negative one counts from the last
 ---@field nInputDims? integer of one sample; an input with one more is a batch
 local JoinTable, parent = torch.class("nn.JoinTable", "nn.Module", nn)
 
----@param dimension integer
----@param nInputDims? integer
+---@param dimension integer a negative one counts from the last
+---@param nInputDims? integer the dimensions of one sample. An input with more is a batch, and the
+---dimension then refers to a sample
 function JoinTable:__init(dimension, nInputDims)
   parent.__init(self)
   self.dimension, self.nInputDims = check.number("the dimension", dimension), nInputDims

@@ -1,4 +1,4 @@
--- A clustering layer, which is not supported.
+-- Not supported: the constructor raises an error. `nn.Euclidean` gives distances to learnt centres.
 
 local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")

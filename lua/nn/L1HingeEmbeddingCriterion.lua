@@ -9,6 +9,11 @@ local precision = require("gtrun.base.precision")
 local type = type
 local max = math.max
 
+---    loss = d                   if the target is 1
+---           max(0, margin - d)  if it is -1
+---
+---The input is one pair, `{a, b}`, the target is a number, and `d = sum(|a - b|)`. Its `backward`
+---waits for the device too.
 ---@class nn.L1HingeEmbeddingCriterion : nn.Criterion
 ---@field margin number
 local L1HingeEmbeddingCriterion, parent =

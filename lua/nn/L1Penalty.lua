@@ -8,6 +8,8 @@ local scratch = require("nn.internal.scratch")
 
 local rawget = rawget
 
+---It makes activations sparse. The penalty, `l1weight * sum(|input|)`, is not part of the
+---criterion's loss: read it from the field `loss`, which waits for the device.
 ---@class nn.L1Penalty : nn.Module
 ---@field l1weight number
 ---@field sizeAverage boolean
@@ -15,9 +17,9 @@ local rawget = rawget
 ---@field loss? number of the last forward
 local L1Penalty, parent = torch.class("nn.L1Penalty", "nn.Module", nn)
 
----@param l1weight number
----@param sizeAverage? boolean
----@param provideOutput? boolean true by default
+---@param l1weight number the weight of the penalty
+---@param sizeAverage? boolean true takes the mean instead of the sum; false by default
+---@param provideOutput? boolean false passes back only the penalty's gradient; true by default
 function L1Penalty:__init(l1weight, sizeAverage, provideOutput)
   parent.__init(self)
   self.l1weight = check.number("the weight", l1weight)

@@ -4,13 +4,17 @@ local nn, torch = require("nn"), require("torch")
 
 local sqrt = math.sqrt
 
+---    output = (input - mean) / sqrt(variance + eps / size) * gain + bias
+---
+---Input and output are N x `size`, and the gain starts at 1. It is built from other layers;
+---`gt.nn.LayerNorm` is faster, and takes any number of dimensions.
 ---@class nn.LayerNormalization : nn.Sequential
 local LayerNormalization, parent = torch.class("nn.LayerNormalization", "nn.Sequential", nn)
 
----@param size integer
----@param bias? number at the start; 0 by default
+---@param size integer features of a row
+---@param bias? number its first value; 0 by default
 ---@param eps? number 1e-10 by default
----@param affine? boolean true by default
+---@param affine? boolean false leaves out the gain and the bias; true by default
 function LayerNormalization:__init(size, bias, eps, affine)
   parent.__init(self)
   local mean = nn.Sequential():add(nn.Sum(1, 1, true, false)):add(nn.Replicate(size, 1, 1))

@@ -1,4 +1,4 @@
--- Keeps positive values, and multiplies the others by a small slope.
+-- `x` if it is positive, else `negval * x`.
 
 local check = require("nn.internal.check")
 local kernels = require("gtrun.base.kernels")
@@ -9,8 +9,8 @@ local nn, torch = require("nn"), require("torch")
 ---@field inplace boolean overwrite the input, and in backward gradOutput
 local LeakyReLU, parent = torch.class("nn.LeakyReLU", "nn.Module", nn)
 
----@param negval? number 0.01 by default
----@param inplace? boolean ignored for a negative slope, whose output hides the input's sign
+---@param negval? number the slope below 0; 0.01 by default
+---@param inplace? boolean true overwrites the input, unless the slope is negative; false by default
 function LeakyReLU:__init(negval, inplace)
   parent.__init(self)
   if type(negval) == "boolean" then

@@ -1,4 +1,4 @@
--- A fully connected layer: output = weight * input + bias, for a vector or each row of a matrix.
+-- A fully connected layer.
 
 local check = require("nn.internal.check")
 local kernels = require("gtrun.base.kernels")
@@ -6,9 +6,18 @@ local nn, torch = require("nn"), require("torch")
 
 local format, sqrt = string.format, math.sqrt
 
+---    output = input * weight' + bias
+---
+---The input is N x `inputSize` and the output N x `outputSize`; or both are vectors. Weight and
+---bias start uniform within `1 / sqrt(inputSize)` of 0. For more dimensions, use `gt.nn.Linear`.
+---
+---```lua
+---local output = nn.Linear(784, 10):forward(torch.randn(32, 784))
+---assert(output:size(1) == 32 and output:size(2) == 10)
+---```
 ---@class nn.Linear : nn.Module
----@field weight torch.Tensor outputs x inputs
----@field bias? torch.Tensor
+---@field weight torch.Tensor outputSize x inputSize
+---@field bias? torch.Tensor outputSize
 local Linear, parent = torch.class("nn.Linear", "nn.Module", nn)
 
 ---@param inputSize integer
@@ -25,6 +34,7 @@ function Linear:__init(inputSize, outputSize, bias)
   self:reset()
 end
 
+---Removes the bias, and returns the layer.
 ---@return self
 function Linear:noBias()
   self.bias, self.gradBias = nil, nil
@@ -72,6 +82,7 @@ end
 
 ---For subclasses that add the bias themselves: makes addBuffer a 1 for each row of the input.
 ---@param input torch.Tensor
+---@nodoc
 function Linear:updateAddBuffer(input)
   self.addBuffer = (self.addBuffer or input.new()):resize(input:size(1)):fill(1)
 end

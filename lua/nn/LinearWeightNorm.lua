@@ -1,4 +1,5 @@
--- nn.Linear that learns the length, g, and the direction, v, of each row of weights separately.
+-- `nn.Linear` with weight normalisation: it learns the length and the direction of each row of
+-- weights separately.
 
 local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
@@ -6,13 +7,14 @@ local weightNorm = require("nn.internal.reparametrize")
 
 local EPS = 1e-24
 
+---    weight[k] = g[k] * v[k] / norm(v[k])
 ---@class nn.LinearWeightNorm : nn.Linear
----@field g torch.Tensor
----@field v torch.Tensor
+---@field g torch.Tensor outputSize x 1
+---@field v torch.Tensor outputSize x inputSize
 local LinearWeightNorm, parent = torch.class("nn.LinearWeightNorm", "nn.Linear", nn)
 
----@param inputSize integer
----@param outputSize integer
+---@param inputSize integer features of an input
+---@param outputSize integer features of an output
 ---@param bias? boolean true by default
 function LinearWeightNorm:__init(inputSize, outputSize, bias)
   local sizes = check.sizes(outputSize, inputSize)
@@ -43,6 +45,7 @@ local function convert(source, class)
   return layer
 end
 
+---Makes one that computes the same as an `nn.Linear`.
 ---@param linear nn.Linear
 ---@return nn.LinearWeightNorm
 function LinearWeightNorm.fromLinear(linear)
@@ -51,6 +54,7 @@ function LinearWeightNorm.fromLinear(linear)
   return layer
 end
 
+---Makes an `nn.Linear` that computes the same.
 ---@return nn.Linear
 function LinearWeightNorm:toLinear()
   weightNorm.join(self, self.weight, EPS)
@@ -65,6 +69,7 @@ end
 
 ---Torch7's layer has no gradWeight.
 ---@param file torch.File
+---@nodoc
 function LinearWeightNorm:read(file)
   parent.read(self, file)
   self.gradWeight = self.gradWeight or self.v:clone():zero()

@@ -1,4 +1,4 @@
--- The logarithm of the logistic function of each element.
+-- The logarithm of the sigmoid: `-log(1 + exp(-x))`.
 
 local check = require("nn.internal.check")
 local kernels = require("gtrun.base.kernels")

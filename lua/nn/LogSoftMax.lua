@@ -1,7 +1,11 @@
--- Log-softmax over the first dimension of a 1-D or 3-D input, or the second of a 2-D or 4-D one.
+-- Turns logits into log-probabilities, for `nn.ClassNLLCriterion`.
 
 local nn, torch = require("nn"), require("torch")
 
+---    output[i] = input[i] - log(sum(exp(input)))
+---
+---The sum runs over the features of a vector or of each row of a matrix, and over the channels at
+---each pixel of an image or a batch of images. It takes no dimension.
 ---@class nn.LogSoftMax : nn.Module
 local LogSoftMax = torch.class("nn.LogSoftMax", "nn.Module", nn)
 

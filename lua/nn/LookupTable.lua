@@ -1,4 +1,4 @@
--- An embedding: row i of the weights for each id i in a vector or a matrix.
+-- An embedding: a learnt vector for each id.
 
 local check = require("nn.internal.check")
 local errors = require("gtrun.base.errors")
@@ -8,8 +8,12 @@ local precision = require("gtrun.base.precision")
 local classOf = debug.getmetatable
 local Long = torch.getmetatable("torch.LongTensor")
 
+---    output[n][t] = weight[input[n][t]]
+---
+---The input is N or N x T ids of any type, and the output is N x `nOutput` or N x T x `nOutput`.
+---**Ids count from 1.** The weight starts standard normal.
 ---@class nn.LookupTable : nn.Module
----@field weight torch.Tensor
+---@field weight torch.Tensor nIndex x nOutput
 ---@field paddingValue integer an id whose row gets no gradient, or 0
 ---@field maxNorm? number rows are scaled down to this norm before they are used
 ---@field normType? number 2 by default
@@ -18,11 +22,12 @@ local LookupTable, parent = torch.class("nn.LookupTable", "nn.Module", nn)
 
 LookupTable.__version = 4
 
----@param nIndex integer
----@param nOutput integer
----@param paddingValue? integer
----@param maxNorm? number
----@param normType? number
+---@param nIndex integer how many ids there are
+---@param nOutput integer features of each vector
+---@param paddingValue? integer an id whose row gets no gradient; none by default
+---@param maxNorm? number rows that are used are first scaled down to at most this norm; no limit by
+---default
+---@param normType? number the p of that norm; 2 by default
 function LookupTable:__init(nIndex, nOutput, paddingValue, maxNorm, normType)
   parent.__init(self)
   self.weight = torch.Tensor(check.size("nIndex", nIndex), check.size("nOutput", nOutput))
@@ -36,6 +41,7 @@ function LookupTable:reset(deviation)
   self.weight:normal(0, deviation or 1)
 end
 
+---Changes the id whose row gets no gradient.
 ---@param paddingValue integer
 ---@return self
 function LookupTable:setPadding(paddingValue)
@@ -43,6 +49,7 @@ function LookupTable:setPadding(paddingValue)
   return self
 end
 
+---Changes the limit on the norm of rows.
 ---@param maxNorm number
 ---@return self
 function LookupTable:setMaxNorm(maxNorm)
@@ -50,6 +57,7 @@ function LookupTable:setMaxNorm(maxNorm)
   return self
 end
 
+---Changes the p of that norm.
 ---@param normType number
 ---@return self
 function LookupTable:setNormType(normType)
@@ -116,11 +124,13 @@ end
 ---For subclasses, which Torch7 had call this before they used their ids.
 ---@param input torch.Tensor
 ---@return torch.Tensor ids of the same sizes, as `index` accepts them
+---@nodoc
 function LookupTable:makeInputContiguous(input)
   return idsOf(self, input):viewAs(input)
 end
 
 ---Likewise. Old files are brought up to date as they load, so nothing is left to do.
+---@nodoc
 function LookupTable.backCompatibility() end
 
 ---@param input torch.Tensor

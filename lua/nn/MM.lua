@@ -1,17 +1,18 @@
--- The product of two matrices, or of two batches of them.
+-- Matrix multiplication of two matrices, or of two batches of them.
 
 local check = require("nn.internal.check")
 local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
 local scratch = require("nn.internal.scratch")
 
+---The input is `{a, b}`. M x K and K x P give M x P; N x M x K and N x K x P give N x M x P.
 ---@class nn.MM : nn.Module
 ---@field transA boolean
 ---@field transB boolean
 local MM, parent = torch.class("nn.MM", "nn.Module", nn)
 
----@param transA? boolean
----@param transB? boolean
+---@param transA? boolean true transposes `a` first; false by default
+---@param transB? boolean likewise for `b`
 function MM:__init(transA, transB)
   parent.__init(self)
   self.transA, self.transB, self.gradInput = transA or false, transB or false, {}

@@ -1,4 +1,4 @@
--- The mean, or the sum, of the squared differences.
+-- The mean squared error.
 
 local check = require("nn.internal.check")
 local kernels = require("gtrun.base.kernels")
@@ -6,6 +6,9 @@ local loss = require("nn.internal.loss")
 local nn, torch = require("nn"), require("torch")
 local precision = require("gtrun.base.precision")
 
+---    loss = mean((input - target)^2)
+---
+---Input and target have the same number of elements, and the mean is over all of them.
 ---@class nn.MSECriterion : nn.Criterion
 ---@field sizeAverage boolean
 local MSECriterion, parent = torch.class("nn.MSECriterion", "nn.Criterion", nn)

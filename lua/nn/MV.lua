@@ -7,11 +7,12 @@ local rows = require("nn.internal.rows")
 local scratch = require("nn.internal.scratch")
 local utils = require("nn.utils")
 
+---The input is `{matrix, vector}`. M x K and K give M; N x M x K and N x K give N x M.
 ---@class nn.MV : nn.Module
 ---@field trans boolean
 local MV, parent = torch.class("nn.MV", "nn.Module", nn)
 
----@param trans? boolean
+---@param trans? boolean true transposes the matrix first; false by default
 function MV:__init(trans)
   parent.__init(self)
   self.trans, self.gradInput = trans or false, {}

@@ -7,6 +7,7 @@ local scratch = require("nn.internal.scratch")
 
 local unpack = table.unpack
 
+---    output = { module(input[1]), module(input[2]), ... }
 ---@class nn.MapTable : nn.ParallelTable
 ---@field module? nn.Module
 ---@field shared boolean whether the clones share parameters and their gradients
@@ -14,8 +15,8 @@ local unpack = table.unpack
 local MapTable, parent = torch.class("nn.MapTable", "nn.ParallelTable", nn)
 require("nn.internal.passFor")(MapTable, "nn.Container")
 
----@param module? nn.Module
----@param shared? boolean true by default
+---@param module? nn.Module or give it later, with `add`
+---@param shared? boolean false gives each clone parameters of its own; true by default
 function MapTable:__init(module, shared)
   parent.__init(self)
   self.shared, self.sharedparams = shared ~= false, { "weight", "bias", "gradWeight", "gradBias" }
@@ -47,6 +48,7 @@ local function extend(self, count)
   end
 end
 
+---Makes or drops clones, so that there are `count` modules in all.
 ---@param count integer of modules with the original
 function MapTable:resize(count)
   extend(self, check.size("the count", count))
@@ -55,6 +57,7 @@ end
 
 ---@param input any
 ---@return integer count of the modules that run
+---@nodoc
 function MapTable:branchCount(input)
   check.list("input", input)
   extend(self, #input)

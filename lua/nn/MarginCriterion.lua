@@ -1,13 +1,16 @@
--- The hinge loss max(0, margin - x * y), for targets of 1 or -1.
+-- The hinge loss of a support vector machine.
 
 local check = require("nn.internal.check")
 local loss = require("nn.internal.loss")
 local nn, torch = require("nn"), require("torch")
 local precision = require("gtrun.base.precision")
 
+---    loss = mean(max(0, margin - input * target))
+---
+---The target holds a 1 or a -1 for each element of the input.
 ---@class nn.MarginCriterion : nn.Criterion
 ---@field margin number
----@field sizeAverage boolean
+---@field sizeAverage boolean true; set it to false for the sum
 local MarginCriterion, parent = torch.class("nn.MarginCriterion", "nn.Criterion", nn)
 
 ---@param margin? number 1 by default

@@ -1,13 +1,17 @@
--- Takes {a, b}, and gives max(0, margin - y * (a - b)) for targets y of 1 or -1.
+-- Wants one score to exceed another by a margin.
 
 local check = require("nn.internal.check")
 local loss = require("nn.internal.loss")
 local nn, torch = require("nn"), require("torch")
 local precision = require("gtrun.base.precision")
 
+---    loss = mean(max(0, margin - target * (a - b)))
+---
+---The input is `{a, b}`, with a score for each sample in each. The target is 1 where `a` should be
+---the higher, and -1 where `b` should.
 ---@class nn.MarginRankingCriterion : nn.Criterion
 ---@field margin number
----@field sizeAverage boolean
+---@field sizeAverage boolean true; set it to false for the sum
 local MarginRankingCriterion, parent = torch.class("nn.MarginRankingCriterion", "nn.Criterion", nn)
 
 ---@param margin? number 1 by default

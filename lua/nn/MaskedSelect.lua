@@ -1,4 +1,5 @@
--- Takes {tensor, mask}, and gives the vector of the chosen elements. It waits for their count.
+-- Takes `{tensor, mask}`, and gives the vector of the elements where the mask is 1. It waits for
+-- the device.
 
 local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")

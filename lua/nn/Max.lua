@@ -4,6 +4,7 @@ local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
 local scratch = require("nn.internal.scratch")
 
+---The dimension is removed, unless it is the only one.
 ---@class nn.Max : nn.Module
 ---@field dimension integer a negative one counts from the last
 ---@field nInputDims? integer of one sample
@@ -11,8 +12,9 @@ local Max, parent = torch.class("nn.Max", "nn.Module", nn)
 
 Max.reduction = "max"
 
----@param dimension? integer 1 by default
----@param nInputDims? integer
+---@param dimension? integer 1 by default; a negative one counts from the last
+---@param nInputDims? integer the dimensions of one sample. An input with more is a batch, and the
+---dimension then refers to a sample
 function Max:__init(dimension, nInputDims)
   parent.__init(self)
   self.dimension, self.nInputDims = check.number("the dimension", dimension or 1), nInputDims

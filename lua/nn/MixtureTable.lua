@@ -1,5 +1,4 @@
--- Takes {gater, experts}, and gives the sum of the experts, each weighted by its column of the
--- gater.
+-- A mixture of experts: their sum, weighted by a gate.
 
 local check = require("nn.internal.check")
 local errors = require("gtrun.base.errors")
@@ -11,11 +10,16 @@ local utils = require("nn.utils")
 
 local ipairs = ipairs
 
+---    output[n] = sum over e of gater[n][e] * experts[e][n]
+---
+---The input is `{gater, experts}`. The gater is N x E, or a vector for one sample. The experts are
+---a table of E tensors, or one tensor.
 ---@class nn.MixtureTable : nn.Module
 ---@field dim? integer along which the experts lie, if they are one tensor
 local MixtureTable, parent = torch.class("nn.MixtureTable", "nn.Module", nn)
 
----@param dim? integer
+---@param dim? integer along which the experts lie, if they are one tensor; by default the gater's
+---last
 function MixtureTable:__init(dim)
   parent.__init(self)
   self.dim, self.gradInput = dim, {}

@@ -1,4 +1,4 @@
--- The base class of layers.
+-- The base class of every layer and model.
 
 local copy = require("nn.internal.copy")
 local errors = require("gtrun.base.errors")
@@ -9,9 +9,35 @@ local precision = require("gtrun.base.precision")
 local ipairs, pairs, select, type = ipairs, pairs, select, type
 local classOf = debug.getmetatable
 
+---A module turns an input into an output with `forward`. `backward` then takes the gradient of the
+---loss with respect to that output, returns the gradient with respect to the input, and *adds* the
+---gradients of the parameters to `gradWeight` and `gradBias`. Inputs are tensors, or nested tables
+---of them.
+---
+---To write a layer, subclass this with `torch.class`, and define `updateOutput`, `updateGradInput`
+---and, if it has parameters, `accGradParameters`. Parameters are found by name: call them `weight`
+---and `bias`, and their gradients `gradWeight` and `gradBias`, or else override `parameters`.
+---
+---```lua
+---local Scale, parent = torch.class("nn.Scale", "nn.Module")
+---function Scale:__init()
+---  parent.__init(self)
+---  self.weight, self.gradWeight = torch.ones(1), torch.zeros(1)
+---end
+---function Scale:updateOutput(input)
+---  return self.output:mul(input, self.weight[1])
+---end
+---function Scale:updateGradInput(input, gradOutput)
+---  return self.gradInput:mul(gradOutput, self.weight[1])
+---end
+---function Scale:accGradParameters(input, gradOutput, scale)
+---  self.gradWeight:add(scale * gradOutput:dot(input))
+---end
+---assert(nn.Jacobian.testJacobian(nn.Scale(), torch.randn(5)) < 1e-6)
+---```
 ---@class nn.Module
----@field output any overwritten by the next forward
----@field gradInput any set it to nil to skip that gradient
+---@field output any the result of the last `forward`, which the next one overwrites
+---@field gradInput any the result of the last `backward`. Set a first layer's to nil to skip it
 ---@field [string] any
 local Module = torch.class("nn.Module", nil, nn)
 
@@ -21,12 +47,17 @@ function Module:__init()
   self._type = self.output:type()
 end
 
+---For subclasses to define: computes the output, stores it in `self.output` and returns it. Scripts
+---call `forward`.
 ---@param _input any
 ---@return any output
 function Module:updateOutput(_input)
   return self.output
 end
 
+---For subclasses to define: computes the gradient of the loss with respect to the input, stores it
+---in `self.gradInput` and returns it. It follows `updateOutput` on the same input, so it may read
+---`self.output`.
 ---@param _input any
 ---@param _gradOutput any
 ---@return any gradInput
@@ -34,32 +65,39 @@ function Module:updateGradInput(_input, _gradOutput)
   return self.gradInput
 end
 
----Adds `scale` times the gradient of the parameters to gradWeight and gradBias.
+---For subclasses with parameters to define: adds `scale` times their gradients to `gradWeight` and
+---`gradBias`. It follows `updateGradInput`.
 ---@param _input any
 ---@param _gradOutput any
----@param _scale? number
+---@param _scale? number 1 by default
 function Module:accGradParameters(_input, _gradOutput, _scale) end
 
----@param input any
----@return any output
+---Computes the output for an input. The result is the module's own buffer, `self.output`, which the
+---next call overwrites: `clone` it to keep it.
+---@param input any a tensor of the module's type and device, or a table of them
+---@return torch.Tensor|any output
 function Module:forward(input)
   return self:updateOutput(input)
 end
 
----@param input any the one that forward was given
----@param gradOutput any
----@param scale? number
----@return any gradInput
+---Backpropagation. Returns the gradient of the loss with respect to the input, and adds those of
+---the parameters to `gradWeight` and `gradBias`. They keep adding up over calls, so clear them
+---before each step, with `zeroGradParameters`.
+---@param input any the one that the last `forward` was given
+---@param gradOutput any the gradient of the loss with respect to the output, as a criterion's
+---`backward` gives it
+---@param scale? number multiplies the parameters' gradients; 1 by default
+---@return torch.Tensor|any gradInput
 function Module:backward(input, gradOutput, scale)
   self:updateGradInput(input, gradOutput)
   self:accGradParameters(input, gradOutput, scale or 1)
   return self.gradInput
 end
 
----Backward and a step of gradient descent, without using gradWeight and gradBias.
+---`backward` and a step of gradient descent in one, which leaves `gradWeight` and `gradBias` alone.
 ---@param input any
 ---@param gradOutput any
----@param rate number
+---@param rate number the learning rate
 ---@return any gradInput
 function Module:backwardUpdate(input, gradOutput, rate)
   self:updateGradInput(input, gradOutput)
@@ -67,6 +105,8 @@ function Module:backwardUpdate(input, gradOutput, rate)
   return self.gradInput
 end
 
+---`accUpdateGradParameters` for a module whose parameters are its own: the step goes straight into
+---them.
 ---@param input any
 ---@param gradOutput any
 ---@param rate number
@@ -95,6 +135,8 @@ function Module:defaultAccUpdateGradParameters(input, gradOutput, rate)
   end
 end
 
+---`accUpdateGradParameters` for a module that shares parameters: it goes through `gradWeight` and
+---`gradBias`, and overwrites them.
 ---@param input any
 ---@param gradOutput any
 ---@param rate number
@@ -106,6 +148,7 @@ function Module:sharedAccUpdateGradParameters(input, gradOutput, rate)
   end
 end
 
+---The second half of `backwardUpdate`: subtracts `rate` times their gradients from the parameters.
 ---@param input any
 ---@param gradOutput any
 ---@param rate number
@@ -119,7 +162,8 @@ end
 
 local LEARNT = { "weight", "gradWeight", "bias", "gradBias" }
 
----The parameters that learn, which leaves out frozen ones.
+---Lists the tensors that learn, which leaves out frozen ones, and their gradients in the same
+---order. A layer without parameters returns nothing.
 ---@return torch.Tensor[]? parameters
 ---@return torch.Tensor[]? gradParameters
 function Module:parameters()
@@ -167,6 +211,7 @@ function Module:unfreeze(...)
   return self
 end
 
+---Sets the gradients of all parameters to zero.
 function Module:zeroGradParameters()
   local parameters, gradients = self:parameters()
   if gradients then
@@ -177,6 +222,7 @@ function Module:zeroGradParameters()
   end
 end
 
+---A step of plain gradient descent: `parameter = parameter - rate * gradient`.
 ---@param rate number
 function Module:updateParameters(rate)
   local parameters, gradients = self:parameters()
@@ -187,31 +233,38 @@ function Module:updateParameters(rate)
   end
 end
 
+---`nn.Module.flatten(tensors): torch.Tensor` Moves a list of tensors into one vector, which it
+---returns. They become views of it.
 Module.flatten = flat.flatten
 
----All parameters as one vector, and their gradients as another. The layers' tensors become views
----of these. A second call on an unchanged model gives the same memory.
+---All parameters as one vector and their gradients as another, which is what `optim` takes. The
+---layers' tensors become views of these, and a second call on an unchanged model gives the same
+---memory. Call it after the last conversion, such as `:cuda()`: optimising a vector that a
+---conversion has detached from its model is an error.
 ---@return torch.Tensor parameters
 ---@return torch.Tensor gradParameters
 function Module:getParameters()
   return flat.flattenModel(self)
 end
 
+---Puts the module, and all inside it, in training mode, in which a new module starts. Dropout then
+---drops, and batch normalisation uses the batch's statistics.
 function Module:training()
   self.train = true
 end
 
+---Puts the module, and all inside it, in evaluation mode. Call it before testing or inference.
 function Module:evaluate()
   self.train = false
 end
 
----Draws new parameters.
----@param _deviation? number
+---Initialises the parameters again, at random.
+---@param _deviation? number their standard deviation; by default as the constructor chose it
 function Module:reset(_deviation) end
 
----Makes the named tensors views of those of `other`.
+---Ties parameters: makes the named tensors views of those of `other`, which has the same structure.
 ---@param other nn.Module
----@param ... string
+---@param ... string names, usually "weight", "bias", "gradWeight" and "gradBias"
 ---@return self
 function Module:share(other, ...)
   for _, name in ipairs({ ... }) do
@@ -230,9 +283,8 @@ function Module:share(other, ...)
   return self
 end
 
----A deep copy. As in Torch7, Cuda tensors land on the current device; but a copy that shares
----fields stays beside them.
----@param ... string fields to share with the original
+---A deep copy. Cuda tensors land on the current device, unless the copy shares fields.
+---@param ... string names of fields to share with the original, as for `share`
 ---@return self
 function Module:clone(...)
   local sharing = select("#", ...) > 0
@@ -243,7 +295,8 @@ function Module:clone(...)
   return clone
 end
 
----Converts every tensor in the module; with no name, tells its type.
+---Converts every tensor in the module, in place, and returns the module. Tensors that shared a
+---storage still do. With no name, returns the name of its tensors' class.
 ---@param name? string such as "torch.FloatTensor"
 ---@param cache? table give the same one to keep sharing between modules
 ---@return any
@@ -256,9 +309,14 @@ function Module:type(name, cache)
   return self
 end
 
+---`nn.Module:cuda(): self`, `cudaHalf`, `cudaBFloat16`, `cudaDouble`, `float`, `double`, `half`,
+---`bfloat16`
+---Converts the module in place, as `type` does. The first four move it to the current GPU, where
+---`cuda` means 32-bit floats, and the others to the CPU.
+
 copy.addConversions(Module)
 
----Drops the activations. Tensors are replaced rather than emptied, as they may be the caller's.
+---Drops the activations and other buffers, which makes a saved model much smaller.
 ---@return self
 function Module:clearState()
   self._scratch = nil
@@ -282,7 +340,7 @@ function Module:__call__(input, gradOutput)
   return self.output, self.gradInput
 end
 
----Calls `visit` on this module and then on all inside it.
+---Calls `visit` on this module and then on every module inside it.
 ---@param visit fun(module: nn.Module)
 function Module:apply(visit)
   visit(self)
@@ -306,7 +364,8 @@ function Module:replace(substitute)
   return result
 end
 
----@return nn.Module[] modules this one and all inside it
+---Lists this module and every module inside it, depth first.
+---@return nn.Module[] modules
 function Module:listModules()
   local list = { self }
   for _, child in ipairs(self.modules or {}) do
@@ -316,7 +375,8 @@ function Module:listModules()
   return list
 end
 
----@param name string of a class, matched exactly
+---Finds the modules of one class at any depth, and the container of each.
+---@param name string such as "nn.Linear"; subclasses do not match
 ---@param container? nn.Module the one that holds this module
 ---@return nn.Module[] found
 ---@return nn.Module[] containers of each
@@ -333,9 +393,11 @@ function Module:findModules(name, container)
   return found, containers
 end
 
----Not `self` here or in read: a file's errors are not the layer's.
+---Saves the module's fields, for `torch.save`. Its first parameter is not called `self`, here or in
+---`read`, so that a file's errors are not blamed on the layer.
 ---@param module nn.Module
 ---@param file table
+---@nodoc
 function Module.write(module, file)
   local fields = {}
   for key, value in pairs(module) do
@@ -344,8 +406,10 @@ function Module.write(module, file)
   file:writeObject(fields)
 end
 
+---Sets the fields that `write` saved, for `torch.load`.
 ---@param module nn.Module
 ---@param file table
+---@nodoc
 function Module.read(module, file)
   for key, value in pairs(file:readObject()) do
     module[key] = value

@@ -3,6 +3,7 @@
 local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
 
+---    loss = criterion(inputModule(input), targetModule(target))
 ---@class nn.ModuleCriterion : nn.Criterion
 ---@field criterion nn.Criterion
 ---@field inputModule? nn.Module
@@ -11,9 +12,10 @@ local nn, torch = require("nn"), require("torch")
 local ModuleCriterion, parent = torch.class("nn.ModuleCriterion", "nn.Criterion", nn)
 
 ---@param criterion nn.Criterion
----@param inputModule? nn.Module
----@param targetModule? nn.Module
----@param castTarget? boolean true by default
+---@param inputModule? nn.Module none by default
+---@param targetModule? nn.Module none by default
+---@param castTarget? boolean false keeps the type of `targetModule` in a conversion; true by
+---default
 function ModuleCriterion:__init(criterion, inputModule, targetModule, castTarget)
   parent.__init(self)
   check.criterion(criterion)

@@ -4,13 +4,14 @@ local check = require("nn.internal.check")
 local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
 
+---    output = input * factor
 ---@class nn.MulConstant : nn.Module
 ---@field constant_scalar number
 ---@field inplace boolean overwrite the input, which backward then restores
 local MulConstant, parent = torch.class("nn.MulConstant", "nn.Module", nn)
 
 ---@param factor number
----@param inplace? boolean
+---@param inplace? boolean true overwrites the input, which saves memory; false by default
 function MulConstant:__init(factor, inplace)
   parent.__init(self)
   self.constant_scalar = check.number("the factor", factor)

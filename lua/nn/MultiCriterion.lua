@@ -9,6 +9,7 @@ local utils = require("nn.utils")
 
 local ipairs = ipairs
 
+---    loss = sum of weight[i] * criterion[i](input, target)
 ---@class nn.MultiCriterion : nn.Criterion
 ---@field criterions nn.Criterion[]
 ---@field weights number[]
@@ -19,6 +20,7 @@ function MultiCriterion:__init()
   self.criterions, self.weights = {}, {}
 end
 
+---Adds a criterion to the sum, and returns the whole, so that calls chain.
 ---@param criterion nn.Criterion
 ---@param weight? number 1 by default
 ---@return self
@@ -35,12 +37,14 @@ end
 ---@param _i integer
 ---@return any input of criterion i
 ---@return any target
+---@nodoc
 function MultiCriterion:operands(input, target, _i)
   return input, target
 end
 
 ---@param _i integer
 ---@return any part of gradInput to which criterion i adds
+---@nodoc
 function MultiCriterion:gradientOf(_i)
   return self.gradInput
 end

@@ -1,5 +1,4 @@
--- max(0, 1 - x[label] + x[other]) over each label and each class that is none, divided by the count
--- of classes. A row of the target lists its sample's labels, up to the first 0.
+-- A hinge loss for samples that belong to several classes.
 
 local check = require("nn.internal.check")
 local loss = require("nn.internal.loss")
@@ -11,8 +10,13 @@ local utils = require("nn.utils")
 
 local max = math.max
 
+---    loss[n] = sum over right i and wrong j of max(0, 1 - x[i] + x[j]) / classes
+---
+---The input is N x classes, and `x` is a row of it. The target has the same shape: each row lists
+---its sample's labels, from 1, up to the first 0. The result is the mean over samples. Its
+---`backward` waits for the device too.
 ---@class nn.MultiLabelMarginCriterion : nn.Criterion
----@field sizeAverage boolean
+---@field sizeAverage boolean true; set it to false for the sum
 local MultiLabelMarginCriterion, parent =
   torch.class("nn.MultiLabelMarginCriterion", "nn.Criterion", nn)
 

@@ -1,4 +1,4 @@
--- Binary cross-entropy between logits and targets.
+-- Binary cross-entropy on logits: `nn.Sigmoid` and `nn.BCECriterion` in one, and more accurate.
 
 local broadcast = require("nn.internal.broadcast")
 local check = require("nn.internal.check")
@@ -7,13 +7,16 @@ local nn, torch = require("nn"), require("torch")
 local precision = require("gtrun.base.precision")
 local scratch = require("nn.internal.scratch")
 
+---    loss = -mean(w * (target * log(sigmoid(x)) + (1 - target) * log(sigmoid(-x))))
+---
+---The target holds a number from 0 to 1 for each element `x` of the input.
 ---@class nn.MultiLabelSoftMarginCriterion : nn.Criterion
 ---@field weights? torch.Tensor one for each element of a sample
 ---@field sizeAverage boolean
 local MultiLabelSoftMarginCriterion, parent =
   torch.class("nn.MultiLabelSoftMarginCriterion", "nn.Criterion", nn)
 
----@param weights? torch.Tensor
+---@param weights? torch.Tensor w, one for each element of a sample; 1 by default
 ---@param sizeAverage? boolean true by default
 function MultiLabelSoftMarginCriterion:__init(weights, sizeAverage)
   parent.__init(self)

@@ -1,4 +1,4 @@
--- The mean over classes of max(0, margin - x[label] + x[class]) ^ p, leaving out the right one.
+-- A hinge loss for several classes.
 
 local check = require("nn.internal.check")
 local errors = require("gtrun.base.errors")
@@ -10,15 +10,19 @@ local scratch = require("nn.internal.scratch")
 
 local tostring = tostring
 
+---    loss[n] = w[label] * sum over wrong j of max(0, margin - x[label] + x[j])^p / classes
+---
+---The input is N x classes, `x` is a row of it, and the target is N labels, from 1. The result is
+---the mean over samples.
 ---@class nn.MultiMarginCriterion : nn.Criterion
 ---@field p integer
 ---@field weights? torch.Tensor one for each class
 ---@field margin number
----@field sizeAverage boolean
+---@field sizeAverage boolean true; set it to false for the sum
 local MultiMarginCriterion, parent = torch.class("nn.MultiMarginCriterion", "nn.Criterion", nn)
 
 ---@param p? integer 1 or 2; 1 by default
----@param weights? torch.Tensor
+---@param weights? torch.Tensor w, one for each class; 1 by default
 ---@param margin? number 1 by default
 function MultiMarginCriterion:__init(p, weights, margin)
   parent.__init(self)

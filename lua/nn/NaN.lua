@@ -13,7 +13,7 @@ local NaN, parent = torch.class("nn.NaN", "nn.Decorator", nn)
 local made = 0
 
 ---@param module nn.Module
----@param id? any the count of these so far by default
+---@param id? any names it in the message; by default, a running number
 function NaN:__init(module, id)
   parent.__init(self, module)
   made = made + 1

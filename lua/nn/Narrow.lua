@@ -3,15 +3,18 @@
 local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
 
+---    output = input:narrow(dimension, offset, length)
 ---@class nn.Narrow : nn.Module
 ---@field dimension integer a negative one counts from the last
 ---@field index integer if negative, all is kept but the last `length`
 ---@field length integer if negative, where the range ends, counted from the last
 local Narrow, parent = torch.class("nn.Narrow", "nn.Module", nn)
 
----@param dimension integer
----@param offset integer
----@param length? integer 1 by default
+---@param dimension integer counts the batch's too; a negative one counts from the last
+---@param offset integer the first slice, from 1. If it is negative, all but the last `length`
+---slices are kept
+---@param length? integer 1 by default. If it is negative, the range ends that far from the end: -1
+---is the last slice
 function Narrow:__init(dimension, offset, length)
   parent.__init(self)
   self.dimension, self.index =

@@ -12,8 +12,9 @@ local move = table.move
 ---@field length integer if negative, where the range ends, counted from the last
 local NarrowTable, parent = torch.class("nn.NarrowTable", "nn.Module", nn)
 
----@param offset integer
----@param length? integer 1 by default
+---@param offset integer the first entry
+---@param length? integer 1 by default. If it is negative, the range ends that far from the end: -1
+---is the last entry
 function NarrowTable:__init(offset, length)
   parent.__init(self)
   self.offset, self.length =

@@ -7,12 +7,13 @@ local rows = require("nn.internal.rows")
 
 local format = string.format
 
+---    output = input / (sum(|input|^p) + eps)^(1 / p)
 ---@class nn.Normalize : nn.Module
 ---@field p number
 ---@field eps number
 local Normalize, parent = torch.class("nn.Normalize", "nn.Module", nn)
 
----@param p number may be infinite
+---@param p number 2 for the Euclidean norm; may be `math.huge`
 ---@param eps? number 1e-10 by default
 function Normalize:__init(p, eps)
   parent.__init(self)

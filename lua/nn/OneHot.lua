@@ -7,11 +7,13 @@ local scratch = require("nn.internal.scratch")
 
 local type = type
 
+---The output has one more dimension than the input, at the end. Indices count from 1, and a plain
+---number gives a vector.
 ---@class nn.OneHot : nn.Module
 ---@field outputSize integer
 local OneHot, parent = torch.class("nn.OneHot", "nn.Module", nn)
 
----@param outputSize integer
+---@param outputSize integer how many classes
 function OneHot:__init(outputSize)
   parent.__init(self)
   self.outputSize = check.size("outputSize", outputSize)

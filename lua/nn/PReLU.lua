@@ -1,4 +1,4 @@
--- Keeps positive values, and multiplies the others by a learnt slope.
+-- `x` if it is positive, else `weight * x`, with a learnt weight that starts at 0.25.
 
 local broadcast = require("nn.internal.broadcast")
 local check = require("nn.internal.check")
@@ -14,7 +14,8 @@ local max = math.max
 ---@field weight torch.Tensor
 local PReLU, parent = torch.class("nn.PReLU", "nn.Module", nn)
 
----@param planes? integer
+---@param planes? integer learn a slope for each of this many channels, the second dimension of a
+---batch; by default all share one
 function PReLU:__init(planes)
   parent.__init(self)
   self.nOutputPlane = check.size("nOutputPlane", planes or 0, 0)

@@ -16,11 +16,13 @@ local abs = math.abs
 ---@field index integer where, counted from the start if `pad` is negative and else from the end
 local Padding, parent = torch.class("nn.Padding", "nn.Module", nn)
 
----@param dim integer
----@param pad integer
----@param nInputDim? integer
----@param value? number 0 by default
----@param index? integer 1 by default
+---@param dim integer the dimension that grows
+---@param pad integer how many slices: at the end if it is positive, at the start if it is negative
+---@param nInputDim? integer the dimensions of one sample. Any other input is a batch, and `dim`
+---then refers to a sample
+---@param value? number what the slices hold; 0 by default
+---@param index? integer moves the padding inwards from that edge, by `index - 1` slices; 1 by
+---default
 function Padding:__init(dim, pad, nInputDim, value, index)
   parent.__init(self)
   self.dim, self.pad = check.size("the dimension", dim), check.number("the padding", pad)

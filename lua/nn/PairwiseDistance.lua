@@ -6,6 +6,7 @@ local nn, torch = require("nn"), require("torch")
 local rows = require("nn.internal.rows")
 local scratch = require("nn.internal.scratch")
 
+---The input is `{a, b}`, both N x D, and the output has N elements.
 ---@class nn.PairwiseDistance : nn.Module
 ---@field norm number
 local PairwiseDistance, parent = torch.class("nn.PairwiseDistance", "nn.Module", nn)

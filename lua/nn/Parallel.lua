@@ -7,13 +7,15 @@ local nn, torch = require("nn"), require("torch")
 local repeats = require("nn.internal.repeats")
 local scratch = require("nn.internal.scratch")
 
+---Module i gets `input:select(inputDimension, i)`.
 ---@class nn.Parallel : nn.Container
 ---@field inputDimension any
 ---@field outputDimension any
 local Parallel, parent = torch.class("nn.Parallel", "nn.Container", nn)
 
----@param inputDimension? integer without these it only holds modules, as for getParameters
----@param outputDimension? integer
+---@param inputDimension? integer along which the input is sliced. Without the two dimensions it
+---only holds modules
+---@param outputDimension? integer along which the outputs are joined
 function Parallel:__init(inputDimension, outputDimension)
   parent.__init(self)
   self.inputDimension = inputDimension and check.size("inputDimension", inputDimension)

@@ -5,12 +5,15 @@ local nn, torch = require("nn"), require("torch")
 
 local type = type
 
+---    loss = sum of weight[i] * criterion[i](input[i], target[i])
+---
+---It suits a model with several outputs. Give it its criteria with `add(criterion [, weight])`.
 ---@class nn.ParallelCriterion : nn.MultiCriterion
 ---@field repeatTarget? boolean all get the whole target
 local ParallelCriterion, parent = torch.class("nn.ParallelCriterion", "nn.MultiCriterion", nn)
 require("nn.internal.passFor")(ParallelCriterion, "nn.Criterion")
 
----@param repeatTarget? boolean
+---@param repeatTarget? boolean true gives every criterion the whole target; false by default
 function ParallelCriterion:__init(repeatTarget)
   parent.__init(self)
   self.repeatTarget, self.gradInput = repeatTarget, {}
@@ -37,6 +40,7 @@ end
 ---@param i integer
 ---@return any input of criterion i
 ---@return any target
+---@nodoc
 function ParallelCriterion:operands(input, target, i)
   if self.repeatTarget then
     return entry("the input", input, i), target
@@ -46,6 +50,7 @@ end
 
 ---@param i integer
 ---@return any part of gradInput to which criterion i adds
+---@nodoc
 function ParallelCriterion:gradientOf(i)
   return self.gradInput[i]
 end

@@ -8,6 +8,7 @@ local scratch = require("nn.internal.scratch")
 
 local type = type
 
+---    output = { module1(input[1]), module2(input[2]), ... }
 ---@class nn.ParallelTable : nn.Container
 local ParallelTable, parent = torch.class("nn.ParallelTable", "nn.Container", nn)
 
@@ -35,6 +36,7 @@ end
 
 ---@param _input any
 ---@return integer count of the modules that run
+---@nodoc
 function ParallelTable:branchCount(_input)
   return #self.modules
 end

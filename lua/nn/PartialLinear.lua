@@ -5,14 +5,16 @@ local nn, torch = require("nn"), require("torch")
 local precision = require("gtrun.base.precision")
 local scratch = require("nn.internal.scratch")
 
+---N x `inputSize` becomes N x the number of chosen outputs, at first all `outputSize`. The weights
+---start standard normal, and the bias at 0.
 ---@class nn.PartialLinear : nn.Module
 ---@field network nn.Sequential looks the rows of the weight up, and multiplies by them
 ---@field bias? torch.Tensor
 ---@field partition torch.Tensor the outputs to compute
 local PartialLinear, parent = torch.class("nn.PartialLinear", "nn.Module", nn)
 
----@param inputSize integer
----@param outputSize integer
+---@param inputSize integer features of an input
+---@param outputSize integer features of an output
 ---@param bias? boolean true by default
 function PartialLinear:__init(inputSize, outputSize, bias)
   parent.__init(self)
@@ -26,6 +28,7 @@ function PartialLinear:__init(inputSize, outputSize, bias)
   self:resetPartition()
 end
 
+---Chooses the outputs to compute, by their indices.
 ---@param indices torch.Tensor
 function PartialLinear:setPartition(indices)
   check.tensor("the indices", indices)
@@ -33,6 +36,7 @@ function PartialLinear:setPartition(indices)
   self.partition = indices:long():clone()
 end
 
+---Computes all outputs again.
 function PartialLinear:resetPartition()
   self:setPartition(torch.LongTensor():range(1, self.outputsize))
 end

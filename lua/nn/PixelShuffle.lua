@@ -1,10 +1,11 @@
--- Turns each r * r planes into one that is r times as high and as wide.
+-- Rearranges channels into pixels, for sub-pixel upsampling.
 
 local check = require("nn.internal.check")
 local errors = require("gtrun.base.errors")
 local grid = require("nn.internal.grid")
 local nn, torch = require("nn"), require("torch")
 
+---With the factor r, N x (C r r) x H x W becomes N x C x (H r) x (W r). The batch is optional.
 ---@class nn.PixelShuffle : nn.Module
 local PixelShuffle, parent = torch.class("nn.PixelShuffle", "nn.Module", nn)
 

@@ -4,6 +4,7 @@ local check = require("nn.internal.check")
 local kernels = require("gtrun.base.kernels")
 local nn, torch = require("nn"), require("torch")
 
+---    output = input ^ power
 ---@class nn.Power : nn.Module
 ---@field pow number
 local Power, parent = torch.class("nn.Power", "nn.Module", nn)

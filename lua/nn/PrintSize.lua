@@ -10,7 +10,7 @@ local concat = table.concat
 ---@field prefix string
 local PrintSize, parent = torch.class("nn.PrintSize", "nn.Module", nn)
 
----@param prefix? string
+---@param prefix? string starts each line; "PrintSize" by default
 function PrintSize:__init(prefix)
   parent.__init(self)
   self.prefix = prefix or "PrintSize"

@@ -1,4 +1,4 @@
--- Prints the time that its module takes. It waits for the device; gt.profile does not.
+-- Prints the time that its module takes. It waits for the device, which `gt.profile` does not.
 
 local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")

@@ -5,6 +5,8 @@ local errors = require("gtrun.base.errors")
 local kernels = require("gtrun.base.kernels")
 local nn, torch = require("nn"), require("torch")
 
+---In training each slope is uniform between `lower` and `upper`. After `evaluate()` it is their
+---mean.
 ---@class nn.RReLU : nn.Module
 ---@field lower number
 ---@field upper number
@@ -14,7 +16,7 @@ local RReLU, parent = torch.class("nn.RReLU", "nn.Module", nn)
 
 ---@param lower? number 1/8 by default
 ---@param upper? number 1/3 by default
----@param inplace? boolean
+---@param inplace? boolean true overwrites the input, which saves memory; false by default
 function RReLU:__init(lower, upper, inplace)
   parent.__init(self)
   self.lower, self.upper =

@@ -8,7 +8,7 @@ require("nn.internal.passFor")(ReLU6, "nn.Module")
 
 ReLU6.min_val, ReLU6.max_val = 0, 6 -- Torch7 saved neither
 
----@param inplace? boolean
+---@param inplace? boolean true overwrites the input, which saves memory; false by default
 function ReLU6:__init(inplace)
   parent.__init(self, 0, 6, inplace)
 end

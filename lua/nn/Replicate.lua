@@ -4,15 +4,17 @@ local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
 local utils = require("nn.utils")
 
+---With `dim` 2, A x B becomes A x `count` x B. Nothing is copied.
 ---@class nn.Replicate : nn.Module
 ---@field nfeatures integer
 ---@field dim integer
 ---@field ndim? integer of one sample
 local Replicate, parent = torch.class("nn.Replicate", "nn.Module", nn)
 
----@param count integer
----@param dim? integer 1 by default
----@param ndim? integer
+---@param count integer how many repeats
+---@param dim? integer the place of the new dimension; 1 by default
+---@param ndim? integer the dimensions of one sample. An input with more is a batch, and `dim` then
+---refers to a sample
 function Replicate:__init(count, dim, ndim)
   parent.__init(self)
   self.nfeatures, self.dim, self.ndim =

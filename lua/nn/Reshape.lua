@@ -1,10 +1,14 @@
--- Its input with other sizes; the first dimension is kept if it is a batch.
+-- Gives each sample other sizes.
 
 local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
 
 local concat, ipairs, remove, type = table.concat, ipairs, table.remove, type
 
+---`nn.Reshape(sizes... [, batchMode])`
+---The sizes are numbers or a LongStorage. With `batchMode` true the first dimension is kept as the
+---batch, and with false it is not. By default it is kept if it is 1, or if the input has more
+---elements than the sizes ask for.
 ---@class nn.Reshape : nn.Module
 ---@field size torch.Storage
 ---@field batchsize torch.Storage the same, after the size of the last batch
@@ -12,7 +16,7 @@ local concat, ipairs, remove, type = table.concat, ipairs, table.remove, type
 ---@field batchMode? boolean whether inputs are batches; by default their size tells
 local Reshape, parent = torch.class("nn.Reshape", "nn.Module", nn)
 
----@param ... any sizes or a torch.LongStorage of them, and then optionally batchMode
+---@param ... any the sizes of one sample, and then perhaps `batchMode`
 function Reshape:__init(...)
   parent.__init(self)
   local sizes = { ... }

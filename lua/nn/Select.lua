@@ -3,12 +3,13 @@
 local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
 
+---    output = input:select(dimension, index)
 ---@class nn.Select : nn.Module
 ---@field dimension integer
 ---@field index integer
 local Select, parent = torch.class("nn.Select", "nn.Module", nn)
 
----@param dimension integer
+---@param dimension integer counts the batch's too
 ---@param index integer
 function Select:__init(dimension, index)
   parent.__init(self)

@@ -12,7 +12,7 @@ local format = string.format
 ---@field index integer|string a negative one counts from the last
 local SelectTable, parent = torch.class("nn.SelectTable", "nn.Module", nn)
 
----@param index integer|string
+---@param index integer|string a place, of which -1 is the last; or a key
 function SelectTable:__init(index)
   parent.__init(self)
   self.index, self.gradInput =

@@ -8,6 +8,10 @@ local repeats = require("nn.internal.repeats")
 local concat, insert, remove = table.concat, table.insert, table.remove
 local ipairs, tostring = ipairs, tostring
 
+---```lua
+---local model = nn.Sequential():add(nn.Linear(4, 16)):add(nn.ReLU()):add(nn.Linear(16, 2))
+---assert(model:forward(torch.randn(8, 4)):size(2) == 2 and #model == 3)
+---```
 ---@class nn.Sequential : nn.Container
 local Sequential = torch.class("nn.Sequential", "nn.Container", nn)
 
@@ -28,6 +32,7 @@ function Sequential:add(module)
   return self
 end
 
+---Inserts a module, so that it comes to stand at `index`.
 ---@param module nn.Module
 ---@param index? integer at the end by default
 function Sequential:insert(module, index)
@@ -40,6 +45,7 @@ function Sequential:insert(module, index)
   adoptEnds(self)
 end
 
+---Removes the module at `index`.
 ---@param index? integer the last by default
 function Sequential:remove(index)
   self:checkChange()

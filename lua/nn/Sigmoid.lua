@@ -1,4 +1,4 @@
--- 1 / (1 + exp(-input)).
+-- The logistic function: `1 / (1 + exp(-x))`.
 
 local check = require("nn.internal.check")
 local kernels = require("gtrun.base.kernels")

@@ -1,10 +1,11 @@
--- Half the squared difference where that is below 1, and elsewhere the absolute one less a half.
+-- The Huber loss: squared for small errors and absolute for large ones.
 
 local check = require("nn.internal.check")
 local loss = require("nn.internal.loss")
 local nn, torch = require("nn"), require("torch")
 local precision = require("gtrun.base.precision")
 
+---    loss = mean(d^2 / 2 if |d| < 1, else |d| - 1/2),  where d = input - target
 ---@class nn.SmoothL1Criterion : nn.Criterion
 ---@field sizeAverage boolean
 local SmoothL1Criterion, parent = torch.class("nn.SmoothL1Criterion", "nn.Criterion", nn)

@@ -1,12 +1,15 @@
--- The logistic loss log(1 + exp(-x * y)), for targets of 1 or -1.
+-- The logistic loss.
 
 local check = require("nn.internal.check")
 local loss = require("nn.internal.loss")
 local nn, torch = require("nn"), require("torch")
 local precision = require("gtrun.base.precision")
 
+---    loss = mean(log(1 + exp(-input * target)))
+---
+---The target holds a 1 or a -1 for each element of the input.
 ---@class nn.SoftMarginCriterion : nn.Criterion
----@field sizeAverage boolean
+---@field sizeAverage boolean true; set it to false for the sum
 local SoftMarginCriterion, parent = torch.class("nn.SoftMarginCriterion", "nn.Criterion", nn)
 
 function SoftMarginCriterion:__init()

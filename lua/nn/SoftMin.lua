@@ -1,4 +1,4 @@
--- nn.SoftMax of the negated input.
+-- `nn.SoftMax` of the negated input.
 
 local check = require("nn.internal.check")
 local kernels = require("gtrun.base.kernels")

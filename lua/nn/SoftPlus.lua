@@ -1,4 +1,4 @@
--- log(1 + exp(beta * x)) / beta of each element.
+-- A smooth ReLU: `log(1 + exp(beta * x)) / beta`.
 
 local check = require("nn.internal.check")
 local kernels = require("gtrun.base.kernels")

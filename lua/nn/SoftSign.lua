@@ -1,4 +1,4 @@
--- x / (1 + |x|) of each element.
+-- A slowly saturating alternative to tanh: `x / (1 + |x|)`.
 
 local check = require("nn.internal.check")
 local kernels = require("gtrun.base.kernels")

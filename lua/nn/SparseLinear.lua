@@ -1,4 +1,5 @@
--- A layer on sparse inputs, which is not supported.
+-- Not supported: the constructor raises an error. Use `nn.LookupTable` and `nn.Sum`, or `nn.Linear`
+-- on dense inputs.
 
 local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")

@@ -5,12 +5,15 @@ local grid = require("nn.internal.grid")
 local nn, torch = require("nn"), require("torch")
 local resampling = require("nn.internal.resampling")
 
+---N x C x any height x any width becomes N x C x `H` x `W`; the batch is optional. Output i of n,
+---from 0, covers the inputs from `floor(i * size / n)` up to `ceil((i + 1) * size / n)`. `(1, 1)`
+---is global average pooling.
 ---@class nn.SpatialAdaptiveAveragePooling : nn.Module
 local SpatialAdaptiveAveragePooling, parent =
   torch.class("nn.SpatialAdaptiveAveragePooling", "nn.Module", nn)
 
----@param W integer
----@param H integer
+---@param W integer the output's width
+---@param H integer the output's height
 function SpatialAdaptiveAveragePooling:__init(W, H)
   parent.__init(self)
   self.W, self.H = check.size("W", W), check.size("H", H)

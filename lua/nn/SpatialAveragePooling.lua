@@ -7,18 +7,20 @@ local window = require("nn.internal.window")
 
 local MEAN, MEAN_INSIDE, SUM = 1, 2, 3
 
+---Its shapes are those of `nn.SpatialMaxPooling`, but **its stride is 1 by default**. Padding
+---counts as zeros in the mean.
 ---@class nn.SpatialAveragePooling : nn.Module
 ---@field ceil_mode boolean
 ---@field count_include_pad boolean
 ---@field divide boolean false gives sums
 local SpatialAveragePooling, parent = torch.class("nn.SpatialAveragePooling", "nn.Module", nn)
 
----@param kW integer
----@param kH integer
----@param dW? integer 1 by default, as is dH
----@param dH? integer
----@param padW? integer 0 by default, as is padH
----@param padH? integer
+---@param kW integer the window's width
+---@param kH integer the window's height
+---@param dW? integer the horizontal stride; 1 by default
+---@param dH? integer the vertical stride; 1 by default
+---@param padW? integer zeros added left and right; 0 by default
+---@param padH? integer zeros added above and below; 0 by default
 function SpatialAveragePooling:__init(kW, kH, dW, dH, padW, padH)
   parent.__init(self)
   window.set(self, kW, kH, dW or 1, dH or 1, padW or 0, padH or 0)
@@ -32,18 +34,21 @@ function SpatialAveragePooling:ceil()
   return self
 end
 
+---Rounds the output's size down, as it is at first.
 ---@return self
 function SpatialAveragePooling:floor()
   self.ceil_mode = false
   return self
 end
 
+---Counts padding in each window's mean, as it is at first.
 ---@return self
 function SpatialAveragePooling:setCountIncludePad()
   self.count_include_pad = true
   return self
 end
 
+---Divides each window's sum by the number of real pixels in it.
 ---@return self
 function SpatialAveragePooling:setCountExcludePad()
   self.count_include_pad = false

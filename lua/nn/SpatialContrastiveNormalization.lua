@@ -1,4 +1,4 @@
--- Subtractive and then divisive normalisation.
+-- `nn.SpatialSubtractiveNormalization` and then `nn.SpatialDivisiveNormalization`.
 
 local nn, torch = require("nn"), require("torch")
 
@@ -7,10 +7,10 @@ local nn, torch = require("nn"), require("torch")
 local SpatialContrastiveNormalization, parent =
   torch.class("nn.SpatialContrastiveNormalization", "nn.Module", nn)
 
----@param nInputPlane? integer
----@param kernel? torch.Tensor
----@param threshold? number
----@param thresval? number
+---@param nInputPlane? integer channels; 1 by default
+---@param kernel? torch.Tensor the weights of a neighbourhood; 9 x 9 ones by default
+---@param threshold? number 1e-4 by default
+---@param thresval? number `threshold` by default
 function SpatialContrastiveNormalization:__init(nInputPlane, kernel, threshold, thresval)
   parent.__init(self)
   local divisive = nn.SpatialDivisiveNormalization(nInputPlane, kernel, threshold, thresval)

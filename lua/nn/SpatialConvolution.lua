@@ -1,4 +1,4 @@
--- 2-D convolution (strictly, correlation) over an image or a batch of them.
+-- 2-D convolution over a batch of images, or over one image.
 
 local check = require("nn.internal.check")
 local kernels = require("gtrun.base.kernels")
@@ -7,21 +7,35 @@ local window = require("nn.internal.window")
 
 local format, sqrt = string.format, math.sqrt
 
+---    output[o] = bias[o] + sum over i of correlate(input[i], weight[o][i])
+---
+---N x `nInputPlane` x H x W becomes N x `nOutputPlane` x oH x oW, where
+---
+---    oH = floor((H + 2 * padH - kH) / dH) + 1
+---
+---and likewise for the width. **Arguments give the width before the height.** Weight and bias start
+---uniform within `1 / sqrt(kW * kH * nInputPlane)` of 0.
+---
+---```lua
+---local same = nn.SpatialConvolution(3, 16, 3, 3, 1, 1, 1, 1) -- 3 x 3, padded to keep the size
+---assert(same:forward(torch.randn(2, 3, 8, 8)):isSize(torch.LongStorage({ 2, 16, 8, 8 })))
+---```
 ---@class nn.SpatialConvolution : nn.Module
 ---@field weight torch.Tensor nOutputPlane x nInputPlane / groups x kH x kW
----@field bias? torch.Tensor
----@field groups? integer as cudnn.SpatialConvolution sets it
+---@field bias? torch.Tensor nOutputPlane
+---@field groups? integer nil means 1
 local SpatialConvolution, parent = torch.class("nn.SpatialConvolution", "nn.Module", nn)
 
----@param nInputPlane integer
----@param nOutputPlane integer
----@param kW integer
----@param kH integer
----@param dW? integer 1 by default, as is dH
----@param dH? integer
----@param padW? integer 0 by default
----@param padH? integer padW by default
----@param groups? integer each output plane sees only the input planes of its group; 1 by default
+---@param nInputPlane integer input channels
+---@param nOutputPlane integer output channels
+---@param kW integer the window's width
+---@param kH integer the window's height
+---@param dW? integer the horizontal stride; 1 by default
+---@param dH? integer the vertical stride; 1 by default
+---@param padW? integer zeros added left and right; 0 by default
+---@param padH? integer zeros added above and below; `padW` by default
+---@param groups? integer splits the channels into groups that are convolved separately; 1 by
+---default
 function SpatialConvolution:__init(nInputPlane, nOutputPlane, kW, kH, dW, dH, padW, padH, groups)
   parent.__init(self)
   self.nInputPlane = check.size("nInputPlane", nInputPlane)
@@ -37,6 +51,7 @@ function SpatialConvolution:__init(nInputPlane, nOutputPlane, kW, kH, dW, dH, pa
   self:reset()
 end
 
+---Removes the bias, and returns the layer.
 ---@return self
 function SpatialConvolution:noBias()
   self.bias, self.gradBias = nil, nil

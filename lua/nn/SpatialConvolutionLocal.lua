@@ -9,16 +9,19 @@ local scratch = require("nn.internal.scratch")
 local utils = require("nn.utils")
 local window = require("nn.internal.window")
 
+---`nn.SpatialConvolutionLocal(nInputPlane, nOutputPlane, iW, iH, kW, kH [, dW, dH, padW, padH])`
+---It takes only images of `iH` x `iW`. Shapes and initialisation are those of
+---`nn.SpatialConvolution`.
 ---@class nn.SpatialConvolutionLocal : nn.Module
 ---@field weight torch.Tensor oH x oW x nOutputPlane x nInputPlane x kH x kW
 ---@field bias torch.Tensor nOutputPlane x oH x oW
 local SpatialConvolutionLocal, parent = torch.class("nn.SpatialConvolutionLocal", "nn.Module", nn)
 
----@param nInputPlane integer
----@param nOutputPlane integer
+---@param nInputPlane integer input channels
+---@param nOutputPlane integer output channels
 ---@param iW integer the input's width
----@param iH integer
----@param ... any kW, kH, dW, dH, padW and padH, as in nn.SpatialConvolution
+---@param iH integer the input's height
+---@param ... any as for `nn.SpatialConvolution`
 function SpatialConvolutionLocal:__init(nInputPlane, nOutputPlane, iW, iH, ...)
   parent.__init(self)
   local kW, kH, dW, dH, padW, padH = ...

@@ -1,4 +1,5 @@
--- Convolves each plane by itself with nOutputPlane filters of its own.
+-- Depthwise convolution: each channel is convolved by itself, with `nOutputPlane` filters of its
+-- own.
 
 local check = require("nn.internal.check")
 local grid = require("nn.internal.grid")
@@ -6,17 +7,21 @@ local lowering = require("nn.internal.lowering")
 local nn, torch = require("nn"), require("torch")
 local window = require("nn.internal.window")
 
+---`nn.SpatialDepthWiseConvolution(nInputPlane, nOutputPlane, kW, kH [, dW, dH, padW, padH])`
+---The output has `nInputPlane * nOutputPlane` channels. Its size and the initialisation are those
+---of `nn.SpatialConvolution`.
 ---@class nn.SpatialDepthWiseConvolution : nn.Module
 ---@field weight torch.Tensor nOutputPlane x nInputPlane x kH x kW
 ---@field bias? torch.Tensor nOutputPlane x nInputPlane
+---@field noBias nn.NoBias
 local SpatialDepthWiseConvolution, parent =
   torch.class("nn.SpatialDepthWiseConvolution", "nn.Module", nn)
 
----@param nInputPlane integer
----@param nOutputPlane integer for each input plane
----@param kW integer
----@param kH integer
----@param ... integer? dW, dH, padW and padH, as in nn.SpatialConvolution
+---@param nInputPlane integer input channels
+---@param nOutputPlane integer output channels for each input channel
+---@param kW integer the window's width
+---@param kH integer the window's height
+---@param ... integer? as for `nn.SpatialConvolution`
 function SpatialDepthWiseConvolution:__init(nInputPlane, nOutputPlane, kW, kH, ...)
   parent.__init(self)
   local dW, dH, padW, padH = ...

@@ -1,17 +1,20 @@
--- 2-D max pooling with gaps between the places of its window.
+-- 2-D max pooling whose window skips pixels.
 
 local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
 
+---`nn.SpatialDilatedMaxPooling(kW, kH [, dW, dH, padW, padH, dilationW, dilationH])`
+---It is `nn.SpatialMaxPooling` with a window that spans `dilationH * (kH - 1) + 1` rows, and
+---likewise columns.
 ---@class nn.SpatialDilatedMaxPooling : nn.SpatialMaxPooling
 ---@field dilationW integer
 ---@field dilationH integer
 local SpatialDilatedMaxPooling, parent =
   torch.class("nn.SpatialDilatedMaxPooling", "nn.SpatialMaxPooling", nn)
 
----@param kW integer
----@param kH integer
----@param ... integer? dW, dH, padW, padH, and then dilationW and dilationH, 1 by default
+---@param kW integer the window's width
+---@param kH integer the window's height
+---@param ... integer? as for `nn.SpatialMaxPooling`; the dilations are 1 by default
 function SpatialDilatedMaxPooling:__init(kW, kH, ...)
   local dW, dH, padW, padH, dilationW, dilationH = ...
   parent.__init(self, kW, kH, dW, dH, padW, padH)

@@ -8,13 +8,15 @@ local kernels = require("gtrun.base.kernels")
 local neighbourhood = require("nn.internal.neighbourhood")
 local nn, torch = require("nn"), require("torch")
 
+---The shape, N x C x H x W, stays. 16-bit layers normalise in float.
 ---@class nn.SpatialDivisiveNormalization : nn.Module
 ---@field kernel torch.Tensor sums to 1 / nInputPlane; of a vector, its outer square does
 local SpatialDivisiveNormalization, parent =
   torch.class("nn.SpatialDivisiveNormalization", "nn.Module", nn)
 
----@param nInputPlane? integer
----@param kernel? torch.Tensor
+---@param nInputPlane? integer channels; 1 by default
+---@param kernel? torch.Tensor the weights of a neighbourhood, with odd sides; a vector is used
+---along both. 9 x 9 ones by default
 ---@param threshold? number a divisor at or below it is replaced; 1e-4 by default
 ---@param thresval? number what replaces it; the threshold by default
 function SpatialDivisiveNormalization:__init(nInputPlane, kernel, threshold, thresval)

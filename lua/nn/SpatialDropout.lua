@@ -1,11 +1,12 @@
--- While training, zeroes each whole plane with probability p. Unlike nn.Dropout it leaves the others
--- as they are, and scales by 1 - p when evaluating.
+-- While training, zeroes each whole channel of an image with probability `p`.
 
 local check = require("nn.internal.check")
 local errors = require("gtrun.base.errors")
 local grid = require("nn.internal.grid")
 local nn, torch = require("nn"), require("torch")
 
+---Unlike `nn.Dropout` it leaves the others as they are, and scales by `1 - p` when evaluating. The
+---input is N x C x H x W, or one image.
 ---@class nn.SpatialDropout : nn.Module
 ---@field noise torch.Tensor 1 for each plane that the last forward kept, else 0
 local SpatialDropout, parent = torch.class("nn.SpatialDropout", "nn.Module", nn)
@@ -16,7 +17,7 @@ SpatialDropout.clearState = nn.Dropout.clearState
 SpatialDropout.__tostring__ = nn.Dropout.__tostring__
 
 ---@param p? number 0.5 by default
----@param stochasticInference? boolean drop when evaluating too
+---@param stochasticInference? boolean true drops when evaluating too; false by default
 function SpatialDropout:__init(p, stochasticInference)
   parent.__init(self)
   self:setp(p or 0.5)

@@ -1,4 +1,4 @@
--- A transposed convolution: its forward is the backward of nn.SpatialConvolution, and vice versa.
+-- A transposed 2-D convolution, or deconvolution, which enlarges images.
 
 local check = require("nn.internal.check")
 local errors = require("gtrun.base.errors")
@@ -8,20 +8,30 @@ local window = require("nn.internal.window")
 
 local format, type = string.format, type
 
+---`nn.SpatialFullConvolution(nInputPlane, nOutputPlane, kW, kH [, dW, dH, padW, padH, adjW, adjH])`
+---Its forward pass is the backward pass of `nn.SpatialConvolution`, whose initialisation it has. N
+---x `nInputPlane` x H x W becomes N x `nOutputPlane` x oH x oW, where
+---
+---    oH = (H - 1) * dH - 2 * padH + kH + adjH
+---
+---and likewise for the width: a 4 x 4 window with a stride of 2 and a padding of 1 doubles the
+---size. Given `{images, like}`, it chooses `adjW` and `adjH` to match the size of `like`.
 ---@class nn.SpatialFullConvolution : nn.Module
 ---@field weight torch.Tensor nInputPlane x nOutputPlane x kH x kW
 ---@field bias? torch.Tensor
 ---@field adjW integer extra columns of output, fewer than dW
 ---@field adjH integer
+---@field noBias nn.NoBias
 local SpatialFullConvolution, parent = torch.class("nn.SpatialFullConvolution", "nn.Module", nn)
 
----@param nInputPlane integer
----@param nOutputPlane integer
----@param kW integer
----@param kH integer
----@param dW? integer 1 by default, as is dH
----@param dH? integer
----@param ... integer? padW, padH, adjW and adjH, all 0 by default
+---@param nInputPlane integer input channels
+---@param nOutputPlane integer output channels
+---@param kW integer the window's width
+---@param kH integer the window's height
+---@param dW? integer the horizontal stride; 1 by default
+---@param dH? integer the vertical stride; 1 by default
+---@param ... integer? `padW` and `padH`, cut from each side; `adjW` and `adjH`, added to one. All
+---are 0 by default
 function SpatialFullConvolution:__init(nInputPlane, nOutputPlane, kW, kH, dW, dH, ...)
   parent.__init(self)
   local padW, padH, adjW, adjH = ...

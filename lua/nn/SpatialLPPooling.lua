@@ -9,15 +9,16 @@ local window = require("nn.internal.window")
 
 local classOf, ipairs = debug.getmetatable, ipairs
 
+---Its shapes are those of `nn.SpatialMaxPooling`, without padding.
 ---@class nn.SpatialLPPooling : nn.Sequential
 local SpatialLPPooling, parent = torch.class("nn.SpatialLPPooling", "nn.Sequential", nn)
 
----@param _nInputPlane integer
----@param pnorm number
----@param kW integer
----@param kH integer
----@param dW? integer kW by default
----@param dH? integer kH by default
+---@param _nInputPlane integer is not used
+---@param pnorm number p
+---@param kW integer the window's width
+---@param kH integer the window's height
+---@param dW? integer the horizontal stride; `kW` by default
+---@param dH? integer the vertical stride; `kH` by default
 function SpatialLPPooling:__init(_nInputPlane, pnorm, kW, kH, dW, dH)
   parent.__init(self)
   if check.number("the power", pnorm) <= 0 then

@@ -1,4 +1,4 @@
--- Log-softmax over the planes at each pixel, which is what nn.LogSoftMax does with images.
+-- Log-softmax over the channels at each pixel, which is what `nn.LogSoftMax` does with images.
 
 local nn, torch = require("nn"), require("torch")
 

@@ -1,4 +1,4 @@
--- The largest value in each window of an image or a batch of them.
+-- Max pooling: the largest value in each window of an image.
 
 local check = require("nn.internal.check")
 local errors = require("gtrun.base.errors")
@@ -10,17 +10,23 @@ local classOf = debug.getmetatable
 
 local MAX = 0
 
+---N x C x H x W becomes N x C x oH x oW, where
+---
+---    oH = floor((H + 2 * padH - kH) / dH) + 1
+---
+---and likewise for the width. The batch is optional, and padding never wins.
+---`nn.SpatialMaxPooling(2, 2)` halves the size.
 ---@class nn.SpatialMaxPooling : nn.Module
 ---@field ceil_mode boolean
 ---@field indices? torch.Tensor each winner's place within its window, from 0
 local SpatialMaxPooling, parent = torch.class("nn.SpatialMaxPooling", "nn.Module", nn)
 
----@param kW integer
----@param kH integer
----@param dW? integer kW by default
----@param dH? integer kH by default
----@param padW? integer 0 by default, as is padH
----@param padH? integer
+---@param kW integer the window's width
+---@param kH integer the window's height
+---@param dW? integer the horizontal stride; `kW` by default
+---@param dH? integer the vertical stride; `kH` by default
+---@param padW? integer padding left and right; 0 by default
+---@param padH? integer padding above and below; 0 by default
 function SpatialMaxPooling:__init(kW, kH, dW, dH, padW, padH)
   parent.__init(self)
   window.set(self, kW, kH, dW or kW, dH or kH, padW or 0, padH or 0)
@@ -35,6 +41,7 @@ function SpatialMaxPooling:ceil()
   return self
 end
 
+---Rounds the output's size down, as it is at first.
 ---@return self
 function SpatialMaxPooling:floor()
   self.ceil_mode = false

@@ -1,9 +1,12 @@
--- Puts each value where an nn.SpatialMaxPooling found its maximum, among zeros.
+-- Undoes an `nn.SpatialMaxPooling`: puts each value where that found its maximum, among zeros.
 
 local nn, torch = require("nn"), require("torch")
 local unpooling = require("nn.internal.unpooling")
 local window = require("nn.internal.window")
 
+---`nn.SpatialMaxUnpooling(pooling)`
+---The input is shaped like that layer's last output, and the output like its last input. Its
+---windows must not overlap.
 ---@class nn.SpatialMaxUnpooling : nn.Module
 ---@field pooling nn.SpatialMaxPooling
 local SpatialMaxUnpooling = torch.class("nn.SpatialMaxUnpooling", "nn.Module", nn)

@@ -1,4 +1,4 @@
--- nnx's bilinear resizing of an image, or of each of a batch. The corner pixels stay in place.
+-- Resizes images to any size, by bilinear interpolation. The corner pixels stay in place.
 
 local check = require("nn.internal.check")
 local dok = require("dok")
@@ -7,10 +7,12 @@ local grid = require("nn.internal.grid")
 local nn, torch = require("nn"), require("torch")
 local resampling = require("nn.internal.resampling")
 
+---`nn.SpatialReSampling({ owidth =, oheight = })`, `({ rwidth =, rheight = })`
 ---@class nn.SpatialReSampling : nn.Module
 local SpatialReSampling, parent = torch.class("nn.SpatialReSampling", "nn.Module", nn)
 
----@param ... any rwidth, rheight (factors), owidth, oheight (sizes): in order or by name
+---@param ... any the output's sizes, or factors on the first input's; in order, the factors come
+---first
 function SpatialReSampling:__init(...)
   parent.__init(self)
   local names = { { arg = "rwidth" }, { arg = "rheight" }, { arg = "owidth" }, { arg = "oheight" } }

@@ -1,4 +1,4 @@
--- nnx's resizing of two neighbouring dimensions, by picking, averaging or interpolating.
+-- Resizes two neighbouring dimensions, by picking, averaging or interpolating.
 
 local check = require("nn.internal.check")
 local dok = require("dok")
@@ -6,6 +6,7 @@ local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
 local resampling = require("nn.internal.resampling")
 
+---`nn.SpatialReSamplingEx({ owidth =, oheight =, rwidth =, rheight =, mode =, yDim =, xDim = })`
 ---@class nn.SpatialReSamplingEx : nn.Module
 ---@field mode "simple"|"average"|"bilinear"
 local SpatialReSamplingEx, parent = torch.class("nn.SpatialReSamplingEx", "nn.Module", nn)
@@ -32,7 +33,8 @@ local SETTINGS = {
   { arg = "xDim", default = 3 },
 }
 
----@param ... any SETTINGS, in order or by name
+---@param ... any sizes or factors, as for `nn.SpatialReSampling`; `mode`, which is "simple" by
+---default; and the two dimensions, 2 and 3 by default
 function SpatialReSamplingEx:__init(...)
   parent.__init(self)
   local values = dok.unpack({ ... }, torch.type(self), nil, table.unpack(SETTINGS))

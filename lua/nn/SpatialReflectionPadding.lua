@@ -3,6 +3,7 @@
 local nn, torch = require("nn"), require("torch")
 local padding = require("nn.internal.padding")
 
+---N x C x H x W becomes N x C x (H + top + bottom) x (W + left + right).
 ---@class nn.SpatialReflectionPadding : nn.Module
 ---@field pad_l integer a negative one crops
 ---@field pad_r integer
@@ -10,10 +11,10 @@ local padding = require("nn.internal.padding")
 ---@field pad_b integer
 local SpatialReflectionPadding, parent = torch.class("nn.SpatialReflectionPadding", "nn.Module", nn)
 
----@param left integer
----@param right? integer like top and bottom, the same as left by default
----@param top? integer
----@param bottom? integer
+---@param left integer pixels to add; a negative number crops
+---@param right? integer `left` by default
+---@param top? integer `left` by default
+---@param bottom? integer `left` by default
 function SpatialReflectionPadding:__init(left, right, top, bottom)
   parent.__init(self)
   padding.set(self, left, right, top, bottom)

@@ -1,4 +1,4 @@
--- Softmax over the planes at each pixel, which is what nn.SoftMax does with images.
+-- Softmax over the channels at each pixel, which is what `nn.SoftMax` does with images.
 
 local nn, torch = require("nn"), require("torch")
 

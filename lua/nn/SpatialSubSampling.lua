@@ -1,4 +1,4 @@
--- Sums each window, and then scales and shifts each plane.
+-- LeNet's pooling: sums each window, and then applies a learnt weight and bias to each channel.
 
 local check = require("nn.internal.check")
 local grid = require("nn.internal.grid")
@@ -6,15 +6,18 @@ local lowering = require("nn.internal.lowering")
 local nn, torch = require("nn"), require("torch")
 local window = require("nn.internal.window")
 
+---Its shapes are those of `nn.SpatialMaxPooling`, without padding. Parameters start uniform within
+---`1 / sqrt(kW * kH)` of 0.
 ---@class nn.SpatialSubSampling : nn.Module
 ---@field weight torch.Tensor one for each plane, like the bias
+---@field noBias nn.NoBias
 local SpatialSubSampling, parent = torch.class("nn.SpatialSubSampling", "nn.Module", nn)
 
----@param nInputPlane integer
----@param kW integer
----@param kH integer
----@param dW? integer 1 by default, as is dH
----@param dH? integer
+---@param nInputPlane integer input channels
+---@param kW integer the window's width
+---@param kH integer the window's height
+---@param dW? integer the horizontal stride; 1 by default
+---@param dH? integer the vertical stride; 1 by default
 function SpatialSubSampling:__init(nInputPlane, kW, kH, dW, dH)
   parent.__init(self)
   self.nInputPlane = check.size("nInputPlane", nInputPlane)

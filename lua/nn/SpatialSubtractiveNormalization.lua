@@ -4,13 +4,15 @@ local grid = require("nn.internal.grid")
 local neighbourhood = require("nn.internal.neighbourhood")
 local nn, torch = require("nn"), require("torch")
 
+---The shape, N x C x H x W, stays. 16-bit layers normalise in float.
 ---@class nn.SpatialSubtractiveNormalization : nn.Module
 ---@field kernel torch.Tensor sums to 1 / nInputPlane
 local SpatialSubtractiveNormalization, parent =
   torch.class("nn.SpatialSubtractiveNormalization", "nn.Module", nn)
 
----@param nInputPlane? integer
----@param kernel? torch.Tensor
+---@param nInputPlane? integer channels; 1 by default
+---@param kernel? torch.Tensor the weights of a neighbourhood, with odd sides; a vector is used
+---along both. 9 x 9 ones by default
 function SpatialSubtractiveNormalization:__init(nInputPlane, kernel)
   parent.__init(self)
   neighbourhood.set(self, nInputPlane, kernel)

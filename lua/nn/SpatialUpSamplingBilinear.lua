@@ -4,12 +4,13 @@ local grid = require("nn.internal.grid")
 local nn, torch = require("nn"), require("torch")
 local resampling = require("nn.internal.resampling")
 
+---With a factor, N x C x H x W becomes N x C x (H * scale) x (W * scale).
 ---@class nn.SpatialUpSamplingBilinear : nn.Module
 ---@field scale_factor? integer
 local SpatialUpSamplingBilinear, parent =
   torch.class("nn.SpatialUpSamplingBilinear", "nn.Module", nn)
 
----@param scale integer|{ oheight: integer, owidth: integer }
+---@param scale integer|{ oheight: integer, owidth: integer } a whole factor, or the output's size
 function SpatialUpSamplingBilinear:__init(scale)
   parent.__init(self)
   resampling.setScale(self, scale)

@@ -4,13 +4,15 @@ local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
 local precision = require("gtrun.base.precision")
 
+---`nn.SplitTable(2)` turns N x T x D into a table of T tensors of N x D.
 ---@class nn.SplitTable : nn.Module
 ---@field dimension integer a negative one counts from the last
 ---@field nInputDims? integer of one sample; an input with one more is a batch
 local SplitTable, parent = torch.class("nn.SplitTable", "nn.Module", nn)
 
----@param dimension integer
----@param nInputDims? integer
+---@param dimension integer a negative one counts from the last
+---@param nInputDims? integer the dimensions of one sample. An input with more is a batch, and the
+---dimension then refers to a sample
 function SplitTable:__init(dimension, nInputDims)
   parent.__init(self)
   self.dimension, self.nInputDims = check.number("the dimension", dimension), nInputDims

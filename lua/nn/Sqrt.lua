@@ -4,6 +4,7 @@ local check = require("nn.internal.check")
 local kernels = require("gtrun.base.kernels")
 local nn, torch = require("nn"), require("torch")
 
+---    output = sqrt(input + eps)
 ---@class nn.Sqrt : nn.Module
 ---@field eps? number is added first
 local Sqrt, parent = torch.class("nn.Sqrt", "nn.Module", nn)

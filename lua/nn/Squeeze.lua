@@ -9,13 +9,15 @@ local utils = require("nn.utils")
 ---@field numInputDims? integer of one sample
 local Squeeze, parent = torch.class("nn.Squeeze", "nn.Module", nn)
 
----@param dim? integer
----@param numInputDims? integer
+---@param dim? integer by default, every dimension of size 1
+---@param numInputDims? integer the dimensions of one sample. An input with more is a batch, and the
+---dimension then refers to a sample
 function Squeeze:__init(dim, numInputDims)
   parent.__init(self)
   self.dim, self.numInputDims = dim and check.number("the dimension", dim), numInputDims
 end
 
+---Says how many dimensions one sample has, and returns the layer.
 ---@param count integer
 ---@return self
 function Squeeze:setNumInputDims(count)

@@ -6,14 +6,16 @@ local nn, torch = require("nn"), require("torch")
 
 local type = type
 
+---It suits small experiments; `optim` trains on batches. Set its fields, and then call `train`.
 ---@class nn.StochasticGradient
 ---@field module nn.Module
 ---@field criterion nn.Criterion
----@field learningRate number
+---@field learningRate number 0.01 at first
+---0 at first; pass p > 1 has the rate `learningRate / (1 + p * this)`.
 ---@field learningRateDecay number
----@field maxIteration integer passes over the data, without end if not positive
----@field shuffleIndices boolean
----@field verbose boolean
+---@field maxIteration integer passes over the data, 25 at first; without end if it is not positive
+---@field shuffleIndices boolean true at first; the order is drawn once
+---@field verbose boolean prints the loss after each pass; true at first
 ---@field hookExample? function gets the trainer and the example
 ---@field hookIteration? function gets the trainer, the pass and its mean loss
 local StochasticGradient = torch.class("nn.StochasticGradient", nil, nn)
@@ -27,7 +29,8 @@ function StochasticGradient:__init(module, criterion)
   self.shuffleIndices, self.verbose = true, true
 end
 
----@param dataset any has size() and gives {input, target} for each index
+---Trains the module.
+---@param dataset any has a method `size`, and gives `{input, target}` for each index from 1
 function StochasticGradient:train(dataset)
   if not (type(dataset) == "table" or type(dataset) == "userdata") or not dataset.size then
     errors.raise("train: expected a dataset with a size method, got %s", errors.describe(dataset))

@@ -10,10 +10,11 @@ local nn, torch = require("nn"), require("torch")
 ---@field squeeze? boolean false keeps the dimension, with size 1
 local Sum, parent = torch.class("nn.Sum", "nn.Module", nn)
 
----@param dimension? integer 1 by default
----@param nInputDims? integer
----@param sizeAverage? boolean
----@param squeeze? boolean true by default
+---@param dimension? integer 1 by default; a negative one counts from the last
+---@param nInputDims? integer the dimensions of one sample. An input with more is a batch, and the
+---dimension then refers to a sample
+---@param sizeAverage? boolean true gives the mean; false by default
+---@param squeeze? boolean false keeps the dimension, with size 1; true by default
 function Sum:__init(dimension, nInputDims, sizeAverage, squeeze)
   parent.__init(self)
   self.dimension, self.nInputDims = check.number("the dimension", dimension or 1), nInputDims

@@ -1,5 +1,9 @@
--- Torch7's kernels, which a script's own layers call as `x.THNN.NAME(x:cdata(), ...)`. Each runs a
--- pass of the stock layer, on a stand-in whose fields are the call's arguments.
+-- Torch7's kernels, which the layers of old scripts call as `x.THNN.NAME(x:cdata(), ...)`. There
+-- are kernels for the activations without weights or noise, `Linear`, `BatchNormalization`,
+-- `SpatialConvolutionMM` and its transposed and dilated kin, 2-D max and average pooling, padding
+-- and nearest upsampling, and the `Abs`, `MSE`, `SmoothL1`, `DistKLDiv` and `SoftMargin` criteria.
+-- Each runs a pass of the stock layer, on a stand-in whose fields are the call's arguments, so
+-- scratch tensors and `indices` are not written.
 
 local errors = require("gtrun.base.errors")
 local kernels = require("gtrun.base.kernels")
@@ -13,6 +17,7 @@ local pack, tensorOf, unpack = table.pack, require("gtrun.ffi").tensorOf, table.
 local THNN = { kernels = {} }
 nn.THNN = THNN
 
+---Returns its argument, which the kernels take as it is.
 ---@param tensor? torch.Tensor
 ---@return torch.Tensor? tensor
 function THNN.optionalTensor(tensor)

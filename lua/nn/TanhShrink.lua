@@ -1,4 +1,4 @@
--- x - tanh(x) of each element.
+-- Each element less its hyperbolic tangent: `x - tanh(x)`.
 
 local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")

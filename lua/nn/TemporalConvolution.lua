@@ -5,14 +5,18 @@ local grid = require("nn.internal.grid")
 local lowering = require("nn.internal.lowering")
 local nn, torch = require("nn"), require("torch")
 
+---N x T x `inputFrameSize` becomes N x oT x `outputFrameSize`, where
+---`oT = floor((T - kW) / dW) + 1`. **The features come last**, and the batch is optional. Weight
+---and bias start uniform within `1 / sqrt(kW * inputFrameSize)` of 0.
 ---@class nn.TemporalConvolution : nn.Module
 ---@field weight torch.Tensor outputFrameSize x (kW * inputFrameSize)
+---@field noBias nn.NoBias
 local TemporalConvolution, parent = torch.class("nn.TemporalConvolution", "nn.Module", nn)
 
----@param inputFrameSize integer
----@param outputFrameSize integer
----@param kW integer
----@param dW? integer 1 by default
+---@param inputFrameSize integer features of an input frame
+---@param outputFrameSize integer features of an output frame
+---@param kW integer frames in a window
+---@param dW? integer the stride; 1 by default
 function TemporalConvolution:__init(inputFrameSize, outputFrameSize, kW, dW)
   parent.__init(self)
   self.inputFrameSize = check.size("inputFrameSize", inputFrameSize)

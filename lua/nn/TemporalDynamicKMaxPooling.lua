@@ -5,12 +5,13 @@ local errors = require("gtrun.base.errors")
 local grid = require("nn.internal.grid")
 local nn, torch = require("nn"), require("torch")
 
+---N x T x D becomes N x k x D, where `k = max(minK, ceil(factor * T))`. The batch is optional.
 ---@class nn.TemporalDynamicKMaxPooling : nn.Module
 local TemporalDynamicKMaxPooling, parent =
   torch.class("nn.TemporalDynamicKMaxPooling", "nn.Module", nn)
 
----@param minK integer
----@param factor? number k is this share of the frames, rounded up, if that is more than minK
+---@param minK integer the least k
+---@param factor? number 0 by default
 function TemporalDynamicKMaxPooling:__init(minK, factor)
   parent.__init(self)
   self.minK, self.factor = check.size("minK", minK), check.number("the factor", factor or 0)

@@ -6,13 +6,14 @@ local kernels = require("gtrun.base.kernels")
 local nn, torch = require("nn"), require("torch")
 local utils = require("nn.utils")
 
+---N x T x D becomes N x oT x D, where `oT = floor((T - kW) / dW) + 1`. The batch is optional.
 ---@class nn.TemporalMaxPooling : nn.Module
 local TemporalMaxPooling, parent = torch.class("nn.TemporalMaxPooling", "nn.Module", nn)
 
 local MAX = 0
 
----@param kW integer
----@param dW? integer kW by default
+---@param kW integer frames in a window
+---@param dW? integer the stride; `kW` by default
 function TemporalMaxPooling:__init(kW, dW)
   parent.__init(self)
   self.kW, self.dW = check.size("kW", kW), check.size("dW", dW or kW)

@@ -1,19 +1,22 @@
--- Convolves each feature of a sequence by itself.
+-- Depthwise 1-D convolution: each feature of a sequence is convolved by itself.
 
 local check = require("nn.internal.check")
 local grid = require("nn.internal.grid")
 local lowering = require("nn.internal.lowering")
 local nn, torch = require("nn"), require("torch")
 
+---N x T x D becomes N x oT x D, where `oT = floor((T - kW) / dW) + 1`. The batch is optional.
+---Parameters start uniform within `1 / sqrt(kW * D)` of 0.
 ---@class nn.TemporalRowConvolution : nn.Module
 ---@field weight torch.Tensor inputFrameSize x 1 x kW
 ---@field featFirst boolean whether a sequence is features x frames
+---@field noBias nn.NoBias
 local TemporalRowConvolution, parent = torch.class("nn.TemporalRowConvolution", "nn.Module", nn)
 
----@param inputFrameSize integer
----@param kW integer
----@param dW? integer 1 by default
----@param featFirst? boolean
+---@param inputFrameSize integer D
+---@param kW integer frames in a window
+---@param dW? integer the stride; 1 by default
+---@param featFirst? boolean true takes and gives N x D x T; false by default
 function TemporalRowConvolution:__init(inputFrameSize, kW, dW, featFirst)
   parent.__init(self)
   self.inputFrameSize = check.size("inputFrameSize", inputFrameSize)

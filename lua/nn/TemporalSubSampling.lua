@@ -5,13 +5,16 @@ local grid = require("nn.internal.grid")
 local lowering = require("nn.internal.lowering")
 local nn, torch = require("nn"), require("torch")
 
+---Its shapes are those of `nn.TemporalMaxPooling`. Parameters start uniform within `1 / sqrt(kW)`
+---of 0.
 ---@class nn.TemporalSubSampling : nn.Module
 ---@field weight torch.Tensor one for each feature, like the bias
+---@field noBias nn.NoBias
 local TemporalSubSampling, parent = torch.class("nn.TemporalSubSampling", "nn.Module", nn)
 
----@param inputFrameSize integer
----@param kW integer
----@param dW? integer 1 by default
+---@param inputFrameSize integer features of an input frame
+---@param kW integer frames in a window
+---@param dW? integer the stride; 1 by default
 function TemporalSubSampling:__init(inputFrameSize, kW, dW)
   parent.__init(self)
   self.inputFrameSize = check.size("inputFrameSize", inputFrameSize)

@@ -1,4 +1,4 @@
--- Keeps the values above a threshold, and replaces the others.
+-- `x` if it is above `threshold`, else `value`.
 
 local check = require("nn.internal.check")
 local errors = require("gtrun.base.errors")
@@ -13,7 +13,7 @@ local Threshold, parent = torch.class("nn.Threshold", "nn.Module", nn)
 
 ---@param threshold? number 1e-6 by default
 ---@param value? number 0 by default
----@param inplace? boolean
+---@param inplace? boolean true overwrites the input, which saves memory; false by default
 function Threshold:__init(threshold, value, inplace)
   parent.__init(self)
   self.threshold, self.val = threshold or 1e-6, value or 0
@@ -29,6 +29,7 @@ function Threshold:__init(threshold, value, inplace)
 end
 
 ---In place, backward has only the output by which to tell the replaced values from the others.
+---@nodoc
 function Threshold:validateParameters()
   if self.inplace and self.val > self.threshold then
     errors.raise(

@@ -6,12 +6,13 @@ local nn, torch = require("nn"), require("torch")
 
 local ipairs, type = ipairs, type
 
+---`nn.Transpose({ 2, 3 })` turns N x A x B into N x B x A.
 ---@class nn.Transpose : nn.Module
 ---@field permutations integer[][]
 ---@field numInputDims? integer of one sample
 local Transpose, parent = torch.class("nn.Transpose", "nn.Module", nn)
 
----@param ... integer[] pairs of dimensions
+---@param ... integer[] pairs of dimensions, swapped in turn
 function Transpose:__init(...)
   parent.__init(self)
   self.permutations = { ... }
@@ -22,6 +23,7 @@ function Transpose:__init(...)
   end
 end
 
+---Says how many dimensions one sample has, so that the pairs refer to a sample. Returns the layer.
 ---@param count integer
 ---@return self
 function Transpose:setNumInputDims(count)

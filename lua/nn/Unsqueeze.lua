@@ -10,13 +10,15 @@ local utils = require("nn.utils")
 ---@field numInputDims? integer of one sample
 local Unsqueeze, parent = torch.class("nn.Unsqueeze", "nn.Module", nn)
 
----@param position integer
----@param numInputDims? integer
+---@param position integer the place of the new dimension, from 1
+---@param numInputDims? integer the dimensions of one sample. An input with more is a batch, and the
+---dimension then refers to a sample
 function Unsqueeze:__init(position, numInputDims)
   parent.__init(self)
   self.pos, self.numInputDims = check.size("the position", position), numInputDims
 end
 
+---Says how many dimensions one sample has, and returns the layer.
 ---@param count integer
 ---@return self
 function Unsqueeze:setNumInputDims(count)

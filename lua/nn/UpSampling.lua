@@ -5,11 +5,13 @@ local grid = require("nn.internal.grid")
 local nn, torch = require("nn"), require("torch")
 local resampling = require("nn.internal.resampling")
 
+---N x C x H x W or N x C x T x H x W keeps N and C, and its other sizes are multiplied by `scale`.
 ---@class nn.UpSampling : nn.Module
 ---@field scale_factor? integer
 local UpSampling, parent = torch.class("nn.UpSampling", "nn.Module", nn)
 
----@param scale integer|{ odepth: integer?, oheight: integer, owidth: integer }
+---@param scale integer|{ odepth: integer?, oheight: integer, owidth: integer } a whole factor; or,
+---with "linear", the output's size
 ---@param mode? string "nearest", the default, or "linear"
 function UpSampling:__init(scale, mode)
   parent.__init(self)

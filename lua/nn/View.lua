@@ -1,4 +1,4 @@
--- Its input with other sizes, without a copy. Elements that are left over make a batch.
+-- Gives each sample other sizes, without a copy. It is the usual way to flatten before `nn.Linear`.
 
 local check = require("nn.internal.check")
 local errors = require("gtrun.base.errors")
@@ -6,18 +6,27 @@ local nn, torch = require("nn"), require("torch")
 
 local concat, ipairs = table.concat, ipairs
 
+---If the input has a multiple of the elements that the sizes ask for, that multiple becomes the
+---batch: `nn.View(784)` turns N x 1 x 28 x 28 into N x 784. A batch of one looks like a single
+---sample, unless `setNumInputDims` is called.
+---
+---```lua
+---local flatten = nn.View(-1):setNumInputDims(3)
+---assert(flatten:forward(torch.randn(1, 3, 4, 4)):size(2) == 48)
+---```
 ---@class nn.View : nn.Module
 ---@field size torch.Storage one of the sizes may be -1
 ---@field numElements integer the product of the others
 ---@field numInputDims? integer
 local View, parent = torch.class("nn.View", "nn.Module", nn)
 
----@param ... any sizes, or a torch.LongStorage of them
+---@param ... any sizes, or a LongStorage of them. One may be -1, for whatever is left
 function View:__init(...)
   parent.__init(self)
   self:resetSize(...)
 end
 
+---Changes the sizes, and returns the layer.
 ---@param ... any sizes, or a torch.LongStorage of them
 ---@return self
 function View:resetSize(...)

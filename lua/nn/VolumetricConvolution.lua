@@ -1,4 +1,4 @@
--- 3-D convolution over a volume (planes x time x height x width), or a batch of them.
+-- 3-D convolution over a batch of volumes or videos, or over one.
 
 local check = require("nn.internal.check")
 local grid = require("nn.internal.grid")
@@ -6,14 +6,21 @@ local kernels = require("gtrun.base.kernels")
 local nn, torch = require("nn"), require("torch")
 local volume = require("nn.internal.volume")
 
+---`nn.VolumetricConvolution(nInputPlane, nOutputPlane, kT, kW, kH [, dT, dW, dH, padT, padW,
+---padH])`
+---N x `nInputPlane` x T x H x W becomes N x `nOutputPlane` x oT x oH x oW, where
+---`oT = floor((T + 2 * padT - kT) / dT) + 1`, and likewise for the others. **Arguments give time,
+---width and height, in that order.** Weight and bias start uniform within
+---`1 / sqrt(kT * kW * kH * nInputPlane)` of 0.
 ---@class nn.VolumetricConvolution : nn.Module
 ---@field weight torch.Tensor nOutputPlane x nInputPlane x kT x kH x kW
 ---@field bias? torch.Tensor
 local VolumetricConvolution, parent = torch.class("nn.VolumetricConvolution", "nn.Module", nn)
 
----@param nInputPlane integer
----@param nOutputPlane integer
----@param ... integer? kT, kW, kH; dT, dW, dH; padT, padW, padH, each by default the one before it
+---@param nInputPlane integer input channels
+---@param nOutputPlane integer output channels
+---@param ... integer? the window; the strides, 1 by default; and the zeros added on each side, each
+---by default the one before it, and `padT` 0
 function VolumetricConvolution:__init(nInputPlane, nOutputPlane, ...)
   parent.__init(self)
   local kT, kW, kH, dT, dW, dH, padT, padW, padH = ...

@@ -1,13 +1,16 @@
--- 3-D max pooling with gaps between the places of its window.
+-- 3-D max pooling whose window skips voxels.
 
 local nn, torch = require("nn"), require("torch")
 local volume = require("nn.internal.volume")
 
+---`nn.VolumetricDilatedMaxPooling(kT, kW, kH [, dT, dW, dH, padT, padW, padH, dilationT, dilationW,
+---dilationH])`
+---The window spans `dilationT * (kT - 1) + 1` frames, and likewise rows and columns.
 ---@class nn.VolumetricDilatedMaxPooling : nn.VolumetricMaxPooling
 local VolumetricDilatedMaxPooling, parent =
   torch.class("nn.VolumetricDilatedMaxPooling", "nn.VolumetricMaxPooling", nn)
 
----@param ... integer? those of nn.VolumetricMaxPooling; then dilationT, dilationW and dilationH
+---@param ... integer? as for `nn.VolumetricMaxPooling`; the dilations are 1 by default
 function VolumetricDilatedMaxPooling:__init(...)
   parent.__init(self, ...)
   local dilationT, dilationW, dilationH = table.unpack({ ... }, 10, 12)

@@ -1,4 +1,4 @@
--- nn.SpatialDropout for volumes: it zeroes whole channels.
+-- `nn.SpatialDropout` for N x C x T x H x W volumes: it zeroes whole channels.
 
 local nn, torch = require("nn"), require("torch")
 

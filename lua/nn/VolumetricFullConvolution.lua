@@ -1,4 +1,4 @@
--- A transposed 3-D convolution: its forward is the backward of nn.VolumetricConvolution.
+-- A transposed 3-D convolution, which enlarges volumes.
 
 local check = require("nn.internal.check")
 local errors = require("gtrun.base.errors")
@@ -7,15 +7,21 @@ local kernels = require("gtrun.base.kernels")
 local nn, torch = require("nn"), require("torch")
 local volume = require("nn.internal.volume")
 
+---`nn.VolumetricFullConvolution(nInputPlane, nOutputPlane, kT, kW, kH [, dT, dW, dH, padT, padW,
+---padH, adjT, adjW, adjH])`
+---In N x C x T x H x W, T becomes `(T - 1) * dT - 2 * padT + kT + adjT`, and likewise H and W.
+---Given `{volumes, like}`, it chooses the `adj` sizes to match `like`. It is initialised as
+---`nn.VolumetricConvolution` is.
 ---@class nn.VolumetricFullConvolution : nn.Module
 ---@field weight torch.Tensor nInputPlane x nOutputPlane x kT x kH x kW
 ---@field bias? torch.Tensor
 local VolumetricFullConvolution, parent =
   torch.class("nn.VolumetricFullConvolution", "nn.Module", nn)
 
----@param nInputPlane integer
----@param nOutputPlane integer
----@param ... integer? the kernel, stride, padding and extra output ("adj"), each for T, W and H
+---@param nInputPlane integer input channels
+---@param nOutputPlane integer output channels
+---@param ... integer? the window; the strides, 1 by default; the padding and the extra output, 0 by
+---default
 function VolumetricFullConvolution:__init(nInputPlane, nOutputPlane, ...)
   parent.__init(self)
   local kT, kW, kH, dT, dW, dH, padT, padW, padH, adjT, adjW, adjH = ...

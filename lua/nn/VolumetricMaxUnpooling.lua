@@ -1,10 +1,11 @@
--- Puts each value where an nn.VolumetricMaxPooling found its maximum, among zeros.
+-- `nn.SpatialMaxUnpooling` for an `nn.VolumetricMaxPooling`.
 
 local nn, torch = require("nn"), require("torch")
 local unpooling = require("nn.internal.unpooling")
 local volumePooling = require("nn.internal.volumePooling")
 local window = require("nn.internal.window")
 
+---`nn.VolumetricMaxUnpooling(pooling)`
 ---@class nn.VolumetricMaxUnpooling : nn.Module
 ---@field pooling nn.VolumetricMaxPooling
 local VolumetricMaxUnpooling = torch.class("nn.VolumetricMaxUnpooling", "nn.Module", nn)

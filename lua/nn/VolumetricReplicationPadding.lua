@@ -5,13 +5,15 @@ local grid = require("nn.internal.grid")
 local nn, torch = require("nn"), require("torch")
 local resampling = require("nn.internal.resampling")
 
+---`nn.VolumetricReplicationPadding(left [, right, top, bottom, front, back])`
+---In N x C x T x H x W, T grows by `front + back`, H by `top + bottom` and W by `left + right`.
 ---@class nn.VolumetricReplicationPadding : nn.Module
 local VolumetricReplicationPadding, parent =
   torch.class("nn.VolumetricReplicationPadding", "nn.Module", nn)
 
 local SIDES = { "pleft", "pright", "ptop", "pbottom", "pfront", "pback" }
 
----@param ... integer? left, right, top, bottom, front and back; by default the same as left
+---@param ... integer? voxels to add, each `left` by default; a negative number crops
 function VolumetricReplicationPadding:__init(...)
   parent.__init(self)
   local amounts = { ... }

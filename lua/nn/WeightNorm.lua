@@ -1,4 +1,4 @@
--- Learns the length, g, and the direction, v, of its module's weights for each output separately.
+-- Weight normalisation: learns the length and the direction of its module's weights separately.
 
 local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
@@ -9,6 +9,9 @@ local unpack = table.unpack
 
 local EPS = 1e-4
 
+---    weight[k] = g[k] * v[k] / sqrt(norm(v[k])^2 + 1e-4)
+---
+---The constructor replaces the module's weights, as `resetInit` does.
 ---@class nn.WeightNorm : nn.Decorator
 ---@field outputDim integer of the weight
 ---@field g torch.Tensor
@@ -26,8 +29,8 @@ local function outputsFirst(self, weight)
   return weight
 end
 
----@param module nn.Module
----@param outputDim? integer 1 by default
+---@param module nn.Module any with a `weight`, such as `nn.Linear` or a convolution
+---@param outputDim? integer the dimension of the weight that k runs along; 1 by default
 function WeightNorm:__init(module, outputDim)
   parent.__init(self, module)
   check.tensor("the module's weight", module.weight)
@@ -40,7 +43,7 @@ function WeightNorm:__init(module, outputDim)
   self:resetInit()
 end
 
----Draws new weights in place of the module's, and clears its bias.
+---Draws new weights, normal with a variance of `2 / inputs`, and clears the bias.
 function WeightNorm:resetInit()
   weightNorm.split(self, self.v:normal(0, math.sqrt(2 / self.v:size(2))))
   if self.modules[1].bias then
@@ -50,6 +53,7 @@ end
 
 ---Torch7 saved the module without its weight, which g and v determine.
 ---@param file torch.File
+---@nodoc
 function WeightNorm:read(file)
   parent.read(self, file)
   local module = self.modules[1]

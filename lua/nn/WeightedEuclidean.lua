@@ -1,4 +1,4 @@
--- nn.Euclidean with a learnt scale, diagCov, for each feature of each centre.
+-- `nn.Euclidean` with a learnt scale, `diagCov`, for each feature of each centre. It starts at 1.
 
 local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")
@@ -7,8 +7,8 @@ local nn, torch = require("nn"), require("torch")
 local WeightedEuclidean, parent = torch.class("nn.WeightedEuclidean", "nn.Euclidean", nn)
 require("nn.internal.passFor")(WeightedEuclidean, "nn.Module")
 
----@param inputSize integer
----@param outputSize integer
+---@param inputSize integer features of an input
+---@param outputSize integer how many centres
 function WeightedEuclidean:__init(inputSize, outputSize)
   local sizes = check.sizes(inputSize, outputSize)
   self.diagCov, self.gradDiagCov = torch.Tensor(sizes), torch.zeros(sizes)

@@ -1,5 +1,4 @@
--- The mean squared difference from the target times a weight. As in Torch7, the input is not
--- weighted.
+-- The mean squared difference from a weighted target. The input is not weighted.
 
 local broadcast = require("nn.internal.broadcast")
 local check = require("nn.internal.check")
@@ -7,12 +6,13 @@ local loss = require("nn.internal.loss")
 local nn, torch = require("nn"), require("torch")
 local precision = require("gtrun.base.precision")
 
+---    loss = mean((input - weight * target)^2)
 ---@class nn.WeightedMSECriterion : nn.Criterion
 ---@field weight torch.Tensor one for each element of a sample
----@field sizeAverage boolean
+---@field sizeAverage boolean true; set it to false for the sum
 local WeightedMSECriterion, parent = torch.class("nn.WeightedMSECriterion", "nn.Criterion", nn)
 
----@param weight torch.Tensor
+---@param weight torch.Tensor one for each element of a sample
 function WeightedMSECriterion:__init(weight)
   parent.__init(self)
   check.tensor("the weight", weight)

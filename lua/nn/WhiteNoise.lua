@@ -10,7 +10,7 @@ local scratch = require("nn.internal.scratch")
 local WhiteNoise, parent = torch.class("nn.WhiteNoise", "nn.Module", nn)
 
 ---@param mean? number 0 by default
----@param std? number 0.1 by default
+---@param std? number the standard deviation; 0.1 by default
 function WhiteNoise:__init(mean, std)
   parent.__init(self)
   self.mean, self.std =

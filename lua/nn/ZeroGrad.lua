@@ -1,4 +1,4 @@
--- Passes its input on, and no gradient back.
+-- Stops the gradient: passes its input on, and zeros back.
 
 local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")

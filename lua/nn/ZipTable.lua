@@ -1,4 +1,4 @@
--- Transposes a table of tables.
+-- Transposes a table of tables: `{{a, b}, {c, d}}` becomes `{{a, c}, {b, d}}`.
 
 local check = require("nn.internal.check")
 local errors = require("gtrun.base.errors")

@@ -1,4 +1,4 @@
--- Takes {one, {a, b, ...}}, and gives {{one, a}, {one, b}, ...}.
+-- Pairs one value with each of several: `{x, {a, b, ...}}` becomes `{{x, a}, {x, b}, ...}`.
 
 local check = require("nn.internal.check")
 local nn, torch = require("nn"), require("torch")

@@ -1,5 +1,5 @@
--- nn.hessian.enable() gives modules a second backward pass, for the Gauss-Newton estimate of the
--- Hessian's diagonal. It is the first with every slope squared.
+-- The diagonal of the Hessian, in its Gauss-Newton estimate, by a second backward pass that is the
+-- first with every slope squared.
 
 local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
@@ -102,6 +102,11 @@ local function chain(method)
   end
 end
 
+---Adds the methods `initDiagHessianParameters()`, `updateDiagHessianInput(input, diagonal)` and
+---`accDiagHessianParameters(input, diagonal)`, which fill the fields `diagHessianInput`,
+---`diagHessianWeight` and `diagHessianBias`. They work in `nn.Sequential`, `nn.Linear`, the plain,
+---transposed, local, mapped and temporal convolutions, max pooling, reshaping, the common
+---activations and `nn.MSECriterion`. Other classes raise an error.
 function hessian.enable()
   enableModules()
   local Sequential, Criterion, MSECriterion = nn.Sequential, nn.Criterion, nn.MSECriterion

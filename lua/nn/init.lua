@@ -1,4 +1,5 @@
--- The nn package. Each class has a file of its own, which is loaded when the class is first named.
+-- Layers, containers and criteria. Each class has a file of its own, and loads when it is first
+-- named.
 
 require("torch")
 local lazy = require("gtrun.base.lazy")

@@ -18,23 +18,26 @@ local function linking(sources)
   return links
 end
 
+---Connects every input channel to every output channel.
 ---@param inputs integer
 ---@param outputs integer
----@return torch.Tensor links from every input to every output
+---@return torch.Tensor links
 function tables.full(inputs, outputs)
   local all = torch.LongTensor():range(1, check.size("the number of inputs", inputs))
   return linking(all:repeatTensor(check.size("the number of outputs", outputs), 1))
 end
 
+---Connects each channel to itself.
 ---@param planes integer
----@return torch.Tensor links from each plane to itself
+---@return torch.Tensor links
 function tables.oneToOne(planes)
   return linking(
     torch.LongTensor():range(1, check.size("the number of planes", planes)):view(-1, 1)
   )
 end
 
----Deals the inputs out like cards, and shuffles whenever too few are left for another output.
+---Connects each output channel to `fanIn` inputs at random. It deals the inputs out like cards, and
+---shuffles whenever too few are left for another output.
 ---@param inputs integer
 ---@param outputs integer
 ---@param fanIn integer the inputs of each output

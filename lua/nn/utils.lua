@@ -12,6 +12,9 @@ local insert, isTensor = table.insert, torch.isTensor
 local utils = { recursiveType = require("nn.internal.copy").convert }
 nn.utils = utils
 
+---`nn.utils.recursiveType(value, name [, cache]): any` Converts every tensor in a value to the
+---named class.
+
 ---@param value any
 local function refuse(value)
   errors.raise("expected a tensor or a table of tensors, got %s", errors.describe(value))
@@ -52,6 +55,7 @@ local function assign(target, source)
   target:resizeAs(source):copy(source)
 end
 
+---Gives `target` the nesting and the sizes of `source`. It may be nil.
 ---@param target nn.Value
 ---@param source nn.Value
 ---@return nn.Value target
@@ -60,6 +64,7 @@ function utils.recursiveResizeAs(target, source)
   return mirror(target, source, resize), source
 end
 
+---Makes `target`, which may be nil, a deep copy of `source`.
 ---@param target nn.Value
 ---@param source nn.Value
 ---@return nn.Value target
@@ -68,6 +73,7 @@ function utils.recursiveCopy(target, source)
   return mirror(target, source, assign), source
 end
 
+---Sets every element of every tensor.
 ---@param target nn.Value
 ---@param value number
 ---@return nn.Value target
@@ -83,7 +89,8 @@ function utils.recursiveFill(target, value)
   return target
 end
 
----`(target, [factor,] source)`
+---`(target, [factor,] source)` Adds `factor`, 1 by default, times each tensor of `source` to its
+---counterpart.
 ---@param target nn.Value
 ---@param factor nn.Value
 ---@param source? nn.Value
@@ -108,10 +115,10 @@ function utils.recursiveAdd(target, factor, source)
   return target, source
 end
 
----`([view,] tensor [, dim])`: a view with a new dimension of size 1, by default the first.
+---`([view,] tensor [, dim])` A view with a new dimension of size 1.
 ---@param view torch.Tensor
 ---@param tensor any
----@param dim? integer
+---@param dim? integer its place; 1 by default
 ---@return torch.Tensor
 function utils.addSingletonDimension(view, tensor, dim)
   if not isTensor(tensor) then

@@ -5,6 +5,8 @@ local nn, torch = require("nn"), require("torch")
 
 local pairs, type = pairs, type
 
+---A criterion as a layer, from `{prediction, target}` to the loss as a tensor of one element.
+---Calling a criterion on nodes makes one. The target's gradient is zero.
 ---@class nn.ModuleFromCriterion : nn.Module
 ---@field criterion nn.Criterion
 local ModuleFromCriterion, parent = torch.class("nn.ModuleFromCriterion", "nn.Module", nn)

@@ -1,4 +1,5 @@
--- A place in a model. Its children are the nodes that feed it.
+-- A place in a graph, made by calling a module: `nn.Tanh()(node)`. Its children are the nodes that
+-- feed it.
 
 local errors = require("gtrun.base.errors")
 local stock = require("gtrun.base.stock")
@@ -40,8 +41,10 @@ function Node:__init(data)
   data.annotations._debugLabel = data.annotations._debugLabel or scriptPlace() .. "_"
 end
 
+---Adds children.
 ---@param child nngraph.Node|nngraph.Node[]
 ---@param feeds? boolean the child's output becomes this node's next input
+---@nodoc
 function Node:add(child, feeds)
   parent.add(self, child)
   if feeds then
@@ -54,6 +57,7 @@ function Node:add(child, feeds)
   end
 end
 
+---Gives the node a name, or other notes, for errors and pictures. Returns the node.
 ---@param annotations table<string, any> `name`, `description`, `graphAttributes`, or your own
 ---@return self
 function Node:annotate(annotations)
@@ -69,6 +73,7 @@ function Node:annotate(annotations)
   return self
 end
 
+---Turns a node that gives a list into a node for each element.
 ---@param count integer the length of the list that this node gives
 ---@return nngraph.Node ... one for each element
 function Node:split(count)
@@ -92,12 +97,14 @@ function Node:split(count)
   return unpack(parts)
 end
 
+---Its title in a picture.
 ---@return string
 function Node:graphNodeName()
   local name = self.data.annotations.name
   return name and ("%s (%d)"):format(name, self.id) or "Node" .. self.id
 end
 
+---Its Graphviz attributes in a picture.
 ---@return table<string, any> attributes for Graphviz
 function Node:graphNodeAttributes()
   local annotations = self.data.annotations
@@ -123,7 +130,8 @@ local function shapes(value)
   return "{" .. concat(parts, ",") .. "}"
 end
 
----@return string label its name, description and module, and the shapes that it last saw
+---Its text in a picture: its name, description and module, and the shapes that it last saw.
+---@return string label
 function Node:label()
   local data = self.data
   local lines = { self:graphNodeName() }

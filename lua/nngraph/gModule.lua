@@ -8,6 +8,19 @@ local wiring = require("nngraph.wiring")
 
 local ipairs = ipairs
 
+---A module made of a graph of others. It needs `require("nngraph")`.
+---
+---The constructor refuses an input that no output depends on, a source that is not listed, and a
+---node that leads to no output. `backward` uses the inputs of the last `forward`. An error while
+---running names the node, and the line that declared it.
+---
+---```lua
+---require("nngraph")
+---local x, y = nn.Identity()(), nn.Identity()()
+---local sum = nn.CAddTable()({ nn.Linear(8, 4)(x), y })
+---local model = nn.gModule({ x, y }, { nn.Tanh()(sum) })
+---assert(model:forward({ torch.randn(8), torch.zeros(4) }):size(1) == 4)
+---```
 ---@class nn.gModule : nn.Container
 ---@field nInputs integer
 ---@field innode nngraph.Node feeds the inputs
@@ -124,6 +137,7 @@ end
 
 ---Hands a node the module that has been put in its place in `modules`.
 ---@param position integer
+---@nodoc
 function gModule:childReplaced(position)
   local count = 0
   for _, node in ipairs(self.forwardnodes) do
@@ -168,6 +182,7 @@ end
 ---For errors: a module's position in a graph says little.
 ---@param module nn.Module
 ---@return string?
+---@nodoc
 function gModule:originOf(module)
   for _, node in ipairs(self.forwardnodes) do
     if node.data.module == module then
@@ -190,6 +205,7 @@ end
 ---Fills in what the releases of 2015 did not save.
 ---@param model nn.gModule
 ---@param file table
+---@nodoc
 function gModule.read(model, file)
   parent.read(model, file)
   for _, node in ipairs(model.forwardnodes) do

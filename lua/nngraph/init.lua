@@ -1,4 +1,5 @@
--- The nngraph package: calling a module on nodes makes a node, and nn.gModule runs the result.
+-- Models that are any acyclic graph of modules: calling a module on nodes makes a node, and
+-- `nn.gModule` runs the result.
 
 local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
@@ -103,13 +104,27 @@ function nngraph.annotateNodes()
   end
 end
 
+---`nngraph.setDebug(on)` While it is on, a graph that raises an error writes a picture of itself,
+---named after `model.name`, with the failing node in red.
+
+---`nngraph.display(model): string` Writes a picture of an `nn.gModule` to a temporary file, and
+---returns its name.
+
 for _, name in ipairs({ "setDebug", "display" }) do
   nngraph[name] = function(...)
     return require("nngraph.inspect")[name](...)
   end
 end
 
+---Pictures of a graph with only a name or a class on each node.
+---@class nngraph.simple_print
+---@field [string] function
 nngraph.simple_print = {}
+
+---`nngraph.simple_print.todot(graph [, title]): string`, `dot(graph [, title, name]): string`
+---The Graphviz source of a graph such as `model.fg`; or the file `name.dot`, and `name.svg` if
+---Graphviz is installed.
+
 for _, name in ipairs({ "todot", "dot" }) do
   nngraph.simple_print[name] = function(...)
     return require("nngraph.inspect")[name](...)

@@ -25,6 +25,7 @@ local function wrap(list, element)
   return list
 end
 
+---Takes the element out of a list of one: `{x}` becomes `x`.
 ---@class nngraph.JustElement : nn.Module
 local JustElement = torch.class("nngraph.JustElement", "nn.Module", nngraph)
 
@@ -42,6 +43,7 @@ function JustElement:updateGradInput(_, gradOutput)
   return self.gradInput
 end
 
+---Wraps its input in a list of one: `x` becomes `{x}`.
 ---@class nngraph.JustTable : nn.Module
 local JustTable = torch.class("nngraph.JustTable", "nn.Module", nngraph)
 

@@ -7,19 +7,20 @@ local written = require("gtrun.base.written")
 
 local concat, format, ipairs, tostring, type = table.concat, written.format, ipairs, tostring, type
 
+---`print` shows the counts and the accuracies. Labels count from 1.
 ---@class optim.ConfusionMatrix
 ---@field mat torch.Tensor a row for each true class, a column for each predicted one
 ---@field nclasses integer
 ---@field classes any[] their names
 ---@field valids torch.Tensor each row's share of right answers; this and the rest are set by updateValids
 ---@field unionvalids torch.Tensor each class's intersection over union
----@field totalValid number
----@field averageValid number
----@field averageUnionValid number
+---@field totalValid number the accuracy, from 0 to 1
+---@field averageValid number the mean of `valids`
+---@field averageUnionValid number the mean of `unionvalids`
 local ConfusionMatrix = torch.class("optim.ConfusionMatrix", nil, require("optim"))
 
 ---@param nclasses any the count, or the names
----@param classes? any[]
+---@param classes? any[] their names, if the first argument is the count
 function ConfusionMatrix:__init(nclasses, classes)
   if type(nclasses) == "table" then
     self:__init(#nclasses, nclasses)
@@ -33,6 +34,7 @@ function ConfusionMatrix:__init(nclasses, classes)
   self:zero()
 end
 
+---Clears the counts.
 function ConfusionMatrix:zero()
   self.mat:zero()
   self.valids:zero()
@@ -61,6 +63,7 @@ local function labelsOf(self, values, least)
   return labels
 end
 
+---Counts a batch.
 ---@param predictions torch.Tensor labels, or a row of scores for each sample
 ---@param targets torch.Tensor the same; a sample labelled 0 is not counted
 function ConfusionMatrix:batchAdd(predictions, targets)
@@ -86,6 +89,7 @@ local function asBatch(value)
   return torch.isTensor(value) and value:contiguous():view(1, -1) or value
 end
 
+---Counts one sample.
 ---@param prediction integer|torch.Tensor a label or scores
 ---@param target integer|torch.Tensor the same
 function ConfusionMatrix:add(prediction, target)
@@ -104,6 +108,7 @@ local function meanOfDefined(shares)
   return total / count
 end
 
+---Computes the accuracies from the counts.
 function ConfusionMatrix:updateValids()
   local counts = self.mat:double()
   local right, rows, columns = counts:diag(), counts:sum(2):view(-1), counts:sum(1):view(-1)

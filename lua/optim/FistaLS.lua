@@ -1,7 +1,5 @@
 -- Proximal gradient steps with backtracking (Beck and Teboulle, 2009), for a smooth loss plus a
--- simple penalty. Options: L (0.1), 1 / the step, which grows by Lstep (1.5) up to maxline (20)
--- times for each of maxiter (50) iterations; errthres (1e-4); doFistaUpdate, which adds momentum.
--- As in Torch7, the search starts from zero, and its result includes the last momentum step.
+-- simple penalty.
 
 local abs, sqrt = math.abs, math.sqrt
 
@@ -37,6 +35,10 @@ local function backtrack(smooth, shrink, x, options)
   end
 end
 
+---The search starts from zero, whatever `x` holds. The options are `L` (0.1), the inverse of the
+---step, which grows by `Lstep` (1.5) up to `maxline` (20) times in each of `maxiter` (50)
+---iterations; `errthres` (1e-4), a change in the loss at which to stop; and `doFistaUpdate`, which
+---adds momentum. The result includes the last momentum step.
 ---@param smooth fun(x: torch.Tensor, mode: string?): number, torch.Tensor with "dx", the gradient too
 ---@param penalty fun(x: torch.Tensor): number
 ---@param shrink fun(x: torch.Tensor, L: number) the penalty's proximal step, in place

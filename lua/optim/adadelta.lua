@@ -1,9 +1,17 @@
 -- AdaDelta (Zeiler, 2012), which needs no learning rate.
--- Options: rho (0.9), eps (1e-6), weightDecay.
 
 local inFloat = require("optim.inFloat")
 local step = require("optim.step")
 
+---`(objective, x [, config [, state]])`
+---One step, with `g = gradient + weightDecay * x`, is
+---
+---    s = rho * s + (1 - rho) * g^2
+---    move = g * sqrt(d + eps) / sqrt(s + eps)
+---    x = x - move
+---    d = rho * d + (1 - rho) * move^2
+---
+---Options: `rho` (0.9), `eps` (1e-6) and `weightDecay` (0).
 return inFloat("adadelta", function(objective, x, config, state)
   local rho, eps = config.rho or 0.9, config.eps or 1e-6
   local loss, gradient = objective(x)

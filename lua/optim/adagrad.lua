@@ -1,9 +1,15 @@
--- AdaGrad (Duchi, Hazan and Singer, 2011): gradients over the root of all their squares so far.
--- Options: learningRate (1e-3), learningRateDecay, weightDecay.
+-- AdaGrad (Duchi, Hazan and Singer, 2011).
 
 local inFloat = require("optim.inFloat")
 local step = require("optim.step")
 
+---`(objective, x [, config [, state]])`
+---One step, with `g = gradient + weightDecay * x`, is
+---
+---    s = s + g^2
+---    x = x - learningRate * g / (sqrt(s) + 1e-10)
+---
+---Options: `learningRate` (1e-3), `learningRateDecay` (0) and `weightDecay` (0).
 return inFloat("adagrad", function(objective, x, config, state)
   local steps = state.evalCounter or 0
   local loss, gradient = objective(x)

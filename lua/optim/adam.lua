@@ -13,8 +13,14 @@ local sqrt = math.sqrt
 ---@field beta1? number 0.9 by default
 ---@field beta2? number 0.999 by default
 ---@field epsilon? number 1e-8 by default
----@field weightDecay? number
+---@field weightDecay? number 0 by default
 
+---Step t is
+---
+---    g = gradient + weightDecay * x
+---    m = beta1 * m + (1 - beta1) * g
+---    v = beta2 * v + (1 - beta2) * g^2
+---    x = x - learningRate * sqrt(1 - beta2^t) / (1 - beta1^t) * m / (sqrt(v) + epsilon)
 ---@param objective optim.Objective
 ---@param x torch.Tensor updated in place
 ---@param config? optim.AdamConfig

@@ -25,6 +25,8 @@ local OTHERS = { groups = true, t = true, m = true, v = true, master = true, sha
 
 ---@class optim.AdamWConfig : optim.AdamConfig
 ---@field weightDecay? number 0.01 by default; a step shrinks parameters by this times the rate
+---Settings for some parameters, each
+---`{parameters = {tensors}, weightDecay =, learningRateFactor =}`.
 ---@field groups? optim.Group[]
 
 ---@param config any
@@ -54,6 +56,11 @@ local function checkSettings(config)
   end
 end
 
+---With the `m` and `v` of `optim.adam`, taken of the plain gradient, step t is
+---
+---    x = x - learningRate * (weightDecay * x + m' / (sqrt(v') + epsilon))
+---
+---where `m' = m / (1 - beta1^t)` and `v' = v / (1 - beta2^t)`. An unknown option is an error.
 ---@param objective optim.Objective
 ---@param x torch.Tensor updated in place
 ---@param config? optim.AdamWConfig

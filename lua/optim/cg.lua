@@ -1,7 +1,4 @@
--- Polak-Ribiere conjugate gradients, with the line search of Rasmussen's `minimize`. Its results are
--- x, the losses, and the count of evaluations.
--- Options: maxIter (20) probes for each line, maxEval (1.25 maxIter) in all; rho (0.01) and sig (0.5)
--- of the Wolfe conditions; int (0.1), ext (3) and ratio (100), which limit how a step changes.
+-- Polak-Ribiere conjugate gradients, with the line search of Rasmussen's `minimize`.
 
 local cubicMinimum = require("optim.cubic")
 local inFloat = require("optim.inFloat")
@@ -69,6 +66,13 @@ local function searchLine(look, start, t, budget, options)
   end
 end
 
+---`(objective, x [, config])`
+---A call takes several steps, and returns `x`, the losses, and the count of evaluations. Its
+---options are:
+---
+---- `maxIter` (20) evaluations for each line, and `maxEval` (1.25 `maxIter`) in all;
+---- `rho` (0.01) and `sig` (0.5), of the Wolfe conditions;
+---- `int` (0.1), `ext` (3) and `ratio` (100), which limit how a step changes.
 return inFloat("cg", function(objective, x, config)
   local options = setmetatable({}, {
     __index = function(_, name)

@@ -1,4 +1,4 @@
--- Holds a function's gradient against central differences.
+-- Compares a function's gradient with central differences.
 
 local step = require("optim.step")
 

@@ -1,7 +1,4 @@
--- CMA-ES (Hansen, "The CMA Evolution Strategy: A Tutorial"), which needs no gradient. Its results are
--- x, the best loss so far after each generation, and the count of evaluations.
--- Options: sigma (0.5), popsize (4 + 3 log n), maxEval (1000 n^2), ftarget, and verb_disp (0), the
--- generations between lines of progress.
+-- CMA-ES (Hansen, "The CMA Evolution Strategy: A Tutorial"), which needs no gradient.
 
 local errors = require("gtrun.base.errors")
 local newSearch = require("optim.search")
@@ -64,9 +61,13 @@ local function exhausted(s)
   return longest < 1e-11 or longest > 1e100 or s.lengths:max() > 1e7 * s.lengths:min()
 end
 
+---For n parameters, the options are `sigma` (0.5), the first spread; `popsize` (4 + 3 log n);
+---`maxEval` (1000 n^2); `ftarget`, a loss at which to stop; and `verb_disp` (0), the generations
+---between lines of progress. The losses are the best so far after each generation. It follows the
+---paper, and visits other points than Torch7's does.
 ---@param objective fun(x: torch.Tensor): number
 ---@param x torch.Tensor becomes the best point found
----@param config? table
+---@param config? table the options
 ---@param state? table holds the options in place of config, if it is given
 ---@return torch.Tensor x
 ---@return number[] losses

@@ -1,6 +1,4 @@
--- Differential evolution (Storn and Price, 1997; DE/best/1/bin), which needs no gradient. Its
--- results are x and a tensor of all the losses. Options: popsize (10 for each element), scaleFactor
--- (0.5), crossoverRate (0.9), maxFEs (10000), minRegion (-30), maxRegion (30).
+-- Differential evolution (Storn and Price, 1997; DE/best/1/bin), which needs no gradient.
 --
 -- It visits the points that Torch7 does, and so keeps three quirks: the random numbers are always
 -- those of seed 1; the first leader is the worst member; and the forced crossover picks a member
@@ -40,9 +38,12 @@ local function breed(random, members, i, leader, config)
   return whole and mutant or mutant:maskedCopy(kept, members[i][kept])
 end
 
+---It starts from a fixed random population, whatever `x` holds. The options are `popsize` (10 for
+---each element), `scaleFactor` (0.5), `crossoverRate` (0.9), `maxFEs` (10000) evaluations, and the
+---first population's range, `minRegion` (-30) to `maxRegion` (30).
 ---@param objective fun(x: torch.Tensor): number
 ---@param x torch.Tensor becomes the best point found
----@param config? table
+---@param config? table the options
 ---@return torch.Tensor x
 ---@return torch.Tensor losses
 return function(objective, x, config)

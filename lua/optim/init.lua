@@ -1,4 +1,4 @@
--- The optim package. Each method has a file of its own, which is loaded when it is first named.
+-- Optimisers, which step a flat vector of parameters, and tools that report on training.
 
 require("torch")
 local lazy = require("gtrun.base.lazy")

@@ -1,6 +1,4 @@
--- Limited-memory BFGS (Nocedal, 1980). Its results are x, the losses, and the count of evaluations.
--- Options: maxIter (20), maxEval (1.25 maxIter), tolFun (1e-5), tolX (1e-9), nCorrection (100),
--- learningRate (1), lineSearch (such as optim.lswolfe), lineSearchOptions, verbose.
+-- Limited-memory BFGS (Nocedal, 1980), for objectives without noise.
 
 local inFloat = require("optim.inFloat")
 
@@ -55,6 +53,15 @@ local function plan(state, config, gradient)
   state.t = (config.learningRate or 1) * (first and min(1, 1 / gradient:norm(1)) or 1)
 end
 
+---`(objective, x [, config [, state]])`
+---A call takes several steps, and returns `x`, the losses, and the count of evaluations. Its
+---options are:
+---
+---- `maxIter` (20) steps and `maxEval` (1.25 `maxIter`) evaluations at most;
+---- `tolFun` (1e-5) and `tolX` (1e-9): it stops when the gradient, or the progress, is smaller;
+---- `nCorrection` (100): the steps that it remembers;
+---- `learningRate` (1), or a `lineSearch` such as `optim.lswolfe` with its `lineSearchOptions`;
+---- `verbose` (false): prints why it stopped.
 return inFloat("lbfgs", function(objective, x, config, state)
   local iterations, tolFun, tolX = config.maxIter or 20, config.tolFun or 1e-5, config.tolX or 1e-9
   local loss, gradient = objective(x)

@@ -75,7 +75,8 @@ end
 ---@param loss number at x, like the gradient and its slope along the direction
 ---@param gradient torch.Tensor
 ---@param slope number
----@param options? { c1: number?, c2: number?, tolX: number?, maxIter: integer? }
+---@param options? { c1: number?, c2: number?, tolX: number?, maxIter: integer? } by default 1e-4,
+---0.9, 1e-9 and 20
 ---@return number loss
 ---@return torch.Tensor gradient
 ---@return torch.Tensor x

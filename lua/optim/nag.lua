@@ -1,9 +1,16 @@
--- Nesterov's accelerated gradient (Sutskever et al., 2013), which evaluates after the momentum's move.
--- Options: learningRate (1e-3), learningRateDecay, weightDecay, momentum (0.9), learningRates.
+-- Nesterov's accelerated gradient (Sutskever et al., 2013).
 
 local inFloat = require("optim.inFloat")
 local step = require("optim.step")
 
+---`(objective, x [, config [, state]])`
+---One step, with `g` the gradient at `x + momentum * v`, weight decay included, is
+---
+---    v = momentum * v - learningRate * g
+---    x = x + v
+---
+---Options: `learningRate` (1e-3), `learningRateDecay` (0), `weightDecay` (0), `momentum` (0.9) and
+---`learningRates`, a factor for each parameter.
 return inFloat("nag", function(objective, x, config, state)
   local steps = state.evalCounter or 0
   local velocity = step.buffer(state, "dfdx", x):mul(config.momentum or 0.9)

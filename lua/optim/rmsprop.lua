@@ -9,9 +9,14 @@ local step = require("optim.step")
 ---@field learningRate? number 1e-2 by default
 ---@field alpha? number the old mean's share; 0.99 by default
 ---@field epsilon? number 1e-8 by default
----@field weightDecay? number
+---@field weightDecay? number 0 by default
 ---@field initialMean? number 0 by default
 
+---One step is
+---
+---    g = gradient + weightDecay * x
+---    m = alpha * m + (1 - alpha) * g^2
+---    x = x - learningRate * g / (sqrt(m) + epsilon)
 ---@param objective optim.Objective
 ---@param x torch.Tensor updated in place
 ---@param config? optim.RmspropConfig

@@ -1,9 +1,12 @@
--- Rprop (Riedmiller and Braun, 1993): each element's step grows while its gradient keeps its sign.
--- Options: stepsize (0.1), etaplus (1.2), etaminus (0.5), stepsizemax (50), stepsizemin (1e-6), niter (1).
+-- Rprop (Riedmiller and Braun, 1993), which uses only the sign of the gradient.
 
 local inFloat = require("optim.inFloat")
 local step = require("optim.step")
 
+---`(objective, x [, config [, state]])`
+---Each element has a step of its own, at first `stepsize` (0.1). That is multiplied by `etaplus`
+---(1.2) while the gradient keeps its sign, and by `etaminus` (0.5) when it turns, and stays between
+---`stepsizemin` (1e-6) and `stepsizemax` (50). A call takes `niter` (1) steps.
 return inFloat("rprop", function(objective, x, config, state)
   if not state.delta then -- until now `stepsize` was a number, if the state is the config
     local first = config.stepsize or 0.1

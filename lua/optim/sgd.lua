@@ -9,13 +9,30 @@ local step = require("optim.step")
 ---@class optim.SgdConfig
 ---@field learningRate? number 1e-3 by default
 ---@field learningRateDecay? number the rate is divided by 1 + steps * this
----@field weightDecay? number
----@field momentum? number
+---@field weightDecay? number 0 by default
+---@field momentum? number 0 by default
 ---@field dampening? number the momentum by default
----@field nesterov? boolean
+---@field nesterov? boolean Nesterov's momentum, which needs `dampening = 0`; false by default
 ---@field learningRates? torch.Tensor a factor for each parameter
 ---@field weightDecays? torch.Tensor a decay for each parameter, unless weightDecay is set
 
+---One step is
+---
+---    g = gradient + weightDecay * x
+---    v = momentum * v + (1 - dampening) * g      (v = g in the first step)
+---    x = x - learningRate * v                    (with nesterov: g + momentum * v in place of v)
+---
+---**`dampening` equals the momentum by default**; set it to 0 for the momentum of other libraries.
+---
+---```lua
+---local x, config = torch.ones(3), { learningRate = 0.1, momentum = 0.9, dampening = 0 }
+---for _ = 1, 200 do
+---  optim.sgd(function()
+---    return x:dot(x), x * 2 -- the loss, and its gradient
+---  end, x, config)
+---end
+---assert(x:norm() < 1e-3)
+---```
 ---@param objective optim.Objective
 ---@param x torch.Tensor updated in place
 ---@param config? optim.SgdConfig

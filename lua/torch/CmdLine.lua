@@ -1,4 +1,4 @@
--- torch.CmdLine: a script's options, its help text and its log file.
+-- Parses a script's command line, and prints its help.
 
 local written = require("gtrun.base.written")
 
@@ -71,13 +71,14 @@ end
 ---Declares an option. Its default sets its type; a boolean option takes no value and flips.
 ---@param name string
 ---@param default number|string|boolean
----@param help? string
+---@param help? string its line in the help
 ---@param kind? string a type that the default must have
 function CmdLine:option(name, default, help, kind)
   local entry = newEntry(name, help, type(default))
   if default == nil or (kind and kind ~= entry.type) then
     error(format("CmdLine: %s needs a default %s, got %s", name, kind or "value", entry.type), 2)
   end
+  ---The defaults of all options, by name.
   entry.default = narrowed(default)
   self.options[name] = entry
   self.helplines[#self.helplines + 1] = entry
@@ -85,8 +86,8 @@ end
 
 ---Declares a required positional argument.
 ---@param name string
----@param help? string
----@param kind? "string"|"number"|"boolean"
+---@param help? string its line in the help
+---@param kind? "string"|"number"|"boolean" "string" by default
 function CmdLine:argument(name, help, kind)
   local entry = newEntry(name, help, kind or "string")
   self.arguments[#self.arguments + 1] = entry
@@ -94,7 +95,7 @@ function CmdLine:argument(name, help, kind)
 end
 
 ---Adds a line to the help.
----@param line? string
+---@param line? string empty by default
 function CmdLine:text(line)
   self.helplines[#self.helplines + 1] = line ~= nil and tostring(line) or ""
 end
@@ -264,7 +265,7 @@ end
 
 ---Replaces the global `print` with one that also writes to a file, and logs the settings.
 ---@param target string|file* a file name, or an open file
----@param values? table<string, any>
+---@param values? table<string, any> settings to write first, as `parse` gives them
 function CmdLine:log(target, values)
   ---@type any, string?
   local file, problem = target, nil

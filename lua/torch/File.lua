@@ -1,4 +1,4 @@
--- torch.File and its subclasses DiskFile, PipeFile and MemoryFile.
+-- `torch.File` and its subclasses.
 
 local errors = require("gtrun.base.errors")
 local files = require("gtrun.core").files
@@ -12,20 +12,30 @@ local flag = files.flag
 
 local LITTLE_ENDIAN = string.pack("=i2", 1) == "\1\0"
 
----The methods for Char, Short, Int, Long, Half, Float and Double are like those for Byte.
+---The base class of files that read and write numbers, storages and objects. A file starts as text,
+---pedantic and referenced. Methods that set something return the file.
 ---@class torch.File : userdata
----@field readByte fun(self: torch.File, countOrStorage?: integer|torch.Storage): any
----@field writeByte fun(self: torch.File, value: number|torch.Storage): integer
+---Reads a line without its end ("*l"), or all the rest ("*a").
 ---@field readString fun(self: torch.File, format: "*l"|"*a"): string
----@field writeString fun(self: torch.File, text: string): integer
----@field seek fun(self: torch.File, position: integer): torch.File
----@field seekEnd fun(self: torch.File): torch.File
----@field position fun(self: torch.File): integer
----@field synchronize fun(self: torch.File): torch.File
+---@field writeString fun(self: torch.File, text: string): integer Writes the text as it is.
+---@field seek fun(self: torch.File, position: integer): torch.File Moves to a byte, from 1.
+---@field seekEnd fun(self: torch.File): torch.File Moves past the last byte.
+---@field position fun(self: torch.File): integer The place of the next byte, from 1.
+---@field synchronize fun(self: torch.File): torch.File Hands buffered writes to the system.
+---Closes the file. Unlike collection and `<close>`, it reports a failure of the last buffered write.
 ---@field close fun(self: torch.File): torch.File
 ---@field [string] any
 local File = torch.newmetatable("torch.File")
 torch.File = File
+
+---`torch.File:readByte([count])`, `readChar`, `readShort`, `readInt`, `readLong`, `readHalf`,
+---`readBFloat16`, `readFloat`, `readDouble`
+---Reads one number; or `count` of them, as a new storage. Given a storage, it fills that and
+---returns how many it read.
+
+---`torch.File:writeByte(value)`, `writeChar`, `writeShort`, `writeInt`, `writeLong`, `writeHalf`,
+---`writeBFloat16`, `writeFloat`, `writeDouble`
+---Writes a number or a storage, and returns how many elements that was.
 
 for name, method in pairs(files.methods) do
   File[name] = method
@@ -51,6 +61,18 @@ local function addQuery(name, field, value)
   end
 end
 
+---`torch.File:ascii()`, `binary`, `isAscii`, `isBinary`
+---Chooses, or tells, whether numbers are text or bytes. Byte and Char are raw in both.
+
+---`torch.File:autoSpacing()`, `noAutoSpacing`, `isAutoSpacing`
+---Chooses, or tells, whether text gets a space between numbers and a line end after each call.
+
+---`torch.File:pedantic()`, `quiet`, `isQuiet`, `hasError`, `clearError`
+---A pedantic file raises an error when a transfer fails. A quiet one notes it until `clearError`,
+---and gives 0, "", nil or a short storage.
+
+---`torch.File:isReadable()`, `isWritable` What its mode allows.
+
 addSetter(File, "ascii", "binary", false)
 addSetter(File, "binary", "binary", true)
 addSetter(File, "autoSpacing", "unspaced", false)
@@ -66,17 +88,20 @@ addQuery("isReadable", "readable", true)
 addQuery("isWritable", "writable", true)
 addQuery("hasError", "failed", true)
 
+---Reads an Int, and tells whether it is 1.
 ---@return boolean
 function File:readBool()
   return self:readInt() == 1
 end
 
+---Writes an Int that is 1 or 0.
 ---@param value any anything but true is written as false
 ---@return integer count
 function File:writeBool(value)
   return self:writeInt(value == true and 1 or 0)
 end
 
+---Sets the width of a Long in binary. A value that does not fit is an error.
 ---@param size? 0|4|8 the bytes of a long in binary; 0 means 8
 ---@return torch.File
 function File:longSize(size)
@@ -87,7 +112,8 @@ function File:longSize(size)
   return self
 end
 
----Chooses whether an object that comes again is written as a reference to its first appearance.
+---Chooses whether an object that comes again is written as a reference to its first appearance,
+---even if it has changed since.
 ---@param on boolean
 ---@return torch.File
 function File:referenced(on)
@@ -98,12 +124,13 @@ function File:referenced(on)
   return self
 end
 
+---Whether repeated objects are written as references.
 ---@return boolean
 function File:isReferenced()
   return sessions.of(self, "isReferenced").referenced
 end
 
----For write hooks that leave out what cannot be saved. It does not look inside tables.
+---Whether `writeObject` can save a value. It does not look inside tables.
 ---@param value any
 ---@return integer? tag nil if it cannot be saved
 function File:isWritableObject(value)
@@ -132,11 +159,13 @@ local function attempt(session, transfer, ...)
   end
 end
 
+---Reads an object in the form of `torch.save`.
 ---@return any
 function File:readObject()
   return attempt(sessions.of(self, "readObject"), reader.read)
 end
 
+---`writeObject(object [, unused, replace])` Writes an object in the form of `torch.save`.
 ---@param object any
 ---@param _ any a name for messages in Torch7; here they give the path of the field
 ---@param replace? fun(value: any): any sees each value first, and may return one to write instead
@@ -170,27 +199,38 @@ local function define(name, parent, open)
 end
 
 ---`torch.DiskFile(name [, mode [, quiet]])`
+---A file on disk, in the mode "r" (the default), "w" or "rw". With `quiet`, failing to open it
+---gives nil.
 ---@class torch.DiskFile : torch.File
 local DiskFile = define("torch.DiskFile", "torch.File", function(class, name, mode, quiet)
   return files.open_disk(class, "DiskFile", name, mode or "r", quiet)
 end)
 
+---`torch.DiskFile:nativeEndianEncoding()`, `littleEndianEncoding`, `bigEndianEncoding`
+---Chooses the byte order of binary numbers.
+
 addSetter(DiskFile, "nativeEndianEncoding", "swapped", false)
 addSetter(DiskFile, "littleEndianEncoding", "swapped", not LITTLE_ENDIAN)
 addSetter(DiskFile, "bigEndianEncoding", "swapped", LITTLE_ENDIAN)
+---`torch.DiskFile:noBuffer()` Hands each write to the system at once, from now on.
 DiskFile.noBuffer = files.unbuffer
 
+---Whether this machine is little-endian.
 ---@return boolean
 function DiskFile.isLittleEndianCPU()
   return LITTLE_ENDIAN
 end
 
+---Whether this machine is big-endian.
 ---@return boolean
 function DiskFile.isBigEndianCPU()
   return not LITTLE_ENDIAN
 end
 
--- torch.PipeFile(command [, mode [, quiet]])
+---`torch.PipeFile(command [, mode [, quiet]])`
+---A shell command's output, in the mode "r" (the default), or its input, in the mode "w".
+---@class torch.PipeFile : torch.DiskFile
+
 define("torch.PipeFile", "torch.DiskFile", function(class, command, mode, quiet)
   if mode == "rw" then
     errors.raise("PipeFile: expected the mode 'r' or 'w', got rw")
@@ -199,6 +239,7 @@ define("torch.PipeFile", "torch.DiskFile", function(class, command, mode, quiet)
 end)
 
 ---`torch.MemoryFile([storage,] [mode])`
+---A file in a CharStorage that ends with a zero byte. The mode is "rw" by default.
 ---@class torch.MemoryFile : torch.File
 local MemoryFile = define("torch.MemoryFile", "torch.File", function(class, storage, mode)
   if storage == nil or type(storage) == "string" then
@@ -207,6 +248,7 @@ local MemoryFile = define("torch.MemoryFile", "torch.File", function(class, stor
   return files.open_memory(class, "MemoryFile", storage, mode or "rw")
 end)
 
+---`torch.MemoryFile:storage()` The storage that holds its bytes.
 MemoryFile.storage = files.storage
 
 return File

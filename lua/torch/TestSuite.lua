@@ -1,9 +1,10 @@
--- torch.TestSuite: a table of tests for torch.Tester that refuses a name used twice.
+-- A table of tests for `torch.Tester`.
 
 local torch = require("torch")
 
 local error, next, setmetatable, tostring = error, next, setmetatable, tostring
 
+---It refuses a name that is used twice.
 ---@return table<string, function> suite
 function torch.TestSuite()
   -- The tests live outside the suite, so that every assignment reaches __newindex. Torch7's

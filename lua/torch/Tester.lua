@@ -1,4 +1,4 @@
--- torch.Tester: Torch7's unit test runner. A failed assertion is recorded and the test goes on.
+-- Runs unit tests. A failed assertion is recorded, and the test goes on.
 
 local difference = require("torch.difference")
 local torch = require("torch")
@@ -10,6 +10,15 @@ local concat, sort, traceback = table.concat, table.sort, debug.traceback
 
 local LINE_WIDTH = 80
 
+---Every assertion takes a message as its last, optional argument.
+---
+---```lua
+---local tester, suite = torch.Tester(), torch.TestSuite()
+---function suite.sum()
+---  tester:eq(torch.ones(3):sum(), 3)
+---end
+---tester:add(suite):run()
+---```
 ---@class torch.Tester
 ---@field tests table<string, function>
 ---@field fixtures table<string, function> _setUp and _tearDown
@@ -30,16 +39,19 @@ function Tester:__init()
   self._assertTensorEqIgnoresDims = true
 end
 
+---Chooses whether to stop after the first test that fails.
 ---@param earlyAbort boolean stop after the first test that fails
 function Tester:setEarlyAbort(earlyAbort)
   self.earlyAbort = earlyAbort
 end
 
+---Chooses whether a test's error ends the run.
 ---@param rethrow boolean let a test's error through instead of recording it
 function Tester:setRethrowErrors(rethrow)
   self.rethrow = rethrow
 end
 
+---Chooses whether the report leaves out the details.
 ---@param summaryOnly boolean leave the details of failures out of the report
 function Tester:setSummaryOnly(summaryOnly)
   self.summaryOnly = summaryOnly
@@ -104,6 +116,7 @@ local function record(self, problem, message)
   return self:_assert_sub(not problem, problem and (message and message .. "\n" or "") .. problem)
 end
 
+---Checks that a condition holds.
 ---@param condition any
 ---@param ... string a message
 ---@return boolean passed
@@ -179,6 +192,14 @@ local function comparison(compare, default, wantSame)
   end
 end
 
+---`torch.Tester:asserteq(a, b)`, `assertne`, `assertlt`, `assertle`, `assertgt`, `assertge`
+---Compares two values with Lua's `==`, `~=`, `<`, `<=`, `>` or `>=`.
+
+---`torch.Tester:eq(a, b [, tolerance])`, `ne`, `assertGeneralEq`, `assertGeneralNe`,
+---`assertTableEq`, `assertTableNe`, `assertalmosteq`, `assertTensorEq`, `assertTensorNe`
+---Checks that numbers, tensors, storages or tables have equal contents, or that they do not. The
+---tolerance is 0 by default, and 1e-16 for the last three. NaN equals nothing.
+
 Tester.eq, Tester.ne = comparison(compareDeep, 0, true), comparison(compareDeep, 0, false)
 Tester.assertGeneralEq, Tester.assertGeneralNe = Tester.eq, Tester.ne
 Tester.assertTableEq, Tester.assertTableNe = Tester.eq, Tester.ne
@@ -186,6 +207,7 @@ Tester.assertalmosteq = comparison(compareDeep, 1e-16, true)
 Tester.assertTensorEq = comparison(compareTensors, 1e-16, true)
 Tester.assertTensorNe = comparison(compareTensors, 1e-16, false)
 
+---Checks that `f` raises an error that `accepts` accepts.
 ---@param f function
 ---@param accepts fun(problem: any): any says whether it is the expected error
 ---@param ... string a message
@@ -197,6 +219,7 @@ function Tester:assertErrorObj(f, accepts, ...)
   return record(self, problem, (trailing(false, ...)))
 end
 
+---Checks that `f` raises an error.
 ---@param f function
 ---@param ... string a message
 ---@return boolean passed
@@ -204,6 +227,7 @@ function Tester:assertError(f, ...)
   return record(self, pcall(f) and "no error was raised", (trailing(false, ...)))
 end
 
+---Checks that `f` raises no error.
 ---@param f function
 ---@param ... string a message
 ---@return boolean passed
@@ -216,6 +240,7 @@ function Tester:assertNoError(f, ...)
   )
 end
 
+---Checks that `f` raises just this error.
 ---@param f function
 ---@param expected string the whole error message
 ---@param ... string a message
@@ -226,6 +251,7 @@ function Tester:assertErrorMsg(f, expected, ...)
   end, ...)
 end
 
+---Checks that `f` raises an error that matches a Lua pattern.
 ---@param f function
 ---@param pattern string
 ---@param ... string a message
@@ -238,7 +264,7 @@ end
 
 ---Adds a test, or a table of tests by name. "_setUp" and "_tearDown" run around every test.
 ---@param test function|table<string, function>
----@param name? string
+---@param name? string of a single test
 ---@return torch.Tester self
 function Tester:add(test, name)
   if type(test) == "table" then
@@ -264,6 +290,7 @@ function Tester:add(test, name)
   return self
 end
 
+---Skips tests.
 ---@param names string|string[] tests to show as skipped
 ---@return torch.Tester self
 function Tester:disable(names)

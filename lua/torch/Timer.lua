@@ -3,6 +3,8 @@
 local core = require("gtrun.core")
 local torch = require("torch")
 
+---A stopwatch, which starts at once. It does not wait for the GPU: call `cutorch.synchronize`
+---before reading it.
 ---@class torch.Timer
 ---@field started? number[] the clocks at the last start; nil while stopped
 ---@field banked number[] seconds from before that
@@ -12,6 +14,8 @@ function Timer:__init()
   self.banked, self.started = { 0, 0, 0 }, { core.times() }
 end
 
+---The seconds counted so far: on the clock, of the CPU in the process, and of the CPU in the
+---kernel.
 ---@return { real: number, user: number, sys: number } seconds
 function Timer:time()
   local now = { core.times() }
@@ -22,12 +26,14 @@ function Timer:time()
   return { real = now[1], user = now[2], sys = now[3] }
 end
 
+---Sets the time to zero.
 ---@return torch.Timer self
 function Timer:reset()
   self.banked, self.started = { 0, 0, 0 }, self.started and { core.times() }
   return self
 end
 
+---Stops counting.
 ---@return torch.Timer self
 function Timer:stop()
   local time = self:time()
@@ -35,6 +41,7 @@ function Timer:stop()
   return self
 end
 
+---Counts again.
 ---@return torch.Timer self
 function Timer:resume()
   self.started = self.started or { core.times() }
@@ -46,12 +53,14 @@ function Timer:__tostring__()
   return ("torch.Timer [status: %s]"):format(self.started and "running" or "stopped")
 end
 
----@return number seconds since 1970
+---The time, in seconds since 1970. It does not wait for the GPU.
+---@return number seconds
 function torch.tic()
   core.flush()
   return core.now()
 end
 
+---The seconds since a `torch.tic`.
 ---@param start number from `torch.tic`
 ---@return number seconds
 function torch.toc(start)

@@ -31,11 +31,11 @@ local function buildColumns(shares)
   return aliases
 end
 
----Prepares the tables that `torch.multinomialAlias` draws from. As in Torch7, the aliases count
----from 1 on the CPU and from 0 in a Cuda tensor.
+---Prepares for many draws from one vector of weights, by `torch.multinomialAlias`. In the result
+---the aliases count from 1 on the CPU, and from 0 in a Cuda tensor.
 ---@param weights torch.Tensor a vector, not negative, with a positive sum
 ---@param state? torch.Tensor[] an earlier result to reuse
----@return torch.Tensor[] state the aliases, and the probability of not taking each
+---@return torch.Tensor[] state
 function torch.multinomialAliasSetup(weights, state)
   if not (torch.isTensor(weights) and weights:dim() == 1) then
     raise("multinomialAliasSetup: expected a vector of weights, got %s", describe(weights))

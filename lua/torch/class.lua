@@ -257,7 +257,22 @@ return function(torch, classes)
   end
 
   ---Defines a class. Calling `name(...)` then makes a table and passes it to the class's `__init`.
-  ---@param name string "Class" is stored as a global, "package.Class" in that package
+  ---A name that is used again means the new class.
+  ---
+  ---Operators are methods, which are inherited and may be defined at any time: `__tostring__`,
+  ---`__call__`, `__len__`, `__unm__`, `__add__`, `__sub__`, `__mul__`, `__div__`, `__idiv__`,
+  ---`__mod__`, `__pow__`, `__concat__`, `__eq__`, `__lt__` and `__le__`. `__index__(key)` returns
+  ---`value, true` for a key that it handles, and `__newindex__(key, value)` returns true.
+  ---
+  ---```lua
+  ---local Counter = torch.class("Counter")
+  ---function Counter:__init(start)
+  ---  self.count = start
+  ---end
+  ---assert(Counter.new(3).count == 3)
+  ---```
+  ---@param name string "Class" is stored as a global, and "package.Class" in that package, which
+  ---must be loaded
   ---@param parentName? string|table the parent's name; or `target`, when there is no parent
   ---@param target? table stores the class here, under the last part of its name
   ---@return any class the table to which methods are added
@@ -307,11 +322,11 @@ return function(torch, classes)
 
   ---Defines a class whose objects the caller builds.
   ---@param name string
-  ---@param parentName? string
+  ---@param parentName? string none by default
   ---@param constructor? function stored under `name`, as torch.class does
-  ---@param destructor? function
+  ---@param destructor? function called when an object is collected
   ---@param factory? function makes an empty object, for torch.load
-  ---@param target? table
+  ---@param target? table stores the constructor here, as for `torch.class`
   ---@return table class
   function torch.newmetatable(name, parentName, constructor, destructor, factory, target)
     checkArgument("newmetatable", "the name", name, "string")
@@ -344,10 +359,13 @@ return function(torch, classes)
     classes[name] = class
   end
 
+  ---`(object)` The name of an object's class; nil for any other value.
   torch.typename = typename
 
+  ---The name of an object's class, such as "nn.Linear" or "torch.FloatTensor"; for any other value,
+  ---its Lua type.
   ---@param object any
-  ---@return string name the object's class, or its Lua type
+  ---@return string name
   function torch.type(object)
     local class = metatableOf(object)
     return class and rawget(class, "__typename") or type(object)
@@ -355,7 +373,8 @@ return function(torch, classes)
 
   ---Whether an object belongs to a class or to one derived from it.
   ---@param object any
-  ---@param wanted any a name, a pattern, a class, its constructor table or one of its objects
+  ---@param wanted any a class, an object of it, its name, or a Lua pattern such as
+  ---"nn.*Convolution"
   ---@return boolean
   function torch.isTypeOf(object, wanted)
     local name = type(wanted) == "table" and wanted.__typename or typename(wanted) or wanted
@@ -371,8 +390,9 @@ return function(torch, classes)
     return false
   end
 
+  ---The class of that name, which is its objects' metatable; nil if there is none.
   ---@param name string
-  ---@return any class nil when there is none of that name
+  ---@return any class
   function torch.getmetatable(name)
     return type(name) == "string" and lookUp(name) or nil
   end
@@ -392,16 +412,19 @@ return function(torch, classes)
     return setmetatable(object, class)
   end
 
+  ---A function that makes an object of the class without calling `__init`; nil if there is no such
+  ---class.
   ---@param name string
-  ---@return function? factory makes an object of the class without calling `__init`
+  ---@return function? factory
   function torch.factory(name)
     checkArgument("factory", "the class name", name, "string")
     local class = lookUp(name)
     return class and rawget(class, "__factory")
   end
 
+  ---The table that is called to make an object of the class; nil if there is none.
   ---@param name string
-  ---@return any constructor the table that is called to make an object, nil when there is none
+  ---@return any constructor
   function torch.getconstructortable(name)
     checkArgument("getconstructortable", "the class name", name, "string")
     local class = lookUp(name)
@@ -411,25 +434,29 @@ return function(torch, classes)
     return constructors[class]
   end
 
+  ---The `__version` of an object's class, 1 by default. Files record it.
   ---@param object any
-  ---@return integer? version the `__version` of the object's class
+  ---@return integer? version
   function torch.version(object)
     return typename(object) and (rawget(metatableOf(object), "__version") or 1)
   end
 
+  ---Whether both are one and the same table or object. To compare elements, see `torch.equal`.
   ---@param a any
   ---@param b any
-  ---@return boolean same whether both are one and the same table or Torch object
+  ---@return boolean same
   function torch.isequal(a, b)
     return rawequal(a, b) and (type(a) == "table" or typename(a) ~= nil)
   end
 
+  ---The environment of a function or a userdata.
   ---@param object function|userdata
   ---@return table? environment
   function torch.getenv(object)
     return require("gtrun.luajit.environment").get(object)
   end
 
+  ---Sets the environment of a function or a userdata.
   ---@param object function|userdata
   ---@param environment table
   function torch.setenv(object, environment)

@@ -2,13 +2,15 @@
 
 local written = require("gtrun.base.written")
 
-local ipairs, type = ipairs, type
+local ipairs, require, tostring, type = ipairs, require, tostring, type
 local abs, floor, huge, log, max, min =
   math.abs, math.floor, math.huge, math.log, math.max, math.min
 local concat, format, rep = table.concat, written.format, string.rep
 local numberType = math.type
 
 local LINE_WIDTH = 80
+-- An abridged tensor has more elements than the first, and shows this many at each end of a row.
+local MOST_UNABRIDGED, EDGE = 1000, 3
 
 ---How all the numbers of one tensor are written.
 ---@class torch.format.Style
@@ -172,6 +174,72 @@ function M.storage(storage)
   local lines, values = {}, storage:totable()
   addColumn(lines, values, chooseStyle(values))
   lines[#lines + 1] = format("[%s of size %d]\n", storage.__typename, #storage)
+  return concat(lines, "\n")
+end
+
+---Puts a mark into the middle of a list that was cut out of a longer one.
+---@param list string[]
+---@param length integer of the whole
+---@param mark string
+---@return string[] list
+local function marked(list, length, mark)
+  if length > #list then
+    table.insert(list, EDGE + 1, mark)
+  end
+  return list
+end
+
+---@param tensor any
+---@param dim integer
+---@return any ends a copy of the first and last slices along that dimension
+local function endsOf(tensor, dim)
+  local size = tensor:size(dim)
+  return size <= 2 * EDGE and tensor
+    or tensor:narrow(dim, 1, EDGE):cat(tensor:narrow(dim, size - EDGE + 1, EDGE), dim)
+end
+
+---@param lines string[]
+---@param tensor any a vector or a matrix
+local function addCorners(lines, tensor)
+  local matrix = tensor:dim() == 1 and tensor:unfold(1, 1, 1) or tensor
+  local rows = endsOf(endsOf(matrix, 1), 2):totable()
+  local style = chooseStyle(rows)
+  lines[#lines + 1] = style.scale and format("%g *", style.scale)
+  local cell = cellWriter(style)
+  for i, row in ipairs(rows) do
+    for column, value in ipairs(row) do
+      row[column] = cell(value)
+    end
+    rows[i] = concat(marked(row, matrix:size(2), " ..."), " ")
+  end
+  lines[#lines + 1] = concat(marked(rows, matrix:size(1), " ..."), "\n")
+end
+
+---As `tostring`; but of a large tensor only the corners, of its first and its last matrix, are read.
+---@param object any a tensor or a storage
+---@return string
+function M.abridged(object)
+  local isStorage = object.isContiguous == nil
+  if (isStorage and #object or object:nElement()) <= MOST_UNABRIDGED then
+    return tostring(object)
+  end
+  local class = require("torch").getmetatable((object.__typename:gsub("Storage$", "Tensor")))
+  local tensor = isStorage and class.new(object) or object
+  local lines, sizes = {}, tensor:size():totable()
+  local leading = #sizes - 2
+  local count = leading > 0 and tensor:nElement() // (sizes[#sizes] * sizes[#sizes - 1]) or 1
+  for place = 1, min(count, 2) do
+    local slice, index = tensor, {}
+    for dim = 1, leading do
+      index[dim] = place == 1 and 1 or sizes[dim]
+      slice = slice:select(1, index[dim])
+    end
+    lines[#lines + 1] = place == 2 and (count > 2 and "\n...\n" or "") or nil
+    lines[#lines + 1] = index[1] and format("(%s,.,.) = ", concat(index, ","))
+    addCorners(lines, slice)
+  end
+  local footer = "[%s of size %s; print() shows all of it]\n"
+  lines[#lines + 1] = format(footer, object.__typename, concat(sizes, "x"))
   return concat(lines, "\n")
 end
 

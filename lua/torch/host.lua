@@ -45,12 +45,14 @@ function torch.pushudata(pointer, name)
   return entry.object
 end
 
+---A value that identifies a class, given its name.
 ---@param name string
 ---@return table? id the same for all objects of the class
 function torch.typename2id(name)
   return torch.getmetatable(name)
 end
 
+---A value that identifies an object's class; nil for any other value.
 ---@param object any
 ---@return table? id nil unless the object belongs to a Torch class
 function torch.id(object)
@@ -64,11 +66,12 @@ function torch.setheaptracking(enabled)
   torch._heaptracking = enabled
 end
 
----Torch7 needed this call in each new thread. Here a state is complete once `torch` is loaded.
+---`updatethreadlocals()`, `updateerrorhandlers` Does nothing. Torch7 needed it in each new thread.
 function torch.updatethreadlocals() end
 
 torch.updateerrorhandlers = torch.updatethreadlocals
 
+---Whether `io.stdin`, `io.stdout` or `io.stderr` is a terminal.
 ---@param file file*
 ---@return boolean
 function torch.isatty(file)
@@ -76,6 +79,7 @@ function torch.isatty(file)
   return descriptor and core.isatty(descriptor) or false
 end
 
+---The folder that holds a package's Lua source.
 ---@param name? string a package; by default `torch`
 ---@return string? folder where its Lua source is
 function torch.packageLuaPath(name)

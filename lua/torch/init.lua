@@ -51,7 +51,8 @@ local LAZY = {
 
 lazy.install(torch, LAZY)
 
----Chooses the class behind `torch.Tensor`, `torch.Storage`, `torch.zeros` and the like.
+---Chooses the class behind `torch.Tensor`, `torch.Storage`, `torch.zeros` and the like, and so that
+---of new layers. It is "torch.DoubleTensor" at first.
 ---@param name string such as "torch.FloatTensor"
 function torch.setdefaulttensortype(name)
   local class = core.classes[name]
@@ -66,6 +67,7 @@ function torch.setdefaulttensortype(name)
   torch.Storage = torch.getconstructortable((name:gsub("Tensor$", "Storage")))
 end
 
+---The name of the class behind `torch.Tensor`.
 ---@return string name
 function torch.getdefaulttensortype()
   return torch.Tensor.__typename

@@ -30,7 +30,8 @@ local function checkTensor(op, value)
   end
 end
 
----The tensor's class; or the tensor in another class, which is a copy unless it has it already.
+---With no name, the name of the tensor's class. With one, the tensor in that class, which is a copy
+---unless it has it already.
 ---@param name? string such as "torch.FloatTensor"
 ---@return any
 function Tensor:type(name)
@@ -48,6 +49,7 @@ function Tensor:type(name)
   return class.new():resizeAs(self):copy(self)
 end
 
+---The tensor in the class of another, which is a copy unless it has it already.
 ---@param other torch.Tensor
 ---@return torch.Tensor
 function Tensor:typeAs(other)
@@ -56,11 +58,18 @@ function Tensor:typeAs(other)
   return self:type(other.__typename)
 end
 
----@return torch.Tensor copy of the default class
+---The tensor in the default class, that of `torch.Tensor`.
+---@return torch.Tensor copy
 function Tensor:real()
   checkTensor("real", self)
   return self:type(torch.getdefaulttensortype())
 end
+
+---`torch.Tensor:float(): torch.Tensor`, `double`, `half`, `bfloat16`, `byte`, `char`, `short`,
+---`int`, `long`, `cuda`, `cudaDouble`, `cudaHalf`, `cudaBFloat16`, `cudaByte`, `cudaChar`,
+---`cudaShort`, `cudaInt`, `cudaLong`
+---The tensor in another class, which is a copy unless it has it already. `cuda` gives 32-bit floats
+---on the current GPU, and the names without `cuda` give CPU tensors.
 
 for name, class in pairs(classes) do
   local kind = class.isContiguous and name:match("^torch%.(.+)Tensor$")
@@ -110,6 +119,7 @@ function Tensor.__mul(a, b)
   return b:dim() == 1 and torch.mv(a, b) or torch.mm(a, b)
 end
 
+---`torch.Tensor:isTensor()` True, as `torch.isTensor` says.
 Tensor.isTensor = isTensor
 Tensor.__div = torch.div
 Tensor.__mod = torch.remainder
@@ -141,7 +151,8 @@ local function splitResult(op, first, ...)
   return nil, first, ...
 end
 
----`([result,] tensor, counts...)`: a copy, tiled that many times along each dimension.
+---`([result,] x, counts...)` A copy, tiled that many times along each dimension. Further counts in
+---front add dimensions.
 ---@param ... any
 ---@return torch.Tensor
 function Tensor.repeatTensor(...)
@@ -202,21 +213,25 @@ local function slices(op, result, source, size, dim, surplus)
   return result
 end
 
----`([list,] tensor, size [, dim])`: views of that size; the last may be shorter.
+---`([list,] x, size [, dim])` A list of views of `size` slices each, along `dim`, 1 by default. The
+---last may be shorter.
 ---@param ... any
 ---@return torch.Tensor[]
 function Tensor.split(...)
   return slices("split", splitResult("split", ...))
 end
 
----`([list,] tensor, count [, dim])`: at most that many views of equal size, but for the last.
+---`([list,] x, count [, dim])` A list of at most `count` views of equal size, along `dim`, 1 by
+---default. The last may be shorter.
 ---@param ... any
 ---@return torch.Tensor[]
 function Tensor.chunk(...)
   return slices("chunk", splitResult("chunk", ...))
 end
 
-torch.repeatTensor, torch.split, torch.chunk = Tensor.repeatTensor, Tensor.split, Tensor.chunk
+torch.repeatTensor = Tensor.repeatTensor
+torch.split = Tensor.split
+torch.chunk = Tensor.chunk
 
 ---@param op string
 ---@param object any
@@ -260,13 +275,18 @@ function Tensor.cdata(object, asNumber)
   return real and asNumber and real.address(pointer) or pointer
 end
 
-torch.data, torch.cdata = Tensor.data, Tensor.cdata
+torch.data = Tensor.data
+torch.cdata = Tensor.cdata
 
 ---@param storage torch.Storage
 ---@return string
 local function storageText(storage)
   return require("torch.format").storage(storage)
 end
+
+---`torch.Tensor:retain()`, `free`, `torch.Storage:retain()`, `free`
+---`retain` keeps a tensor or a storage alive until a matching `free`, for code that holds only its
+---`torch.pointer`. Nothing else needs freeing: the garbage collector does it.
 
 for _, name in ipairs({ "retain", "free" }) do
   Tensor[name] = function(self)

@@ -7,11 +7,22 @@ local SURPLUS = "got an argument that it does not take"
 
 describe("an argument that a function does not take", function()
   it("is refused by the functions under gt", function()
-    local packages =
-      { gt, gt.checkpoint, gt.dist, gt.dlpack, gt.io, gt.log, gt.profile, gt.schedule }
+    local packages = {
+      gt,
+      gt.checkpoint,
+      gt.dist,
+      gt.dlpack,
+      gt.io,
+      gt.log,
+      gt.profile,
+      gt.schedule,
+      gt.nn,
+      gt.data,
+      gt.pretrained,
+    }
     for _, package in ipairs(packages) do
       for _, call in pairs(package) do
-        if type(call) == "function" and call ~= gt.clipGradNorm and call ~= gt.grad then
+        if type(call) == "function" and call ~= gt.clipGradNorm and call ~= gt.einsum then
           refuses(SURPLUS .. ", 'more'", call, nil, nil, nil, nil, nil, nil, "more")
         end
       end

@@ -44,7 +44,7 @@ describe("the prompt", function()
     end)
     core.isatty, os.getenv, globals.print, io.stdout = table.unpack(saved)
     assert(not problem, problem)
-    return text, history
+    return text:gsub("^gtrun .-leaves%.\n", ""), history
   end
 
   it("prints the values of expressions", function()

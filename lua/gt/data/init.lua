@@ -5,6 +5,7 @@ local Pipeline = require("gt.data.pipeline")
 local checkOptions = require("gt.data.options")
 local errors = require("gtrun.base.errors")
 local order = require("gt.data.order")
+local strictAll = require("gtrun.base.fields").strictAll
 local torch = require("torch")
 
 local ipairs, setmetatable, tostring, type = ipairs, setmetatable, tostring, type
@@ -29,6 +30,7 @@ local data = {}
 ---@field number integer batches of the epoch given out so far
 ---@field step integer batches given out in all
 
+---What `gt.data.loader` makes. `#loader` is the number of batches in an epoch.
 ---@class gt.data.Loader
 ---@field epoch integer of the next batch, from 1
 ---@field step integer batches given out so far
@@ -46,6 +48,8 @@ local data = {}
 local Loader = { __name = "gt.data.Loader" }
 Loader.__index = Loader
 
+---Makes a loader of batches, from tensors or from a function that gives one sample or one batch.
+---`docs/reference/data.md` has examples.
 ---@param options gt.data.Options
 ---@return gt.data.Loader
 function data.loader(options)
@@ -128,7 +132,8 @@ function Loader:batches()
   end
 end
 
----@return gt.data.Position position the same on every rank
+---Its position, which is the same on every rank. `gt.checkpoint` saves it.
+---@return gt.data.Position position
 function Loader:getState()
   local options = self.options
   return {
@@ -176,4 +181,6 @@ end
 
 Loader.__close = Loader.close
 
-return data
+strictAll("", Loader)
+
+return strictAll("data.", data)

@@ -27,9 +27,9 @@ local pairs, tostring, type = pairs, tostring, type
 ---@field padding? integer zeros around an image before it is cropped
 ---@field flip? boolean mirror half of the images
 ---@field mean? number|number[] one, or one for each channel
----@field std? number|number[]
----@field rank? integer
----@field ranks? integer
+---@field std? number|number[] likewise; images become `(image - mean) / std`
+---@field rank? integer whose part of each batch to load; 1 by default
+---@field ranks? integer how many parts there are; 1 by default
 
 local PLACE = "gt.data.loader"
 

@@ -37,7 +37,8 @@ local DataParallel, parent = torch.class("gt.dist.DataParallel", nn.Decorator.__
 local traffics = setmetatable({}, { __mode = "k" })
 
 ---@param module nn.Module
----@param options? { dimension: integer?, bucketBytes: integer? }
+---@param options? { dimension: integer?, bucketBytes: integer? } the batch's dimension, 1 by default,
+---and the size of the pieces in which gradients are sent, 25 MiB by default
 function DataParallel:__init(module, options)
   parent.__init(self, module)
   local settings = fields.options("options", options, OPTIONS)

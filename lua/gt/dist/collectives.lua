@@ -143,7 +143,7 @@ local function prepare(result, tensor, rows)
   return (result or tensor.new():resizeAs(tensor:narrow(1, 1, 1))):resize(size), tensor
 end
 
----`allGather([result,] tensor)` joins the ranks' tensors along dimension 1, in the order of ranks.
+---`([result,] tensor)` Joins the ranks' tensors along dimension 1, in the order of ranks.
 ---@param first torch.Tensor
 ---@param second? torch.Tensor
 ---@return torch.Tensor result
@@ -160,8 +160,8 @@ function collectives.allGather(first, second)
   return result
 end
 
----`reduceScatter([result,] tensor [, op])` combines the ranks' tensors, cuts that into equal parts
----along dimension 1, and gives each rank its part.
+---`([result,] tensor [, op])` Combines the ranks' tensors as `gt.dist.allReduce` does, cuts that
+---into equal parts along dimension 1, and gives each rank its part.
 ---@param first torch.Tensor
 ---@param second? torch.Tensor|gt.dist.Op
 ---@param third? gt.dist.Op
@@ -194,6 +194,7 @@ function collectives.barrier()
   world.meet("barrier")
 end
 
+---Sends any value that `torch.serialize` takes to every rank.
 ---@param value any what torch.serialize takes
 ---@return any[] values a copy of each rank's
 function collectives.exchange(value)

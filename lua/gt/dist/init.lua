@@ -1,4 +1,5 @@
--- gt.dist: one script on several GPUs and machines, as the ranks of a job. See docs/distributed.md.
+-- gt.dist: one script on several GPUs and machines, as the ranks of a job that `mpirun` starts.
+-- Every rank must make the same calls in the same order.
 
 local collectives = require("gt.dist.collectives")
 local errors = require("gtrun.base.errors")
@@ -25,12 +26,14 @@ local dist = {
   save = sharding.save,
 }
 
----@return integer rank from 1; 1 before init
+---This process's rank, from 1; 1 before `init`.
+---@return integer rank
 function dist.rank()
   return world.rank
 end
 
----@return integer ranks 1 before init
+---The number of ranks; 1 before `init`.
+---@return integer ranks
 function dist.size()
   return world.size
 end
@@ -52,7 +55,7 @@ end
 ---there are ranks goes whole to each, which leaves no rank empty and changes no mean.
 ---@param samples integer in the whole batch
 ---@param rank? integer this one by default
----@param ranks? integer
+---@param ranks? integer all of them by default
 ---@return integer first
 ---@return integer count
 function dist.share(samples, rank, ranks)
@@ -66,9 +69,10 @@ function dist.share(samples, rank, ranks)
   return (rank - 1) * each + math.min(rank - 1, extra) + 1, rank <= extra and each + 1 or each
 end
 
+---A view of this rank's part of a batch, as `gt.dist.share` cuts it.
 ---@param batch torch.Tensor
 ---@param dimension? integer 1 by default
----@return torch.Tensor part a view of this rank's share
+---@return torch.Tensor part
 function dist.shard(batch, dimension)
   if not torch.isTensor(batch) or batch:dim() == 0 then
     errors.raise("shard: expected a batch, got %s", errors.describe(batch))

@@ -21,6 +21,7 @@ local MOST_DIMENSIONS = 12
 -- Memory is claimed in growing parts, so that a damaged header cannot ask for all of it.
 local FIRST_PART, GROWTH = 1 << 20, 8
 
+---@class gt.io
 local idx = {}
 
 ---@param file string

@@ -1,4 +1,4 @@
--- gt.io: file formats other than Torch7's own. Each is loaded on first use.
+-- gt.io: reads and writes NumPy, safetensors and IDX files. Each format loads on first use.
 
 local lazy = require("gtrun.base.lazy")
 

@@ -11,6 +11,7 @@ local torch = require("torch")
 local tonumber = tonumber
 local concat, format, pack, unpack = table.concat, string.format, string.pack, string.unpack
 
+---@class gt.io
 local npy = {}
 
 local MAGIC, ALIGNMENT, LONGEST_HEADER = "\147NUMPY", 64, 1 << 16

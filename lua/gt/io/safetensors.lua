@@ -12,6 +12,7 @@ local torch = require("torch")
 local ipairs, next, tostring, type = ipairs, next, tostring, type
 local mathType, sort, utf8Length = math.type, table.sort, utf8.len
 
+---@class gt.io
 local safetensors = {}
 
 local READ, WRITE = "readSafetensors", "writeSafetensors"
@@ -154,6 +155,7 @@ end
 ---For reading a large file one tensor at a time.
 ---@param name string
 ---@return table<string, fun(): torch.Tensor> readers by the tensor's name
+---@nodoc
 function safetensors.index(name)
   local file <close> = open.toRead(READ, name):littleEndianEncoding()
   local readers, entries, _, bytes = {}, readEntries(file, name)
@@ -201,10 +203,11 @@ local function planEntries(tensors)
   return entries
 end
 
----Writes tensors on any devices as a safetensors file, which is replaced only once that is complete.
+---Writes tensors on any devices as a safetensors file, which is replaced only once that is
+---complete. Tensors that share a storage are written separately.
 ---@param name string
 ---@param tensors table<string, torch.Tensor>
----@param metadata? table<string, string>
+---@param metadata? table<string, string> none by default
 function safetensors.writeSafetensors(name, tensors, metadata)
   local entries, header, order, offset = planEntries(tensors), {}, { METADATA }, 0
   if metadata ~= nil then

@@ -1,5 +1,4 @@
--- A progress bar with the rate and the time left. On a terminal it redraws one line; in a log or a
--- pipe it writes a plain line now and then, and one at the end.
+-- Makes a progress bar, with the rate and the time left.
 
 local core = require("gtrun.core")
 local fields = require("gtrun.base.fields")
@@ -10,6 +9,16 @@ local floor, format, max, min = math.floor, written.format, math.max, math.min
 local REDRAW_SECONDS, LOG_SECONDS, MEMORY_SECONDS = 0.1, 30, 10
 local NARROWEST_BAR, WIDEST_BAR = 8, 30
 
+---@class gt.log.ProgressOptions
+---@field label? string starts the line
+---@field unit? string what is counted; "steps" by default. With "B", amounts are in kB, MB and GB
+---@field start? number what an earlier run has done, which does not count towards the rate
+---@field quiet? boolean draws nothing, as all processes but one should
+---@field stream? file* standard error by default
+
+---A bar from `gt.log.progress`. Its `values` are shown by name until they are replaced. One may be a
+---tensor of one element, which is read only when a line is drawn, so that the steps in between do not
+---wait for the GPU.
 ---@class gt.log.Progress
 ---@field count number
 ---@field total? number
@@ -155,8 +164,9 @@ function Progress:update(count, values)
   end
 end
 
+---Adds to the count.
 ---@param amount? number 1 by default
----@param values? table<string, any>
+---@param values? table<string, any> as for `update`
 function Progress:add(amount, values)
   self:update(self.count + fields.one("add", "the amount", fields.amount, amount or 1), values)
 end
@@ -198,8 +208,13 @@ local OPTIONS = {
   },
 }
 
+---    train [==========               ]  42% 420/1000  31.5 steps/s  0:18 left  loss 2.31
+---
+---On a terminal it is redrawn ten times a second, within `$COLUMNS` or else 80 columns. In a file or a
+---pipe it writes a plain line every 30 seconds, and one at the end. The rate is that of the last 10 to
+---20 seconds, and the closing line has the mean.
 ---@param total? number nil if it is not known
----@param given? { label: string?, unit: string?, start: number?, quiet: boolean?, stream: file*? }
+---@param given? gt.log.ProgressOptions
 ---@return gt.log.Progress
 local function newProgress(total, given)
   local options, now = fields.options("log.progress", given, OPTIONS), core.now()

@@ -7,7 +7,7 @@ local layers, torch = require("gt.nn"), require("torch")
 ---@alias gt.nn.Pass "updateGradInput"|"backward"|"accGradParameters"|"accUpdateGradParameters"
 
 ---@class gt.nn.Composite : nn.Container
----@field retrace fun(self: any, pass: gt.nn.Pass, input: any, gradOutput: any, factor: number?): any
+---@field protected retrace fun(self: any, pass: gt.nn.Pass, input: any, gradOutput: any, by: number?): any
 local Composite = torch.class("gt.nn.Composite", "nn.Container", layers)
 
 ---@type table<gt.nn.Pass, boolean> the passes that work out gradInput; the others find it in place

@@ -1,4 +1,5 @@
--- nn.LookupTable, with the small first weights that transformers want.
+-- `nn.LookupTable`, whose weights start normal with a standard deviation of 0.02, as transformers
+-- want.
 
 local drawing = require("gt.nn.drawing")
 local layers, torch = require("gt.nn"), require("torch")

@@ -1,5 +1,5 @@
 -- A decoder-only transformer, by default GPT-2's smallest. Its modules are the body, an
--- nn.Sequential from token ids to features, and the head, a gt.nn.LinearCrossEntropy.
+-- `nn.Sequential` from token ids to features, and the head, a `gt.nn.LinearCrossEntropy`.
 
 local drawing = require("gt.nn.drawing")
 local errors = require("gtrun.base.errors")
@@ -14,19 +14,21 @@ local Block, Embedding = require("gt.nn.TransformerBlock"), require("gt.nn.Embed
 local ipairs, type = ipairs, type
 
 ---@class gt.nn.GPTOptions : gt.nn.BlockOptions
----@field vocabulary? integer
----@field context? integer the most positions
----@field width? integer
----@field heads? integer
----@field depth? integer blocks
+---@field vocabulary? integer how many tokens there are; 50257 by default
+---@field context? integer the most positions; 1024 by default
+---@field width? integer features of each position; 768 by default
+---@field heads? integer of attention; 12 by default
+---@field depth? integer blocks; 12 by default
 ---@field window? integer|(integer|false)[] of every block's attention, or of each
----@field tied? boolean the head's weights are the embedding's
+---@field tied? boolean the head's weights are the embedding's; true by default
 ---@field init? boolean false leaves the weights zero, for a caller that loads its own
+---@field causal? nil is not an option here, as attention always is
+---@field cross? nil is not an option here
 
 local DEVIATION = 0.02
 local PARTS = { "tokens", "targets", "mask", "positions" }
 
----A decoder-only transformer. Its input is `tokens`, batch x positions of ids from 1, or a table of
+---Its input is `tokens`, batch x positions of ids from 1, or a table of
 ---`tokens`, `targets`, `mask` and `positions`, in that order or by name, each of that shape. The mask
 ---is 0 at padding, which no position then attends to; give padding a target of -100 to leave it out of
 ---the loss. Positions count from 1, by default along each row.
@@ -190,6 +192,7 @@ function GPT:predict(tokens)
   return self:forwardChain(2, 2, self:forwardChain(1, 1, tokens):select(2, tokens:size(2)))
 end
 
+---`gt.nn.GPT:generate(prompts [, options])` Continues texts, as `gt.nn.generate` does.
 GPT.generate = require("gt.nn.generate")
 
 return GPT

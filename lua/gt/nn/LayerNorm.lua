@@ -1,10 +1,13 @@
--- Brings the last dimension to mean 0 and variance 1, and then scales and shifts each feature.
+-- Layer normalisation, over the last dimension.
 
 local check = require("nn.internal.check")
 local errors = require("gtrun.base.errors")
 local kernels = require("gtrun.base.kernels")
 local layers, torch = require("gt.nn"), require("torch")
 
+---    output = (input - mean) / sqrt(variance + epsilon) * weight + bias
+---
+---The input is ... x `features`, and keeps its shape. The weight starts at 1 and the bias at 0.
 ---@class gt.nn.LayerNorm : nn.Module
 ---@field features integer
 ---@field eps number
@@ -14,9 +17,9 @@ local LayerNorm, parent = torch.class("gt.nn.LayerNorm", "nn.Module", layers)
 
 LayerNorm.centres = true
 
----@param features integer
+---@param features integer the size of the last dimension
 ---@param epsilon? number added to the variance; 1e-5 by default
----@param affine? boolean false for no weight and bias
+---@param affine? boolean false leaves out the weight and the bias; true by default
 function LayerNorm:__init(features, epsilon, affine)
   parent.__init(self)
   self.features, self.eps =
@@ -31,6 +34,7 @@ function LayerNorm:__init(features, epsilon, affine)
   end
 end
 
+---Removes the bias, and returns the layer.
 ---@return self
 function LayerNorm:noBias()
   self.bias, self.gradBias = nil, nil

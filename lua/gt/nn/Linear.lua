@@ -1,4 +1,4 @@
--- nn.Linear for the last dimension of an input of any rank.
+-- `nn.Linear` for any number of dimensions: ... x `inputSize` becomes ... x `outputSize`.
 
 local check = require("nn.internal.check")
 local drawing = require("gt.nn.drawing")

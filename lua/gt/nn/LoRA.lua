@@ -457,4 +457,7 @@ function layers.mergeLoRA(model)
   return model
 end
 
+layers.addLoRA = fields.strict("addLoRA", layers.addLoRA)
+layers.mergeLoRA = fields.strict("mergeLoRA", layers.mergeLoRA)
+
 return LoRA

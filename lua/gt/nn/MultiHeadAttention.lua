@@ -105,6 +105,7 @@ end
 
 ---Reads a saved layer. One from gtrun 0.1 has a `rotaryBase`, and lacks the options that came later.
 ---@param file torch.File
+---@nodoc
 function Attention:read(file)
   for name, value in pairs(file:readObject()) do
     self[name] = value
@@ -119,6 +120,7 @@ end
 
 ---@param capacity? integer nil frees the keys and values
 ---@param counter? table
+---@nodoc
 function Attention:setCache(capacity, counter)
   if not self.contextWidth then
     sequence.setCache(self, capacity, counter)

@@ -8,16 +8,18 @@ local sequence = require("gt.nn.sequence")
 
 local Embedding = require("gt.nn.Embedding")
 
+---The vectors start normal, with a standard deviation of 0.02.
 ---@class gt.nn.PositionEmbedding : nn.Module
 ---@field weight torch.Tensor positions x features
 local PositionEmbedding, parent = torch.class("gt.nn.PositionEmbedding", "nn.Module", layers)
 
+---@nodoc
 PositionEmbedding.setCache = sequence.setCache
 ---@type fun(self: nn.Module, deviation: number?)
 PositionEmbedding.reset = Embedding.reset
 PositionEmbedding.__tostring__ = Embedding.__tostring__
 
----@param positions integer
+---@param positions integer the longest sequence
 ---@param features integer
 function PositionEmbedding:__init(positions, features)
   parent.__init(self)

@@ -14,6 +14,7 @@ local sequence = require("gt.nn.sequence")
 ---@field settings table see gt.nn.rotation
 local Rotary, parent = torch.class("gt.nn.Rotary", "nn.Module", layers)
 
+---@nodoc
 Rotary.setCache = sequence.setCache
 
 ---@param headSize integer
@@ -26,6 +27,7 @@ end
 
 ---Reads a saved layer. One from gtrun 0.1 has only a `base` as its settings.
 ---@param file torch.File
+---@nodoc
 function Rotary:read(file)
   for name, value in pairs(file:readObject()) do
     self[name] = value

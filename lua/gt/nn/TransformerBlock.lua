@@ -9,9 +9,9 @@ local scratch = require("nn.internal.scratch")
 local sequence = require("gt.nn.sequence")
 
 ---@class gt.nn.BlockOptions : gt.nn.AttentionOptions, gt.nn.FeedForwardOptions
----@field hidden? integer 4 * width by default
----@field norm? "layer"|"rms"
----@field epsilon? number of the norms
+---@field hidden? integer features inside the feed-forward layer; 4 * width by default
+---@field norm? "layer"|"rms" "layer" by default
+---@field epsilon? number of the norms; 1e-5 by default
 ---@field postNorm? boolean normalise after each addition, as BERT does, and not before each branch
 ---@field cross? boolean|integer also attend to a context, between the two; a number is its width
 ---@field feedForwardBias? boolean overrides `bias` for the feed-forward layer
@@ -35,8 +35,9 @@ local CROSS_PARTS = { "input", "context", "mask", "contextMask", "bias" }
 local SUMS = { [1] = "sum1", [3] = "sum2", [5] = "sum3" }
 local GRADIENTS = { [1] = "gradInput", [3] = "gradMiddle", [5] = "gradLast" }
 
+---Makes the kind of norm that the options ask for.
 ---@param width integer
----@param options gt.nn.BlockOptions with none left out
+---@param options table a block's, with none left out
 ---@return nn.Module
 function Block.newNorm(width, options)
   local norm = layers[options.norm == "rms" and "RMSNorm" or "LayerNorm"](width, options.epsilon)

@@ -31,12 +31,14 @@ local function define(name, kernelOf)
   return class, parent
 end
 
----x times the logistic function of x.
+---The SiLU, or swish, activation: `x * sigmoid(x)`.
+---@class gt.nn.SiLU : nn.Module
+
 define("SiLU", function()
   return "silu"
 end)
 
----x times the chance that a standard normal number is below x.
+---The GELU activation: `x` times the probability that a standard normal number is below `x`.
 ---@class gt.nn.GELU : nn.Module
 ---@field approximation? "tanh"
 local GELU, parent = define("GELU", function(layer)

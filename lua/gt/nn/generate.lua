@@ -1,5 +1,7 @@
--- Continues texts token by token. A device is given the next token's work before the host reads the
--- last one, so it never waits for the script.
+-- Generates text, token by token.
+--
+-- A device is given the next token's work before the host reads the last one, so it never waits for
+-- the script.
 
 local cuda = require("gtrun.core").cuda
 local decoding = require("gt.nn.decoding")
@@ -246,7 +248,7 @@ end
 ---@param prompts integer[]|integer[][]|torch.Tensor
 ---@param options? gt.nn.GenerateOptions
 ---@return integer[]|integer[][] ids the new ones; a list for each prompt if there was a list of them
-return function(model, prompts, options)
+local function generate(model, prompts, options)
   if not torch.isTypeOf(model, "nn.Module") then
     errors.raise("generate: expected a model, got %s; call model:generate", errors.describe(model))
   end
@@ -266,3 +268,5 @@ return function(model, prompts, options)
   run(model, decoding[cached and "cached" or "uncached"](model, context), progress, settings)
   return isBatch and progress.added or progress.added[1]
 end
+
+return fields.strict("generate", generate)

@@ -1,7 +1,8 @@
--- gt.nn: the layers that came after Torch7. Each class has a file of its own, which is loaded when
--- the class is first named.
+-- gt.nn: transformers, and other layers that came after Torch7. Each class has a file of its own,
+-- and loads when it is first named.
 
 local errors = require("gtrun.base.errors")
+local fields = require("gtrun.base.fields")
 local lazy = require("gtrun.base.lazy")
 local torch = require("torch")
 require("nn")
@@ -35,8 +36,10 @@ function layers.setCache(model, capacity)
   end)
 end
 
+---Lists a model's parameters of one dimension, which are its biases and the gains of its norms.
+---They are the ones that usually get no weight decay.
 ---@param model nn.Module
----@return torch.Tensor[] parameters those of one dimension: biases, and the gains of norms
+---@return torch.Tensor[] parameters
 function layers.vectors(model)
   checkModel("vectors", model)
   local vectors = {}
@@ -55,4 +58,7 @@ local CLASSES = [[
 local homes = lazy.each("gt.nn.", CLASSES, lazy.all("gt.nn.activations", "GELU SiLU"))
 
 require("gt").nn = layers
-return lazy.install(layers, lazy.all("gt.nn.LoRA", "LoRA addLoRA mergeLoRA", homes))
+return lazy.install(
+  fields.strictAll("", layers),
+  lazy.all("gt.nn.LoRA", "LoRA addLoRA mergeLoRA", homes)
+)

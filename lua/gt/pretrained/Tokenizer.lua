@@ -1,5 +1,7 @@
--- A model's tokenizer. A text is cut at its added tokens, normalised, cut into words, and spelt by
--- the model; then special tokens go around it. The parts that do so are in tokenizing/.
+-- A model's tokenizer.
+--
+-- A text is cut at its added tokens, normalised, cut into words, and spelt by the model; then special
+-- tokens go around it. The parts that do so are in tokenizing/.
 
 local addedTokens = require("gt.pretrained.tokenizing.added")
 local decoder = require("gt.pretrained.tokenizing.decoder")

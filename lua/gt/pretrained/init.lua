@@ -114,4 +114,7 @@ function pretrained.save(folder, model, tokenizer)
 end
 
 require("gt").pretrained = pretrained
-return require("gtrun.base.lazy").install(pretrained, { Tokenizer = "gt.pretrained.Tokenizer" })
+return require("gtrun.base.lazy").install(
+  fields.strictAll("pretrained.", pretrained),
+  { Tokenizer = "gt.pretrained.Tokenizer" }
+)

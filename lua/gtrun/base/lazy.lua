@@ -96,6 +96,10 @@ function lazy.globals(modules)
   for key, value in next, getmetatable(globals) or {} do
     meta[key] = value
   end
+  installed[globals] = installed[globals] or {}
+  for name, module in next, modules do
+    installed[globals][name] = module
+  end
   local fallback = meta.__index
   function meta.__index(_, name)
     if modules[name] then

@@ -9,6 +9,8 @@ local unpack = table.unpack
 
 local USAGE = [=[
 usage: gtrun [options] [script.lua [arguments]]
+       gtrun help [NAME]                  show the reference for a name, such as nn.Linear
+       gtrun editor [FOLDER]              set a project up for completion in an editor
        gtrun doctor [--json] [--test N]   report on this machine's GPUs and libraries
        gtrun build FILE.c ...             compile a C module that require then finds
        gtrun install ROCK ...             install Torch7 packages, by folder, git URL or name
@@ -32,7 +34,9 @@ usage: gtrun [options] [script.lua [arguments]]
 local COMMANDS = {
   build = "gtrun.command.build",
   doctor = "gtrun.command.doctor",
+  editor = "gtrun.command.editor",
   env = "gtrun.command.env",
+  help = "gtrun.command.help",
   install = "gtrun.command.install",
 }
 

@@ -1,66 +1,26 @@
 -- The interactive prompt: reads statements or expressions, runs them and prints their values.
 
+local completion = require("gtrun.command.completion")
 local core = require("gtrun.core")
+local lazy = require("gtrun.base.lazy")
 local paths = require("paths")
+local torch = require("torch")
 
-local load, next, pcall, rawget, tostring = load, next, pcall, rawget, tostring
-local type, xpcall = type, xpcall
-local find, gmatch, gsub, match = string.find, string.gmatch, string.gsub, string.match
-local sub, pack, sort, unpack = string.sub, table.pack, table.sort, table.unpack
-local metatableOf, traceback = debug.getmetatable, debug.traceback
-local globals = _G
+local load, pcall, rawget, tostring, type, xpcall = load, pcall, rawget, tostring, type, xpcall
+local find, gsub, match = string.find, string.gsub, string.match
+local pack, traceback, unpack = table.pack, debug.traceback, table.unpack
 
-local HISTORY_LINES, MAX_ANCESTORS = 1000, 32
+local HISTORY_LINES = 1000
+
+local BANNER = [[
+gtrun %s (%s). torch, nn, optim, image, gnuplot and gt load as you name them.
+Type ? for help, or ?nn.Linear about one name. Tab completes; exit or Ctrl-D leaves.
+]]
+local PACKAGES = { nn = "nn", optim = "optim", image = "image", gnuplot = "gnuplot", gt = "gt" }
 
 ---@class gt.Readline
 ---@field read fun(prompt: string, complete: fun(word: string): string[]): string?
 ---@field remember fun(line: string)
-
----Adds the names that can be read from a value: its own keys, then its class's and its parents'.
----@param value any
----@param names table<string, boolean>
-local function addFields(value, names)
-  for _ = 1, MAX_ANCESTORS do
-    for key in next, type(value) == "table" and value or {} do
-      names[key] = type(key) == "string" and find(key, "^[%a_][%w_]*$") ~= nil or nil
-    end
-    local meta = metatableOf(value)
-    if not meta then
-      return
-    end
-    local index = rawget(meta, "__index")
-    -- A tensor finds its methods through a function, but they are kept in its metatable.
-    value = type(index) == "table" and index or rawget(meta, "__typename") and meta
-  end
-end
-
----@param owner any
----@param key string
----@return any
-local function field(owner, key)
-  return owner[key]
-end
-
----@param word string such as "torch.Flo" or "model:for"
----@return string[] completions whole words, sorted
-local function complete(word)
-  local head, start = match(word, "^(.-)([%w_]*)$")
-  ---@type any
-  local owner = globals
-  for key in gmatch(head, "[^.:]+") do
-    local ok, value = pcall(field, owner, key)
-    owner = ok and value or nil
-  end
-  local names, completions = {}, {}
-  addFields(owner, names)
-  for name in next, names do
-    if sub(name, 1, #start) == start and (start ~= "" or not find(name, "^_")) then
-      completions[#completions + 1] = head .. name
-    end
-  end
-  sort(completions)
-  return completions
-end
 
 ---Loads the history of earlier sessions. A file that cannot be read or written only loses it.
 ---@param readline gt.Readline
@@ -100,7 +60,7 @@ local function lineReader(readline)
   local history, previous = openHistory(readline), nil
   return function(prompt)
     io.stdout:flush()
-    local line = readline.read(prompt, complete)
+    local line = readline.read(prompt, completion.complete)
     if line and line ~= previous and find(line, "%S") then
       previous = line
       readline.remember(line)
@@ -138,11 +98,58 @@ local function describe(problem)
   return match(report, "^(.*)\n\t%[C%]: in function 'xpcall'\n\t[^\n]*repl%.lua") or report
 end
 
+---Prints values as `print` does, but only the corners of a large tensor.
+---@param ... any
+local function show(...)
+  local values = pack(...)
+  for i = 1, values.n do
+    local value = values[i]
+    if torch.isTensor(value) or torch.isStorage(value) then
+      values[i] = require("torch.format").abridged(value)
+    end
+  end
+  print(unpack(values, 1, values.n))
+end
+
+---`?subject`: a name in the reference, a variable, a variable's method, or words to search for.
+---@param subject string
+local function explain(subject)
+  local help = require("gtrun.manual.help")
+  local path, key = match(subject, "^([%w_.]+)[.:]([%w_]+)$")
+  local root = match(subject, "^[%w_]*")
+  if not help.isPackage(root) and rawget(_G, root) ~= nil and not find(subject, "%s") then
+    local class = path and help.nameOf(completion.valueAt(path))
+    local method = class and class .. "." .. key
+    local value = completion.valueAt(subject)
+    local known = type(value) ~= "string" and help.nameOf(value)
+    subject = type(value) == "function" and method and help.text(method) and method
+      or known
+      or subject
+  end
+  help.show(subject)
+end
+
+---@param line string
+---@return function? chunk nil unless the line is `?subject` or `help`, which are not Lua
+local function question(line)
+  local subject = match(line, "^%s*%?%s*(.-)%s*$") or match(line, "^%s*help%s*$") and ""
+  return subject and function()
+    explain(subject)
+  end
+end
+
+---@param line string
+---@return boolean
+local function asksToLeave(line)
+  local word = match(line, "^%s*(%a+)%(?%)?%s*$")
+  return (word == "exit" or word == "quit") and rawget(_G, word) == nil
+end
+
 ---@param chunk function
 local function evaluate(chunk)
   local results = pack(xpcall(chunk, describe))
   if results[1] and results.n > 1 then
-    results = pack(xpcall(print, describe, unpack(results, 2, results.n)))
+    results = pack(xpcall(show, describe, unpack(results, 2, results.n)))
   end
   if not results[1] then
     io.stdout:flush()
@@ -156,15 +163,19 @@ local forgetInterrupt = package.loaded["gtrun.interrupt"] or function() end
 ---@param readline? gt.Readline line editing; without it lines are read as they are
 return function(readline)
   local read, pending, problem = lineReader(readline), nil, nil
+  lazy.globals(PACKAGES)
+  io.stdout:write(core.isatty(0) and BANNER:format(core.version, _VERSION) or "")
   while true do
     forgetInterrupt() -- so that the next Ctrl-C is a first one again
     local line = read(pending and "  > " or "gt> ")
-    if not line then
+    if not line or not pending and asksToLeave(line) then
       break
     end
     local text = pending and pending .. "\n" .. line or gsub(line, "^%s*=", "return ")
-    local chunk, unfinished
-    chunk, problem, unfinished = compile(text)
+    local chunk, unfinished = not pending and question(line), nil
+    if not chunk then
+      chunk, problem, unfinished = compile(text)
+    end
     pending = not chunk and unfinished and text or nil
     if chunk then
       evaluate(chunk)

@@ -78,6 +78,12 @@ function GLOBALS.setprintlevel(depth)
   require("gtrun.base.pretty").depth = depth
 end
 
+---Prints the reference for a layer, a function, a package or an object, or searches it for a word.
+---@param subject? any
+function GLOBALS.help(subject)
+  require("gtrun.manual.help").show(subject)
+end
+
 function GLOBALS.xprint(...)
   return print(...)
 end

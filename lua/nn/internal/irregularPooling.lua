@@ -9,6 +9,9 @@ local nn = require("nn")
 
 local ipairs = ipairs
 
+---Keeps the windows from one `forward` to the next; with false, draws them each time again.
+---@alias nn.FixPoolingRegions fun(self: nn.Module, fixed?: boolean): self
+
 local irregularPooling = {}
 
 ---Gives a class its forward and backward.
@@ -116,7 +119,6 @@ function irregularPooling.defineFractional(class, letters, order)
     self.newRandomPool = true
   end
 
-  ---Keeps the windows from one forward to the next, or with false draws them each time again.
   function class:fixPoolingRegions(fixed)
     self.newRandomPool = fixed == false
     return self

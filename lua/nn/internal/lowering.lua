@@ -5,6 +5,9 @@ local grid = require("nn.internal.grid")
 local nn = require("nn")
 local utils = require("nn.utils")
 
+---Removes the bias, and returns the layer.
+---@alias nn.NoBias fun(self: nn.Module): self
+
 local lowering = {}
 
 ---@class nn.Lowering

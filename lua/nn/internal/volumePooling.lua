@@ -8,6 +8,12 @@ local window = require("nn.internal.window")
 
 local MAX = 0
 
+---Rounds the output's sizes up, so that the last window may hang over the edge.
+---@alias nn.Ceil fun(self: nn.Module): self
+
+---Rounds the output's sizes down, as they are at first.
+---@alias nn.Floor fun(self: nn.Module): self
+
 local volumePooling = {}
 
 ---The window along time as gt.kernels takes it, for images of frames x pixels.

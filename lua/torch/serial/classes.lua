@@ -53,6 +53,9 @@ end
 
 local Generator = core.classes["torch.Generator"]
 
+---`torch.Generator:read(file)`, `write` Reads or writes its state, as `torch.load` and `torch.save`
+---do.
+
 ---@param file torch.File
 function Generator:read(file)
   torch.setRNGState(self, (file:readObject()))

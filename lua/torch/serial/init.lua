@@ -129,7 +129,9 @@ local function readWhole(op, file, options)
   return result
 end
 
----Saves an object. Until that is complete and on disk, the file keeps what it held before.
+---`save(name, object [, format [, referenced]])`, `saveobj` Saves a tensor, a model, a table or
+---nearly any other value as a .t7 file. Until that is complete and on disk, the file keeps what it
+---held before.
 ---@param name string
 ---@param object any
 ---@param format? torch.Format|torch.FileOptions "binary" by default
@@ -141,9 +143,10 @@ function torch.save(name, object, format, referenced)
   end)
 end
 
----Loads a .t7 file in whichever form it has.
+---`load(name [, format]): any`, `loadobj` Loads a .t7 file, in whichever format it has. Functions
+---in it are left out unless `functions` is true.
 ---@param name string
----@param format? torch.Format|torch.FileOptions
+---@param format? torch.Format|torch.FileOptions needed only for a pipe
 ---@param referenced? boolean not needed: files load however they were saved
 ---@return any
 function torch.load(name, format, referenced)
@@ -154,9 +157,10 @@ end
 
 torch.saveobj, torch.loadobj = torch.save, torch.load
 
+---As `torch.serialize`, but gives a CharStorage.
 ---@param object any
----@param format? torch.Format|torch.FileOptions
----@return torch.Storage bytes a torch.CharStorage
+---@param format? torch.Format|torch.FileOptions "binary" by default
+---@return torch.Storage bytes
 function torch.serializeToStorage(object, format)
   local options, bytes = checkOptions("torch.serialize", format), torch.CharStorage()
   local file <close> = open.inMemory("torch.serialize", bytes, "w")
@@ -164,16 +168,17 @@ function torch.serializeToStorage(object, format)
   return bytes
 end
 
+---The bytes that `torch.save` would write, as a string.
 ---@param object any
----@param format? torch.Format|torch.FileOptions
+---@param format? torch.Format|torch.FileOptions "binary" by default
 ---@return string
 function torch.serialize(object, format)
   return torch.serializeToStorage(object, format):string()
 end
 
----Functions are loaded unless the options say otherwise.
+---As `torch.deserialize`, from a storage or a tensor of bytes.
 ---@param bytes any a torch.CharStorage or torch.ByteStorage, or a tensor of either
----@param format? torch.Format|torch.FileOptions
+---@param format? torch.Format|torch.FileOptions found from the bytes by default
 ---@return any
 function torch.deserializeFromStorage(bytes, format)
   local options = checkOptions("torch.deserialize", format)
@@ -184,8 +189,10 @@ function torch.deserializeFromStorage(bytes, format)
   return readWhole("torch.deserialize", file, options)
 end
 
+---The object in a string from `torch.serialize`. Functions are loaded unless `functions` is false,
+---which is wise for bytes from a stranger.
 ---@param text string
----@param format? torch.Format|torch.FileOptions
+---@param format? torch.Format|torch.FileOptions found from the bytes by default
 ---@return any
 function torch.deserialize(text, format)
   if type(text) ~= "string" then
