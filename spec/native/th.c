@@ -110,6 +110,8 @@ static int remembered(lua_State *L) {
     if (luaT_optboolean(L, 2, 0))
         THError("as asked");
     lua_pushnumber(L, THFloatTensor_sumall(buffer));
+    THFloatTensor_free(buffer);
+    buffer = NULL;
     return 1;
 }
 

@@ -154,6 +154,26 @@ describe("a module written on THC", function()
     assert.equal(1, counted(chain).launches)
   end)
 
+  it("works as a layer of a model that shares its buffers", function()
+    local layer = nn.Module()
+    function layer:updateOutput(input)
+      module.cuda(self.output, input)
+      return self.output
+    end
+    function layer:updateGradInput(_, gradOutput)
+      module.cuda(self.gradInput, gradOutput)
+      return self.gradInput
+    end
+    local net = nn.Sequential():add(nn.MulConstant(2)):add(nn.MulConstant(3)):add(layer)
+    net:add(nn.MulConstant(4)):cuda()
+    require("gt").shareBuffers(net)
+    local x = torch.ones(300, 300):cuda()
+    for _ = 1, 3 do
+      assert.equal(28, net:forward(x):max())
+      assert.equal(30, net:backward(x, x):min())
+    end
+  end)
+
   if not support.onGpu then
     it("sees queued work done, and row-major", function()
       local layer, input = convolved()

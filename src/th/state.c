@@ -5,8 +5,8 @@ _Static_assert(TH_Long == (int)GT_I64 && TH_Float == (int)GT_F32 && TH_Double ==
                    TH_MAX_DIMS == (int)GTRUN_MAX_DIMS,
                "THCore.h repeats these, so that modules need no header of gtrun's");
 
-_Thread_local th_call *th_running;
-_Thread_local lua_State *th_listener;
+TH_PER_THREAD th_call *th_running;
+TH_PER_THREAD lua_State *th_listener;
 
 static const char state_key = 0;
 

@@ -78,8 +78,10 @@ typedef struct th_call {
     int loan_count, loan_room;
 } th_call;
 
-extern _Thread_local th_call *th_running;    /* NULL on a thread that Lua has not called */
-extern _Thread_local lua_State *th_listener; /* where THError raises; may be NULL */
+/* Every function reads these, so they take the fixed places that a loader keeps for such uses. */
+#define TH_PER_THREAD __attribute__((tls_model("initial-exec"))) _Thread_local
+extern TH_PER_THREAD th_call *th_running;    /* NULL on a thread that Lua has not called */
+extern TH_PER_THREAD lua_State *th_listener; /* where THError raises; may be NULL */
 
 /* ---- Classes (state.c) ---- */
 

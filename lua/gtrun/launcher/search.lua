@@ -65,6 +65,9 @@ function M.load(name, file)
     loader, problem = source.loadModule(file)
   end
   if not loader then
+    if find(problem or "", "libTHC?%.so") or find(problem or "", "libluaT%.so") then
+      problem = problem .. '\n\tIt was built for Torch7. Build it again after: eval "$(gtrun env)"'
+    end
     error(format("error loading module '%s' from file '%s':\n\t%s", name, file, problem), 0)
   end
   return loader, file
