@@ -24,11 +24,11 @@ function cutorch.getDeviceCount()
 end
 
 ---The current device, on which new tensors are made, counting from 1.
----@type fun(): integer the device on which new tensors are made
+---@type fun(): integer
 cutorch.getDevice = cuda.get_device
 
 ---Chooses where new tensors are made, counting from 1. An operation runs where its operands are.
----@type fun(device: integer) chooses where new tensors are made, counting from 1
+---@type fun(device: integer)
 cutorch.setDevice = cuda.set_device
 
 ---Calls `body` with another current device, and restores the old one even after an error.
@@ -77,7 +77,7 @@ function cutorch.synchronize()
 end
 
 ---Waits for every device in use, as `cutorch.synchronize` does for one.
----@type fun() the same for every device in use
+---@type fun()
 cutorch.synchronizeAll = cuda.wait_all
 
 ---Gives the current device's unused memory back to the driver. Live tensors stay valid.

@@ -24,6 +24,8 @@
 ---`x[{i, {first, last}, {}}]` takes a slice, a range or everything of each dimension. Both are
 ---views, and can be assigned a number or a tensor. `x[mask]` and `x[indices]` are copies.
 ---
+---The maths of `torch` are methods too: `x:sum()` is `torch.sum(x)`.
+---
 ---```lua
 ---local x = torch.Tensor({ { 1, 2, 3 }, { 4, 5, 6 } })
 ---x[{ {}, 2 }] = 0

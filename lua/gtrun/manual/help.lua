@@ -36,7 +36,9 @@ local function packageParts(package)
     for _, section in ipairs(index.sections[page.name]) do
       local keys = {}
       for _, name in ipairs(section.names) do
-        keys[#keys + 1] = name:sub(1, #package + 1) == package .. "." and name:sub(#package + 2)
+        local owner, key = index.split(name)
+        keys[#keys + 1] = owner == package and key
+          or name:sub(1, #package + 1) == package .. "." and name
           or nil
       end
       parts[#parts + 1] = keys[1] and ("- %s: %s"):format(section.title, concat(keys, ", "))
@@ -131,7 +133,7 @@ end
 local function readOwn(call)
   local where, found = getinfo(call, "S"), nil
   local text = where.source:find("^@") and require("pl.file").read(where.source:sub(2))
-  for _, entry in ipairs(text and readSource(text, where.short_src) or {}) do
+  for _, entry in ipairs(text and readSource(text:gsub("\r", ""), where.short_src) or {}) do
     found = entry.line == where.linedefined and entry or found
     if not index.get(entry.name) then
       index.add(entry)
@@ -184,6 +186,16 @@ function help.isPackage(name)
   return require("pl.tablex").find(contents.packages, name) ~= nil
 end
 
+---@param text string Markdown
+---@return string text without marks, and with its code indented
+local function forTerminal(text)
+  text = text:gsub("`+", { ["`"] = "" }):gsub("%*%*", "")
+  text = markdown.wrap(text, WIDTH):gsub("```%a*\n(.-)```\n?", function(code)
+    return (code:gsub("[^\n]+", "    %0"))
+  end)
+  return (text:gsub("\n*$", "\n", 1))
+end
+
 ---@param subject any a value, a name, or a word to search for; nil for an overview
 ---@return string? text nil if there is nothing about it
 function help.text(subject)
@@ -196,15 +208,7 @@ function help.text(subject)
     local name = help.nameOf(subject)
     text = name and entryText(name)
   end
-  return text
-    and markdown
-      .wrap(text, WIDTH)
-      :gsub("```%a*\n(.-)```\n?", function(code)
-        return (code:gsub("[^\n]+", "    %0"))
-      end)
-      :gsub("`", "")
-      :gsub("%*%*", "")
-      :gsub("\n*$", "\n", 1)
+  return text and forTerminal(text)
 end
 
 ---Prints what the reference says about the subject, or that it says nothing.

@@ -98,12 +98,12 @@ function markdown.wrap(text, width)
       if bullet or not hanging then
         lines[#lines + 1], hanging = bullet or "", (" "):rep(#(bullet or ""))
       end
-      -- A dash, a plus or a number's point must not start a line, where it would start a list.
+      -- A lone sign or number must not start a line, where it could start a list or a heading.
       for word in line:sub(#(bullet or "") + 1):gmatch("%S+") do
         local last = lines[#lines]
         if #last == #hanging then
           lines[#lines] = last .. word
-        elseif #last + 1 + #word <= width or word:find("^[-+*>=%d.]+$") then
+        elseif #last + 1 + #word <= width or word:find("^[-+*>=#%d.)]+$") then
           lines[#lines] = last .. " " .. word
         else
           lines[#lines + 1] = hanging .. word
