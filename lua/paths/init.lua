@@ -1,4 +1,4 @@
--- Torch7's `paths` package: file names and directories, on LuaFileSystem.
+-- File names and directories. It loads when a script first names it.
 
 local lfs = require("lfs")
 local stock = require("gtrun.base.stock")
@@ -10,6 +10,8 @@ local match, sub, concat, sort = string.match, string.sub, table.concat, table.s
 local getenv, remove = os.getenv, os.remove
 
 ---@class paths
+---@field home? string The user's home directory.
+---@field require function Lua's own `require`.
 local paths = { home = getenv("HOME"), require = require }
 
 ---Raises at the caller of the public function. Numbers pass, as they do for Lua's own functions.
@@ -25,22 +27,25 @@ local function checkName(func, name)
   return name
 end
 
+---Whether there is a file of that name: anything but a directory.
 ---@param name string
----@return boolean exists whether there is anything but a directory of that name
+---@return boolean exists
 function paths.filep(name)
   local mode = lfs.attributes(checkName("filep", name), "mode")
   return mode ~= nil and mode ~= "directory"
 end
 
+---Whether there is a directory of that name.
 ---@param name string
 ---@return boolean
 function paths.dirp(name)
   return lfs.attributes(checkName("dirp", name), "mode") == "directory"
 end
 
+---The last part of a name: "c.png" of "a/b/c.png".
 ---@param name string
 ---@param suffix? string an extension to drop, with or without its dot
----@return string last the last part of the name
+---@return string last
 function paths.basename(name, suffix)
   name = checkName("basename", name)
   local last = match(name, "([^/]+)/*$") or sub(name, 1, 1)
@@ -51,6 +56,7 @@ function paths.basename(name, suffix)
   return last
 end
 
+---All but the last part of a name: "a/b" of "a/b/c.png".
 ---@param name string
 ---@return string directory "." when the name has none
 function paths.dirname(name)
@@ -58,19 +64,22 @@ function paths.dirname(name)
   return match(name, "^(.*[^/])/+[^/]+/*$") or match(name, "^/") or "."
 end
 
+---A name's extension, without the dot; nil if it has none.
 ---@param name string
----@return string? extension without the dot
+---@return string? extension
 function paths.extname(name)
   return match(checkName("extname", name), "%.([^./]*)$")
 end
 
+---The working directory.
 ---@return string
 function paths.cwd()
   local directory, problem = lfs.currentdir()
   return directory or error("paths.cwd: " .. problem, 2)
 end
 
----Takes each name relative to the one before, starting in the working directory.
+---Joins names into an absolute one. Each is taken relative to the one before, starting in the
+---working directory.
 ---@param ... string
 ---@return string absolute with no "." or ".." left in it
 function paths.concat(...)
@@ -90,6 +99,7 @@ function paths.concat(...)
   return "/" .. concat(parts, "/")
 end
 
+---Lists a directory.
 ---@param directory string
 ---@return string[]? names sorted, with "." and ".."; nil when the directory cannot be read
 function paths.dir(directory)
@@ -105,6 +115,7 @@ function paths.dir(directory)
   return names
 end
 
+---For a `for` loop over a directory.
 ---@param directory string
 ---@param include? string|fun(name: string): any a pattern or a test that names must pass
 ---@return fun(): string? iterator over the sorted names, "." and ".." among them
@@ -129,16 +140,18 @@ function paths.files(directory, include)
   end
 end
 
+---For a `for` loop over the names of a directory's subdirectories.
 ---@param directory string
----@return fun(): string? iterator over the names of its subdirectories
+---@return fun(): string? iterator
 function paths.iterdirs(directory)
   return paths.files(directory, function(name)
     return name ~= "." and name ~= ".." and paths.dirp(directory .. "/" .. name)
   end)
 end
 
+---For a `for` loop over the names of a directory's files.
 ---@param directory string
----@return fun(): string? iterator over the names of its files
+---@return fun(): string? iterator
 function paths.iterfiles(directory)
   return paths.files(directory, function(name)
     return paths.filep(directory .. "/" .. name)
@@ -162,6 +175,7 @@ function paths.mkdir(directory)
   return nil, directory .. ": " .. problem
 end
 
+---Deletes an empty directory. Gives true, or nil and the reason.
 ---@param directory string must be empty
 ---@return boolean? ok
 ---@return string? problem
@@ -192,8 +206,9 @@ function paths.rmall(name, confirm)
   return remove(name)
 end
 
----@param name? string
----@return string? absolute the calling file, or `name` beside it; nil at the prompt
+---The absolute name of the calling file; nil at the prompt.
+---@param name? string gives that of this file beside it instead
+---@return string? absolute
 function paths.thisfile(name)
   local file = stock.callingFile(2)
   if file and name then
@@ -202,7 +217,8 @@ function paths.thisfile(name)
   return file and paths.concat(file)
 end
 
----Runs a file, taking its name relative to the calling file.
+---Runs a file, taking its name relative to the calling file. A tail call has no calling file, so
+---write `return (paths.dofile(name))`.
 ---@param name string
 ---@return any ... what the file returns
 function paths.dofile(name)
@@ -218,20 +234,23 @@ local temporaries = setmetatable({}, {
   end,
 })
 
----@return string name of a new, empty file, which is deleted when the Lua state closes
+---Makes a new, empty file, which is deleted when the script ends, and gives its name.
+---@return string name
 function paths.tmpname()
   temporaries[#temporaries + 1] = os.tmpname()
   return temporaries[#temporaries]
 end
 
----@return string? directory of the running program
+---The directory of the running program.
+---@return string? directory
 function paths.execdir()
   local program = lfs.symlinkattributes("/proc/self/exe", "target")
   return program and paths.dirname(program)
 end
 
+---The absolute name of the first of these programs that is on the PATH; nil if none is.
 ---@param ... string names of programs
----@return string? absolute the first of them that is on the PATH
+---@return string? absolute
 function paths.findprogram(...)
   for i = 1, select("#", ...) do
     local name = checkName("findprogram", (select(i, ...)))
@@ -247,6 +266,7 @@ end
 
 local systemNames
 
+---The names of the system, the host and the processor.
 ---@return string system such as "Linux"
 ---@return string host
 ---@return string processor
@@ -258,11 +278,13 @@ function paths.uname()
   return match(systemNames, "(%S+) (%S+) (%S+)")
 end
 
+---Whether the system is Windows.
 ---@return boolean
 function paths.is_win()
   return sub(package.config, 1, 1) == "\\"
 end
 
+---Whether the system is macOS.
 ---@return boolean
 function paths.is_mac()
   return paths.dirp("/System/Library/CoreServices")

@@ -390,4 +390,8 @@ function Tokenizer:chatSample(messages, options)
   return require("gt.pretrained.tokenizing.chat").sample(self, "chatSample", messages, options)
 end
 
+for name in ("token encode batch decode stream chat encodeChat chatSample"):gmatch("%S+") do
+  Tokenizer[name] = fields.strict(name, Tokenizer[name])
+end
+
 return Tokenizer

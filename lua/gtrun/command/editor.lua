@@ -20,7 +20,6 @@ local ADDITIONS = {
     "include",
     "lapp",
     "lfs",
-    "paths",
     "sys",
     "unpack",
     "xlua",

@@ -6,7 +6,7 @@
 local contents = {}
 
 ---The files and folders under lua/ whose annotations are read.
-contents.sources = "meta torch nn optim cutorch cudnn image graph nngraph gnuplot.lua gt"
+contents.sources = "meta torch nn optim cutorch cudnn image graph nngraph gnuplot.lua paths gt"
 
 ---The tables whose every field must be in the reference. A parent comes before its children.
 contents.packages = {}
@@ -14,10 +14,24 @@ for name in
   ([[
     torch nn nn.utils nn.tables nn.hessian optim cutorch cudnn cudnn.functional image nngraph
     nngraph.simple_print gnuplot gt gt.checkpoint gt.data gt.dist gt.dlpack gt.io gt.log gt.nn
-    gt.pretrained gt.profile gt.schedule
+    gt.pretrained gt.profile gt.schedule paths
   ]]):gmatch("%S+")
 do
   table.insert(contents.packages, name)
+end
+
+---@type table<string, string> the hand-written page of each of the other bundled packages
+contents.guides = {}
+for page, names in pairs({
+  formats = "csvigo hdf5 loadcaffe",
+  image = "display graphicsmagick snappy",
+  packages = "argcheck cjson dok iterm nnx optnet tds torchnet trepl",
+  threads = "threads",
+  utilities = "sys xlua",
+}) do
+  for name in names:gmatch("%S+") do
+    contents.guides[name] = page
+  end
 end
 
 -- stylua: ignore
@@ -230,6 +244,7 @@ contents.pages = {
       newmetatable metatype isequal]] },
     { "Command lines, timers and tests", "torch", "CmdLine Timer tic toc Tester TestSuite" },
     { "Threads and the host", "torch", "*" },
+    { "File names and directories", "paths", "*" },
   },
 }
 

@@ -97,6 +97,13 @@ local function aboutName(word)
   if public or help.isPackage(name) then
     return entryText(name)
   end
+  local root = name:match("^[^.]*")
+  if contents.guides[root] then
+    return ("The package %s is described in docs/reference/%s.md."):format(
+      root,
+      contents.guides[root]
+    )
+  end
   local names, lines = search(word), {}
   if #names == 1 then
     return entryText(names[1])
