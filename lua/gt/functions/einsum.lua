@@ -180,12 +180,10 @@ local function parse(equation, operands)
     end
     terms[#terms + 1] = { tensor = tensor, letters = letters }
   end
-  output = output
-    or "*"
-      .. filter("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz", function(letter)
-        return uses[letter] == 1
-      end)
-  output = output:gsub("%*", UNNAMED:sub(#UNNAMED - widest + 1))
+  local once = filter("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz", function(letter)
+    return uses[letter] == 1
+  end)
+  output = (output or ("*" .. once)):gsub("%*", UNNAMED:sub(#UNNAMED - widest + 1))
   if
     output:find("(.).-%1")
     or #filter(output, function(letter)

@@ -66,7 +66,7 @@ end
 ---@param options table
 ---@param stride integer|integer[]
 ---@param last integer the groups of a convolution, or the mode of a pooling
----@return integer[] window as gtrun/base/kernels.lua describes it
+---@return any[] window as gtrun/base/kernels.lua describes it
 local function windowOf(height, width, options, stride, last)
   local window = { height, width, 0, 0, 0, 0, 0, 0, last }
   window[3], window[4] = pair(options.stride or stride)
@@ -332,7 +332,7 @@ end
 ---@param op string
 ---@param rule string
 ---@param x any
----@param ... number
+---@param ... any
 ---@return torch.Tensor
 local function activated(op, rule, x, ...)
   checkTensor(op, "the input", x)
@@ -505,7 +505,8 @@ function gt.crossEntropy(logits, targets, options)
   checkTensor("crossEntropy", "the targets", targets)
   options = checkOptions("crossEntropy", options, CROSS_ENTROPY)
   local classes, each = logits:size(logits:dim()), options.reduction == "none"
-  local rows, loss = ops.reshape(logits, logits:nElement() // classes, classes), nil
+  local rows = ops.reshape(logits, logits:nElement() // classes, classes)
+  local loss
   if targets:isSameSizeAs(logits) and ops.isFloating(targets) then
     loss = softLoss(rows, targets, options)
   elseif targets:nElement() == rows:size(1) then

@@ -76,6 +76,7 @@ function gt.where(condition, a, b)
   if isTensor(a) and isTensor(b) then
     a, b = ops.conform(a, b)
   end
+  ---@type any
   local like = isTensor(a) and a or isTensor(b) and b
   like = like or condition:getDevice() > 0 and torch.CudaTensor() or torch.Tensor()
   local exact = condition.new == like.new or condition:elementSize() == 1

@@ -79,7 +79,7 @@ end
 ---@return any ... the results of `forward`, traced
 local function run(forward, backward, sparse, ...)
   local args = pack(...)
-  local operands = tree.list(args)
+  local operands = tree.list(args) --[[@as table]]
   local results = pack(tape.run(nil, forward, unpack(tree.map(args, tape.lend), 1, args.n)))
   for i = 1, results.n do
     if type(results[i]) == "number" and operands[1] then -- it could not carry the gradient

@@ -164,7 +164,7 @@ end
 
 -- ---- Bindings that have no signature, and views that may give an element ----
 
----@type table<string, fun(binding: function, ...: any): ...: any>
+---@type table<string, function>
 local special = {}
 
 ---An element that has a gradient stays a tensor, since a number would lose it.

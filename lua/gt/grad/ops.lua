@@ -31,6 +31,8 @@ local apply, classOf, reshaped = record.apply, debug.getmetatable, native.reshap
 ---@class gt.grad.ops
 ---@field rules table<string, gt.grad.Rule>
 ---@field calls table<string, function> by a binding's name; see dispatch.lua
+---@field elementwise table<string, true> the calls that broadcast constants too
+---@field takesTensors table<string, true> those that take a tensor of one element for a number
 ---@field [string] function
 local ops = { rules = {}, calls = {} }
 

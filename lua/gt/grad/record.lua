@@ -65,6 +65,8 @@ function record.beforeWrite(target)
   elseif not (self and key and (self.memories[key] or isLabel(key))) or isUnrecorded(self, key) then
     return nil
   end
+  ---@cast self -nil
+  ---@cast key -nil
   local memory = memoryOf(self, key, target)
   if memory.released then
     restore(memory)
@@ -83,7 +85,7 @@ end
 ---Notes a node's operands, and which of them backward will read.
 ---@param self gt.grad.Tape
 ---@param rule gt.grad.Rule
----@param args any[]
+---@param args table
 ---@return gt.grad.Node node
 ---@return boolean traced
 local function begin(self, rule, args)
@@ -236,8 +238,9 @@ local function runUnrecorded(self, rule, target, ...)
   end
   record.mayGrow(record.beforeWrite(target))
   rule.forward(target, ...)
-  if traced and keyOf(target) and not tape.isTraced(target) then
-    memoryOf(self, keyOf(target), target).traced = true
+  local key = keyOf(target)
+  if key and traced and not tape.isTraced(target) then
+    memoryOf(self, key, target).traced = true
   end
   return target
 end
@@ -285,7 +288,7 @@ end
 ---Records a write that has happened, after `beforeWrite`, and that cannot be run again.
 ---@param rule gt.grad.Rule
 ---@param target torch.Tensor
----@param args any[] with `n`
+---@param args table with `n`
 ---@param new boolean the target is a result that the call made
 ---@return torch.Tensor target or a traced view of it
 function record.afterWrite(rule, target, args, new)
@@ -305,7 +308,7 @@ end
 
 ---Records an op that has run, and whose gradient takes all of its results' gradients at once.
 ---@param rule gt.grad.Rule with `joint`
----@param args any[] with `n`: its inputs, and then anything else that the rule needs
+---@param args table with `n`: its inputs, and then anything else that the rule needs
 ---@param outputs torch.Tensor[] results of `force`, which get the gradient's path through the op
 ---@param levels? integer that they depend on, besides those of the inputs
 function record.join(rule, args, outputs, levels)

@@ -17,6 +17,8 @@ local tape = require("gt.grad.tape")
 local align, covers, keyOf, place = native.align, native.covers, native.key, native.place
 local apply, rules, unpack = record.apply, ops.rules, table.unpack
 
+local NONE = {}
+
 ---@class gt.grad.Sweep
 ---@field tape gt.grad.Tape
 ---@field level integer
@@ -58,11 +60,11 @@ function Sweep:set(version, shadow, own)
   local old, holders = self.shadows[version], self.holders
   self.shadows[version], self.own[version] = shadow, own
   if shadow then
-    local key = keyOf(shadow)
+    local key = keyOf(shadow) --[[@as integer]]
     holders[key] = (holders[key] or 0) + 1
   end
   if old then
-    local key = keyOf(old)
+    local key = keyOf(old) --[[@as integer]]
     holders[key], self.loose[#self.loose + 1] = holders[key] - 1, key
   end
 end
@@ -70,9 +72,9 @@ end
 ---Releases the temporaries that no shadow shows.
 function Sweep:settle()
   local temporaries, holders, buffers, loose =
-    self.tape.temporaries, self.holders, self.buffers, self.loose
-  for i = temporaries and #temporaries or 0, 1, -1 do
-    local key = keyOf(temporaries[i])
+    self.tape.temporaries or NONE, self.holders, self.buffers, self.loose
+  for i = #temporaries, 1, -1 do
+    local key = keyOf(temporaries[i]) --[[@as integer]]
     buffers[key], loose[#loose + 1], temporaries[i] = temporaries[i], key, nil
   end
   for i = #loose, 1, -1 do
@@ -215,7 +217,7 @@ function Sweep:step(node)
     local source = sources[position]
     if source and source.levels & self.level ~= 0 then
       local gradient = gradients and gradients[position]
-        or rule[position] and rule[position](g, y, unpack(args, 1, args.n))
+        or g and rule[position] and rule[position](g, y, unpack(args, 1, args.n))
       if gradient then
         -- An op that pairs elements by count may give them in another shape.
         local view = node.views and node.views[position] or args[position]

@@ -30,13 +30,14 @@ local claim, pin, restore = lifetime.claim, lifetime.pin, lifetime.restore
 ---@class gt.grad.Node
 ---@field index? integer its place on the tape; a value that was only met has none, nor `needs`
 ---@field rule gt.grad.Rule
----@field args any[] with `n`
+---@field args table with `n`
 ---@field sources table<integer, gt.grad.Node> the version that each tensor among them shows
 ---@field views? table<integer, torch.Tensor> where an operand was, once `args` has a copy of it
 ---@field needs integer a bit for each of `args` that backward reads, and bit 0 for the result
 ---@field out torch.Tensor the view that it wrote
 ---@field result? torch.Tensor a copy, once that has been overwritten
 ---@field memory gt.grad.Memory
+---@field outputs? gt.grad.Node[] instead of `out` and `memory`, for a rule with `joint`
 ---@field previous? gt.grad.Node the version that it wrote over
 ---@field levels integer a bit for each running gt.grad whose argument this version depends on
 
@@ -159,7 +160,7 @@ end
 ---@param argument? true the view is all of it, and must not be written
 ---@return gt.grad.Memory
 local function meet(self, key, view, levels, argument)
-  local version = { rule = GIVEN, out = view, memory = false, levels = levels }
+  local version = { rule = GIVEN, out = view, levels = levels }
   version.memory = {
     newest = version,
     base = argument and view,
@@ -267,7 +268,7 @@ end
 ---@param tensor torch.Tensor
 ---@return gt.grad.Node version
 function tape.learnable(tensor)
-  return meet(tape.running --[[@as gt.grad.Tape]], keyOf(tensor), alias(tensor), 1).newest
+  return meet(tape.running --[[@as gt.grad.Tape]], keyOf(tensor) or 0, alias(tensor), 1).newest
 end
 
 ---An empty plain tensor that lasts as long as the call, for what a rule keeps beside its result.

@@ -26,7 +26,7 @@ local Function, parent = torch.class("gt.nn.Function", "nn.Container", layers)
 
 ---@class gt.nn.Function.Pass what the last forward recorded. No copy or saved file has it.
 ---@field tape gt.grad.Tape
----@field inputs gt.grad.Node[] by their place in the input; false for one that has no gradient
+---@field inputs any[] the versions, by their place in the input; false for one that has no gradient
 ---@field leaves gt.grad.Leaves
 ---@field outputs torch.Tensor[] traced
 ---@field versions gt.grad.Node[] of those

@@ -55,8 +55,8 @@ end
 ---@param objects? table[] by default all
 function common.restoreOutputs(running, objects)
   local outputs = running.calls and running.calls.outputs or NONE
-  for i, object in pairs(objects or outputs) do
-    object = objects and object or i
+  for key, value in pairs(objects or outputs) do
+    local object = objects and value or key
     if outputs[object] then
       object.output, outputs[object] = outputs[object][1], nil
     end

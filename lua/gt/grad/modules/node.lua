@@ -28,6 +28,7 @@ local WEAK_KEYS = { __mode = "k" }
 ---@field among? table the `calls` of the tape that holds it
 ---@field tape? gt.grad.Tape
 ---@field draws? function puts the generators back as they were before a forward that is to run again
+---@field place? fun(): string the user's line, for messages
 ---@field forgotten? boolean the runner has dropped its activations
 
 ---@type table<nn.Module, gt.grad.ModuleCall[]>
@@ -159,10 +160,12 @@ end
 ---@param ... any
 ---@return torch.Tensor[]
 local function backward(wanted, gradients, ...)
-  local running, operands = tape.running, { ... }
+  local running, operands =
+    tape.running, --[[@as gt.grad.Tape]]
+    { ... }
   local call, count, floating = table.remove(operands), 0, 0
   local runner, forgotten = call.runner, call.forgotten
-  common.restoreOutputs(running --[[@as gt.grad.Tape]])
+  common.restoreOutputs(running)
   if forgotten then
     tape.run(nil, rerun, call, tree.map(operands, tape.lend))
   end
@@ -217,7 +220,7 @@ local RECOMPUTED = { inputs = math.huge, needs = { all = -1 }, joint = backward 
 ---@param input any
 ---@return any output traced
 function node.run(running, forward, module, input)
-  local call, operands = chooseCall(running, module), tree.list(input)
+  local call, operands = chooseCall(running, module), tree.list(input) --[[@as table]]
   for i, operand in ipairs(operands) do
     buffer(call.inputs, i, operand):copy(tape.lend(operand))
   end

@@ -111,7 +111,7 @@ function through.run(running, forward, module, input)
   local parameters, gradients = copy:parameters()
   for i, gradient in pairs(gradients or NONE) do
     if gradient:dim() > 0 then
-      learn(running, parameters[i], gradient)
+      learn(running, (parameters or NONE)[i], gradient)
     end
   end
   local output =

@@ -294,7 +294,7 @@ ops.unary, ops.binary = unary, binary
 
 ---@param withNumber gt.grad.Rule
 ---@param withTensor gt.grad.Rule
----@return fun(out: torch.Tensor?, x: torch.Tensor, other: torch.Operand): torch.Tensor
+---@return fun(out: torch.Tensor?, x: torch.Tensor, other: any): torch.Tensor
 local function either(withNumber, withTensor)
   return function(out, x, other)
     if isTensor(other) then

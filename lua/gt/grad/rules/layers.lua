@@ -118,7 +118,7 @@ end
 ---@param ... any a window, and whether to round the output's size up
 ---@return torch.Tensor
 function layers.pool(x, ...)
-  local pooling = { ... }
+  local pooling = { ... } --[[@as table]]
   if pooling[9] ~= 0 then
     return ops.pool(x, pooling)
   end
@@ -146,7 +146,7 @@ ops.define("unpad", {
 -- ---- Normalisation ----
 
 ---@param wanted? boolean
----@param parameter? torch.Tensor
+---@param parameter any a tensor, if it is wanted
 ---@return torch.Tensor? zeros to accumulate its gradient in
 local function accumulator(wanted, parameter)
   return wanted and temporary(parameter):resizeAs(parameter):zero() or nil
@@ -168,7 +168,7 @@ end
 
 ---@param vector? torch.Tensor
 ---@param x torch.Tensor whose second dimension it runs along
----@return torch.Tensor? view that broadcasts to x
+---@return any view that broadcasts to x; nil for no vector
 function layers.byChannel(vector, x)
   local sizes = x:size():fill(1)
   sizes[2] = x:size(2)
@@ -385,6 +385,8 @@ ops.define("classLoss", {
 ---@field each? boolean give each row's loss, in a column
 ---@field ignored integer
 ---@field smoothing? number
+---@field exact? torch.Tensor the kernel's two buffers
+---@field total? torch.Tensor
 
 ---@param x torch.Tensor rows x classes
 ---@param weights? torch.Tensor
