@@ -55,6 +55,30 @@ describe("gt.grad", function()
     end)
   end
 
+  for _, class in ipairs({ "torch.DoubleTensor", "torch.CudaDoubleTensor" }) do
+    it("follows what changes between repeated calls, on " .. class, function()
+      local settings
+      local function loss(p, x)
+        local h = gt.linear(x, p.w):mul(settings.factor):add(torch.randn(3):typeAs(x)):tanh()
+        h = gt.softmax(h:narrow(1, settings.first, 2), settings.dim)
+        return torch.cmul(h, settings.frozen and gt.detach(p.b) or p.b):pow(2):sum()
+      end
+      local gradient, data = gt.grad(loss), torch.randn(40, 2):type(class)
+      settings = { factor = 1, first = 1, dim = 2 }
+      for key, value in pairs({ factor = 2, first = 2, dim = 1, frozen = true }) do
+        for turn = 1, 7 do
+          settings[key] = turn == 5 and value or settings[key]
+          local p = { w = torch.randn(3, 2):type(class), b = torch.randn(3):type(class) }
+          local function by(f)
+            torch.manualSeed(turn)
+            return gt.flatten((f(p, data:narrow(1, 4 * turn, 3))))
+          end
+          assert.all_close(by(gt.grad(loss)), by(gradient), 1e-12)
+        end
+      end
+    end)
+  end
+
   it("counts a tensor from outside as a constant, even the argument itself", function()
     local w = vector(3, 4)
     assert.all_close(w, (gt.grad(function(p, x)

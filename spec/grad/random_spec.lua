@@ -84,7 +84,7 @@ describe("a random function", function()
       for order, f in ipairs({ loss, numeric.slopeOf(loss) }) do
         local expected, gradient = numeric.ofLoss(f, inputs), gt.grad(f)
         local cuda = not support.onGpu or seed <= 12
-        for turn = 1, cuda and 3 or 1 do
+        for turn = 1, cuda and 6 or 1 do
           for i, actual in ipairs((gradient(turn == 1 and inputs or onDevice(inputs)))) do
             assert.all_close(expected[i], actual, 1e-6 * order)
           end

@@ -118,14 +118,6 @@ static int l_alias(lua_State *L) {
     return push_view(L, &view);
 }
 
-static int l_freeze(lua_State *L) {
-    const gt_tensor *t = gtl_check_tensor(L, 1, "trace"), *known = gtl_to_tensor(L, 2);
-    if (known && known->label == t->label && gt_tensor_same_shape(t, known) &&
-        gt_tensor_same_view(t, known))
-        return 1;
-    return push_view(L, t);
-}
-
 static int l_is_number(lua_State *L) {
     const gt_tensor *t = gtl_to_tensor(L, 1);
     lua_pushboolean(L, t && gtl_stands_for_number(t));
@@ -148,6 +140,122 @@ static int l_claim(lua_State *L) {
     t->dim = 0;
     t->label = label;
     return 1;
+}
+
+/* ---- Digests ---- */
+
+static uint64_t mix(uint64_t digest, uint64_t value) {
+    digest = (digest ^ value) * UINT64_C(0x9E3779B97F4A7C15);
+    return digest ^ digest >> 32;
+}
+
+/* Of where t lies in a base, or else in its storage; but not of which memory that is. */
+static uint64_t mix_view(uint64_t digest, const gt_tensor *t, const gt_tensor *base) {
+    digest = mix(digest, (uint64_t)t->type << 8 | (uint64_t)t->dim);
+    digest = mix(digest, (uint64_t)(t->offset - (base ? base->offset : 0)));
+    digest = mix(digest, t->storage ? (uintptr_t)t->storage->device : 0);
+    digest = mix(digest, base || !t->storage ? 0 : (uint64_t)t->storage->size);
+    for (int d = 0; d < t->dim; d++)
+        digest = mix(mix(digest, (uint64_t)t->size[d]), (uint64_t)t->stride[d]);
+    return digest;
+}
+
+static uint64_t mix_value(lua_State *L, uint64_t digest, int index, int depth) {
+    enum { DEEPEST = 4 };
+    const gt_tensor *t = gtl_to_tensor(L, index);
+    int kind = lua_type(L, index);
+    digest = mix(digest, (uint64_t)kind);
+    if (kind == LUA_TNUMBER || kind == LUA_TBOOLEAN) {
+        union {
+            double real;
+            uint64_t bits;
+        } number = {kind == LUA_TNUMBER ? lua_tonumber(L, index) : lua_toboolean(L, index)};
+        return mix(digest, number.bits);
+    }
+    if (t) /* it is no operand, which would be known by its version */
+        return mix(mix_view(digest, t, NULL), (uintptr_t)t->storage);
+    if (gtl_is_sizes(L, index)) {
+        const gt_storage *sizes = gtl_to_storage(L, index);
+        for (int64_t i = 0; i < sizes->size; i++)
+            digest = mix(digest, ((const uint64_t *)sizes->block->data)[i]);
+        return digest;
+    }
+    if (kind != LUA_TTABLE || depth == DEEPEST)
+        return mix(digest, (uintptr_t)lua_topointer(L, index));
+    uint64_t entries = 0; /* a sum, since they come in any order */
+    luaL_checkstack(L, 3, NULL);
+    for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1))
+        entries +=
+            mix_value(L, mix_value(L, 0, lua_gettop(L) - 1, DEEPEST), lua_gettop(L), depth + 1);
+    return mix(digest, entries);
+}
+
+static int l_digest_view(lua_State *L) {
+    uint64_t digest = mix((uint64_t)lua_tointeger(L, 1), (uint64_t)lua_tointeger(L, 2));
+    const gt_tensor *t = gtl_to_tensor(L, 3);
+    lua_pushinteger(L, (lua_Integer)(t ? mix_view(digest, t, gtl_to_tensor(L, 4)) : digest));
+    return 1;
+}
+
+/* ---- A node's arguments ---- */
+
+static int l_fill(lua_State *L) {
+    enum { ARGS = 1, FROZEN, DIGEST, RULE };
+    int count = lua_gettop(L) - RULE;
+    luaL_checktype(L, ARGS, LUA_TTABLE);
+    luaL_checktype(L, FROZEN, LUA_TTABLE);
+    uint64_t digest = mix((uint64_t)lua_tointeger(L, DIGEST), (uintptr_t)lua_topointer(L, RULE));
+    for (int i = 1; i <= count; i++) {
+        const gt_tensor *t = gtl_to_tensor(L, RULE + i);
+        if (t) {
+            lua_rawgeti(L, FROZEN, i);
+            gt_tensor *old = gtl_to_tensor(L, -1);
+            if (old && old->type == t->type && old->cuda == t->cuda) {
+                gt_tensor_share(old, t);
+            } else {
+                lua_pop(L, 1);
+                push_view(L, t);
+                lua_pushvalue(L, -1);
+                lua_rawseti(L, FROZEN, i);
+            }
+        } else {
+            digest = mix_value(L, mix(digest, (uint64_t)i), RULE + i, 0);
+            lua_pushvalue(L, RULE + i);
+        }
+        lua_rawseti(L, ARGS, i);
+    }
+    lua_pushinteger(L, count);
+    lua_setfield(L, ARGS, "n");
+    lua_pushinteger(L, (lua_Integer)digest);
+    return 1;
+}
+
+static int l_clear(lua_State *L) {
+    enum { ARGS = 1, FROZEN, SOURCES };
+    for (int i = ARGS; i <= SOURCES; i++)
+        luaL_checktype(L, i, LUA_TTABLE);
+    lua_getfield(L, ARGS, "n");
+    for (lua_Integer i = lua_tointeger(L, -1); i > 0; i--) {
+        lua_rawgeti(L, FROZEN, i);
+        gt_tensor *t = gtl_to_tensor(L, -1);
+        if (t)
+            gt_tensor_clear(t);
+        lua_pushnil(L);
+        lua_rawseti(L, ARGS, i);
+        lua_pushnil(L);
+        lua_rawseti(L, SOURCES, i);
+        lua_pop(L, 1);
+    }
+    return 0;
+}
+
+static int l_rebase(lua_State *L) {
+    gt_tensor *t = gtl_check_tensor(L, 1, "trace"), view = *t;
+    const gt_tensor *base = gtl_to_tensor(L, 3);
+    view.storage = gtl_check_tensor(L, 2, "trace")->storage;
+    view.offset = (base ? base->offset : 0) + gtl_check_whole(L, 4, "trace");
+    gt_tensor_share(t, &view);
+    return 0;
 }
 
 /* ---- Geometry ---- */
@@ -310,16 +418,29 @@ static int l_align(lua_State *L) {
 
 void gtl_open_trace(lua_State *L, const gtl_module *module) {
     static const luaL_Reg functions[] = {
-        {"set_tracer", l_set_tracer}, {"traced", l_traced},
-        {"paused", l_paused},         {"untraced", l_untraced},
-        {"is_on", l_is_on},           {"key", l_key},
-        {"alias", l_alias},           {"freeze", l_freeze},
-        {"is_number", l_is_number},   {"claim", l_claim},
-        {"broadcast", l_broadcast},   {"reshaped", l_reshaped},
-        {"covers", l_covers},         {"overlaps", l_overlaps},
-        {"follows", l_follows},       {"part", l_part},
-        {"whole", l_whole},           {"place", l_place},
-        {"align", l_align},           {0},
+        {"set_tracer", l_set_tracer},
+        {"traced", l_traced},
+        {"paused", l_paused},
+        {"untraced", l_untraced},
+        {"is_on", l_is_on},
+        {"key", l_key},
+        {"alias", l_alias},
+        {"digest_view", l_digest_view},
+        {"fill", l_fill},
+        {"clear", l_clear},
+        {"rebase", l_rebase},
+        {"is_number", l_is_number},
+        {"claim", l_claim},
+        {"broadcast", l_broadcast},
+        {"reshaped", l_reshaped},
+        {"covers", l_covers},
+        {"overlaps", l_overlaps},
+        {"follows", l_follows},
+        {"part", l_part},
+        {"whole", l_whole},
+        {"place", l_place},
+        {"align", l_align},
+        {0},
     };
     lua_newtable(L);
     gtl_set_functions(L, -1, module->state, functions);

@@ -448,7 +448,10 @@ function gt.attention(query, key, value, options)
   checkTensor("attention", "the key", key)
   checkTensor("attention", "the value", value)
   options = checkOptions("attention", options, require("gt.nn.attending").rules)
-  local call = { place = ops.twice() and errors.locate("") }
+  local call = {
+    place = ops.twice() and errors.locate(""),
+    saved = tape.isTraced(query) and tape.notebook() or nil,
+  }
   call.options = {
     causal = options.causal,
     window = options.window,

@@ -4,10 +4,13 @@
 local Sweep = require("gt.grad.sweep")
 local core = require("gtrun.core")
 local errors = require("gtrun.base.errors")
+local kernels = require("gtrun.base.kernels")
 local lifetime = require("gt.grad.lifetime")
 local modules = require("gt.grad.modules")
 local native = require("gt.grad.native")
 local ops = require("gt.grad.ops")
+local playback = require("gt.grad.playback")
+local precision = require("gtrun.base.precision")
 local record = require("gt.grad.record")
 local tape = require("gt.grad.tape")
 local torch = require("torch")
@@ -16,7 +19,6 @@ require("gt.grad.dispatch")
 require("gt.grad.operators")
 
 local isTensor, pack, unpack = torch.isTensor, table.pack, table.unpack
-local classOf, countOf, deviceOf = debug.getmetatable, torch.numel, torch.Tensor.getDevice
 
 local call = {}
 
@@ -133,25 +135,67 @@ local function differentiate(sweep, loss, version, first)
   end
 end
 
----The gradients lie side by side in a new vector, in the order of gt.flatten, if they are alike.
----@param sweep gt.grad.Sweep
+---@class gt.grad.Layout where the gradients of the leaves lie: side by side in one vector for each
+---class and device, in the order of gt.flatten
+---@field vectors torch.Tensor[] the tape's own, so that the ops that fill them keep their addresses
+---@field which integer[] vector of each leaf
+---@field starts integer[] of each leaf there, from 0
+
+---@param running gt.grad.Tape
 ---@param leaves gt.grad.Leaves
----@return table<torch.Tensor, torch.Tensor> gradients by leaf
-local function exportGradients(sweep, leaves)
-  local gradients, starts, count = {}, {}, 0
-  local class, device = classOf(leaves[1]), leaves[1] and deviceOf(leaves[1])
-  for i = 1, #leaves do
-    if classOf(leaves[i]) == class and deviceOf(leaves[i]) == device then
-      starts[i], count = count, count + countOf(leaves[i])
+---@return gt.grad.Layout
+local function layOut(running, leaves)
+  local layout, firsts, counts = { vectors = {}, which = {}, starts = {} }, {}, {}
+  for i, leaf in ipairs(leaves) do
+    local which = 1
+    while
+      firsts[which]
+      and (firsts[which].new ~= leaf.new or firsts[which]:getDevice() ~= leaf:getDevice())
+    do
+      which = which + 1
     end
+    layout.which[i], layout.starts[i] = which, counts[which] or 0
+    firsts[which], counts[which] = firsts[which] or leaf, layout.starts[i] + leaf:nElement()
   end
-  local vector = leaves[1] and ops.vector(leaves[1], count)
-  for i = 1, #leaves do
-    local leaf = leaves[i]
+  for which, first in ipairs(firsts) do
+    local vector = native.claim(running.vectors and running.vectors[which], first, 0)
+    playback.call(kernels.resize_beside, vector, first, counts[which])
+    layout.vectors[which] = precision.keepTrue(vector)
+  end
+  running.vectors = layout.vectors
+  return layout
+end
+
+---@param loss torch.Tensor
+---@param version gt.grad.Node
+---@param leaves gt.grad.Leaves
+---@return gt.grad.Layout filled
+local function sweepIntoVectors(loss, version, leaves)
+  local sweep = Sweep.new(1, true)
+  differentiate(sweep, loss, version, 1)
+  local layout = layOut(sweep.tape, leaves)
+  for i, leaf in ipairs(leaves) do
+    local part = native.part(layout.vectors[layout.which[i]], layout.starts[i], leaf)
     local shadow = sweep.shadows[leaves.versions[leaf]]
-    local gradient =
-      native.part(starts[i] and vector or ops.vector(leaf, countOf(leaf)), starts[i] or 0, leaf)
-    gradients[leaf] = shadow and gradient:copy(shadow) or gradient:zero()
+    playback.call(shadow and part.copy or part.zero, part, shadow)
+    sweep:set(leaves.versions[leaf], nil)
+    sweep:settle()
+  end
+  return layout
+end
+
+---@param layout gt.grad.Layout
+---@param leaves gt.grad.Leaves
+---@return table<torch.Tensor, torch.Tensor> gradients by leaf, which are the caller's
+local function exportGradients(layout, leaves)
+  local copies, gradients = {}, {}
+  for which, vector in ipairs(layout.vectors) do
+    copies[which] = ops.vector(vector, vector:nElement()):copy(vector)
+    native.retire(vector)
+  end
+  core.flush()
+  for i = 1, #leaves do
+    gradients[leaves[i]] = native.part(copies[layout.which[i]], layout.starts[i], leaves[i])
   end
   return gradients
 end
@@ -175,11 +219,14 @@ local function gradOutermost(f, parameters, ...)
   local results = pack(native.traced(f, traced, mapEach(constantArgument, ...)))
   local version, loss = checkLoss(results, leaves), results[1]
   results = pack(mapEach(exported, unpack(results, 1, results.n)))
-  lifetime.learn(tape.running --[[@as gt.grad.Tape]])
+  local running = tape.running --[[@as gt.grad.Tape]]
+  lifetime.learn(running)
   core.flush() -- the device starts while Lua goes on
-  local sweep = Sweep.new(1, true)
-  differentiate(sweep, loss, version, 1)
-  return arranged(parameters, exportGradients(sweep, leaves)), unpack(results, 1, results.n)
+  running.digest = running.digest
+    and native.digest_view(running.digest, version.id, loss, version.memory.base)
+  local _ <close> = precision.sweep(running.halfOps) -- as Sweep:run does, for a playback
+  local layout = playback.sweep(running, sweepIntoVectors, loss, version, leaves)
+  return arranged(parameters, exportGradients(layout, leaves)), unpack(results, 1, results.n)
 end
 
 ---@param f function
@@ -211,15 +258,6 @@ local function gradNested(f, parameters, ...)
   return arranged(parameters, gradients), unpack(results, 1, results.n)
 end
 
----@param own gt.grad.Tape
----@param ... any
----@return any ...
-local function launched(own, ...)
-  tape.close(own)
-  core.flush()
-  return ...
-end
-
 ---@param own gt.grad.Tape for the outermost call
 ---@param f function
 ---@param parameters any
@@ -238,7 +276,7 @@ function call.grad(own, f, parameters, ...)
     modules.watch()
   end
   tape.open(free, 1)
-  return launched(free, tape.run(free, gradOutermost, f, parameters, ...))
+  return tape.run(free, gradOutermost, f, parameters, ...)
 end
 
 return call

@@ -88,6 +88,7 @@ local function recomputed(running, f, ...)
       lifetime.release(running.results[slot])
     end
   end
+  running.digest = running.digest and native.digest_view(running.digest, firstSlot)
   modules.forget(running, firstCall)
   return table.unpack(results, 1, results.n)
 end

@@ -52,8 +52,8 @@ function RULE.joint(wanted, gradients, ...)
     end
     gradOutputs[i] = gradOutputs[i] and (recorded and record.import or tape.lend)(gradOutputs[i])
   end
-  for i = 1, recorded and 0 or operands.n - 1 do
-    operands[i] = tape.lend(operands[i])
+  for i = 1, operands.n - 1 do
+    operands[i] = (recorded and native.alias or tape.lend)(operands[i])
   end
   local gradOutput = tree.fill(call.output, gradOutputs)
   local output, args =

@@ -73,9 +73,9 @@ end
 local function anyTraced(...)
   for i = 1, select("#", ...) do
     local value = select(i, ...)
-    if isTraced(value) and value:dim() > 0 then
+    if value and isTraced(value) and value:dim() > 0 then
       return true
-    elseif type(value) == "table" and anyTraced(unpack(value)) then
+    elseif value and type(value) == "table" and anyTraced(unpack(value)) then
       return true
     end
   end

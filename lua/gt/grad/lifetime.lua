@@ -8,6 +8,7 @@
 -- computed again is pinned, and stays until the call ends.
 
 local native = require("gt.grad.native")
+local playback = require("gt.grad.playback")
 
 local claim, retire, unpack = native.claim, native.retire, table.unpack
 
@@ -26,14 +27,17 @@ local lifetime = {}
 function lifetime.claim(tape, beside, label, like)
   local slot, pool = tape.slots + 1, tape.pool
   local tensor = claim(pool[slot], beside, label, like)
-  tape.slots, pool[slot] = slot, tensor
+  if tensor ~= pool[slot] then
+    pool[slot], tape.playback = tensor, nil
+  end
+  tape.slots = slot
   return tensor
 end
 
 ---@param memory gt.grad.Memory
 function lifetime.release(memory)
   if not (memory.pinned or memory.released) then
-    memory.released = retire(memory.base)
+    memory.released = playback.retire(memory.base)
   end
 end
 
@@ -50,7 +54,7 @@ function lifetime.restore(memory)
   for i = #writers, 1, -1 do
     node = writers[i]
     lifetime.restoreOperands(node, -1)
-    node.rule.forward(node.out, unpack(node.args, 1, node.args.n))
+    playback.call(node.rule.forward, node.out, unpack(node.args, 1, node.args.n))
   end
 end
 
@@ -79,10 +83,10 @@ end
 ---@param visit fun(memory: gt.grad.Memory, index: integer)
 local function eachMemory(node, visit)
   for _, source in pairs(node.sources) do
-    visit(source.memory, node.index)
+    visit(source.memory, node.id)
   end
   if node.memory then
-    visit(node.memory, node.index)
+    visit(node.memory, node.id)
   end
 end
 
@@ -98,7 +102,7 @@ end
 ---@param tape gt.grad.Tape
 ---@param node gt.grad.Node
 function lifetime.advance(tape, node)
-  local index = node.index
+  local index = node.id
   if tape.steady and tape.history[index] == node.rule then
     local dying = tape.dying[index]
     for i = 1, dying and #dying or 0 do
@@ -147,6 +151,7 @@ function lifetime.learn(tape)
     return
   end
   local history, dying, repeated = {}, {}, {}
+  tape.digest = false -- other values are dead now than will be from the next call on
   for index, node in ipairs(nodes) do
     history[index] = node.rule
   end
@@ -174,7 +179,7 @@ function lifetime.releaseAll(tape)
     retire(pool[slot])
   end
   for slot = #pool, tape.slots + 1, -1 do
-    pool[slot] = nil
+    pool[slot], tape.playback = nil, nil
   end
 end
 

@@ -17,12 +17,16 @@ local TRACED = {}
 
 ---A tensor of one element scales, unless Torch7 has a product for the two.
 function TRACED.__mul(plain, a, b)
-  if isTensor(a) and isTensor(b) then
-    local product = a:dim() <= 2 and b:dim() <= a:dim() and a:dim() > 0 and b:dim() > 0
-    product = product and a:size(a:dim()) == b:size(1) and not (isNumber(a) or isNumber(b))
-    if not product and (a:nElement() == 1 or b:nElement() == 1) then
-      return torch.cmul(a, b)
-    end
+  if not (isTensor(a) and isTensor(b)) then
+    return plain(a, b)
+  end
+  local left, right = a:dim(), b:dim()
+  if left == 2 and right == 2 and a:size(2) == b:size(1) then
+    return torch.mm(a, b)
+  end
+  local product = right == 1 and left > 0 and left <= 2 and a:size(left) == b:size(1)
+  if (not product or isNumber(a) or isNumber(b)) and (a:nElement() == 1 or b:nElement() == 1) then
+    return torch.cmul(a, b)
   end
   return plain(a, b)
 end

@@ -143,7 +143,7 @@ function ops.convert(x, like)
   if classOf(x) == classOf(like) and (device == 0 or device == x:getDevice()) then
     return x
   end
-  return (floating[classOf(like)] and ops.cast or ops.truncate)(x, { like = like })
+  return (floating[classOf(like)] and ops.cast or ops.truncate)(x, { like = native.alias(like) })
 end
 
 ---@param x torch.Tensor

@@ -4,16 +4,17 @@
 local errors = require("gtrun.base.errors")
 local lifetime = require("gt.grad.lifetime")
 local native = require("gt.grad.native")
+local playback = require("gt.grad.playback")
+local spares = require("gt.grad.spares")
 local tape = require("gt.grad.tape")
 
-local alias, covers, keyOf, pack, unpack =
-  native.alias, native.covers, native.key, table.pack, table.unpack
+local alias, covers, keyOf, unpack = native.alias, native.covers, native.key, table.unpack
 local advance, claim, pin, restore =
   lifetime.advance, lifetime.claim, lifetime.pin, lifetime.restore
 local isLabel, isUnrecorded, memoryOf, newLabel =
   tape.isLabel, tape.isUnrecorded, tape.memoryOf, tape.newLabel
 
-local freeze = native.freeze
+local digestView, fill, noted = native.digest_view, native.fill, playback.call
 
 local record = {}
 
@@ -72,10 +73,10 @@ function record.beforeWrite(target)
     restore(memory)
   end
   local version = memory.newest
-  for index = math.max(version.index or 0, memory.detached or 0) + 1, memory.used do
+  for index = math.max(version.id, memory.detached or 0) + 1, memory.used do
     detach(self.nodes[index], version)
   end
-  if version.index and needs(version, 0) and not version.result then
+  if version.id > 0 and needs(version, 0) and not version.result then
     version.result = record.import(version.out)
   end
   memory.detached = memory.used
@@ -85,11 +86,13 @@ end
 ---Notes a node's operands, and which of them backward will read.
 ---@param self gt.grad.Tape
 ---@param rule gt.grad.Rule
----@param args table
+---@param ... any
 ---@return gt.grad.Node node
 ---@return boolean traced
-local function begin(self, rule, args)
-  local memories, sources, levels, needed, traced = self.memories, { nil, nil }, 0, 0, false
+local function begin(self, rule, ...)
+  local node, memories, levels, needed, traced = spares.take(self), self.memories, 0, 0, false
+  local args, sources = node.args, node.sources
+  local digest = fill(args, node.frozen, self.digest, rule, ...)
   for i = 1, args.n do
     local key = keyOf(args[i])
     if key then
@@ -98,23 +101,15 @@ local function begin(self, rule, args)
         restore(memory)
       end
       local source = memory.newest
-      sources[i], args[i], traced = source, freeze(args[i], memory.base), traced or memory.traced
+      digest = digestView(digest, source.id, args[i], memory.base)
+      sources[i], traced = source, traced or memory.traced
       if source.levels ~= 0 and (rule[i] or i <= (rule.inputs or 0)) then
         levels, needed = levels | source.levels, needed | (rule.needs[i] or rule.needs.all or 0)
       end
     end
   end
-  return {
-    index = 0,
-    rule = rule,
-    args = args,
-    sources = sources,
-    needs = needed,
-    levels = levels,
-    out = false,
-    memory = false,
-  },
-    traced
+  node.rule, node.needs, node.levels, self.digest = rule, needed, levels, self.digest and digest
+  return node, traced
 end
 
 ---@param self gt.grad.Tape
@@ -122,7 +117,7 @@ end
 local function append(self, node)
   local index, needed, sources = #self.nodes + 1, node.needs, node.sources
   local kind = node.rule.elementwise and "elementwise" or "other"
-  self.nodes[index], node.index = node, index
+  self.nodes[index], node.id = node, index
   for position = 1, node.args.n do
     local source = sources[position]
     if source then
@@ -154,6 +149,7 @@ local function appendWrite(self, node, target, traced)
   end
   local memory = memoryOf(self, key, target)
   node.out, node.memory, node.previous = alias(target), memory, memory.newest
+  self.digest = self.digest and digestView(self.digest, memory.newest.id, target, memory.base)
   if not (memory.base and covers(target, memory.base) or covers(target, native.whole(target))) then
     node.levels = node.levels | memory.newest.levels
   end
@@ -201,8 +197,8 @@ local function writeNew(self, node)
   local label = newLabel()
   local out = claim(self, args[1], label, rule.class and rule.class(unpack(args, 1, args.n)))
   rule.forward(out, unpack(args, 1, args.n))
-  local memory =
-    { newest = node, base = out, used = 0, traced = true, savedBy = false, released = false }
+  local memory = node.own
+  memory.base, memory.traced = out, true
   node.out, node.memory, self.memories[label], self.results[self.slots] =
     out, memory, memory, memory
   append(self, node)
@@ -216,7 +212,7 @@ end
 ---@return torch.Tensor result
 local function runPlainly(rule, target, ...)
   target = target or tape.temporary(..., rule.class and rule.class(...))
-  rule.forward(target, ...)
+  noted(rule.forward, target, ...)
   return target
 end
 
@@ -257,11 +253,13 @@ function record.apply(rule, target, ...)
   elseif self.level == 0 then
     return runUnrecorded(self, rule, target, ...)
   end
-  local node, traced = begin(self, rule, pack(...))
+  local node, traced = begin(self, rule, ...)
   if target then
     return writeInto(self, node, target, traced)
+  elseif traced then
+    return writeNew(self, node)
   end
-  return traced and writeNew(self, node) or runPlainly(rule, nil, ...)
+  return runPlainly(rule, nil, ...)
 end
 
 ---As `apply` with no target, but the result is traced even if no operand is.
@@ -271,7 +269,7 @@ end
 function record.force(rule, ...)
   local self = tape.running
   if self and self.level > 0 and not self.temporaries then
-    return writeNew(self, (begin(self, rule, pack(...))))
+    return writeNew(self, (begin(self, rule, ...)))
   end
   local result = record.apply(rule, nil, ...)
   return self and self.level == 0 and alias(result, newLabel()) or result
@@ -295,7 +293,7 @@ function record.afterWrite(rule, target, args, new)
   local self, traced = tape.running, false
   if self and self.level > 0 then
     local node
-    node, traced = begin(self, rule, pack(unpack(args, 1, args.n)))
+    node, traced = begin(self, rule, unpack(args, 1, args.n))
     appendWrite(self, node, target, traced)
     record.mayGrow(node.memory or nil)
     return target
@@ -316,8 +314,8 @@ function record.join(rule, args, outputs, levels)
   if not self or self.level == 0 then
     return
   end
-  local node = begin(self, rule, args)
-  node.levels, node.outputs = node.levels | (levels or 0), {}
+  local node = begin(self, rule, unpack(args, 1, args.n))
+  node.levels, node.outputs, self.digest = node.levels | (levels or 0), {}, false
   for i, output in ipairs(outputs) do
     local version = self.memories[keyOf(output)].newest
     version.levels, node.outputs[i] = node.levels, version

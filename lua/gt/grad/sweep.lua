@@ -11,6 +11,7 @@ local lifetime = require("gt.grad.lifetime")
 local native = require("gt.grad.native")
 local ops = require("gt.grad.ops")
 local precision = require("gtrun.base.precision")
+local playback = require("gt.grad.playback")
 local record = require("gt.grad.record")
 local tape = require("gt.grad.tape")
 
@@ -80,7 +81,7 @@ function Sweep:settle()
   for i = #loose, 1, -1 do
     local key = loose[i]
     if buffers[key] and (holders[key] or 0) == 0 then
-      native.retire(buffers[key])
+      playback.retire(buffers[key])
       buffers[key] = nil
     end
     loose[i] = nil
@@ -191,6 +192,16 @@ function Sweep:ofJoint(node)
   end
 end
 
+---A rule that runs kernels by itself must get the same temporaries when it is played back.
+---@param slots integer
+---@param f function
+---@param ... any
+---@return any
+local function fromSlot(slots, f, ...)
+  tape.running.slots = slots
+  return f(...)
+end
+
 ---Passes a node's gradient on to its operands.
 ---@param node gt.grad.Node
 function Sweep:step(node)
@@ -210,7 +221,8 @@ function Sweep:step(node)
   if g and rule.all then
     local wanted = self:wanted(node)
     tape.lend(g) -- a kernel reads it, where an op would have brought it back
-    gradients = next(wanted) and rule.all(wanted, g, y, unpack(args, 1, args.n))
+    gradients = next(wanted)
+      and playback.call(fromSlot, self.tape.slots, rule.all, wanted, g, y, unpack(args, 1, args.n))
   end
   local sources = node.sources
   for position = 1, (g or gradients) and args.n or 0 do

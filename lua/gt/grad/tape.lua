@@ -11,6 +11,7 @@ local errors = require("gtrun.base.errors")
 local lifetime = require("gt.grad.lifetime")
 local native = require("gt.grad.native")
 local precision = require("gtrun.base.precision")
+local spares = require("gt.grad.spares")
 
 local alias, keyOf = native.alias, native.key
 local claim, pin, restore = lifetime.claim, lifetime.pin, lifetime.restore
@@ -28,7 +29,7 @@ local claim, pin, restore = lifetime.claim, lifetime.pin, lifetime.restore
 ---@field restored? boolean
 
 ---@class gt.grad.Node
----@field index? integer its place on the tape; a value that was only met has none, nor `needs`
+---@field id integer its place on the tape; negative for a value that was only met
 ---@field rule gt.grad.Rule
 ---@field args table with `n`
 ---@field sources table<integer, gt.grad.Node> the version that each tensor among them shows
@@ -38,6 +39,8 @@ local claim, pin, restore = lifetime.claim, lifetime.pin, lifetime.restore
 ---@field result? torch.Tensor a copy, once that has been overwritten
 ---@field memory gt.grad.Memory
 ---@field outputs? gt.grad.Node[] instead of `out` and `memory`, for a rule with `joint`
+---@field frozen torch.Tensor[] see spares.lua for these two
+---@field own gt.grad.Memory
 ---@field previous? gt.grad.Node the version that it wrote over
 ---@field levels integer a bit for each running gt.grad whose argument this version depends on
 
@@ -49,6 +52,12 @@ local claim, pin, restore = lifetime.claim, lifetime.pin, lifetime.restore
 ---@field firstLabel number from which labels are this call's, whether recorded or not
 ---@field halfOps integer for precision.sweep
 ---@field arguments torch.Tensor[] as the caller gave them
+---@field givens gt.grad.Memory[] those that were met, in order
+---@field digest integer|false see playback.lua for these three
+---@field lastDigest integer|false|nil
+---@field playback? gt.grad.Playback
+---@field spares table[] see spares.lua for these two
+---@field taken integer
 ---@field vetted table<integer, true> the keys that `vet` has passed since the call last differed
 ---@field pool torch.Tensor[] see lifetime.lua for these six
 ---@field slots integer how many of the pool are in use
@@ -66,8 +75,6 @@ tape.running = nil
 local lastLabel = 0
 
 local NONE = {}
----@type gt.grad.Rule of values that no op on the tape made
-local GIVEN = { needs = NONE }
 
 -- modules.lua sets these two.
 ---@type fun(tape: gt.grad.Tape, key: any) may refuse a tensor from outside
@@ -83,7 +90,16 @@ local CLOSING = {
 
 ---@return gt.grad.Tape tape which may be a to-be-closed variable
 function tape.new()
-  return setmetatable({ pool = {}, slots = 0, history = {}, dying = {}, vetted = {} }, CLOSING)
+  return setmetatable({
+    pool = {},
+    slots = 0,
+    history = {},
+    dying = {},
+    vetted = {},
+    notebooks = {},
+    spares = {},
+    taken = 0,
+  }, CLOSING)
 end
 
 ---Ends a tape's call, if it has one, and gives its memory back.
@@ -94,8 +110,9 @@ function tape.close(self)
       tape.endCalls(self)
     end
     native.paused(lifetime.releaseAll, self)
+    spares.giveAllBack(self)
     self.nodes, self.memories, self.results, self.arguments = nil, nil, nil, nil
-    self.temporaries, self.calls, self.learnables = nil, nil, nil
+    self.temporaries, self.calls, self.learnables, self.givens = nil, nil, nil, nil
   end
 end
 
@@ -105,7 +122,7 @@ end
 function tape.open(self, level)
   tape.close(self)
   self.nodes, self.memories, self.results, self.arguments = {}, {}, {}, {}
-  self.level, self.slots, self.steady = level, 0, true
+  self.level, self.slots, self.steady, self.givens, self.digest = level, 0, true, {}, 0
   self.halfOps = precision.halfOps()
   self.firstLabel = level == 0 and lastLabel + 1 or math.huge
 end
@@ -155,23 +172,19 @@ end
 ---Starts to follow memory whose contents no node made.
 ---@param self gt.grad.Tape
 ---@param key integer
----@param view torch.Tensor
+---@param tensor torch.Tensor
 ---@param levels integer
----@param argument? true the view is all of it, and must not be written
+---@param argument? true the tensor is all of it, and must not be written
 ---@return gt.grad.Memory
-local function meet(self, key, view, levels, argument)
-  local version = { rule = GIVEN, out = view, levels = levels }
-  version.memory = {
-    newest = version,
-    base = argument and view,
-    used = 0,
-    traced = key > 0 or levels > 0,
-    readOnly = argument,
-    pinned = true,
-    savedBy = false,
-  }
-  self.memories[key] = version.memory
-  return version.memory
+local function meet(self, key, tensor, levels, argument)
+  local version, givens = spares.take(self), self.givens
+  native.fill(version.args, version.frozen, false, nil, tensor)
+  local memory, view = version.own, version.args[1]
+  version.id, version.out, version.levels, version.memory = -1 - #givens, view, levels, memory
+  memory.newest, memory.used, memory.traced, memory.pinned = version, 0, key > 0 or levels > 0, true
+  memory.base, memory.readOnly = argument and view, argument
+  self.memories[key], givens[#givens + 1] = memory, memory
+  return memory
 end
 
 ---@param self gt.grad.Tape
@@ -191,7 +204,7 @@ local function memoryOf(self, key, tensor)
     tape.vet(self, key)
     self.vetted[key] = true
   end
-  return memory or meet(self, key, alias(tensor), 0)
+  return memory or meet(self, key, tensor, 0)
 end
 
 ---@param self gt.grad.Tape
@@ -261,14 +274,16 @@ function tape.argument(tensor, levels)
     tensor = claim(self, tensor, 0):resizeAs(tensor):copy(tensor)
   end
   local label = newLabel()
-  return alias(tensor, label), meet(self, label, alias(tensor, label), levels, true).newest
+  local traced = alias(tensor, label)
+  self.digest = native.digest_view(self.digest, levels, traced, traced)
+  return traced, meet(self, label, traced, levels, true).newest
 end
 
 ---Gives the outermost call's gradient a new starting point: all of a plain tensor's storage.
 ---@param tensor torch.Tensor
 ---@return gt.grad.Node version
 function tape.learnable(tensor)
-  return meet(tape.running --[[@as gt.grad.Tape]], keyOf(tensor) or 0, alias(tensor), 1).newest
+  return meet(tape.running --[[@as gt.grad.Tape]], keyOf(tensor) or 0, tensor, 1).newest
 end
 
 ---An empty plain tensor that lasts as long as the call, for what a rule keeps beside its result.
@@ -278,6 +293,18 @@ end
 function tape.scratch(beside, like)
   return tape.running and tape.running.level > 0 and claim(tape.running, beside, 0, like)
     or (like or beside).new()
+end
+
+---A table for a rule's own buffers, which the same op gets again in the next call.
+---@return table
+function tape.notebook()
+  local self = tape.running
+  if not (self and self.level > 0) then
+    return {}
+  end
+  local place = #self.nodes + 1
+  self.notebooks[place] = self.notebooks[place] or {}
+  return self.notebooks[place]
 end
 
 ---An empty tensor for a gradient. In the last sweep it is released with the gradient.

@@ -19,25 +19,35 @@ end
 
 tree.precedes = precedes
 
+---A step walks tables of the same few forms each time, so their keys are sorted once.
+---@type table<any, { keys: any[], has: table<any, true> }> by the first key that `next` gives
+local forms, formCount = {}, 0
+local MOST_FORMS = 256
+
 ---In an order that does not depend on how the table was built.
 ---@param branch table
----@return any[] keys
+---@return any[] keys for reading only
 local function keysOf(branch)
-  local keys, count, texts = { nil, nil, nil, nil }, #branch, 0
-  for i = 1, count do
-    keys[i] = i
-  end
-  local listed = count
-  for key in next, branch do
-    if keys[key] ~= key then
-      count, texts = count + 1, texts + (type(key) == "string" and 1 or 0)
-      keys[count] = key
+  local first, count = next(branch), 0
+  local form = forms[first]
+  if form then
+    for key in next, branch do
+      count = form.has[key] and count + 1 or -math.huge
+    end
+    if count == #form.keys then
+      return form.keys
     end
   end
-  if count > listed then
-    sort(keys, texts < count and precedes or nil)
+  form = { keys = {}, has = {} }
+  for key in next, branch do
+    form.keys[#form.keys + 1], form.has[key] = key, true
   end
-  return keys
+  sort(form.keys, precedes)
+  if type(first) == "string" or type(first) == "number" then
+    forms, formCount = formCount < MOST_FORMS and forms or {}, formCount % MOST_FORMS + 1
+    forms[first] = form
+  end
+  return form.keys
 end
 
 ---@class gt.grad.Walk

@@ -3,6 +3,7 @@
 
 local errors = require("gtrun.base.errors")
 local kernels = require("gtrun.base.kernels")
+local native = require("gt.grad.native")
 local ops = require("gt.grad.ops")
 local precision = require("gtrun.base.precision")
 local tape = require("gt.grad.tape")
@@ -375,7 +376,10 @@ ops.define("classLoss", {
       2 ^ exponent
     )
     precision.declare(dx, exponent)
-    return { tape.running.one == g and dx or ops.cmul(dx, ops.expand(ops.convert(g, dx), dx)) }
+    return {
+      native.key(tape.running.one) == native.key(g) and dx
+        or ops.cmul(dx, ops.expand(ops.convert(g, dx), dx)),
+    }
   end,
 })
 
