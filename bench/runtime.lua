@@ -1,16 +1,18 @@
 -- What a script pays outside its model: drawing weights, and joining and formatting text.
 --
+-- Times are of the processor, so set OMP_NUM_THREADS=1.
+--
 --   gtrun bench/runtime.lua      lua5.4 bench/runtime.lua gives stock Lua's times for the text
 
 ---@param name string
 ---@param count integer of elements or calls in one run
 ---@param run fun(count: integer)
 local function report(name, count, run)
-  local clock, best = torch and require("gtrun.core").now or os.clock, math.huge
+  local best = math.huge
   for _ = 1, 7 do
-    local start = clock()
+    local start = os.clock()
     run(count)
-    best = math.min(best, clock() - start)
+    best = math.min(best, os.clock() - start)
   end
   print(("%-32s %7.1f ns"):format(name, best / count * 1e9))
 end
