@@ -1,4 +1,4 @@
-/* Weighted sums and maxima over windows (kernels/resample.h). An item is N channels of one output.
+/* Weighted sums and maxima over windows (kernels/resample.h). An item is one output of N planes.
  * SPLIT neighbouring threads share its window. Index is unsigned if the tensors are small enough.
  */
 #include "kernels/cuda/common.cuh"
@@ -39,12 +39,38 @@ GT_INLINE void gt_walk_window(const gt_resample_arguments &p, const gt_band *ban
     }
 }
 
-template <class T, int RULE, int N, int SPLIT, class Index>
+/* N planes of a tensor: neighbouring channels of an image, or if APART, N images of one channel.
+ * Those share the work of finding their places, which is most of it. */
+template <class T, int N, bool APART, class Index> struct gt_planes {
+    T *first;
+    Index step; /* to the next plane if APART, and otherwise to the next pixel */
+
+    gt_planes(const void *data, Index image, unsigned channels, unsigned channel, Index pixels)
+        : first((T *)data + (image * pixels * channels + channel)),
+          step(APART ? pixels : channels) {}
+
+    gt_pack<T, N> load(Index pixel) const {
+        if constexpr (!APART)
+            return gt_load<N>(first + pixel * step);
+        gt_pack<T, N> pack;
+        GT_UNROLL for (int j = 0; j < N; j++) pack.at[j] = first[j * step + pixel];
+        return pack;
+    }
+
+    void store(Index pixel, const gt_pack<T, N> &pack) const {
+        if constexpr (!APART)
+            gt_store(first + pixel * step, pack);
+        else
+            GT_UNROLL for (int j = 0; j < N; j++) first[j * step + pixel] = pack.at[j];
+    }
+};
+
+template <class T, int RULE, int N, bool APART, int SPLIT, class Index>
 __global__ void gt_resample(gt_resample_arguments p) {
     GT_KERNEL_START
     using real = gt_math<T>;
     gt_long wanted = ((gt_long)blockIdx.x * GT_BLOCK + threadIdx.x) / SPLIT;
-    Index item = min(wanted, p.items - 1), image = item; /* all threads take part in the sums */
+    Index image = min(wanted, p.items - 1); /* all threads take part in the sums */
     unsigned channels = p.packs.divisor * N, channel = gt_peel(image, p.packs) * N, rows[GT_AXES],
              out_pixel = 0, out_pixels = 1;
     unsigned band_count = p.out_sides[0].divisor + p.out_sides[1].divisor + p.out_sides[2].divisor,
@@ -59,8 +85,10 @@ __global__ void gt_resample(gt_resample_arguments p) {
     }
     Index in_pixels = p.in_sides[0] * p.in_sides[1] * p.in_sides[2],
           plane = image * channels + channel;
-    Index first = image * in_pixels * channels + channel;
-    const T *in = (const T *)p.in + first;
+    gt_planes<T, N, APART, Index> in(p.in, image, channels, channel, in_pixels),
+        out(p.out, image, channels, channel, out_pixels);
+    gt_planes<gt_long, N, APART, Index> winners(p.winners, image, channels, channel,
+                                                RULE == GT_WINDOW_MAX ? out_pixels : in_pixels);
     bool writes = wanted < p.items && threadIdx.x % SPLIT == 0;
     real results[N] = {};
 
@@ -69,16 +97,16 @@ __global__ void gt_resample(gt_resample_arguments p) {
         gt_walk_window<SPLIT>(p, band, [&](Index pixel, int d, int h, int w) {
             real weight = weights[band[0].weights + d] * weights[band[1].weights + h] *
                           weights[band[2].weights + w];
-            gt_pack<T, N> x = gt_load<N>(in + pixel * channels);
+            gt_pack<T, N> x = in.load(pixel);
             GT_UNROLL for (int j = 0; j < N; j++) results[j] += weight * gt_open(x.at[j]);
         });
     } else if constexpr (RULE == GT_WINDOW_MAX_GRAD) {
         gt_walk_window<SPLIT>(p, band, [&](Index pixel, int, int, int) {
-            gt_pack<T, N> dy = gt_load<N>(in + pixel * channels);
-            gt_pack<gt_long, N> winners = gt_load<N>(p.winners + first + pixel * channels);
+            gt_pack<T, N> dy = in.load(pixel);
+            gt_pack<gt_long, N> places = winners.load(pixel);
             GT_UNROLL for (int j = 0; j < N; j++) results[j] +=
-                (Index)winners.at[j] == (plane + j) * out_pixels + out_pixel + 1 ? gt_open(dy.at[j])
-                                                                                 : 0;
+                (Index)places.at[j] == (plane + j) * out_pixels + out_pixel + 1 ? gt_open(dy.at[j])
+                                                                                : 0;
         });
     } else {
         constexpr unsigned NONE = ~0U;
@@ -90,7 +118,7 @@ __global__ void gt_resample(gt_resample_arguments p) {
         GT_UNROLL for (int axis = 0; axis < GT_AXES; axis++) if (N == 1 && p.starts) band[axis]
             .first = p.starts[(gt_long)plane * band_count + rows[axis]];
         gt_walk_window<SPLIT>(p, band, [&](Index pixel, int, int, int) {
-            gt_pack<T, N> x = gt_load<N>(in + pixel * channels);
+            gt_pack<T, N> x = in.load(pixel);
             GT_UNROLL for (int j = 0; j < N; j++) {
                 real value = gt_open(x.at[j]);
                 bool wins = best[j] == NONE || (!(value <= results[j]) && results[j] == results[j]);
@@ -98,20 +126,20 @@ __global__ void gt_resample(gt_resample_arguments p) {
                 best[j] = wins ? pixel : best[j];
             }
         });
-        gt_pack<gt_long, N> winners;
+        gt_pack<gt_long, N> places;
         GT_UNROLL for (int j = 0; j < N; j++) {
             real own = results[j];
             results[j] = gt_across<gt_by_max, SPLIT>(own);
             best[j] = gt_across<gt_by_min, SPLIT>(own == results[j] || own != own ? best[j] : NONE);
-            winners.at[j] = (gt_long)((plane + j) * in_pixels) + best[j] + 1;
+            places.at[j] = (gt_long)((plane + j) * in_pixels) + best[j] + 1;
         }
         if (writes)
-            gt_store(p.winners + item * N, winners);
+            winners.store(out_pixel, places);
     }
 
-    gt_pack<T, N> out;
-    GT_UNROLL for (int j = 0; j < N; j++) out.at[j] =
+    gt_pack<T, N> pack;
+    GT_UNROLL for (int j = 0; j < N; j++) pack.at[j] =
         gt_as<T>(RULE == GT_WINDOW_MAX ? results[j] : gt_across<gt_by_sum, SPLIT>(results[j]));
     if (writes)
-        gt_store((T *)p.out + item * N, out);
+        out.store(out_pixel, pack);
 }

@@ -6,6 +6,7 @@ local kernels = require("gtrun.base.kernels")
 local nn, torch = require("nn"), require("torch")
 local rows = require("nn.internal.rows")
 local scratch = require("nn.internal.scratch")
+local stock = require("gtrun.base.stock")
 local utils = require("nn.utils")
 
 local sqrt = math.sqrt
@@ -74,28 +75,48 @@ function Euclidean:updateOutput(input)
   return (rows.shape(self.output:norm(scaled, 2, 2):resize(scaled:size(1), scaled:size(3)), input))
 end
 
+---@param self nn.Euclidean
+---@param gradInput? torch.Tensor
+---@param input torch.Tensor
+---@param gradOutput torch.Tensor
+---@param scale? number nil leaves the parameters' gradients alone
+---@return torch.Tensor? gradInput
+local function retrace(self, gradInput, input, gradOutput, scale)
+  check.tensor("gradOutput", gradOutput)
+  local gradient, plain = slopes(self, input, gradOutput)
+  if scale and self.gradDiagCov then
+    broadcast.accumulate(self, self.gradDiagCov, plain:cmul(gradient), scale)
+  end
+  gradient = unscale(self, gradient)
+  if scale and self.gradWeight then
+    broadcast.accumulate(self, self.gradWeight, gradient, -scale)
+  end
+  return gradInput and gradInput:sum(gradient, 3):resizeAs(input)
+end
+
 ---@param input torch.Tensor
 ---@param gradOutput torch.Tensor
 ---@return torch.Tensor? gradInput
 function Euclidean:updateGradInput(input, gradOutput)
-  if not self.gradInput then
-    return nil
-  end
-  check.tensor("gradOutput", gradOutput)
-  return self.gradInput:sum(unscale(self, (slopes(self, input, gradOutput))), 3):resizeAs(input)
+  return self.gradInput and retrace(self, self.gradInput, input, gradOutput)
 end
 
 ---@param input torch.Tensor
 ---@param gradOutput torch.Tensor
 ---@param scale? number
 function Euclidean:accGradParameters(input, gradOutput, scale)
-  local gradient, plain = slopes(self, input, gradOutput)
-  if self.gradDiagCov then
-    broadcast.accumulate(self, self.gradDiagCov, plain:cmul(gradient), scale)
+  retrace(self, nil, input, gradOutput, scale or 1)
+end
+
+---@param input torch.Tensor
+---@param gradOutput torch.Tensor
+---@param scale? number
+---@return torch.Tensor? gradInput
+function Euclidean:backward(input, gradOutput, scale)
+  if not stock.runs(self, "updateGradInput", "accGradParameters") then
+    return parent.backward(self, input, gradOutput, scale)
   end
-  if self.gradWeight then
-    broadcast.accumulate(self, self.gradWeight, unscale(self, gradient), -(scale or 1))
-  end
+  return retrace(self, self.gradInput, input, gradOutput, scale or 1)
 end
 
 return Euclidean

@@ -36,29 +36,32 @@ function MultiMarginCriterion:__init(p, weights, margin)
   self.weights = weights
 end
 
+---The right class has a hinge too, which the caller removes last: all else is then one pass.
 ---@param self nn.MultiMarginCriterion
 ---@param input torch.Tensor
 ---@param target any
 ---@return torch.Tensor hinges a row for each sample
 ---@return torch.Tensor labels a column
 local function hinges(self, input, target)
-  local x = loss.input(self, rows.of("input", input, self.weights and self.weights:nElement()))
-  local labels = loss.labels(self, target, x)
-  local right = scratch.like(self, "right", x):gather(x, 2, labels)
-  return x:csub(right:expandAs(x)):add(self.margin or 1):cmax(0):scatter(2, labels, 0), labels
+  local given = rows.of("input", input, self.weights and self.weights:nElement())
+  local labels = loss.labels(self, target, given)
+  local right =
+    scratch.widen(self, "right", scratch.like(self, "given", given):gather(given, 2, labels))
+  local x = loss.input(self, given)
+  return x:csub(right:expandAs(x)):add(self.margin or 1):cmax(0), labels
 end
 
 ---@param self nn.MultiMarginCriterion
 ---@param terms torch.Tensor
 ---@param labels torch.Tensor
----@return torch.Tensor terms weighted and averaged over the classes
+---@return torch.Tensor terms weighted and averaged over the classes, with none for the right one
 local function weigh(self, terms, labels)
   if self.weights then
     local chosen =
       scratch.like(self, "weights", terms):index(self.weights:typeAs(terms), 1, labels:view(-1))
     terms:cmul(rows.spread(chosen, terms))
   end
-  return terms:div(terms:size(2))
+  return terms:div(terms:size(2)):scatter(2, labels, 0)
 end
 
 ---@param input torch.Tensor

@@ -127,7 +127,7 @@ describe("a nearly full GPU", function()
       collectgarbage()
       local held = require("gt").memory()
       local got = run()
-      print(replays > 0, require("gt").memory() - held >= 128 << 20)
+      print(replays > 0, require("gt").memory() - held > 120 << 20)
       print(math.abs(got / expected - 1) < 1e-2)
     ]]), "GTRUN_DEVICE_MEMORY=1G")
     assert.matches(

@@ -6,6 +6,7 @@ if not support.onGpu then
   pending("CUDA_VISIBLE_DEVICES on a GPU")
   pending("no context before first use on a GPU")
   pending("3,000 copies of 64 MiB with no collectgarbage on a GPU")
+  pending("waiting for a GPU while another thread records")
   return
 end
 
@@ -91,5 +92,30 @@ describe("a GPU", function()
       print(copy:min(), select(2, require('gt').memory()) < 2 << 30)
     ]])
     assert.equal("1\ttrue\n", output)
+  end)
+
+  it("lets one thread wait for the whole device while another records graphs", function()
+    local output = run([[
+      require 'cutorch'
+      local pool = require('threads').Threads(1, function() require 'cutorch' end)
+      pool:addjob(function()
+        cutorch.reserveStreams(1) cutorch.setStream(1)
+        local timer = torch.Timer()
+        while timer:time().real < 0.5 do
+          torch.CudaTensor(4):fill(1) cutorch.synchronize()
+        end
+      end)
+      local x, timer, columns = torch.CudaTensor(8, 4096):fill(1), torch.Timer(), 64
+      local before = require('gtrun.core').counts().graphs
+      while columns < 4096 and (columns < 100 or timer:time().real < 1) do
+        columns = columns + 4
+        for _ = 1, 2 do
+          x:narrow(2, 1, columns):cumsum(1):cumsum(1) require('gt').flush()
+        end
+      end
+      pool:synchronize()
+      print(require('gtrun.core').counts().graphs - before == (columns - 64) // 4)
+    ]])
+    assert.equal("true\n", output)
   end)
 end)

@@ -54,17 +54,18 @@ gt_status gt_cuda_resample(gt_cuda_lane *lane, const gt_step *step) {
         rule = GT_WINDOW_MAX_GRAD;
         p.winners = (gt_long *)task->window_max_grad->winners.data;
     }
-    int width = p.starts ? 1 : width_for(in->type, in->size[1]);
+    bool apart = in->size[1] == 1;
+    int width = p.starts ? 1 : width_for(apart ? GT_F32 : in->type, in->size[apart ? 0 : 1]);
     p.items = out->count / width;
-    p.packs = divider_for(in->size[1] / width);
+    p.packs = divider_for(apart ? 1 : in->size[1] / width);
     for (int axis = 0; axis < GT_AXES; axis++) {
         p.in_sides[axis] = (int)task->n[GT_IN_SIDES + axis];
         p.out_sides[axis] = divider_for(task->n[GT_OUT_SIDES + axis]);
     }
     int split = split_for(task, p.items);
     const gt_kernel *kernel;
-    GT_TRY(gt_cuda_kernel(lane, &kernel, "resample.cu", "gt_resample<%s, %d, %d, %d, %s>",
-                          gt_c_type(in), (int)rule, width, split,
+    GT_TRY(gt_cuda_kernel(lane, &kernel, "resample.cu", "gt_resample<%s, %d, %d, %s, %d, %s>",
+                          gt_c_type(in), (int)rule, width, apart ? "true" : "false", split,
                           (in->count | out->count) <= INT32_MAX ? "unsigned" : "gt_ulong"));
     return GT_CUDA_RUN(lane, kernel,
                        ((gt_grid){GT_CEIL_DIV(p.items * split, GT_BLOCK), GT_BLOCK, 0}), &p);

@@ -63,7 +63,7 @@ static gt_status sort(const sorter *s, char *const *buffers) {
     if (s->p.count > tile_size(s))
         return sort_in_passes(*s, buffers);
     int items = 1;
-    while (items * GT_BLOCK < s->p.count)
+    while ((int64_t)items * GT_BLOCK < s->p.count)
         items *= 2;
     return run(s, "sort.cu", "gt_sort_tile", items, blocks(s->p.lines));
 }

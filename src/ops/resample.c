@@ -30,7 +30,7 @@ static gt_status submit(gt_context *ctx, gt_op_kind kind, const gt_resampling *h
         return gt_fail(ctx, GT_EINVAL, "%s: expected planes of under 2^31 elements, got %s to %s",
                        op.name, gt_shape_text(in).text, gt_shape_text(out).text);
     int64_t in_pixels = (int64_t)pixels_of(how->in), out_pixels = (int64_t)pixels_of(how->out);
-    int64_t planes = gt_tensor_count(in) / GT_MAX(in_pixels, 1),
+    int64_t planes = in_pixels > 0 && out_pixels > 0 ? gt_tensor_count(in) / in_pixels : 0,
             bands = how->out[0] + how->out[1] + how->out[2];
     const gt_tensor *like_winners = kind == GT_OP_WINDOW_MAX ? out : in;
     if (planes < 1 || how->channels < 1 || planes % how->channels ||

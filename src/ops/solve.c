@@ -78,9 +78,9 @@ gt_status gt_trtrs(const gt_linalg_call *call) {
     GT_TEMPORARY(a);
     GT_TEMPORARY(b);
     GT_TRY(read_system(call, &a, &b));
-    if (call->option[2] != 'U')
-        GT_TRY(check_factor(call, &a));
     GT_TRY(substitute(call, call->option, &a, &b));
+    if (call->option[2] != 'U') /* afterwards, so that a GPU does not idle meanwhile */
+        GT_TRY(check_factor(call, &a));
     GT_TRY(gt_columns_give(call, 1, a));
     return gt_columns_give(call, 0, b);
 }

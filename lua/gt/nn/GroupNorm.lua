@@ -6,6 +6,7 @@ local errors = require("gtrun.base.errors")
 local kernels = require("gtrun.base.kernels")
 local layers, torch = require("gt.nn"), require("torch")
 local scratch = require("nn.internal.scratch")
+local stock = require("gtrun.base.stock")
 
 local LayerNorm = require("gt.nn.LayerNorm")
 
@@ -94,10 +95,7 @@ end
 ---@param scale? number
 ---@return torch.Tensor? gradInput
 function GroupNorm:backward(input, gradOutput, scale)
-  if
-    self.updateGradInput ~= GroupNorm.updateGradInput
-    or self.accGradParameters ~= GroupNorm.accGradParameters
-  then
+  if not stock.runs(self, "updateGradInput", "accGradParameters") then
     return parent.backward(self, input, gradOutput, scale)
   end
   return retrace(self, self.gradInput, input, gradOutput, scale or 1)
