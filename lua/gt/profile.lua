@@ -51,6 +51,7 @@ local profile = {}
 ---@field output file*|false
 ---@field trace? gt.profile.Trace
 ---@field started number
+---@field setupBefore number[] the seconds spent compiling and tuning by then
 ---@field byOp table<string, gt.profile.Row>
 ---@field opCount integer
 ---@field byLayer table<gt.profile.Layer, gt.profile.Row>
@@ -143,6 +144,7 @@ function profile.start(options)
     output = options.output,
     trace = trace,
     started = started,
+    setupBefore = { core.setup_times() },
     byOp = {},
     opCount = 0,
     byLayer = {},

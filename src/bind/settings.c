@@ -57,6 +57,15 @@ static int l_counts(lua_State *L) {
     return 1;
 }
 
+/* core.setup_times() -> the seconds spent so far compiling kernels, and choosing libraries' plans
+ */
+static int l_setup_times(lua_State *L) {
+    const gt_counts *counts = &gtl_context(L)->counts;
+    lua_pushnumber(L, counts->compiling);
+    lua_pushnumber(L, counts->tuning);
+    return 2;
+}
+
 /* core.profile(on) */
 static int l_profile(lua_State *L) {
     gtl_state *state = gtl_get_state(L);
@@ -106,12 +115,10 @@ static int l_profile_take(lua_State *L) {
 }
 
 void gtl_open_settings(lua_State *L, const gtl_module *module) {
-    static const luaL_Reg functions[] = {{"setting", l_setting},
-                                         {"flush", l_flush},
-                                         {"counts", l_counts},
-                                         {"profile", l_profile},
-                                         {"profile_scope", l_profile_scope},
-                                         {"profile_take", l_profile_take},
-                                         {0}};
+    static const luaL_Reg functions[] = {
+        {"setting", l_setting},           {"flush", l_flush},
+        {"setup_times", l_setup_times},   {"counts", l_counts},
+        {"profile", l_profile},           {"profile_scope", l_profile_scope},
+        {"profile_take", l_profile_take}, {0}};
     gtl_set_functions(L, module->core, module->state, functions);
 }

@@ -72,6 +72,8 @@ struct gt_backend {
     /* Whether a recurrence is best run as one op for all its steps. NULL means always. */
     bool (*takes_sequence)(gt_lane *lane, gt_dtype type, int64_t batch, int64_t units, int gates);
     gt_status (*launch)(gt_lane *lane, const gt_step *step);
+    /* Tells it that these steps will now be launched one by one, in order. May be NULL. */
+    void (*foresee)(gt_lane *lane, const gt_step *steps, int count);
     /* Waits for a stream, or for all with -1, and reports what kernels have found wrong. */
     gt_status (*wait)(gt_lane *lane, int stream);
 

@@ -26,6 +26,7 @@ typedef struct {
     int64_t replayed_steps;      /* inside those graphs */
     int64_t records, patches;    /* graphs made, and steps of them changed for a replay */
     int64_t conversions, copies; /* of tagged ranges, and of operands at the door */
+    double compiling, tuning;    /* seconds that the host spent on, or waiting for, each */
 } gt_counts;
 
 struct gt_context {

@@ -19,6 +19,9 @@ void gt_cuda_close_dnn(gt_cuda_lane *lane) {
     gt_table_clear(&lane->dnn_plans, destroy_plan);
     if (lane->dnn)
         cudnnDestroy(lane->dnn);
+    for (int i = 0; i < GT_MAX_WORKERS; i++)
+        if (lane->setup.dnn[i])
+            cudnnDestroy(lane->setup.dnn[i]);
 }
 
 static void save(const gt_dnn_plan *plan) {
@@ -29,8 +32,69 @@ static void save(const gt_dnn_plan *plan) {
     free(text);
 }
 
+static bool has_handle(void **handle) {
+    if (!*handle && cudnnCreate((cudnnHandle_t *)handle) != CUDNN_STATUS_SUCCESS)
+        *handle = NULL;
+    return *handle != NULL;
+}
+
+/* Gives an empty plan its candidates, from disk or from cuDNN's suggestions. */
+static void fill(cudnnHandle_t handle, const gt_settings *settings, const gt_dnn_request *request,
+                 gt_dnn_plan *plan) {
+    memcpy(plan->key, request->key, sizeof plan->key);
+    size_t size;
+    char *saved = request->wanted > 1 || request->compiles ? gt_cache_read(plan->key, &size) : NULL;
+    bool loaded = saved && (plan->others[0] = gt_dnn_load(handle, saved, size, plan->other_bytes));
+    free(saved);
+    if (loaded)
+        plan->candidates = 1;
+    else
+        gt_dnn_suggest(handle, settings, request, plan);
+    plan->handle = plan->candidates ? plan->others[0] : NULL;
+    if (!loaded && request->compiles && plan->candidates == 1)
+        save(plan);
+    for (int i = 0; i < plan->candidates; i++)
+        plan->workspace_bytes = GT_MAX(plan->workspace_bytes, plan->other_bytes[i]);
+}
+
+typedef struct {
+    gt_job base;
+    gt_cuda_lane *lane;
+    gt_settings settings;
+    gt_dnn_request request;
+    gt_dnn_plan plan;
+    max_align_t problem[];
+} planning;
+
+/* With little memory free, that is left to the step, which can make room and knows when to retry.
+ */
+static void run_planning(gt_job *base, int worker) {
+    planning *job = (planning *)base;
+    void **handle = &job->lane->setup.dnn[worker];
+    size_t free_bytes = 0, total;
+    gt_driver.set_context(job->lane->gpu->context);
+    if (cudaMemGetInfo(&free_bytes, &total) == cudaSuccess &&
+        free_bytes >= (size_t)4 * GT_PLANNING_ROOM && has_handle(handle))
+        fill(*handle, &job->settings, &job->request, &job->plan);
+}
+
+static void discard_planning(gt_job *job) { destroy_plan(&((planning *)job)->plan); }
+
+static void plan_ahead(gt_cuda_lane *lane, const gt_dnn_request *request) {
+    bool wanted = request->problem_bytes && !gt_crew_has(lane->setup.crew, request->key);
+    planning *job = wanted ? malloc(sizeof *job + request->problem_bytes) : NULL;
+    if (!job)
+        return;
+    *job = (planning){{job->request.key, run_planning, discard_planning},
+                      lane,
+                      lane->base.ctx->settings,
+                      *request};
+    job->request.problem = memcpy(job->problem, request->problem, request->problem_bytes);
+    gt_crew_add(&lane->setup.crew, &job->base);
+}
+
 gt_status gt_dnn_find(gt_cuda_lane *lane, const gt_dnn_request *request, gt_dnn_plan **out) {
-    static gt_dnn_plan none;
+    static gt_dnn_plan none, stand_in = {.handle = &stand_in};
     *out = &none;
     if (lane->mode == GT_COMPILING)
         return GT_OK;
@@ -39,11 +103,15 @@ gt_status gt_dnn_find(gt_cuda_lane *lane, const gt_dnn_request *request, gt_dnn_
         *out = plan;
         return GT_OK;
     }
+    if (lane->setup.previewing) {
+        plan_ahead(lane, request);
+        *out = &stand_in;
+        return GT_OK;
+    }
     if (lane->mode != GT_DIRECT)
         return gt_fail(lane->base.ctx, GT_EDEVICE, "cuDNN cannot plan inside a graph");
     int64_t retry_room = gt_cuda_before_planning(lane);
-    if (!lane->dnn && cudnnCreate((cudnnHandle_t *)&lane->dnn) != CUDNN_STATUS_SUCCESS) {
-        lane->dnn = NULL;
+    if (!has_handle(&lane->dnn)) {
         lane->short_of_memory = retry_room > 0;
         return GT_OK;
     }
@@ -55,21 +123,13 @@ gt_status gt_dnn_find(gt_cuda_lane *lane, const gt_dnn_request *request, gt_dnn_
         return gt_fail(lane->base.ctx, GT_ENOMEM, "out of host memory");
     destroy_plan(plan);
     plan->retry_room = retry_room;
-    memcpy(plan->key, request->key, sizeof plan->key);
-    size_t size;
-    char *saved = request->wanted > 1 || request->compiles ? gt_cache_read(plan->key, &size) : NULL;
-    bool loaded =
-        saved && (plan->others[0] = gt_dnn_load(lane->dnn, saved, size, plan->other_bytes));
-    free(saved);
-    if (loaded)
-        plan->candidates = 1;
-    else
-        gt_dnn_suggest(lane->dnn, &lane->base.ctx->settings, request, plan);
-    plan->handle = plan->candidates ? plan->others[0] : NULL;
-    if (!loaded && request->compiles && plan->candidates == 1)
-        save(plan);
-    for (int i = 0; i < plan->candidates; i++)
-        plan->workspace_bytes = GT_MAX(plan->workspace_bytes, plan->other_bytes[i]);
+    planning *job = (planning *)gt_crew_claim(lane->setup.crew, request->key);
+    if (job && job->plan.key[0]) {
+        *plan = job->plan;
+        job->plan.candidates = 0;
+    } else {
+        fill(lane->dnn, &lane->base.ctx->settings, request, plan);
+    }
     lane->short_of_memory |= !plan->handle && retry_room;
     *out = plan;
     return GT_OK;

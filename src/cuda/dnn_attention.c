@@ -339,6 +339,7 @@ static gt_status find_plan(gt_cuda_lane *lane, problem *whole, gt_dnn_plan **pla
         settings->tune && !settings->deterministic && !whole->padded && work_of(p) >= WORTH_TUNING;
     gt_dnn_request request = {.describe = describe,
                               .problem = whole,
+                              .problem_bytes = sizeof *whole,
                               .type = whole->type,
                               .wanted = tuned ? 3 : 1,
                               .limit = INT64_C(1) << 30,

@@ -131,6 +131,7 @@ gt_status gt_dnn_convolution(gt_cuda_lane *lane, const gt_conv_problem *problem,
     /* A fused convolution falls back to a plain one instead. */
     gt_dnn_request request = {.describe = describe,
                               .problem = problem,
+                              .problem_bytes = sizeof *problem,
                               .type = problem->type,
                               .wanted = candidates_for(lane, problem),
                               .limit = limit,

@@ -47,6 +47,7 @@ typedef struct {
     char key[GT_DNN_KEY_BYTES]; /* all that the choice of a plan depends on */
     void (*describe)(gt_dnn_builder *b, const void *problem);
     const void *problem;
+    size_t problem_bytes; /* if `describe` needs no more than a copy of those; else 0 */
     gt_dtype type;
     int wanted;    /* suggestions to time */
     int64_t limit; /* of the workspace */

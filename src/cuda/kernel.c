@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "cuda/compile.h"
 
@@ -41,17 +42,70 @@ static gt_status load(gt_cuda_lane *lane, gt_kernel *kernel, const char *compile
     return GT_OK;
 }
 
+typedef struct {
+    gt_job base;
+    int capability;
+    const char *source, *expression;
+    char *compiled; /* NULL if that failed; the step then tries again, and gets the message */
+    char texts[];
+} compilation;
+
+static void run_compilation(gt_job *base, int worker) {
+    (void)worker;
+    compilation *job = (compilation *)base;
+    gt_context unread;
+    if (gt_compile(&unread, job->capability, job->source, job->expression, &job->compiled) != GT_OK)
+        job->compiled = NULL;
+}
+
+static void discard_compilation(gt_job *job) { free(((compilation *)job)->compiled); }
+
+static void compile_ahead(gt_cuda_lane *lane, const char *key, const char *source,
+                          const char *expression) {
+    size_t bytes = sizeof(compilation) + strlen(key) + strlen(source) + strlen(expression) + 3;
+    compilation *job = gt_crew_has(lane->setup.crew, key) ? NULL : malloc(bytes);
+    if (!job)
+        return;
+    *job = (compilation){{job->texts, run_compilation, discard_compilation},
+                         lane->gpu->card.capability};
+    char *source_copy = stpcpy(job->texts, key) + 1,
+         *expression_copy = stpcpy(source_copy, source) + 1;
+    stpcpy(expression_copy, expression);
+    job->source = source_copy;
+    job->expression = expression_copy;
+    gt_crew_add(&lane->setup.crew, &job->base);
+}
+
+static gt_status compile(gt_cuda_lane *lane, const char *key, const char *source,
+                         const char *expression, char **out) {
+    compilation *job = (compilation *)gt_crew_claim(lane->setup.crew, key);
+    if (!job || !job->compiled)
+        return gt_compile(lane->base.ctx, lane->gpu->card.capability, source, expression, out);
+    *out = job->compiled;
+    job->compiled = NULL;
+    return GT_OK;
+}
+
 gt_status gt_cuda_add_kernel(gt_cuda_lane *lane, const gt_kernel **out, const char *key,
                              const char *source, const char *expression) {
+    if (lane->setup.previewing) {
+        static const gt_kernel stand_in = {.resident = 1};
+        compile_ahead(lane, key, source, expression);
+        *out = &stand_in;
+        return GT_OK;
+    }
     if (gt_table_is_full(&lane->kernels)) {
         GT_TRY(gt_cuda_retire(lane));
         gt_cuda_close_kernels(lane);
     }
+    gt_cuda_start_setup(lane);
+    double start = gt_now();
     char *compiled;
-    GT_TRY(gt_compile(lane->base.ctx, lane->gpu->card.capability, source, expression, &compiled));
+    GT_TRY(compile(lane, key, source, expression, &compiled));
     gt_kernel kernel = {.resident = 1}, *kept = NULL;
     gt_status status = lane->mode == GT_COMPILING ? GT_OK : load(lane, &kernel, compiled);
     free(compiled);
+    lane->base.ctx->counts.compiling += gt_now() - start;
     if (status == GT_OK && (kept = gt_table_add(&lane->kernels, key, sizeof kernel))) {
         *kept = kernel;
         *out = kept;
@@ -75,7 +129,7 @@ gt_status gt_cuda_kernel(gt_cuda_lane *lane, const gt_kernel **out, const char *
 }
 
 gt_status gt_cuda_start(gt_cuda_lane *lane, const CUDA_KERNEL_NODE_PARAMS *node, bool early) {
-    if (lane->mode == GT_COMPILING)
+    if (lane->mode == GT_COMPILING || lane->setup.previewing)
         return GT_OK;
     if (lane->mode == GT_PATCHING)
         return gt_graph_patch_kernel(lane, node);
@@ -134,6 +188,7 @@ static bool time_runs(gt_cuda_lane *lane, const cudaEvent_t *events, int runs, b
 }
 
 double gt_cuda_time(gt_cuda_lane *lane, bool (*work)(void *data), void *data) {
+    gt_cuda_start_setup(lane);
     cudaEvent_t events[2] = {0};
     float milliseconds = 0;
     bool good = cudaEventCreate(&events[0]) == cudaSuccess &&

@@ -91,6 +91,7 @@ static void close_lane(gt_lane *base) {
     }
     for (int i = 0; i < GT_COUNT(lane->marks) && lane->marks[i]; i++)
         (void)cudaEventDestroy(lane->marks[i]);
+    gt_crew_dismiss(&lane->setup.crew);
     gt_cuda_close_blas(lane);
     gt_cuda_close_dnn(lane);
     gt_cuda_close_solver(lane);
@@ -251,7 +252,8 @@ const gt_backend gt_cuda_backend = {
     .copy_across = copy_across,
     .supports = gt_cuda_supports,
     .takes_sequence = gt_cuda_takes_sequence,
-    .launch = gt_cuda_launch,
+    .launch = gt_cuda_launch_directly,
+    .foresee = gt_cuda_foresee,
     .wait = wait_for,
     .frozen = gt_cuda_frozen,
     .record = gt_cuda_record,
@@ -261,7 +263,7 @@ const gt_backend gt_cuda_backend = {
     .has_routines = gt_cuda_has_routines,
     .run_routine = gt_cuda_run_routine,
     .mark = gt_cuda_mark,
-    .elapsed = gt_cuda_elapsed,
+    .elapsed = gt_cuda_running_time,
     .use_stream = use_stream,
     .native_stream = native_stream,
     .event_record = event_record,

@@ -7,6 +7,7 @@
 
 #include "core/context.h"
 #include "core/pool.h"
+#include "cuda/crew.h"
 #include "cuda/driver.h"
 #include "cuda/probe.h"
 #include "cuda/table.h"
@@ -48,6 +49,16 @@ typedef enum {
     GT_COMPILING, /* with no card: own kernels are compiled and not launched */
 } gt_launch_mode;
 
+/* See setup.c. */
+typedef struct {
+    const gt_step *first, *step, *end; /* of the segment in hand; `step` only during its launch */
+    bool previewing, previewed;
+    gt_crew *crew;
+    void *dnn[GT_MAX_WORKERS];    /* a handle is for one thread at a time */
+    double started;               /* when the step first missed something, or 0 */
+    double seconds[GT_MAX_STEPS]; /* from then on, for the profiler to leave out */
+} gt_setup;
+
 typedef struct {
     gt_lane base;
     gt_gpu *gpu;
@@ -59,6 +70,7 @@ typedef struct {
     bool short_of_memory; /* the step in hand has been refused some */
     int64_t awaited_room; /* with this much, the graph being recorded might be faster; or 0 */
     bool warned[GT_OP_COUNT][2]; /* of a plain kernel, by kind and by short_of_memory */
+    gt_setup setup;
     gt_block mailbox;
     gt_fault *fault; /* in host memory that kernels can write */
     gt_table kernels, products, dnn_plans;
@@ -127,6 +139,14 @@ void gt_cuda_mark(gt_lane *base, int index);
 double gt_cuda_elapsed(gt_lane *base, int index);
 gt_status gt_graph_note_kernel(gt_cuda_lane *lane, CUfunction function);
 gt_status gt_graph_patch_kernel(gt_cuda_lane *lane, const CUDA_KERNEL_NODE_PARAMS *launch);
+
+/* ---- setup.c ---- */
+
+void gt_cuda_foresee(gt_lane *base, const gt_step *steps, int count);
+gt_status gt_cuda_launch_directly(gt_lane *base, const gt_step *step);
+double gt_cuda_running_time(gt_lane *base, int index);
+/* The step in hand is about to compile, plan or tune. */
+void gt_cuda_start_setup(gt_cuda_lane *lane);
 
 /* ---- solver.c ---- */
 

@@ -3,10 +3,7 @@
 
 #include <stdio.h>
 
-enum {
-    SMALLEST = 1 << 20,
-    PLANNING_ROOM = 256 << 20, /* the libraries' kernels fit in this many times over */
-};
+enum { SMALLEST = 1 << 20 };
 
 int64_t gt_cuda_room(gt_cuda_lane *lane) {
     gt_memory memory = {0};
@@ -76,6 +73,10 @@ gt_status gt_cuda_trial_workspace(gt_cuda_lane *lane, int64_t bytes, char **out)
     *out = NULL;
     if (lane->mode == GT_COMPILING || bytes == 0)
         return GT_OK;
+    if (lane->setup.previewing) { /* any address will do, as nothing runs */
+        *out = lane->mailbox.data;
+        return GT_OK;
+    }
     gt_stream *stream = &lane->streams[lane->base.stream];
     if (size_of(stream->workspaces[lane->workspace]) < bytes)
         GT_TRY(lane->mode == GT_DIRECT ? grow(lane, stream, bytes) : refuse(lane, bytes));
@@ -86,7 +87,8 @@ gt_status gt_cuda_trial_workspace(gt_cuda_lane *lane, int64_t bytes, char **out)
 gt_status gt_cuda_workspace(gt_cuda_lane *lane, int64_t bytes, char **out) {
     gt_stream *stream = &lane->streams[lane->base.stream];
     GT_TRY(gt_cuda_trial_workspace(lane, bytes, out));
-    stream->workspace_bytes = GT_MAX(stream->workspace_bytes, bytes);
+    if (!lane->setup.previewing)
+        stream->workspace_bytes = GT_MAX(stream->workspace_bytes, bytes);
     return GT_OK;
 }
 
@@ -112,13 +114,15 @@ int gt_cuda_share_workspaces(gt_cuda_lane *lane) {
 }
 
 int64_t gt_cuda_before_planning(gt_cuda_lane *lane) {
+    gt_cuda_start_setup(lane);
     gt_memory driver = {0}; /* a cap does not bind the libraries */
     (void)gt_cuda_memory(&lane->base, &driver);
-    if (driver.free_bytes < PLANNING_ROOM && driver.cached > driver.free_bytes) {
+    if (driver.free_bytes < GT_PLANNING_ROOM && driver.cached > driver.free_bytes) {
         gt_cuda_trim(&lane->base, false);
         (void)gt_cuda_memory(&lane->base, &driver);
     }
-    return driver.free_bytes >= PLANNING_ROOM ? 0 : 2 * gt_cuda_room(lane) + PLANNING_ROOM / 8;
+    return driver.free_bytes >= GT_PLANNING_ROOM ? 0
+                                                 : 2 * gt_cuda_room(lane) + GT_PLANNING_ROOM / 8;
 }
 
 bool gt_cuda_may_plan_again(gt_cuda_lane *lane, int64_t room) {

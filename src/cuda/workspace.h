@@ -21,6 +21,8 @@ int gt_cuda_share_workspaces(gt_cuda_lane *lane);
 /* The bytes that could be allocated now, from the cache or from the driver. */
 int64_t gt_cuda_room(gt_cuda_lane *lane);
 
+enum { GT_PLANNING_ROOM = 256 << 20 }; /* a plan's kernels fit in this many times over */
+
 /* The libraries load kernels as they plan and as they first run, and then fail alike for lack of
  * memory and for a problem that they cannot do. So before planning, call this. It empties the cache
  * if the driver is short, and returns 0 if a failure can be believed, or else the room at which to

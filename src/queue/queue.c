@@ -82,6 +82,8 @@ static gt_status launch_each(gt_lane *lane, const gt_step *steps, int count) {
     const gt_backend *backend = lane->device->backend;
     gt_status first = GT_OK;
     char message[sizeof ctx->error];
+    if (backend->foresee)
+        backend->foresee(lane, steps, count);
     for (int i = 0; i < count; i++) {
         if (ctx->profile)
             backend->mark(lane, i);

@@ -1,5 +1,7 @@
 -- The profiler's sums as sorted lists, and as the tables that it prints.
 
+local core = require("gtrun.core")
+
 local ipairs, pairs = ipairs, pairs
 local concat, format, sort = table.concat, string.format, table.sort
 
@@ -11,6 +13,8 @@ local report = {}
 ---@field layers gt.profile.Row[] slowest first; a container's row leaves out its children
 ---@field cpu gt.profile.Sum
 ---@field cuda gt.profile.Sum
+---@field compiling number seconds spent on new kernels, which no row includes
+---@field tuning number likewise on choosing the libraries' plans
 ---@field dropped integer launches that are missing from the sums
 
 ---@param source table
@@ -40,8 +44,11 @@ end
 ---@param seconds number
 ---@return gt.profile.Summary
 function report.summarise(run, seconds)
+  local compiling, tuning = core.setup_times()
   return {
     seconds = seconds,
+    compiling = compiling - run.setupBefore[1],
+    tuning = tuning - run.setupBefore[2],
     ops = slowestFirst(run.byOp),
     layers = slowestFirst(run.byLayer),
     cpu = copyOf(run.cpu),
@@ -126,6 +133,13 @@ function report.text(summary, most)
       cuda.bytes / 1e6,
       percent(cuda.fusedOps, cuda.ops),
       percent(cuda.replayedLaunches, cuda.launches)
+    )
+  end
+  if summary.compiling + summary.tuning > 0 then
+    say(
+      "  First use: %.3f s compiling kernels and %.3f s tuning, left out below",
+      summary.compiling,
+      summary.tuning
     )
   end
   if summary.dropped > 0 then
