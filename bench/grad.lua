@@ -38,7 +38,7 @@ end
 ---@param layer table
 ---@return torch.Tensor
 local function linear(x, layer)
-  return x * layer.weight:t() + layer.bias
+  return gt.linear(x, layer.weight, layer.bias)
 end
 
 ---@param inputs integer

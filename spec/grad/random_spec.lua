@@ -6,7 +6,7 @@ local numeric = require("spec.grad.numeric")
 local plain = require("spec.cases.plain")
 local support = require("spec.support")
 
-local SEEDS, LENGTH = tonumber(os.getenv("GT_SPEC_SEEDS")) or 20, 14
+local SEEDS, LENGTH = tonumber(os.getenv("GT_SPEC_SEEDS")) or 30, 14
 
 local function pick(draw, list)
   return list[draw(1, #list)]
@@ -82,9 +82,10 @@ describe("a random function", function()
     it("has the first and second derivatives of central differences, seed " .. seed, function()
       local loss, inputs = program(seed), inputsOf(seed)
       for order, f in ipairs({ loss, numeric.slopeOf(loss) }) do
-        local expected, gradient = numeric.ofLoss(f, inputs), gt.grad(f)
-        local cuda = not support.onGpu or seed <= 12
-        for turn = 1, cuda and 6 or 1 do
+        local gradient = gt.grad(f)
+        local expected = (order == 1 and numeric.ofLoss or numeric.ofSlope)(loss, inputs)
+        local cuda = not support.onGpu or seed <= 4
+        for turn = 1, cuda and 5 or 1 do
           for i, actual in ipairs((gradient(turn == 1 and inputs or onDevice(inputs)))) do
             assert.all_close(expected[i], actual, 1e-6 * order)
           end

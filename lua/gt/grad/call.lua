@@ -171,17 +171,45 @@ end
 ---@param leaves gt.grad.Leaves
 ---@return gt.grad.Layout filled
 local function sweepIntoVectors(loss, version, leaves)
-  local sweep = Sweep.new(1, true)
-  differentiate(sweep, loss, version, 1)
+  local sweep, places = Sweep.new(1, true), {}
   local layout = layOut(sweep.tape, leaves)
   for i, leaf in ipairs(leaves) do
-    local part = native.part(layout.vectors[layout.which[i]], layout.starts[i], leaf)
-    local shadow = sweep.shadows[leaves.versions[leaf]]
-    playback.call(shadow and part.copy or part.zero, part, shadow)
-    sweep:set(leaves.versions[leaf], nil)
-    sweep:settle()
+    places[leaves.versions[leaf]] = i
+  end
+  -- Each gradient is copied as soon as it is complete, which frees it and overlaps the rest.
+  function sweep.finish(leaf)
+    local i, shadow = places[leaf], sweep.shadows[leaf]
+    if i then
+      local part = native.part(layout.vectors[layout.which[i]], layout.starts[i], leaves[i])
+      playback.call(shadow and part.copy or part.zero, part, shadow)
+      places[leaf] = nil
+      sweep:set(leaf, nil)
+      sweep:settle()
+    end
+  end
+  differentiate(sweep, loss, version, 1)
+  for _, leaf in ipairs(leaves) do
+    sweep.finish(leaves.versions[leaf])
   end
   return layout
+end
+
+local LEAST_GARBAGE, GARBAGE_PER_HEAP_BYTE = 128 << 20, 48
+local garbage = 0
+
+---Each call leaves the last one's gradients to the collector, which left to itself would let half a
+---gigabyte of them gather on a GPU. It runs now, while the device is busy with the sweep.
+---@param vectors torch.Tensor[]
+local function paceCollector(vectors)
+  for _, vector in ipairs(vectors) do
+    garbage = garbage + (vector:getDevice() > 0 and vector:nElement() * vector:elementSize() or 0)
+  end
+  if
+    garbage > LEAST_GARBAGE and garbage > GARBAGE_PER_HEAP_BYTE * 1024 * collectgarbage("count")
+  then
+    garbage = 0
+    collectgarbage(collectgarbage("isrunning") and "collect" or "count")
+  end
 end
 
 ---@param layout gt.grad.Layout
@@ -194,6 +222,7 @@ local function exportGradients(layout, leaves)
     native.retire(vector)
   end
   core.flush()
+  paceCollector(layout.vectors)
   for i = 1, #leaves do
     gradients[leaves[i]] = native.part(copies[layout.which[i]], layout.starts[i], leaves[i])
   end

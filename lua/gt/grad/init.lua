@@ -1,5 +1,4 @@
--- gt.grad: reverse-mode automatic differentiation. docs/autograd.md teaches it, and tape.lua tells
--- how it works.
+-- gt.grad: reverse-mode automatic differentiation.
 
 local call = require("gt.grad.call")
 local fields = require("gtrun.base.fields")

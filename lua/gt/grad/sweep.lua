@@ -24,6 +24,7 @@ local NONE = {}
 ---@field tape gt.grad.Tape
 ---@field level integer
 ---@field shadows table<gt.grad.Node, torch.Tensor>
+---@field finish? fun(given: gt.grad.Node) is told of each version that was met, once its shadow is whole
 ---@field private own table<gt.grad.Node, boolean> the shadow is contiguous and nothing else shows it
 ---@field private holders table<any, integer> by key: how many shadows show that memory
 ---@field private buffers table<any, torch.Tensor> by key: the temporaries that are still alive
@@ -239,11 +240,24 @@ function Sweep:step(node)
   end
 end
 
+---@param nodes gt.grad.Node[]
+---@return table<gt.grad.Node?, gt.grad.Node> readers of each version that was met
+local function firstReadersIn(nodes)
+  local readers = {}
+  for _, node in ipairs(nodes) do
+    for _, source in pairs(node.sources) do
+      readers[source] = source.id < 0 and (readers[source] or node) or nil
+    end
+  end
+  return readers
+end
+
 ---Goes back over the nodes from the newest to `first`.
 ---@param first integer
 function Sweep:run(first)
   local nodes, shadows, last = self.tape.nodes, self.shadows, self.tape.temporaries ~= nil
   local _ <close> = precision.sweep(self.tape.halfOps)
+  local firstReaders = self.finish and firstReadersIn(nodes)
   for index = #nodes, first, -1 do
     local node = nodes[index]
     if shadows[node] or node.outputs then
@@ -252,6 +266,11 @@ function Sweep:run(first)
     end
     if last and node.memory and not node.previous then
       lifetime.release(node.memory)
+    end
+    for position = 1, firstReaders and node.args.n or 0 do
+      if firstReaders[node.sources[position]] == node then
+        self.finish(node.sources[position])
+      end
     end
   end
 end

@@ -16,19 +16,32 @@ local layers = {}
 
 -- ---- Products. A window is the nine integers of gtrun/base/kernels.lua. ----
 
+ops.define("linear", {
+  forward = kernels.linear,
+  function(g, _, _x, weight)
+    return ops.product(g, weight, 1)
+  end,
+  function(g, _, x)
+    return ops.product(g:t(), x, 1)
+  end,
+  function(g)
+    return ops.sum(g, 1)
+  end,
+})
+
 ---@param x torch.Tensor of any rank
 ---@param weight torch.Tensor outputs x inputs
 ---@param bias? torch.Tensor
 ---@return torch.Tensor
 function layers.linear(x, weight, bias)
-  local dim, sizes = x:dim(), x:size()
-  if weight:dim() ~= 2 or dim == 0 or sizes[dim] ~= weight:size(2) then
-    local message = "linear: expected an input whose rows fit the weights, got %s and %s"
-    errors.raise(message, errors.describe(x), errors.describe(weight))
+  local dim = x:dim()
+  if dim == 2 then
+    return ops.linear(x, weight, bias)
   end
-  local rows = ops.product(ops.reshape(x, x:nElement() // sizes[dim], sizes[dim]), weight:t(), 1)
-  sizes[dim] = weight:size(1)
-  return ops.reshape(bias and ops.add(rows, ops.expand(bias, rows)) or rows, sizes)
+  local sizes = x:size()
+  local rows = ops.linear(ops.reshape(x, x:nElement() // sizes[dim], sizes[dim]), weight, bias)
+  sizes[dim] = rows:size(2)
+  return ops.reshape(rows, sizes)
 end
 
 ops.define("conv", {
