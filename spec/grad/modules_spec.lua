@@ -184,6 +184,8 @@ describe("a module inside gt.grad", function()
     first:get(1).gradInput = nil
     refuses("GradSpecDoubler has no second derivative", penalised(Doubler.new()))
     refuses("nn.GradientReversal has no second derivative", penalised(nn.GradientReversal()))
+    refuses("must not change", function(x) return net:forward(x):sum() + net:get(1).bias:zero():sum() end)
+    refuses("written to a parameter", function(x) net:get(3).bias:copy(x[1]) return net:forward(x):sum() end)
     refuses("its class's forward", function(x) return net:updateOutput(x):sum() end)
     refuses("inside a module is not traced",
       function(x) return net:forward(x):sum() + net:get(2).output:sum() end)

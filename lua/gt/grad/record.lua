@@ -63,6 +63,8 @@ function record.beforeWrite(target)
   local self, key = tape.running, keyOf(target)
   if tape.isArgument(target) then
     errors.raise("a traced function must not write to its arguments; write to a clone()")
+  elseif self and self.calls and self.calls.borrowed[key] then
+    errors.raise("a module's parameters must not change between its forward and the end of gt.grad")
   elseif not (self and key and (self.memories[key] or isLabel(key))) or isUnrecorded(self, key) then
     return nil
   end

@@ -46,7 +46,7 @@ end
 ---@param object table
 ---@param result any
 function common.showOutput(running, object, result)
-  running.calls = running.calls or { outputs = {} }
+  running.calls = running.calls or { outputs = {}, borrowed = {} }
   running.calls.outputs[object] = running.calls.outputs[object] or { object.output }
   object.output = result
 end

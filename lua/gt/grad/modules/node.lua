@@ -214,6 +214,28 @@ local KEPT = { inputs = math.huge, needs = {}, joint = backward }
 ---@type gt.grad.Rule
 local RECOMPUTED = { inputs = math.huge, needs = { all = -1 }, joint = backward }
 
+---The tape does not see a module read its parameters, so they must be constants until its backward.
+---@param running gt.grad.Tape
+---@param module nn.Module
+---@return boolean any whether it has some
+local function borrowParameters(running, module)
+  local parameters = module:parameters() or NONE
+  for _, parameter in ipairs(parameters) do
+    local key = native.key(parameter) or 0
+    local version = running.memories[key] and running.memories[key].newest
+    if version and version.id > 0 and version.levels ~= 0 then
+      local advice = "compute the layer with gt's functions, such as gt.linear"
+      errors.raise(
+        "a traced value was written to a parameter of %s; %s",
+        torch.type(module),
+        advice
+      )
+    end
+    running.calls.borrowed[key] = true
+  end
+  return parameters[1] ~= nil
+end
+
 ---@param running gt.grad.Tape
 ---@param forward function
 ---@param module nn.Module
@@ -238,7 +260,8 @@ function node.run(running, forward, module, input)
   end)
   common.showOutput(running, module, output)
   if running.level > 0 then
-    local parameters, frame = module:parameters(), not running.steady and stock.scriptFrame()
+    local learns, frame =
+      borrowParameters(running, module), not running.steady and stock.scriptFrame()
     call.tape, call.among, running.calls[#running.calls + 1] = running, running.calls, call
     function call.place()
       return frame and ("%s:%d: "):format(frame.short_src, frame.currentline) or errors.locate("")
@@ -248,12 +271,7 @@ function node.run(running, forward, module, input)
     end
     operands[#operands + 1] = call
     operands.n = #operands
-    record.join(
-      call.draws and RECOMPUTED or KEPT,
-      operands,
-      outputs,
-      parameters and parameters[1] and 1
-    )
+    record.join(call.draws and RECOMPUTED or KEPT, operands, outputs, learns and 1 or 0)
   end
   return output
 end
