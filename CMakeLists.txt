@@ -57,7 +57,7 @@ include_directories(src src/include .)
 include_directories(SYSTEM ${LUA_INCLUDE_DIR})
 
 # The library leaves Lua's symbols to its host, which must have only one Lua.
-file(GLOB library_sources CONFIGURE_DEPENDS src/core/*.c src/cpu/*.c src/host/*.c src/queue/*.c
+file(GLOB library_sources CONFIGURE_DEPENDS src/core/*.c src/cpu/*.c src/host/*.c src/plan/*.c src/queue/*.c
      src/system/*.c src/runtime/*.c src/door/*.c src/ops/*.c
      src/io/*.c src/bind/*.c)
 add_library(library SHARED ${library_sources})

@@ -21,7 +21,7 @@ if arg[1] == "--one" then
   _G.arg = { [0] = "busted", "-o", root .. "spec/support/report.lua", table.unpack(arg, 2) }
   pcall(require, "nn")
   pcall(require, "optim")
-  require("gt")
+  require("gt").setPrecision("float") -- the specs compare with exact results
   return require("busted.runner")({ standalone = false })
 end
 

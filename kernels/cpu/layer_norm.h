@@ -36,8 +36,7 @@ GT_VECTORISED static void GT_REAL_NAME(retrace_row)(const gt_task *task, int64_t
     const gt_layer_norm_grad_views *v = task->layer_norm_grad;
     const real *dy = GT_REAL_NAME(row_of)(task, &v->grad_output, row);
     const real *x = GT_REAL_NAME(row_of)(task, &v->input, row);
-    const real *weight = (real *)v->weight.data,
-               *addend = GT_REAL_NAME(row_of)(task, &v->addend, row);
+    const real *weight = (real *)v->weight.data;
     real *dx = GT_REAL_NAME(row_of)(task, &v->grad_input, row), mean;
     real factor = GT_REAL_NAME(measure)(task, x, &mean);
     double total = 0, along = 0;
@@ -52,6 +51,5 @@ GT_VECTORISED static void GT_REAL_NAME(retrace_row)(const gt_task *task, int64_t
     real drift = task->n[1] ? (real)(total / (double)count) : 0;
     real stretch = (real)(along / (double)count) * factor;
     for (int64_t i = 0; dx && i < count; i++)
-        dx[i] = (dy[i] * (weight ? weight[i] : 1) - drift - (x[i] - mean) * stretch) * factor +
-                (addend ? addend[i] : 0);
+        dx[i] = (dy[i] * (weight ? weight[i] : 1) - drift - (x[i] - mean) * stretch) * factor;
 }

@@ -90,13 +90,28 @@ typedef struct {
     gt_long whole_k;
 } gt_reduce_arguments;
 
+/* For gt_sums (program.cuh). */
+typedef struct {
+    gt_long columns, parts;
+    const void *means[4]; /* for each tail that is a gradient's */
+    void *partials;       /* two doubles for each tail, part and column */
+} gt_sums_arguments;
+
 /* How gt_rows (program.cu) shares out its work. `strips` blocks lie side by side. */
 typedef struct {
-    gt_long rows, columns;
+    gt_sums_arguments sums;
+    gt_long rows;
     unsigned across, strips, run;
-    const void *means;
-    void *partials; /* two doubles for each column of each part */
 } gt_rows_arguments;
+
+/* For depthwise.cu, which says what the sizes mean. */
+typedef struct {
+    gt_geometry g;
+    gt_image filters;
+    const void *bias;
+    gt_sums_arguments sums;
+    int across, strips, band, tiles_wide, tiles_high, tiles;
+} gt_depthwise_arguments;
 
 enum { GT_CHANNEL_WIDTH = 4 }; /* channels to a block of channels.cu */
 
@@ -104,7 +119,7 @@ enum { GT_CHANNEL_WIDTH = 4 }; /* channels to a block of channels.cu */
 typedef struct {
     const void *partials;        /* of gt_rows */
     const float *sums, *squares; /* or whole ones, of a convolution */
-    gt_vector operand[6];
+    gt_vector operand[7];
     gt_long channels;
     int parts, from_batch;
     unsigned fresh;

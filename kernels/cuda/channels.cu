@@ -83,13 +83,13 @@ __global__ void gt_finish_norm_grads(gt_channel_arguments p) {
     GT_KERNEL_START
     gt_long c;
     double2 total;
-    double inverse_std = gt_early(p, 0, 0, GT_NORM_INVERSE_STD), weight = gt_early(p, 3, 1);
+    double inverse_std = gt_early(p, 6, 0, GT_NORM_INVERSE_STD), weight = gt_early(p, 3, 1);
     double dweight = gt_early(p, 4, 0), dbias = gt_early(p, 5, 0), rows[GT_NORM_ROWS];
     if (!gt_channel_totals(p, &c, &total))
         return;
     gt_norm_backward_rows(rows, inverse_std, weight, total.x, total.y, p.from_batch ? p.rows : 0);
     GT_UNROLL for (int row = GT_NORM_DY_SCALE; row < GT_NORM_ROWS; row++)
-        gt_put(p.operand[0], row * p.channels + c, rows[row]);
+        gt_put(p.operand[0], (row - GT_NORM_DY_SCALE) * p.channels + c, rows[row]);
     gt_put(p.operand[4], c, dweight + p.k[0] * total.y * inverse_std);
     gt_put(p.operand[5], c, dbias + p.k[0] * total.x);
 }

@@ -1,30 +1,15 @@
-/* The loops around a generated element-wise program (src/cuda/program_source.c).
- *
- * A Program has: Index, wide enough for its elements; Words, its arguments; and Values<N>, which
- * holds N neighbouring elements of each slot, with load, compute and store. In row form it also has
- * Row<N>, the slots that repeat for every row. A thread takes several Values at once and loads them
- * all before it stores any, which keeps enough memory traffic in flight. */
-#include "kernels/cuda/pool.cu"
+/* The kernels that loop over a generated program (program.cuh). A thread takes several Values at
+ * once and loads them all before it stores any, which keeps enough memory traffic in flight. */
+#include "kernels/cuda/pool.cuh"
+#include "kernels/cuda/program.cuh"
 
-/* 16 bytes from a misaligned address, cut out of the two aligned vectors around them. Each of those
- * holds a wanted byte, so neither lies in an unmapped page. */
-template <int N, class T> GT_INLINE gt_pack<T, N> gt_load_shifted(const T *from) {
-    if constexpr (sizeof(T) * N != 16) {
-        static_assert(N == 1, "only whole vectors are shifted");
-        return gt_load<N>(from);
-    } else {
-        unsigned shift = (gt_ulong)from % 16;
-        const uint4 *around = (const uint4 *)((const char *)from - shift);
-        uint4 low = around[0], high = around[1];
-        unsigned word[] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
-        GT_UNROLL for (int i = 0; i < 6; i++) word[i] = shift & 8 ? word[i + 2] : word[i];
-        GT_UNROLL for (int i = 0; i < 5; i++) word[i] = shift & 4 ? word[i + 1] : word[i];
-        GT_UNROLL for (int i = 0; i < 4; i++) word[i] =
-            __funnelshift_r(word[i], word[i + 1], shift % 4 * 8);
-        gt_pack<T, N> pack;
-        memcpy(&pack, word, sizeof pack);
-        return pack;
-    }
+/* For a program with no rows. */
+template <class Program, int N>
+GT_INLINE void gt_finish(const typename Program::Words &p,
+                         typename Program::template Values<N> &values, typename Program::Index i) {
+    typename Program::template Line<1> none;
+    Program::template compute<N, 1, 1>(p, &values, nullptr, none, i, 0, 0, N);
+    values.store(p, i, 0, 0);
 }
 
 /* Elements in one line. Each thread takes TURNS vectors, a block apart. The first `lead` elements,
@@ -36,44 +21,49 @@ __global__ void __launch_bounds__(GT_BLOCK)
     using Index = typename Program::Index;
     Index count = p.at[0], vectors = (count - lead) / N,
           first = (Index)blockIdx.x * TURNS * GT_BLOCK + threadIdx.x;
-    typename Program::template Row<N> row;
     typename Program::template Values<N> values[TURNS];
     GT_UNROLL for (int t = 0; t < TURNS; t++) {
         if (first + t * GT_BLOCK < vectors)
             values[t].load(p, lead + (first + t * GT_BLOCK) * N, 0, 0);
     }
     GT_UNROLL for (int t = 0; t < TURNS; t++) {
-        if (first + t * GT_BLOCK < vectors) {
-            values[t].compute(p, row, lead + (first + t * GT_BLOCK) * N);
-            values[t].store(p, lead + (first + t * GT_BLOCK) * N);
-        }
+        if (first + t * GT_BLOCK < vectors)
+            gt_finish<Program, N>(p, values[t], lead + (first + t * GT_BLOCK) * N);
     }
     if constexpr (N > 1) {
         if (first < count - vectors * N) {
             Index i = first < lead ? first : vectors * N + first;
             typename Program::template Values<1> rest;
             rest.load(p, i, 0, 0);
-            rest.compute(p, {}, i);
-            rest.store(p, i);
+            gt_finish<Program, 1>(p, rest, i);
         }
     }
 }
 
-/* The same, with every element's term combined. Each block leaves one total. */
+/* A vector's terms, combined. Most cards are slow at doubles, so floats serve where they can: a
+ * result near the ends of their range is worked out again. */
+template <class Program, int N>
+GT_INLINE auto gt_terms(const typename Program::Words &p,
+                        const typename Program::template Values<N> &values) {
+    using real = typename Program::Summed;
+    if constexpr (sizeof(real) == 4) {
+        real terms = Program::template terms<real, N>(p, &values);
+        if (Program::suits_floats(p) && fabs(terms) > 1e-30F && fabs(terms) < 1e30F)
+            return (double)terms;
+    }
+    return Program::template terms<gt_wide<real>, N>(p, &values);
+}
+
+/* The same loop, with every element's term combined. Each block leaves one total. */
 template <class Program, int N, int TURNS>
 __global__ void __launch_bounds__(GT_BLOCK)
-    gt_flat_total(const typename Program::Words p, typename Program::Total *totals) {
+    gt_flat_total(const typename Program::Words p, gt_wide<typename Program::Summed> *totals) {
     GT_KERNEL_START
     using Index = typename Program::Index;
     using By = typename Program::By;
-    using Total = typename Program::Total;
+    using Total = gt_wide<typename Program::Summed>;
     Index count = p.at[0], vectors = count / N;
     Total total = By::template none<Total>();
-    auto finish = [&](auto &values, Index i) {
-        values.compute(p, {}, i);
-        values.store(p, i);
-        total = By::of(total, values.terms(p));
-    };
     for (Index first = (Index)blockIdx.x * TURNS * GT_BLOCK + threadIdx.x; first < vectors;
          first += (Index)gridDim.x * TURNS * GT_BLOCK) {
         typename Program::template Values<N> values[TURNS];
@@ -82,14 +72,17 @@ __global__ void __launch_bounds__(GT_BLOCK)
                 values[t].load(p, (first + t * GT_BLOCK) * N, 0, 0);
         }
         GT_UNROLL for (int t = 0; t < TURNS; t++) {
-            if (first + t * GT_BLOCK < vectors)
-                finish(values[t], (first + t * GT_BLOCK) * N);
+            if (first + t * GT_BLOCK < vectors) {
+                gt_finish<Program, N>(p, values[t], (first + t * GT_BLOCK) * N);
+                total = By::of(total, gt_terms<Program, N>(p, values[t]));
+            }
         }
     }
     if (N > 1 && blockIdx.x == 0 && threadIdx.x < count - vectors * N) {
         typename Program::template Values<1> rest;
         rest.load(p, vectors * N + threadIdx.x, 0, 0);
-        finish(rest, vectors * N + threadIdx.x);
+        gt_finish<Program, 1>(p, rest, vectors * N + threadIdx.x);
+        total = By::of(total, gt_terms<Program, 1>(p, rest));
     }
     total = gt_across<By, GT_BLOCK>(total);
     if (threadIdx.x == 0)
@@ -107,85 +100,91 @@ __global__ void gt_final_total(Total *out, const Total *totals, int count) {
         *out = total;
 }
 
-/* What is summed down each column. */
-enum { GT_SUMS_NONE, GT_SUMS_PLAIN, GT_SUMS_MOMENTS, GT_SUMS_GRADIENT };
-
 /* Rows of channels. A thread stays with N channels, so it reads their per-channel values once and
  * can sum down them. A block is `across` threads wide, and takes tiles of TURNS rows a thread.
  *
  * With sums there are only as many blocks as the card holds, and they start from the last tile: the
  * kernel before ended there and the one after starts at the first, so both ends meet the L2 cache.
  * Without, each block takes `run` tiles in a row. */
-template <class Program, int N, int TURNS, int SUMS>
+template <class Program, int N, int TURNS>
 __global__ void __launch_bounds__(GT_BLOCK)
     gt_rows(const typename Program::Words p, gt_rows_arguments a) {
     GT_KERNEL_START
     using Index = typename Program::Index;
-    using real = typename Program::Summed;
-    Index columns = a.columns, rows = a.rows, down = GT_BLOCK / a.across;
+    constexpr bool SUMS = Program::TAILS > 0;
+    Index columns = a.sums.columns, rows = a.rows, down = GT_BLOCK / a.across;
     Index part = blockIdx.x / a.strips, parts = gridDim.x / a.strips,
           start = blockIdx.x % a.strips * a.across * N;
     Index column = start + threadIdx.x % a.across * N, lane = threadIdx.x / a.across;
     Index tiles = column < columns && lane < down ? (rows + down * TURNS - 1) / (down * TURNS) : 0;
-    typename Program::template Row<N> repeated;
-    real origin[N] = {}, first[N] = {}, second[N] = {};
-    int taken = 0;
-    if (tiles) {
-        repeated.load(p, column);
-        GT_UNROLL for (int j = 0; j < N; j++) origin[j] =
-            SUMS == GT_SUMS_GRADIENT ? ((const real *)a.means)[column + j] : 0;
-    }
+    gt_columns<Program, N> own;
+    gt_sums<Program, N> sums;
+    if (tiles)
+        own.start(p, column, columns);
+    sums.start(a.sums, column, tiles > 0);
     Index end = SUMS ? tiles : min(tiles, (Index)((part + 1) * a.run));
     for (Index tile = SUMS ? part : part * a.run; tile < end; tile += SUMS ? parts : 1) {
         Index top = (SUMS ? tiles - 1 - tile : tile) * down * TURNS + lane;
         typename Program::template Values<N> values[TURNS];
         GT_UNROLL for (int t = 0; t < TURNS; t++) {
-            Index row = top + t * down;
-            if (row < rows)
-                values[t].load(p, row * columns + column, row, column);
+            if (top + t * down < rows)
+                own.load(p, values[t], top + t * down);
         }
         GT_UNROLL for (int t = 0; t < TURNS; t++) {
-            Index row = top + t * down;
-            if (row >= rows)
-                continue;
-            values[t].compute(p, repeated, row * columns + column);
-            values[t].store(p, row * columns + column);
-            if constexpr (SUMS != GT_SUMS_NONE) {
-                GT_UNROLL for (int j = 0; j < N; j++) {
-                    real x = values[t].summed(0, j);
-                    if (SUMS ==
-                        GT_SUMS_MOMENTS) { /* around a value of its own, which loses no digits */
-                        origin[j] = taken ? origin[j] : x;
-                        x -= origin[j];
-                        second[j] += x * x;
-                    } else if (SUMS == GT_SUMS_GRADIENT) {
-                        second[j] += x * (values[t].summed(1, j) - origin[j]);
-                    }
-                    first[j] += x;
-                }
-                taken++;
+            if (top + t * down < rows) {
+                own.compute(p, values[t], top + t * down);
+                own.store(p, values[t], top + t * down);
+                sums.add(values[t], own.repeated);
             }
         }
     }
-    if constexpr (SUMS != GT_SUMS_NONE) {
-        __shared__ double2 sums[N][GT_BLOCK + 1];
-        GT_UNROLL for (int j = 0; j < N; j++) {
-            double shift = SUMS == GT_SUMS_MOMENTS ? origin[j] : 0, all = first[j] + taken * shift;
-            sums[j][threadIdx.x] = make_double2(
-                all, SUMS == GT_SUMS_MOMENTS ? second[j] + shift * (first[j] + all) : second[j]);
-        }
-        __syncthreads();
-        if (threadIdx.x < a.across * N && start + threadIdx.x < columns) {
-            double2 total = {};
-#pragma unroll 4
-            for (Index i = 0; i < down; i++) {
-                double2 more = sums[threadIdx.x % N][i * a.across + threadIdx.x / N];
-                total.x += more.x;
-                total.y += more.y;
-            }
-            ((double2 *)a.partials)[part * columns + start + threadIdx.x] = total;
-        }
+    sums.template publish<GT_BLOCK>(a.sums, part, start, a.across);
+}
+
+/* Whole rows, which stay in registers from one reduction along them to the next. GROUP threads
+ * share a row, each holding HELD vectors of it. A group is part of a warp, or else the whole block.
+ */
+template <class Program, int N, int HELD, int GROUP>
+__global__ void __launch_bounds__(GROUP > 32 ? GROUP : GT_BLOCK)
+    gt_lines(const typename Program::Words p, gt_rows_arguments a) {
+    GT_KERNEL_START
+    using Index = typename Program::Index;
+    constexpr int THREADS = GROUP > 32 ? GROUP : GT_BLOCK, DOWN = THREADS / GROUP,
+                  APART = GROUP * N;
+    Index columns = a.sums.columns, rows = a.rows, column = threadIdx.x % GROUP * N;
+    typename Program::template Row<N> repeated[HELD];
+    gt_sums<Program, N> sums[HELD];
+    GT_UNROLL for (int h = 0; h < HELD; h++) {
+        if (column + h * APART < columns)
+            repeated[h].load(p, column + h * APART, 0, column + h * APART);
+        sums[h].start(a.sums, column + h * APART, column + h * APART < columns);
     }
+    for (Index top = (Index)blockIdx.x * DOWN; top < rows; top += (Index)gridDim.x * DOWN) {
+        Index row = top + threadIdx.x / GROUP, i = row * columns + column;
+        int left =
+            row < rows ? (int)columns - (int)column : 0; /* of the row, from this thread on */
+        typename Program::template Values<N> values[HELD];
+        typename Program::template Line<1> line;
+        if (row < rows)
+            line.load(p, row, 0, 0);
+        GT_UNROLL for (int h = 0; h < HELD; h++) {
+            if (h * APART < left)
+                values[h].load(p, i + h * APART, row, column + h * APART);
+        }
+        Program::template compute<N, HELD, GROUP>(p, values, repeated, line, i, row, column, left);
+        GT_UNROLL for (int h = 0; h < HELD; h++) {
+            if (h * APART < left) {
+                values[h].store(p, i + h * APART, row, column + h * APART);
+                sums[h].add(values[h], repeated[h], line);
+            }
+        }
+        /* One thread stores what its whole group may have loaded. */
+        GROUP > 32 ? __syncthreads() : __syncwarp();
+        if (row < rows && column == 0)
+            line.store(p, row, 0, 0);
+    }
+    GT_UNROLL for (int h = 0; h < HELD; h++) sums[h].template publish<THREADS>(a.sums, blockIdx.x,
+                                                                               h * APART, GROUP);
 }
 
 /* A copy that turns batches of matrices over, through shared memory so that both sides coalesce. */

@@ -14,18 +14,21 @@ local tostring, type = tostring, type
 ---@field version string The version of gtrun.
 local gt = { version = core.version }
 
----Chooses how float matrix products, convolutions and recurrent layers run on a GPU.
----@param precision "float"|"tf32" exact, or with inputs rounded to 10 bits for the tensor cores
+---Chooses how float arithmetic runs on a GPU's tensor cores, which round their inputs to 10 bits (TF32).
+---By default convolutions and recurrent layers use them, and matrix products are exact, as in PyTorch.
+---@param precision "default"|"float"|"tf32" `"float"` makes all of them exact, and `"tf32"` none
 function gt.setPrecision(precision)
-  if precision ~= "float" and precision ~= "tf32" then
-    errors.raise("setPrecision: expected 'float' or 'tf32', got %s", tostring(precision))
+  if precision ~= "default" and precision ~= "float" and precision ~= "tf32" then
+    errors.raise("setPrecision: expected 'default', 'float' or 'tf32', got %s", tostring(precision))
   end
   core.setting("tf32", precision == "tf32")
+  core.setting("tf32_layers", precision ~= "float")
 end
 
----@return "float"|"tf32"
+---The setting of `gt.setPrecision`.
+---@return "default"|"float"|"tf32"
 function gt.getPrecision()
-  return core.setting("tf32") and "tf32" or "float"
+  return core.setting("tf32") and "tf32" or core.setting("tf32_layers") and "default" or "float"
 end
 
 ---@param op string

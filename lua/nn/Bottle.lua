@@ -2,6 +2,8 @@
 
 local check = require("nn.internal.check")
 local errors = require("gtrun.base.errors")
+local liveness = require("nn.internal.liveness")
+local stock = require("gtrun.base.stock")
 local nn, torch = require("nn"), require("torch")
 
 local remove, unpack, move = table.remove, table.unpack, table.move
@@ -78,6 +80,24 @@ function Bottle:updateGradInput(input, gradOutput)
   self.gradInput = gradInput and gradInput:contiguous():viewAs(input)
   return self.gradInput
 end
+
+---@param input torch.Tensor
+---@param gradOutput torch.Tensor
+---@param scale? number
+---@return torch.Tensor? gradInput
+function Bottle:backward(input, gradOutput, scale)
+  if not (self.gradInput and stock.runs(self, "updateGradInput", "accGradParameters")) then
+    return parent.backward(self, input, gradOutput, scale)
+  end
+  check.tensor("gradOutput", gradOutput)
+  local _ <close> = liveness.enter(self, gradOutput)
+  local rows, gradRows = folded(self, input, gradOutput)
+  local gradInput = liveness.chain(self.modules, 1, 1, rows, gradRows, scale or 1)
+  self.gradInput = gradInput and gradInput:contiguous():viewAs(input)
+  return self.gradInput
+end
+
+Bottle.callsChildrenOnce = Bottle.backward
 
 ---@param input torch.Tensor
 ---@param gradOutput torch.Tensor

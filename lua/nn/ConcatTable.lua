@@ -1,7 +1,7 @@
 -- Gives one input to each of its modules, and returns the table of their outputs.
 
 local branches = require("nn.internal.branches")
-local enter = require("nn.internal.depth")
+local liveness = require("nn.internal.liveness")
 local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
 local repeats = require("nn.internal.repeats")
@@ -62,17 +62,21 @@ end
 
 ---Adds up the branches' gradients, each as soon as it is there, since branches may share buffers.
 ---@param self nn.ConcatTable
----@param method string
 ---@param input any
 ---@param gradOutput any[]
----@param scale? number
+---@param scale? number nil leaves the gradients of the parameters alone
 ---@return any gradInput
-local function gather(self, method, input, gradOutput, scale)
+local function gather(self, input, gradOutput, scale)
   checkGradOutput(self, gradOutput)
   local modules, total, started = self.modules, self.gradInput, false
   for i = 1, #modules do
     local module = modules[i]
-    local part = module[method](module, input, gradOutput[i], scale)
+    local part
+    if scale then
+      part = liveness.keep(liveness.backward(module, input, gradOutput[i], scale))
+    else
+      part = module:updateGradInput(input, gradOutput[i])
+    end
     if total and part then
       total = started and utils.recursiveAdd(total, part)
         or utils.recursiveCopy(reusable(total, part), part)
@@ -87,7 +91,7 @@ end
 ---@param gradOutput any[]
 ---@return any gradInput
 function ConcatTable:updateGradInput(input, gradOutput)
-  return gather(self, "updateGradInput", input, gradOutput)
+  return gather(self, input, gradOutput)
 end
 
 ---@param input any
@@ -95,9 +99,11 @@ end
 ---@param scale? number
 ---@return any gradInput
 function ConcatTable:backward(input, gradOutput, scale)
-  local _ <close> = enter()
-  return gather(self, "backward", input, gradOutput, scale or 1)
+  local _ <close> = liveness.enter(self, gradOutput)
+  return gather(self, input, gradOutput, scale or 1)
 end
+
+ConcatTable.callsChildrenOnce = ConcatTable.backward
 
 ---@param input any
 ---@param gradOutput any[]

@@ -1,6 +1,6 @@
 -- The base class of modules that hold others.
 
-local enter = require("nn.internal.depth")
+local liveness = require("nn.internal.liveness")
 local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
 local repeats = require("nn.internal.repeats")
@@ -11,7 +11,10 @@ local ipairs, move, select, type = ipairs, table.move, select, type
 ---`#container` is their number.
 ---@class nn.Container : nn.Module
 ---@field modules nn.Module[]
----@field sharesBuffers? "root"|"inside" set by gt.shareBuffers
+---@field sharesBuffers? boolean set by gt.shareBuffers
+---@field sharesOutputs? boolean set by optnet
+---@field callsChildrenOnce? function a `backward` that does so, and writes no gradient itself
+---@field hidesLayers? boolean no script is to read the gradInput of its modules
 local Container, parent = torch.class("nn.Container", "nn.Module", nn)
 
 function Container:__init()
@@ -19,28 +22,16 @@ function Container:__init()
   self.modules = {}
 end
 
----Raises if the list of modules must stay as it is, or if a newcomer is not a module.
+---Raises if a newcomer is not a module.
 ---@param ... any the newcomer, if there is one
 ---@nodoc
 function Container:checkChange(...)
   local module = ...
   repeats.doubtAll()
-  if self.sharesBuffers then
-    errors.raise("cannot change while it shares buffers; call gt.shareBuffers(model, false) first")
-  elseif select("#", ...) > 0 and not (type(module) == "table" and module.updateOutput) then
+  if select("#", ...) > 0 and not (type(module) == "table" and module.updateOutput) then
     errors.raise("expected a module to add, got %s", errors.describe(module))
   elseif module and module == torch.getconstructortable(module.__typename or "") then
     errors.raise("expected a module to add, got the class %s; call it", module.__typename)
-  end
-end
-
----@param method string a second pass, which reads the gradients that updateGradInput left
-function Container:checkUnshared(method)
-  if self.sharesBuffers then
-    errors.raise(
-      "%s needs each layer's gradInput, which gt.shareBuffers lets others overwrite; call backward",
-      method
-    )
   end
 end
 
@@ -99,7 +90,7 @@ end
 ---@param scale? number
 ---@return any gradInput
 function Container:backward(input, gradOutput, scale)
-  local _ <close> = enter()
+  local _ <close> = liveness.enter(self, gradOutput)
   return parent.backward(self, input, gradOutput, scale)
 end
 
@@ -200,9 +191,6 @@ function Container:clearState()
   parent.clearState(self)
   for _, module in ipairs(self.modules) do
     module:clearState()
-  end
-  if self.sharesBuffers == "root" then
-    require("gt").shareBuffers(self)
   end
   return self
 end

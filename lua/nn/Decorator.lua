@@ -1,5 +1,6 @@
 -- The base class of containers that change how their one module behaves.
 
+local liveness = require("nn.internal.liveness")
 local nn, torch = require("nn"), require("torch")
 
 local tostring = tostring
@@ -25,6 +26,23 @@ end
 ---@return any gradInput
 function Decorator:updateGradInput(input, gradOutput)
   self.gradInput = self.modules[1]:updateGradInput(input, gradOutput)
+  return self.gradInput
+end
+
+---One pass through the module, unless a subclass has changed what either of the two does.
+---@param input any
+---@param gradOutput any
+---@param scale? number
+---@return any gradInput
+function Decorator:backward(input, gradOutput, scale)
+  if
+    self.updateGradInput ~= Decorator.updateGradInput
+    or self.accGradParameters ~= Decorator.accGradParameters
+  then
+    return parent.backward(self, input, gradOutput, scale)
+  end
+  local _ <close> = liveness.enter(self, gradOutput)
+  self.gradInput = liveness.chain(self.modules, 1, 1, input, gradOutput, scale or 1)
   return self.gradInput
 end
 

@@ -16,6 +16,8 @@ local format, tostring, type = string.format, tostring, type
 ---@field stochastic_inference boolean drop when evaluating too
 local Dropout, parent = torch.class("nn.Dropout", "nn.Module", nn)
 
+Dropout.dropsOut = true -- so its backward reads neither its input nor its output
+
 ---@param p? number 0.5 by default
 ---@param v1? boolean
 ---@param inplace? boolean

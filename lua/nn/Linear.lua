@@ -20,6 +20,8 @@ local format, sqrt = string.format, math.sqrt
 ---@field bias? torch.Tensor outputSize
 local Linear, parent = torch.class("nn.Linear", "nn.Module", nn)
 
+Linear.ignoresOutput = true -- in backward
+
 ---@param inputSize integer
 ---@param outputSize integer
 ---@param bias? boolean true by default

@@ -1,6 +1,6 @@
 -- A chain of modules, each feeding the next.
 
-local enter = require("nn.internal.depth")
+local liveness = require("nn.internal.liveness")
 local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
 local repeats = require("nn.internal.repeats")
@@ -57,10 +57,29 @@ function Sequential:remove(index)
   adoptEnds(self)
 end
 
+---Lets each output go once the next module has used it.
+---@param self nn.Sequential
+---@param input any
+---@return any output
+local function forwardSparingly(self, input)
+  local _ <close> = liveness.enterForward(self, input)
+  local output = liveness.hold(input)
+  for _, module in ipairs(self.modules) do
+    local used = output
+    output = liveness.forward(module, used)
+    liveness.done(used)
+  end
+  self.output = liveness.keep(output)
+  return output
+end
+
 ---@param input any
 ---@return any output
 function Sequential:updateOutput(input)
   repeats.beforeForward(self)
+  if self.sharesOutputs then
+    return forwardSparingly(self, input)
+  end
   local modules = self.modules
   for i = 1, #modules do
     input = modules[i]:updateOutput(input)
@@ -86,20 +105,12 @@ end
 ---@param scale? number
 ---@return any gradInput
 function Sequential:backward(input, gradOutput, scale)
-  local _ <close> = enter()
-  local modules = self.modules
-  scale = scale or 1
-  for i = #modules, 2, -1 do
-    local module = modules[i]
-    gradOutput = module:backward(modules[i - 1].output, gradOutput, scale)
-    module.gradInput = gradOutput
-  end
-  if modules[1] then
-    gradOutput = modules[1]:backward(input, gradOutput, scale)
-  end
-  self.gradInput = gradOutput
-  return gradOutput
+  local _ <close> = liveness.enter(self, gradOutput)
+  self.gradInput = liveness.chain(self.modules, 1, #self.modules, input, gradOutput, scale or 1)
+  return self.gradInput
 end
+
+Sequential.callsChildrenOnce = Sequential.backward
 
 ---A second pass, which reads the gradients that updateGradInput left in the modules.
 ---@param self nn.Sequential
@@ -108,7 +119,6 @@ end
 ---@param gradOutput any
 ---@param factor number
 local function accumulate(self, method, input, gradOutput, factor)
-  self:checkUnshared(method)
   local modules = self.modules
   for i = #modules, 1, -1 do
     local module = modules[i]

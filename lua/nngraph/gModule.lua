@@ -2,7 +2,9 @@
 
 local copy = require("nn.internal.copy")
 local nn, nngraph, torch = require("nn"), require("nngraph"), require("torch")
+local liveness = require("nn.internal.liveness")
 local repeats = require("nn.internal.repeats")
+local stock = require("gtrun.base.stock")
 local schedule = require("nngraph.schedule")
 local wiring = require("nngraph.wiring")
 
@@ -74,7 +76,9 @@ end
 ---@return any output
 function gModule:updateOutput(input)
   repeats.beforeForward(self)
-  local output = schedule.forward(self, input, "updateOutput")
+  local _ <close> = self.sharesOutputs and liveness.enterForward(self, input) or nil
+  local output =
+    schedule.forward(self, input, self.sharesOutputs and liveness.forward or "updateOutput")
   self.output = output
   return output
 end
@@ -97,6 +101,22 @@ function gModule:updateGradInput(_, gradOutput)
   self.gradInput = gradInput
   return gradInput
 end
+
+---Both passes in one walk of the graph, so that each gradient can go after its use.
+---@param input any
+---@param gradOutput any
+---@param scale? number
+---@return any gradInput
+function gModule:backward(input, gradOutput, scale)
+  if not stock.runs(self, "updateGradInput", "accGradParameters") then
+    return parent.backward(self, input, gradOutput, scale)
+  end
+  local _ <close> = liveness.enter(self, gradOutput)
+  self.gradInput = schedule.backward(self, gradOutput, scale or 1)
+  return self.gradInput
+end
+
+gModule.callsChildrenOnce = gModule.backward
 
 ---Each module gets the gradient that it had in the last updateGradInput.
 ---@param scale? number

@@ -6,7 +6,9 @@
 local errors = require("gtrun.base.errors")
 local precision = require("gtrun.base.precision")
 local route = require("nngraph.route")
-local torch = require("torch")
+local liveness = require("nn.internal.liveness")
+local stock = require("gtrun.base.stock")
+local nn, torch = require("nn"), require("torch")
 
 local next, setmetatable, type = next, setmetatable, type
 local isTensor = torch.isTensor
@@ -90,6 +92,27 @@ local function enterGraph(data, count, input)
   return list
 end
 
+---Holds a node's output once for each node that reads it, and lets go of those that it has read.
+---@param steps nngraph.Step[]
+---@param at integer
+---@param outputs any[]
+---@param held boolean whether the output is held once already
+local function passOn(steps, at, outputs, held)
+  local step, value = steps[at], outputs[at]
+  for _ = 1, #step.readers + (step.pickers and #step.pickers or 0) do
+    liveness.hold(value)
+  end
+  if at == #steps then
+    liveness.keep(liveness.hold(value))
+  end
+  if held then
+    liveness.done(value)
+  end
+  for slot = 1, at > 1 and step.arity or 0 do
+    liveness.done(outputs[step.sources[slot]])
+  end
+end
+
 ---@param model nn.gModule
 ---@param input any
 ---@param method string|fun(module: nn.Module, input: any): any
@@ -101,6 +124,9 @@ function schedule.forward(model, input, method)
   plan.running = 1
   local value = enterGraph(allData[1], steps[1].arity, input)
   outputs[1] = value
+  if method == liveness.forward then
+    passOn(steps, 1, outputs, false)
+  end
   for at = 2, #steps do
     local step, data = steps[at], allData[at]
     local sources, arity = step.sources, step.arity
@@ -144,6 +170,9 @@ function schedule.forward(model, input, method)
       )
     end
     outputs[at] = value
+    if method == liveness.forward then
+      passOn(steps, at, outputs, module ~= nil)
+    end
   end
   return value
 end
@@ -262,10 +291,52 @@ local function checkGradOutput(data, count, gradOutput)
   end
 end
 
+---nngraph never calls a module's `backward`, so one that a script has given it does not run here.
+---@param module nn.Module
+---@param input any
+---@param gradOutput any
+---@param scale number
+---@return any gradInput
+local function bothPasses(module, input, gradOutput, scale)
+  if
+    module.backward ~= nn.Module.backward
+    and stock.runs(module, "backward", "updateGradInput", "accGradParameters")
+  then
+    return module:backward(input, gradOutput, scale)
+  end
+  local gradInput = module:updateGradInput(input, gradOutput)
+  module:accGradParameters(input, gradOutput, scale)
+  return gradInput
+end
+
+---Runs a node in a whole backward. Its result is held, each part for the node that will take it.
+---@param data nngraph.Data
+---@param input any
+---@param gradient any the one in data.gradOutput, or their sum
+---@param scale number
+---@param owned boolean whether the parts of data.gradOutput are held for this node
+---@return any gradInput
+local function retrace(data, input, gradient, scale, owned)
+  if not liveness.isOn() then
+    return data.module and bothPasses(data.module, input, gradient, scale)
+      or not data.module and gradient
+  end
+  local result = liveness.hold(gradient)
+  if owned then
+    liveness.done(data.gradOutput)
+  end
+  if data.module then
+    result = liveness.backward(data.module, input, gradient, scale, bothPasses)
+    liveness.done(gradient)
+  end
+  return result
+end
+
 ---@param model nn.gModule
 ---@param gradOutput any
+---@param scale? number with one, the gradients of the parameters too
 ---@return any gradInput
-function schedule.backward(model, gradOutput)
+function schedule.backward(model, gradOutput, scale)
   local plan = schedules[model.forwardnodes] or build(model)
   local steps, allData, gradients = plan.route.backward, plan.data, plan.gradients
   local gradient = gradOutput
@@ -286,8 +357,11 @@ function schedule.backward(model, gradOutput)
     else
       gradient = gather(plan, step, list)
     end
-    if module and gradient then
-      gradient = module:updateGradInput(arity == 1 and data.input[1] or data.input, gradient)
+    local input = arity == 1 and data.input[1] or data.input
+    if scale and gradient then
+      gradient = retrace(data, input, gradient, scale, i > 1) or nil
+    elseif module and gradient then
+      gradient = module:updateGradInput(input, gradient)
     end
     local isList = arity > 1 and gradient and i < #steps
     -- The list may have holes, for inputs that have no gradient, and a surplus, as in Torch7.
@@ -302,7 +376,7 @@ function schedule.backward(model, gradOutput)
     end
     gradients[at] = gradient or false
   end
-  return gradient
+  return scale and liveness.keep(gradient) or gradient
 end
 
 ---Calls a method of each module with the input and the gradient that it last had.

@@ -2,10 +2,9 @@
 
 local copy = require("nn.internal.copy")
 local errors = require("gtrun.base.errors")
-local nn, torch = require("nn"), require("torch")
-local shareGradients = require("gt.shareBuffers")
-local shareOutputs = require("optnet.outputs")
+local torch = require("torch")
 
+local isTaken = require("gtrun.core").is_taken
 local ipairs, pairs, rawget, tostring, type = ipairs, pairs, rawget, tostring, type
 
 local optnet = {}
@@ -32,9 +31,7 @@ end
 ---@param model nn.Module
 function optnet.removeOptimization(model)
   checkModel("removeOptimization", model)
-  if rawget(model, "sharesOutputs") then
-    shareOutputs(model, false)
-    model.sharesOutputs = nil
+  if rawget(model, "sharesOutputs") or rawget(model, "backward") == refuseBackward then
     for _, method in ipairs(BACKWARD) do
       model[method] = nil
     end
@@ -44,11 +41,8 @@ function optnet.removeOptimization(model)
     for parameter, gradient in pairs(module.droppedGradients or {}) do
       module[gradient] = copy.deep(module[parameter], copies, true):zero()
     end
-    module.droppedGradients = nil
+    module.droppedGradients, module.sharesBuffers, module.sharesOutputs = nil, nil, nil
   end)
-  if model.sharesBuffers == "root" then
-    shareGradients(model, false)
-  end
 end
 
 ---@param module nn.Module
@@ -79,20 +73,10 @@ function optnet.optimizeMemory(model, _sample, options)
   if mode == "inference" and options.removeGradParams then
     model:apply(dropGradients)
   end
-  if
-    model.updateOutput ~= nn.Sequential.updateOutput
-    and model.updateOutput ~= nn.ConcatTable.updateOutput
-  then
-    errors.warnOnce(
-      "optnet",
-      "optnet shares buffers only in nn.Sequential and nn.ConcatTable, so this %s keeps its own",
-      torch.type(model)
-    )
-  elseif mode == "training" then
-    shareGradients(model)
-  else
-    shareOutputs(model, true)
-    model.sharesOutputs = true
+  model:apply(function(module) -- nn/internal/liveness.lua does the rest
+    module[mode == "training" and "sharesBuffers" or "sharesOutputs"] = module.modules and true
+  end)
+  if mode == "inference" then
     for _, method in ipairs(BACKWARD) do
       model[method] = refuseBackward
     end
@@ -117,7 +101,7 @@ function optnet.countUsedMemory(model)
   local seen = {}
   local function count(value, kind)
     local held = torch.isTensor(value) and value:storage() or torch.type(value) == "table" and value
-    if held and not seen[held] then
+    if held and not seen[held] and not isTaken(held) then
       seen[held] = true
       if type(held) == "table" then
         for _, item in pairs(held) do

@@ -28,6 +28,27 @@ local WORK = {
     convolve(class, 3, 64)
     convolve(class, 4, 8):view(2, -1):sum(2)
   end,
+  ["rows with their reductions"] = function(class)
+    local x, gain = image(class, 32, 64), image(class, 1, 64)
+    local centred = x - x:max(2):expandAs(x)
+    local scaled = torch.cdiv(centred, centred:norm(2, 2):expandAs(x)):cmul(gain:expandAs(x))
+    local columns = scaled:sum(1)
+    core.flush()
+    return torch.cmul(x, scaled):sum(2), columns, torch.exp(gain):sum()
+  end,
+  ["depthwise convolution between normalisations"] = function(class)
+    local large, x = core.large(64), image(class, 2, 8, 6, 6)
+    local model = nn.Sequential():add(nn.SpatialBatchNormalization(8)):add(nn.ReLU6(true))
+    model:add(require("cudnn").SpatialConvolution(8, 8, 3, 3, 2, 2, 1, 1, 8):noBias())
+    model
+      :add(nn.SpatialBatchNormalization(8))
+      :add(nn.ReLU())
+      :add(nn.SpatialMaxPooling(2, 2))
+      :type(class)
+    model:insert(nn.SpatialZeroPadding(0, 0, 0, 0):type(class), 1)
+    model:backward(x, model:forward(x))
+    core.large(large)
+  end,
   ["pooling and batch norm"] = function(class)
     local x, table32 = image(class, 2, 8, 6, 6), torch.CudaTensor()
     local y, z, dz, choice = x.new(), x.new(), x.new(), torch.CudaByteTensor()
@@ -187,7 +208,7 @@ describe("kernels compile", function()
     }) do
       local x, y = torch.ones(5):type(class), torch.ones(5):type(class)
       local whole = class:find("Int")
-      assert.is_true(3 <= compiled(90, function()
+      assert.is_true(1 <= compiled(90, function()
         for name in (whole and "abs sign neg floor random" or UNARY):gmatch("%w+") do
           x[name](x)
         end

@@ -88,6 +88,8 @@ static int l_compile_for(lua_State *L) {
     if (!shadow.launch) {
         *(void **)&shadow.compile = cuda_symbol(L, "gt_cuda_compile_step");
         shadow.backend = *ctx->devices[1]->backend;
+        shadow.backend.fusions = cuda_symbol(L, "gt_cuda_fusions");
+        *(void **)&shadow.backend.accepts = cuda_symbol(L, "gt_cuda_accepts");
         shadow.launch = shadow.backend.launch;
         shadow.backend.launch = compile_and_launch;
         ctx->devices[1]->backend = &shadow.backend;

@@ -1,3 +1,4 @@
+local core = require("gtrun.core")
 local gt = require("gt")
 local harness = require("spec.nn.harness")
 
@@ -48,7 +49,7 @@ local function countStorages(model)
   local seen, count = {}, 0
   model:apply(function(module)
     local storage = torch.isTensor(module.gradInput) and module.gradInput:storage()
-    if storage and not seen[storage] then
+    if storage and not (seen[storage] or core.is_taken(storage)) then
       seen[storage], count = true, count + 1
     end
   end)
@@ -56,6 +57,8 @@ local function countStorages(model)
 end
 
 describe("gt.shareBuffers", function()
+  core.large(2) -- so that even these small tensors are worth taking back
+
   for class, models in pairs({ ["torch.DoubleTensor"] = 200, ["torch.CudaDoubleTensor"] = 6 }) do
     it("changes no gradient of random models in a " .. class, function()
       for seed = 1, models do
@@ -73,12 +76,12 @@ describe("gt.shareBuffers", function()
   end
 
   local workloads = require("bench.workloads")
-  for name, count in pairs({ vgg16 = 2, resnet50 = 3 }) do
-    it(("leaves %d buffers in %s"):format(count, name), function()
+  for _, name in ipairs({ "vgg16", "resnet50" }) do
+    it("leaves no layer a gradInput in " .. name, function()
       local step, model = workloads.build(name, { cpu = true, batch = 2, side = 32, narrow = 16 })
       gt.shareBuffers(model)
       step()
-      assert.equal(count, countStorages(model))
+      assert.equal(0, countStorages(model))
     end)
   end
 
@@ -94,25 +97,33 @@ describe("gt.shareBuffers", function()
     local input = torch.randn(3, 2):float()
     for _, model in ipairs({ chain():clone():float(), chain():float():clearState() }) do
       model(input, input)
-      assert.equal(2, countStorages(model))
+      assert.equal(1, countStorages(model))
       gt.shareBuffers(model, false)(input, input)
       assert.equal(5, countStorages(model))
     end
   end)
 
-  it("refuses what would read an overwritten gradient", function()
+  it("says why a gradient is gone, and keeps those that a second pass needs", function()
     local input, model = torch.randn(3, 2), chain()
-    model:forward(input)
+    model(input, input)
     assert.error_matches(function()
-      model:backwardUpdate(input, input, 1)
-    end, "gt.shareBuffers lets others overwrite; call backward")
-    assert.error_matches(function()
-      model:remove(2)
-    end, "gt.shareBuffers(model, false) first", 1, true)
-    assert.error_matches(function()
-      model:replace(function(module)
-        return module == model:get(2) and nn.Identity() or module
-      end)
-    end, "gt.shareBuffers(model, false) first", 1, true)
+      model:get(2).gradInput:sum()
+    end, "taken back, because gt.shareBuffers")
+    local expected = select(2, model:parameters())[1]:clone()
+    model:zeroGradParameters()
+    model:updateGradInput(input, input)
+    model:accGradParameters(input, input)
+    assert.all_close(expected, select(2, model:parameters())[1], 1e-12)
+  end)
+
+  it("leaves alone what a script's layer has seen", function()
+    local input, model, hook = torch.randn(3, 2), chain(), nn.Identity()
+    function hook:updateGradInput(_, gradOutput)
+      self.gradInput, self.seen = gradOutput, gradOutput:sum()
+      return gradOutput
+    end
+    model:insert(hook, 3)
+    model(input, input)
+    assert.equal(hook.seen, hook.gradInput:sum())
   end)
 end)

@@ -18,6 +18,8 @@ local function network(target)
 end
 
 describe("optnet", function()
+  require("gtrun.core").large(2) -- so that even these small tensors are worth taking back
+
   for _, target in ipairs(support.targets()) do
     if target.kind == "Float" then
       it("shares outputs for inference on " .. target.name, function()

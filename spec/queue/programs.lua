@@ -10,7 +10,7 @@ local support = require("spec.support")
 
 local programs = {}
 
-local TURNS = 4
+local TURNS, LARGE = 4, core.large()
 
 local function switch(bits)
   gt.setQueue(bits & 1 ~= 0)
@@ -74,6 +74,7 @@ function programs.describe(kind, batch, count, steps)
     local replays = gt.counts().replayedSegments
     for seed = 1000 * batch + 1, 1000 * batch + count do
       busted.it("gives one answer for seed " .. seed, function()
+        core.large(seed % 2 == 1 and 16 or LARGE) -- so that small results are left as recipes
         local expected = run(seed, host, device, batch, steps)
         compare(expected, run(seed, device, device, batch, steps), "everything on")
         switch(0)

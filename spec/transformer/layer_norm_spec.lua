@@ -21,7 +21,6 @@ for _, size in ipairs({
     local c = {
       x = random(rows, columns),
       dy = random(rows, columns),
-      addend = random(rows, columns),
       weight = random(columns),
       bias = random(columns),
     }
@@ -33,26 +32,14 @@ for _, size in ipairs({
     c.dx = slope
       - slope:mean(2):expandAs(slope) * (centred and 1 or 0)
       - torch.cmul(along, standard)
-    c.dx:cmul(factors):add(c.addend)
+    c.dx:cmul(factors)
     c.dweight, c.dbias = torch.cmul(c.dy, standard):sum(1)[1] / 2 + 1, c.dy:sum(1)[1] / 2
     return c
   end, function(c, target, _, place)
     local x, weight, y, dx = place(c.x), place(c.weight), target.tensor(), target.tensor()
     local dweight, dbias = place(torch.ones(columns)), place(c.bias):zero()
     kernels.layer_norm(y, x, weight, place(c.bias), columns, centred, 0.01)
-    kernels.layer_norm_grad(
-      dx,
-      x,
-      place(c.dy),
-      weight,
-      place(c.addend),
-      dweight,
-      dbias,
-      columns,
-      centred,
-      0.01,
-      0.5
-    )
+    kernels.layer_norm_grad(dx, x, place(c.dy), weight, dweight, dbias, columns, centred, 0.01, 0.5)
     for name, actual in pairs({ y = y, dx = dx, dweight = dweight, dbias = dbias }) do
       assert.all_close(c[name], actual, target.tolerance)
     end

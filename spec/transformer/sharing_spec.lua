@@ -1,3 +1,4 @@
+local core = require("gtrun.core")
 local gt = require("gt")
 local harness = require("spec.nn.harness")
 local refuses = require("spec.support.refuses")
@@ -15,11 +16,13 @@ local function gpt(options)
   return model
 end
 
+-- A model that does not share takes two passes, which let nothing go.
 local function gradients(model, input, gradOutput)
   torch.manualSeed(1)
   model:zeroGradParameters()
   model:forward(input)
-  return { model:backward(input, gradOutput), select(2, model:parameters()) }
+  local backward = model.sharesBuffers and model.backward or nn.Module.backward
+  return { backward(model, input, gradOutput), select(2, model:parameters()) }
 end
 
 -- The elements of the storages that backward fills between the layers of the blocks.
@@ -29,7 +32,7 @@ local function elements(model)
     block:apply(function(module)
       for _, tensor in pairs({ module.gradInput, module._scratch and module._scratch.gradQkv }) do
         local storage = tensor:storage()
-        if storage and not seen[storage] then
+        if storage and not (seen[storage] or core.is_taken(storage)) then
           seen[storage], total = true, total + #storage
         end
       end
@@ -69,6 +72,8 @@ local function randomModel(depth)
 end
 
 describe("gt.shareBuffers", function()
+  core.large(2) -- so that even these small tensors are worth taking back
+
   it("changes no gradient of random transformers", function()
     for seed = 1, 60 do
       torch.manualSeed(seed)
@@ -99,21 +104,12 @@ describe("gt.shareBuffers", function()
     end)
   end
 
-  it("needs no more memory for a deeper GPT, until it is undone", function()
-    local function used(model)
-      gradients(model, { TEXT, TEXT })
-      return elements(model) / (TEXT:nElement() * 4)
-    end
-    local deep = gt.shareBuffers(gpt({ depth = 12 }))
-    assert.equal(used(gt.shareBuffers(gpt({ depth = 6 }))), used(deep))
-    assert.is_true(used(deep:clearState():clone():float()) <= 16)
-    assert.equal(12 * 17, used(gt.shareBuffers(deep, false)))
-  end)
-
-  it("refuses a second pass through a block", function()
-    local block, x = gt.shareBuffers(gt.nn.TransformerBlock(4, 2)), torch.randn(2, 3, 4)
-    block:forward(x)
-    refuses("lets others overwrite; call backward", block.backwardUpdate, block, x, x, 1)
-    refuses("lets others overwrite; call backward", block.accGradParameters, block, x, x)
+  it("is not needed for a GPT, whose blocks keep no gradient of their own", function()
+    local model = gpt({ depth = 6 })
+    model:forward({ TEXT, TEXT })
+    model:backward({ TEXT, TEXT })
+    assert.equal(0, elements(model))
+    local inner = model:findModules("gt.nn.LayerNorm")[2].gradInput
+    refuses("inside a gt.nn layer", inner.sum, inner)
   end)
 end)

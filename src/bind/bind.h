@@ -29,7 +29,7 @@ typedef struct {
     gt_generator seeds;
     int64_t collect_at; /* tensor bytes at which the collector runs next */
     gtl_trace_mode tracing;
-    int tracer; /* a registry reference to the function that takes traced calls */
+    int tracer;         /* a registry reference to the function that takes traced calls */
     int64_t heap_limit; /* bytes of Lua's own heap at which it does */
     unsigned objects;   /* made by gtl_new_object; wraps */
 } gtl_state;
@@ -184,7 +184,7 @@ gtl_opener gtl_open_views, gtl_open_elements, gtl_open_pointwise, gtl_open_reduc
 gtl_opener gtl_open_index, gtl_open_random, gtl_open_layers, gtl_open_scale, gtl_open_devices,
     gtl_open_system;
 gtl_opener gtl_open_attention, gtl_open_rnn, gtl_open_custom, gtl_open_formulas;
-gtl_opener gtl_open_settings, gtl_open_storages, gtl_open_tensors;
+gtl_opener gtl_open_liveness, gtl_open_settings, gtl_open_storages, gtl_open_tensors;
 gtl_opener gtl_open_gzip, gtl_open_grids;
 gtl_opener gtl_open_locations, gtl_open_dlpack;
 gtl_opener gtl_open_maths, gtl_open_linalg;

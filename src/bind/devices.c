@@ -1,6 +1,7 @@
 /* core.cuda: devices, streams, events, memory and random state, for lua/cutorch to build on. */
 #include "bind/bind.h"
 #include "queue/queue.h"
+#include "queue/room.h"
 
 static const char event_class[] = "cutorch.Event";
 
@@ -105,6 +106,7 @@ static int l_memory(lua_State *L) {
     gt_lane *lane = lane_at(L, 1);
     gt_memory memory;
     done(L, gt_queue_flush(lane));
+    gt_room_sweep(lane);
     done(L, gt_lane_memory(lane, &memory));
     lua_pushinteger(L, memory.free_bytes);
     lua_pushinteger(L, memory.total);
@@ -118,6 +120,8 @@ static int l_held(lua_State *L) {
     gt_device *device =
         lua_isinteger(L, 1) && lua_tointeger(L, 1) == 0 ? ctx->devices[0] : device_at(L, 1);
     done(L, gt_flush_all(ctx));
+    if (device->index > 0 && ctx->lanes[device->index])
+        gt_room_sweep(ctx->lanes[device->index]);
     bool restart = lua_toboolean(L, 2);
     lua_pushinteger(L, device->bytes);
     lua_pushinteger(L, device->peak_bytes);

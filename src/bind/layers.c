@@ -12,18 +12,13 @@
 /* The variant says whether the input may have any rank. */
 static gt_status linear(gtl_call *c) {
     gt_linear_layer layer = {c->t[2], c->t[3], c->variant};
-    return gt_linear(c->ctx, &layer, c->t[0], c->t[1], c->variant ? c->t[4] : NULL);
-}
-
-static gt_status linear_gelu(gtl_call *c) {
-    gt_linear_layer layer = {c->t[3], c->t[4], true};
-    return gt_linear_gelu(c->ctx, &layer, c->t[0], c->t[1], c->t[2]);
+    return gt_linear(c->ctx, &layer, c->t[0], c->t[1]);
 }
 
 static gt_status linear_grad_input(gtl_call *c) {
     gt_linear_layer layer = {c->t[3], NULL, c->variant};
     return gt_linear_grad_input(c->ctx, &layer, c->t[0], c->t[1], c->t[2],
-                                c->variant ? c->t[4] : NULL, c->variant ? c->k[0] : gt_whole(1));
+                                c->variant ? c->k[0] : gt_whole(1));
 }
 
 static gt_status linear_grad_weight(gtl_call *c) {
@@ -114,8 +109,8 @@ static gt_status layer_norm(gtl_call *c) {
 }
 
 static gt_status layer_norm_grad(gtl_call *c) {
-    gt_layer_norm_layer layer = {c->n[0], c->n[1], c->k[0], c->t[3], NULL, c->t[5], c->t[6]};
-    return gt_layer_norm_grad(c->ctx, &layer, c->t[0], c->t[1], c->t[2], c->t[4], c->k[1]);
+    gt_layer_norm_layer layer = {c->n[0], c->n[1], c->k[0], c->t[3], NULL, c->t[4], c->t[5]};
+    return gt_layer_norm_grad(c->ctx, &layer, c->t[0], c->t[1], c->t[2], c->k[1]);
 }
 
 #define WINDOW "i i i i i i i i i"
@@ -124,9 +119,8 @@ static const gtl_binding bindings[] = {
     {"nn.linear", "W T T T?", linear, 0},
     {"nn.linear_grad_input", "W T T T", linear_grad_input, 0},
     {"nn.linear_grad_weight", "W T T T? n", linear_grad_weight, 0},
-    {"nn.dense", "W T T T? T?", linear, 1},
-    {"nn.dense_gelu", "W W T T T?", linear_gelu, 1},
-    {"nn.dense_grad_input", "W T T T T? n=1", linear_grad_input, 1},
+    {"nn.dense", "W T T T?", linear, 1},
+    {"nn.dense_grad_input", "W T T T n=1", linear_grad_input, 1},
     {"nn.dense_grad_weight", "W T T T? n", linear_grad_weight, 1},
     {"nn.conv", "W T T T? " WINDOW, conv, 0},
     {"nn.conv_grad_input", "W T T T " WINDOW, conv_grad_input, 0},
@@ -147,7 +141,7 @@ static const gtl_binding bindings[] = {
     {"nn.clip_norm", "W W n", clip_norm, 0},
     {"nn.logit_loss", "W W T i b", logit_loss, 0},
     {"nn.layer_norm", "W T T? T? i b n", layer_norm, 0},
-    {"nn.layer_norm_grad", "W? T T T? T? T? T? i b n n", layer_norm_grad, 0},
+    {"nn.layer_norm_grad", "W? T T T? T? T? i b n n", layer_norm_grad, 0},
 };
 
 void gtl_open_layers(lua_State *L, const gtl_module *module) {

@@ -12,8 +12,8 @@ static int l_setting(lua_State *L) {
     static const struct {
         const char *name;
         size_t offset;
-    } settings[] = {SETTING(queue), SETTING(fusion),        SETTING(replay), SETTING(layout),
-                    SETTING(tf32),  SETTING(deterministic), SETTING(tune)};
+    } settings[] = {SETTING(queue), SETTING(fusion),      SETTING(replay),        SETTING(layout),
+                    SETTING(tf32),  SETTING(tf32_layers), SETTING(deterministic), SETTING(tune)};
     gtl_state *state = gtl_get_state(L);
     const char *name = luaL_checkstring(L, 1);
     for (int i = 0; i < GT_COUNT(settings); i++) {
@@ -28,6 +28,16 @@ static int l_setting(lua_State *L) {
         return 1;
     }
     gtl_fail(L, "there is no setting named '%s'", name);
+}
+
+/* core.large([elements]) -> the value that gt_settings.large had */
+static int l_large(lua_State *L) {
+    gtl_state *state = gtl_get_state(L);
+    int64_t old = state->ctx->settings.large, wanted = luaL_optinteger(L, 1, old);
+    gtl_check(L, state, gt_flush_all(state->ctx));
+    state->ctx->settings.large = GT_MAX(wanted, 2);
+    lua_pushinteger(L, old);
+    return 1;
 }
 
 static int l_flush(lua_State *L) {
@@ -46,6 +56,7 @@ static int l_counts(lua_State *L) {
     lua_newtable(L);
     set_whole(L, "ops", counts.tasks);
     set_whole(L, "fusedOps", counts.fused_tasks);
+    set_whole(L, "bytes", counts.bytes);
     set_whole(L, "launches", counts.steps);
     set_whole(L, "replayedLaunches", counts.replayed_steps);
     set_whole(L, "segments", counts.segments);
@@ -115,10 +126,14 @@ static int l_profile_take(lua_State *L) {
 }
 
 void gtl_open_settings(lua_State *L, const gtl_module *module) {
-    static const luaL_Reg functions[] = {
-        {"setting", l_setting},           {"flush", l_flush},
-        {"setup_times", l_setup_times},   {"counts", l_counts},
-        {"profile", l_profile},           {"profile_scope", l_profile_scope},
-        {"profile_take", l_profile_take}, {0}};
+    static const luaL_Reg functions[] = {{"setting", l_setting},
+                                         {"flush", l_flush},
+                                         {"setup_times", l_setup_times},
+                                         {"counts", l_counts},
+                                         {"profile", l_profile},
+                                         {"profile_scope", l_profile_scope},
+                                         {"profile_take", l_profile_take},
+                                         {"large", l_large},
+                                         {0}};
     gtl_set_functions(L, module->core, module->state, functions);
 }

@@ -6,6 +6,7 @@
 
 #include "bind/file.h"
 #include "bind/trace.h"
+#include "door/life.h"
 
 /* WIDE_INTEGER is gtrun's own, for an integer that a double might not hold. */
 enum { NIL, NUMBER, STRING, TABLE, OBJECT, BOOLEAN, UNSHARED_FUNCTION, FUNCTION = 8, WIDE_INTEGER };
@@ -263,8 +264,10 @@ static int l_write_bare(lua_State *L) {
 static int l_write_storage(lua_State *L) {
     gt_stream *s = sink(L);
     gt_storage *storage = gtl_check_storage(L, 2, "write");
-    gt_tensor whole = gt_storage_span(storage, 0, storage->size);
-    write_run(L, s, GT_I64, &storage->size, 1);
+    int64_t size = gt_life_is_taken(storage) ? 0 : storage->size;
+    gt_tensor whole = gt_storage_span(storage, 0, size);
+    gt_life_complete(storage);
+    write_run(L, s, GT_I64, &size, 1);
     gtl_check_io(L, WRITE_OP, gt_values_write_tensor(gtl_context(L), s, &whole));
     return 0;
 }
@@ -275,6 +278,9 @@ static int l_write_view(lua_State *L) {
     gtl_state *state = gtl_get_state(L);
     const gt_tensor *t = gtl_check_tensor(L, 2, "write");
     gtl_trace_exposure(L, gtl_get_state(L), "save", t);
+    const gt_tensor empty = {.type = t->type, .cuda = t->cuda};
+    if (t->storage && gt_life_is_taken(t->storage)) /* as after clearState */
+        t = &empty;
     if (gt_tensor_check_bounds(state->ctx, WRITE_OP, t) != GT_OK)
         gtl_check(L, state, GT_EINVAL);
     write_int(L, s, t->dim);

@@ -22,7 +22,7 @@ struct gt_device {
 };
 
 /* One context's use of one device. A back end makes it the first member of its own state. */
-typedef struct {
+struct gt_lane {
     gt_context *ctx;
     gt_device *device;
     gt_queue *queue;     /* NULL on the CPU, where ops run at once */
@@ -31,7 +31,7 @@ typedef struct {
     uint64_t stream_key; /* tells the current stream from all others in the process */
     bool many_streams;   /* a stream other than the default one has been used */
     int64_t collect_at;  /* the device's bytes at which the door next collects garbage */
-} gt_lane;
+};
 
 typedef struct {
     int64_t free_bytes, total;
@@ -43,8 +43,9 @@ typedef void gt_property_sink(void *data, const char *key, const char *text, int
 
 typedef enum { GT_UPLOAD, GT_UPLOAD_ASYNC, GT_DOWNLOAD, GT_DOWNLOAD_ASYNC } gt_direction;
 
-/* In gt_backend.frozen: the task's scalars. */
+/* In gt_backend.frozen: the anchor's scalars, and the operands of the step's other tasks. */
 #define GT_FROZEN_SCALARS (1U << 31)
+#define GT_FROZEN_FUSED (1U << 30)
 
 struct gt_backend {
     const char *name;
@@ -71,14 +72,20 @@ struct gt_backend {
     bool (*supports)(gt_op_kind kind);
     /* Whether a recurrence is best run as one op for all its steps. NULL means always. */
     bool (*takes_sequence)(gt_lane *lane, gt_dtype type, int64_t batch, int64_t units, int gates);
+    /* For the plan: what it takes around each anchor, ending in a row of zeros; and whether it can
+     * run a program, which it must for any single task. NULL means always. */
+    const gt_fusion *fusions;
+    bool (*accepts)(gt_lane *lane, const gt_program *program);
+    /* For the door: the operands, as bits, that it takes with any strides. May be NULL. */
+    unsigned (*any_strides)(const gt_op *op);
     gt_status (*launch)(gt_lane *lane, const gt_step *step);
     /* Tells it that these steps will now be launched one by one, in order. May be NULL. */
     void (*foresee)(gt_lane *lane, const gt_step *steps, int count);
     /* Waits for a stream, or for all with -1, and reports what kernels have found wrong. */
     gt_status (*wait)(gt_lane *lane, int stream);
 
-    /* The operands, as bits, whose addresses a graph cannot change once it is recorded. */
-    unsigned (*frozen)(gt_lane *lane, const gt_task *task);
+    /* The anchor's operands, as bits, whose addresses a graph cannot change once it is recorded. */
+    unsigned (*frozen)(gt_lane *lane, const gt_step *step);
     /* These three return false when they cannot; nothing has run then. */
     bool (*record)(gt_lane *lane, const gt_step *steps, int count, gt_graph **out);
     bool (*patch)(gt_lane *lane, gt_graph *graph, int index, const gt_step *step);
@@ -116,6 +123,7 @@ gt_status gt_lane_memory(gt_lane *lane, gt_memory *out);
 
 /* One attempt to allocate, which launches and collects nothing; GT_ENOMEM comes with no message.
  * `device` is the lane's, or the CPU for host memory that is page-locked for the lane's. */
-gt_status gt_block_create(gt_lane *lane, gt_device *device, int64_t bytes, gt_block **out);
+gt_status gt_block_create(gt_lane *lane, gt_device *device, int64_t bytes, bool late,
+                          gt_block **out);
 
 #endif

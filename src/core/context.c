@@ -21,6 +21,13 @@ gt_status gt_fail_index(gt_context *ctx, const char *op, const char *what, doubl
                    (long long)limit, value == 0 ? " (they count from 1)" : "");
 }
 
+gt_text gt_device_text(const gt_device *device) {
+    gt_text out = {"the CPU"};
+    if (device->index > 0)
+        snprintf(out.text, sizeof out.text, "device %d", device->index);
+    return out;
+}
+
 double gt_now(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);

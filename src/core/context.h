@@ -10,8 +10,12 @@ typedef struct gt_profile gt_profile;
 typedef struct {
     bool queue, fusion, replay; /* on by default; results do not depend on them beyond rounding */
     bool layout;                /* storages may carry tags */
-    bool tf32, deterministic;
+    bool tf32, tf32_layers;     /* for matrix products; for convolutions and recurrent layers */
+    bool deterministic;
     bool tune; /* time the libraries' candidates instead of taking their first */
+    /* From so many elements on, a value is bound by memory and not by its launch, and so is worth
+     * making again, leaving as a recipe, or taking back. The specs lower it. */
+    int64_t large;
 } gt_settings;
 
 /* The state of a Cuda device's counter-based generator. */
@@ -21,6 +25,7 @@ typedef struct {
 
 typedef struct {
     int64_t tasks, steps;        /* launched on Cuda devices */
+    int64_t bytes;               /* that those steps read and wrote */
     int64_t fused_tasks;         /* that shared a step */
     int64_t segments, replays;   /* flushes, and those that ran as a graph */
     int64_t replayed_steps;      /* inside those graphs */
@@ -48,7 +53,9 @@ struct gt_context {
         bool inside;      /* the scale's pass is running */
     } scaling;
     gt_profile *profile; /* NULL unless profiling */
-    int scope;           /* see gt_task */
+    uint64_t pass;       /* counts the passes through models; see bind/liveness.c */
+    bool wrote_large;
+    int scope; /* see gt_task */
     /* Runs the host's garbage collector in full, when memory is short. May be NULL. */
     void (*collect)(void *data);
     void *collect_data;
@@ -59,6 +66,8 @@ struct gt_context {
 /* The error for an index or label that is not a whole number from 1 to limit. */
 gt_status gt_fail_index(gt_context *ctx, const char *op, const char *what, double value,
                         int64_t limit);
+
+gt_text gt_device_text(const gt_device *device); /* "the CPU", "device 2" */
 
 /* Seconds on a clock that never goes back. */
 double gt_now(void);

@@ -9,6 +9,22 @@ gt_op_info gt_op_infos[GT_OP_COUNT + GT_MAX_CUSTOM_KINDS] = {
 #undef GT_OPERAND
 };
 
+bool gt_views_walk_alike(const gt_view *a, const gt_view *b) {
+    if (a->type != b->type || a->dim != b->dim)
+        return false;
+    for (int d = 0; d < a->dim; d++)
+        if (a->size[d] != b->size[d] || a->stride[d] != b->stride[d])
+            return false;
+    return true;
+}
+
+int64_t gt_view_traffic(const gt_view *view) {
+    int64_t bytes = gt_dtype_size(view->type);
+    for (int d = 0; d < view->dim; d++)
+        bytes *= view->stride[d] ? view->size[d] : 1;
+    return GT_MIN(bytes, view->bytes);
+}
+
 void gt_view_collapse(gt_view *view) {
     int kept = 0;
     for (int d = 0; d < view->dim; d++) {
@@ -23,6 +39,15 @@ void gt_view_collapse(gt_view *view) {
     if (kept == 0)
         view->size[0] = view->stride[0] = kept = 1;
     view->dim = kept;
+}
+
+unsigned gt_op_first_layer_operands(const gt_op *op) {
+    bool forward = op->kind == GT_OP_CONV;
+    if ((!forward && op->kind != GT_OP_CONV_GRAD_WEIGHT) || op->n[GT_GROUPS] != 1 ||
+        (forward ? op->conv.input : op->conv_grad_weight.input)->size[1] >= GT_FEW_CHANNELS)
+        return 0;
+    return forward ? GT_BIT(conv, input) | GT_BIT(conv, weight)
+                   : GT_BIT(conv_grad_weight, grad_weight) | GT_BIT(conv_grad_weight, input);
 }
 
 gt_geometry gt_task_geometry(const gt_task *task) {

@@ -90,8 +90,9 @@ typedef struct {
     gt_scalar k[GT_MAX_SCALARS]; /* free to change between replays */
     unsigned strided;            /* operands to pass with any strides, whatever ops.def says */
     bool overwrite;              /* GT_ADD operands start from zero */
-    bool align;                  /* matrices are worth copying to align them */
-    void *host;                  /* CPU-only state, such as a generator */
+    bool untagged; /* the result must lie as its strides say, whatever the inputs do */
+    bool align;    /* matrices are worth copying to align them */
+    void *host;    /* CPU-only state, such as a generator */
 } gt_op;
 
 /* An operand as it lies in memory. An absent one has no data. */
@@ -102,6 +103,7 @@ typedef struct {
     gt_dtype type;
     int dim;
     int64_t size[GT_MAX_DIMS], stride[GT_MAX_DIMS];
+    int64_t offset; /* of `data` in the block, in bytes */
 } gt_view;
 
 /* gt_conv_views and the like: a kind's views by name. */
@@ -140,6 +142,8 @@ typedef struct {
     unsigned fresh; /* GT_ADD operands that hold garbage standing for zero: overwrite them */
     int scope;      /* the module that the profiler charges */
     void *host;
+    uint64_t sequence; /* its place in the order of the lane's tasks */
+    bool revived;      /* it has been a recipe (queue/recipes.h) */
 } gt_task;
 
 static inline gt_access gt_operand_access(gt_op_kind kind, int i) {
@@ -149,6 +153,30 @@ static inline gt_access gt_operand_access(gt_op_kind kind, int i) {
 static inline gt_layout gt_operand_layout(gt_op_kind kind, int i) {
     return (gt_layout)(gt_op_infos[kind].operands[i].layout & ~GT_OPTIONAL);
 }
+
+static inline bool gt_task_writes(const gt_task *task, int i) {
+    return gt_operand_access(task->kind, i) != GT_READ;
+}
+
+static inline bool gt_task_reads(const gt_task *task, int i) {
+    return gt_operand_access(task->kind, i) != GT_WRITE && !(task->fresh & 1U << i);
+}
+
+/* For views of one block: whether the ranges that they span meet. */
+static inline bool gt_views_overlap(const gt_view *a, const gt_view *b) {
+    return a->offset < b->offset + b->bytes && b->offset < a->offset + a->bytes;
+}
+
+/* Whether they have the same type, sizes and strides. */
+bool gt_views_walk_alike(const gt_view *a, const gt_view *b);
+
+/* For a view that does not overlap itself: whether it has every byte of the range that it spans. */
+static inline bool gt_view_is_gapless(const gt_view *view) {
+    return view->bytes == view->count * gt_dtype_size(view->type);
+}
+
+/* The bytes that a pass over it moves, an element that repeats counting once. */
+int64_t gt_view_traffic(const gt_view *view);
 
 static inline bool gt_view_is_flat(const gt_view *view) {
     return view->dim == 1 && view->stride[0] == 1;
@@ -189,6 +217,11 @@ static inline gt_conv_roles gt_task_conv_roles(const gt_task *task) {
     const gt_conv_grad_weight_views *v = task->conv_grad_weight;
     return (gt_conv_roles){&v->input, &v->grad_weight, &v->grad_output};
 }
+
+/* For gt_backend.any_strides. A first layer has too few channels to gain from being channels-last:
+ * these are its images and filters, or 0 for any other op. */
+enum { GT_FEW_CHANNELS = 4 };
+unsigned gt_op_first_layer_operands(const gt_op *op);
 
 /* Of any convolution or pooling task. */
 gt_geometry gt_task_geometry(const gt_task *task);

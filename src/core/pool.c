@@ -20,7 +20,7 @@ struct gt_arena {
     char *base;
     int64_t bytes, page;
     uint64_t stream;
-    bool small;
+    bool small, late;
     /* The holes, in two orders; no two touch. `shared` lists freed blocks that several streams
      * used, which still count as blocks. Each list has room for one more span than there are
      * blocks, so freeing never allocates. */
@@ -164,7 +164,7 @@ static char *reserve(gt_pool *pool, int64_t least, int64_t *bytes) {
     }
 }
 
-static gt_arena *add_arena(gt_pool *pool, uint64_t stream, int64_t least) {
+static gt_arena *add_arena(gt_pool *pool, uint64_t stream, bool late, int64_t least) {
     bool small = least <= SMALL_BYTES;
     int64_t bytes = !pool->page ? PAGELESS_ARENA : small ? SMALL_ARENA : 2 * pool->ceiling;
     int64_t unit = GT_MAX(pool->page, ALIGNMENT);
@@ -178,7 +178,7 @@ static gt_arena *add_arena(gt_pool *pool, uint64_t stream, int64_t least) {
         pool->source->unreserve(pool, base, bytes);
         return NULL;
     }
-    *arena = (gt_arena){NULL, pool, base, bytes, page, stream, small};
+    *arena = (gt_arena){NULL, pool, base, bytes, page, stream, small, late};
     if (!make_room_for_block(arena)) {
         destroy_arena(arena);
         return NULL;
@@ -195,9 +195,11 @@ static gt_arena *add_arena(gt_pool *pool, uint64_t stream, int64_t least) {
 }
 
 /* The smallest hole that is large enough, the lowest of those, in the first arena that has one. */
-static gt_arena *find_hole(const gt_pool *pool, uint64_t stream, int64_t bytes, span *hole) {
+static gt_arena *find_hole(const gt_pool *pool, uint64_t stream, bool late, int64_t bytes,
+                           span *hole) {
     for (gt_arena *arena = pool->arenas; arena; arena = arena->next) {
-        if (arena->stream != stream || arena->small != (bytes <= SMALL_BYTES))
+        if (arena->stream != stream || arena->late != late ||
+            arena->small != (bytes <= SMALL_BYTES))
             continue;
         int at = search(arena, arena->by_size, (span){0, bytes});
         if (at < arena->holes) {
@@ -239,14 +241,14 @@ static void release(gt_block *block) {
 
 static bool take(gt_pool *pool, int64_t bytes, gt_block *block) {
     span hole = {0};
-    gt_arena *arena = find_hole(pool, block->stream, bytes, &hole);
+    gt_arena *arena = find_hole(pool, block->stream, block->late, bytes, &hole);
     /* Waiting for the device is worth it only where the pool would have to grow. */
     if (pool->shared >= bytes &&
         (!arena || uncommitted_bytes(arena, (span){hole.start, bytes}) > 0) && drain(pool))
-        arena = find_hole(pool, block->stream, bytes, &hole);
-    if (!arena && (arena = find_hole(pool, NO_STREAM, bytes, &hole)))
+        arena = find_hole(pool, block->stream, block->late, bytes, &hole);
+    if (!arena && (arena = find_hole(pool, NO_STREAM, block->late, bytes, &hole)))
         arena->stream = block->stream;
-    if (!arena && (arena = add_arena(pool, block->stream, bytes)))
+    if (!arena && (arena = add_arena(pool, block->stream, block->late, bytes)))
         hole = arena->by_start[0];
     if (!arena || !make_room_for_block(arena) || !commit(arena, (span){hole.start, bytes}))
         return false;

@@ -1,8 +1,8 @@
 /* A device's caching allocator.
  *
  * Each stream cuts its blocks out of long ranges of addresses (arenas), one for small blocks and
- * one for large. Memory is put behind an arena page by page, as blocks first reach there, and stays
- * until the pool is trimmed. So:
+ * one for large, and the same again for late ones (gt_block.late). Memory is put behind an arena
+ * page by page, as blocks first reach there, and stays until the pool is trimmed. So:
  *
  * - A freed block can be handed out again at once: its next user follows its last in one stream.
  * - A block's address depends only on which blocks of its arena are live, and not on how the pool

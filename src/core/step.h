@@ -1,62 +1,70 @@
-/* Steps: the units that a back end launches, each one task or several fused ones. */
+/* Steps: the units that a back end launches, and the table in which it says what it can fuse.
+ *
+ * A step is prologue, anchor, epilogue. The anchor is a task with a kernel of its own, such as a
+ * product, a convolution or a pooling. The prologue is a program that works out one of its inputs,
+ * and the epilogue one that takes its result. A step may also be a program with no anchor. */
 #ifndef GT_CORE_STEP_H
 #define GT_CORE_STEP_H
 
-#include "core/op.h"
+#include "core/program.h"
 
-enum { GT_MAX_SLOTS = 20, GT_MAX_INSTRUCTIONS = 16 };
+typedef struct gt_lane gt_lane;
 
-/* A tensor that a program reads or writes. Element i of every slot is handled together. */
+/* What a step does to a range of memory. */
 typedef struct {
-    gt_view view; /* collapsed */
-    bool load, store;
-} gt_slot;
+    const gt_view *view;
+    enum {
+        GT_TOUCH_READ,
+        GT_TOUCH_WRITE,
+        GT_TOUCH_DROPPED, /* the store of a dead value, which the step leaves out */
+    } how;
+} gt_touch;
 
-/* slot[out] = formula(slot[in]...), rounded to that slot's type. */
 typedef struct {
-    const gt_task *task;
-    int out, in[GT_MAX_INPUTS], input_count;
-} gt_instruction;
-
-/* Element-wise work done in one pass over memory. */
-typedef struct {
-    int64_t count;
-    /* Above 0 when the elements are rows of this many channels: a head or tail needs that, and a
-     * slot that repeats one row can then be read once. */
-    int64_t columns;
-    const gt_task *head; /* a POOL_GRAD that yields slot 0, or NULL */
-    const gt_task *tail; /* a reduction over the slots tail_in, or NULL */
-    int tail_in[2];      /* -1 where absent */
-    int slot_count, instruction_count;
-    gt_slot slots[GT_MAX_SLOTS];
-    gt_instruction instructions[GT_MAX_INSTRUCTIONS];
-} gt_program;
-
-/* Either tasks that form a program, or one other task. A CONV may come with a second task: the
- * ReLU that overwrites its result, or the NORM_STATS of that result. */
-typedef struct {
-    const gt_task *tasks;
-    int count;
+    const gt_task *tasks; /* the anchor, or else the program's first task */
+    int count;            /* of `members` */
+    bool anchored;
+    const gt_program *program;  /* the epilogue, or the whole of a step with no anchor; or NULL */
+    const gt_program *prologue; /* or NULL */
+    int prologue_operand;       /* of the anchor, which is then not in memory */
+    /* Only the plan's steps have these. */
+    const gt_task **members; /* every task whose work it does */
+    gt_touch *touches;
+    int touch_count;
 } gt_step;
 
-/* Whether tasks of this kind run as programs. */
-bool gt_kind_is_programmable(gt_op_kind kind);
+/* Of an epilogue that is one element-wise task: its result, and its other input or NULL. */
+const gt_view *gt_epilogue_result(const gt_step *step);
+const gt_view *gt_epilogue_input(const gt_step *step);
 
-/* Starts a program with the first task and takes as many of the rest as may join it without
- * changing any result. Returns how many it took. */
-int gt_program_build(gt_program *program, const gt_task *tasks, int count);
+/* Whether the steps touch the same addresses, one of them writing. */
+bool gt_steps_conflict(const gt_step *a, const gt_step *b, bool count_dropped);
 
-/* How many of the tasks form the next step. */
-int gt_step_length(const gt_task *tasks, int count);
+/* Bytes that it reads and writes, each touch once. */
+int64_t gt_step_bytes(const gt_step *step);
 
-/* Moves the last task, or the one that feeds it, so that the two become neighbours and can fuse.
- * Only passes over tasks that touch none of the same memory. */
-void gt_tasks_gather(gt_task *tasks, int count);
+typedef enum {
+    GT_PROLOGUE,     /* element-wise tasks on one tensor, with values for each channel */
+    GT_EPILOGUE_ANY, /* any program that does not reduce along rows */
+    GT_EPILOGUE_ONE, /* one task, of the row's kind and formula */
+} gt_fusion_form;
 
-/* Whether the steps touch the same bytes, one of them writing. */
-bool gt_steps_conflict(const gt_step *a, const gt_step *b);
+/* What becomes of the anchor's own result under GT_EPILOGUE_ONE. */
+typedef enum { GT_RESULT_DROPPED, GT_RESULT_STORED, GT_RESULT_EITHER } gt_result_rule;
 
-/* Whether the slot repeats one row of `columns` consecutive elements. */
-bool gt_slot_is_row(const gt_slot *slot, int64_t columns);
+/* One row of a back end's table. The plan takes the first that fits. */
+typedef struct {
+    gt_op_kind anchor;
+    int operand; /* the result that an epilogue takes, or the input that a prologue gives */
+    gt_fusion_form form;
+    /* Any further condition, or NULL. The plan is cached, so of an address it may use only the
+     * last four bits. For a prologue it is first asked with no program. */
+    bool (*applies)(gt_lane *lane, const gt_task *anchor, const gt_program *program);
+    /* For GT_EPILOGUE_ONE: */
+    gt_op_kind kind;
+    gt_formula formula;
+    unsigned inputs; /* the task's operands, as bits, of which one must be the anchor's result */
+    gt_result_rule result;
+} gt_fusion;
 
 #endif

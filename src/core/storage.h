@@ -2,33 +2,12 @@
 #ifndef GT_CORE_STORAGE_H
 #define GT_CORE_STORAGE_H
 
-#include <stdatomic.h>
-
+#include "core/block.h"
 #include "core/dtype.h"
 #include "core/status.h"
 
-typedef struct gt_device gt_device;
 typedef struct gt_tags gt_tags;
 typedef struct gt_scales gt_scales;
-
-/* One allocation. Queued ops hold their blocks, so a storage may drop or outgrow one any time. */
-typedef struct gt_block {
-    atomic_int references;
-    char *data;
-    int64_t bytes;
-    gt_device *device;
-    void (*release)(struct gt_block *block); /* frees the data and the block; never waits */
-    void *owner;                             /* for `release` */
-    /* The stream that used the block, so that its memory is handed out again in stream order. */
-    uint64_t stream;
-    bool many_streams;
-} gt_block;
-
-static inline void gt_block_retain(gt_block *block) {
-    atomic_fetch_add_explicit(&block->references, 1, memory_order_relaxed);
-}
-
-void gt_block_release(gt_block *block); /* takes NULL */
 
 /* A copy of the matrix at a range of a storage (door/aligned.h), in a list. */
 typedef struct gt_aligned {
@@ -69,8 +48,15 @@ typedef struct gt_storage {
     gt_master_role master_role;
     uint16_t *terms; /* counts of those added since the sums were zeroed */
     bool has_terms;
-    bool escaped; /* foreign code has the pointer: never tag it, nor defer ops on it */
-    bool fixed;   /* the memory is borrowed, so the storage cannot be resized */
+    bool escaped;  /* foreign code has the pointer: never tag it, nor defer ops on it */
+    bool fixed;    /* the memory is borrowed, so the storage cannot be resized */
+    bool stand_in; /* a passing window on another storage's block, which it cannot replace */
+    /* On the CPU, once its memory has been taken back (door/life.h): the size it had, and why. */
+    int64_t taken_size;
+    const char *why_taken;
+    /* For bind/liveness.c: the passes in which it was last overwritten and last held. */
+    uint64_t born_in, held_in;
+    int holds;
 } gt_storage;
 
 static inline char *gt_storage_address(const gt_storage *storage, int64_t position) {

@@ -45,6 +45,13 @@ void gt_tensor_clear(gt_tensor *t) {
     gt_tensor_init(t, t->type, t->cuda);
 }
 
+void gt_tensor_discard(gt_tensor *t) {
+    gt_block *block = t->storage && t->storage->references == 1 ? t->storage->block : NULL;
+    if (block && gt_block_is_managed(block) && block->life.state == GT_LIVE)
+        block->life.state = GT_REPLACED;
+    gt_tensor_clear(t);
+}
+
 void gt_tensor_share(gt_tensor *t, const gt_tensor *of) {
     gt_storage *old = t->storage;
     if (of->storage)
@@ -155,14 +162,23 @@ gt_status gt_tensor_set_shape(gt_context *ctx, gt_tensor *t, int dim, const int6
     return GT_OK;
 }
 
+gt_status gt_fail_taken(gt_context *ctx, const char *op, const gt_tensor *t, const char *why) {
+    return gt_fail(ctx, GT_EINVAL,
+                   "%s: the memory of this %s %s was taken back, because %s. To keep such a value, "
+                   "clone it while it is in use",
+                   op, gt_shape_text(t).text, gt_type_text(t).text, why);
+}
+
 gt_status gt_tensor_check_bounds(gt_context *ctx, const char *op, const gt_tensor *t) {
     int64_t room = t->storage ? t->storage->size : 0;
-    if (t->dim > 0 && gt_tensor_extent(t) > room - t->offset)
-        return gt_fail(ctx, GT_EINVAL,
-                       "%s: a %s tensor at offset %" PRId64 " reaches past the end of its storage, "
-                       "which has %" PRId64 " elements",
-                       op, gt_shape_text(t).text, t->offset + 1, room);
-    return GT_OK;
+    if (t->dim == 0 || gt_tensor_extent(t) <= room - t->offset)
+        return GT_OK;
+    if (t->storage && t->storage->taken_size)
+        return gt_fail_taken(ctx, op, t, t->storage->why_taken);
+    return gt_fail(ctx, GT_EINVAL,
+                   "%s: a %s tensor at offset %" PRId64 " reaches past the end of its storage, "
+                   "which has %" PRId64 " elements",
+                   op, gt_shape_text(t).text, t->offset + 1, room);
 }
 
 gt_status gt_tensor_check_dim(gt_context *ctx, const char *op, const gt_tensor *t, int64_t dim) {

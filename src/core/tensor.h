@@ -43,8 +43,11 @@ static inline void gt_tensor_init(gt_tensor *t, gt_dtype type, bool cuda) {
 void gt_tensor_clear(gt_tensor *t);                      /* drops the storage; t becomes empty */
 void gt_tensor_share(gt_tensor *t, const gt_tensor *of); /* t becomes an owning copy of `of` */
 
-/* Declares a tensor that is cleared when its scope ends. Not for code that may raise in Lua. */
-#define GT_TEMPORARY(name) gt_tensor name __attribute__((cleanup(gt_tensor_clear))) = {0}
+/* Clears a tensor that no script has seen, so that the plan need not store its value. */
+void gt_tensor_discard(gt_tensor *t);
+
+/* Declares a tensor that is discarded when its scope ends. Not for code that may raise in Lua. */
+#define GT_TEMPORARY(name) gt_tensor name __attribute__((cleanup(gt_tensor_discard))) = {0}
 
 static inline int64_t gt_tensor_count(const gt_tensor *t) {
     int64_t count = t->dim > 0;
@@ -84,6 +87,8 @@ gt_status gt_tensor_set_shape(gt_context *ctx, gt_tensor *t, int dim, const int6
 
 /* Refuses a tensor that reaches past its storage, which a script may have shrunk. */
 gt_status gt_tensor_check_bounds(gt_context *ctx, const char *op, const gt_tensor *t);
+/* The error for a read of memory that has been taken back (queue/room.h). */
+gt_status gt_fail_taken(gt_context *ctx, const char *op, const gt_tensor *t, const char *why);
 gt_status gt_tensor_check_dim(gt_context *ctx, const char *op, const gt_tensor *t, int64_t dim);
 
 /* ---- Borrowed views. The caller has checked the arguments. ---- */

@@ -137,7 +137,7 @@ void gt_cpu_copy(const gt_view *to, const gt_view *from) {
     gt_view_collapse(&views[0]);
     gt_view_collapse(&views[1]);
     gt_task task = {GT_OP_POINTWISE, "copy", views, .n = {GT_PW_COPY, gt_dtype_math(from->type)}};
-    gt_cpu_pointwise(&task, 1);
+    gt_cpu_pointwise(&task);
 }
 
 /* Describes a row-major stand-in for the view, or returns false if it needs none. */

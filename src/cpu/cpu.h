@@ -1,11 +1,10 @@
-/* The CPU back end, which also backs Cuda devices under --device host. */
+/* The CPU back end. */
 #ifndef GT_CPU_CPU_H
 #define GT_CPU_CPU_H
 
 #include "core/context.h"
 
-/* The CPU for 0, otherwise that host-backed device. */
-gt_device *gt_host_device(int index);
+gt_device *gt_cpu_device(void);
 
 /* A floating row of the element-wise table, on plain numbers. */
 double gt_cpu_evaluate(gt_formula formula, const double *inputs, const gt_scalar *k);

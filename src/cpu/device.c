@@ -1,59 +1,22 @@
-/* The CPU and host-backed devices as a back end. Everything runs as it is launched, so streams and
- * events have nothing to order. */
+/* The CPU as a back end. It has no queue: each task runs as it is submitted. */
 #include <omp.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <sys/sysinfo.h>
 
 #include "cpu/blas.h"
 #include "cpu/cpu.h"
 #include "cpu/lapack.h"
 #include "cpu/launch.h"
-#include "host/graph.h"
-
-enum { ALIGNMENT = 128, HUGE_PAGE = 2 << 20 };
+#include "cpu/memory.h"
 
 typedef struct {
     gt_lane base;
     gt_block mailbox;
     _Alignas(16) char mail[16];
-    /* Like a GPU, a host-backed device tells of a bad index or label at the next wait. */
-    gt_status fault;
-    char fault_message[512];
-    double marks[GT_MAX_STEPS + 1];
-} host_lane;
-
-static gt_status memory(gt_lane *lane, gt_memory *out) {
-    struct sysinfo info = {0};
-    sysinfo(&info);
-    *out = (gt_memory){.free_bytes = (int64_t)(info.freeram + info.bufferram) * info.mem_unit,
-                       .total = (int64_t)info.totalram * info.mem_unit};
-    (void)lane;
-    return GT_OK;
-}
-
-static gt_status describe(gt_context *ctx, gt_device *device, gt_property_sink *sink, void *data) {
-    (void)ctx;
-    gt_memory host;
-    char text[64];
-    GT_TRY(memory(NULL, &host));
-    snprintf(text, sizeof text, "host-backed device %d", device->index);
-    sink(data, "name", text, 0);
-    snprintf(text, sizeof text, "host-%d", device->index);
-    sink(data, "uuid", text, 0);
-    sink(data, "pciAddress", "none", 0);
-    sink(data, "major", NULL, 0);
-    sink(data, "minor", NULL, 0);
-    sink(data, "totalGlobalMem", NULL, host.total);
-    sink(data, "multiProcessorCount", NULL, gt_cpu_cores());
-    return GT_OK;
-}
+} cpu_lane;
 
 static gt_status open_lane(gt_context *ctx, gt_device *device, gt_lane **out) {
-    host_lane *lane = calloc(1, sizeof *lane);
+    cpu_lane *lane = calloc(1, sizeof *lane);
     if (!lane)
         return gt_fail(ctx, GT_ENOMEM, "out of host memory");
     lane->mailbox = (gt_block){.references = 1, .data = lane->mail, .device = device};
@@ -64,179 +27,27 @@ static gt_status open_lane(gt_context *ctx, gt_device *device, gt_lane **out) {
 
 static void close_lane(gt_lane *lane) { free(lane); }
 
-static void release(gt_block *block) {
-    free(block->owner);
-    free(block);
-}
-
-static gt_status allocate(gt_lane *lane, int64_t bytes, bool pinned_host, gt_block *block) {
-    (void)pinned_host;
-    int64_t alignment = bytes >= INT64_C(2) * HUGE_PAGE ? HUGE_PAGE
-                        : bytes > 256 || lane->queue    ? ALIGNMENT
-                                                        : 16;
-    if (alignment == HUGE_PAGE) {
-        /* The kernel would promise more than it has, and kill the process on first use. */
-        struct sysinfo info = {0};
-        if (sysinfo(&info) == 0 && (uint64_t)bytes / info.mem_unit > info.totalram + info.totalswap)
-            return GT_ENOMEM;
-    }
-    /* Aligned by hand: glibc reuses a freed block only for a request no larger than it. */
-    char *start = malloc((size_t)(bytes + alignment - 16));
-    if (!start)
-        return GT_ENOMEM;
-    block->data = start + (-(uintptr_t)start & (uintptr_t)(alignment - 1));
-    if (alignment == HUGE_PAGE)
-        madvise(block->data, (size_t)bytes / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
-    block->bytes = bytes;
-    block->owner = start;
-    block->release = release;
-    return GT_OK;
-}
-
-static void trim(gt_lane *lane, bool workspaces) { (void)lane, (void)workspaces; }
-
-static gt_status wait_for(gt_lane *base, int stream) {
-    (void)stream;
-    host_lane *lane = (host_lane *)base;
-    gt_status fault = lane->fault;
-    lane->fault = GT_OK;
-    return fault == GT_OK ? GT_OK : gt_fail(base->ctx, fault, "%s", lane->fault_message);
-}
-
-static gt_status transfer(gt_lane *lane, gt_direction direction, void *to, const void *from,
-                          int64_t bytes) {
-    if (direction == GT_DOWNLOAD)
-        GT_TRY(wait_for(lane, lane->stream));
-    memcpy(to, from, (size_t)bytes);
-    return GT_OK;
-}
-
-static gt_status copy_across(gt_lane *to_lane, void *to, gt_lane *from_lane, const void *from,
-                             int64_t bytes) {
-    (void)from_lane;
-    return transfer(to_lane, GT_UPLOAD, to, from, bytes);
-}
-
-static gt_status launch_deferred(gt_lane *base, const gt_step *step) {
-    host_lane *lane = (host_lane *)base;
-    gt_status status = gt_cpu_launch(base, step);
-    if (status != GT_OK && lane->fault == GT_OK) {
-        lane->fault = status;
-        snprintf(lane->fault_message, sizeof lane->fault_message, "%.500s", base->ctx->error);
-    }
-    return GT_OK;
-}
-
-static void mark(gt_lane *lane, int index) { ((host_lane *)lane)->marks[index] = gt_now(); }
-
-static double elapsed(gt_lane *lane, int index) {
-    const double *marks = ((host_lane *)lane)->marks;
-    return marks[index + 1] - marks[index];
-}
-
-static bool replay(gt_lane *lane, gt_graph *graph) {
-    int count = gt_host_graph_length(graph);
-    double *marks = ((host_lane *)lane)->marks;
-    for (int turn = 0, index; turn < count; turn++) {
-        double start = gt_now();
-        (void)launch_deferred(lane, gt_host_graph_step(graph, turn, &index));
-        marks[index + 1] = gt_now() - start;
-    }
-    marks[0] = 0;
-    for (int i = 0; i < count; i++)
-        marks[i + 1] += marks[i];
-    return true;
-}
-
-static gt_status use_stream(gt_lane *lane, int stream) {
-    lane->stream = stream;
-    lane->many_streams |= stream != 0;
-    return GT_OK;
-}
-
-static void *native_stream(gt_lane *lane) {
-    (void)lane;
-    return NULL;
-}
-
-static gt_status event_record(gt_lane *lane, int stream, void **event) {
-    (void)lane, (void)stream;
-    *event = NULL;
-    return GT_OK;
-}
-
-static gt_status event_wait(gt_lane *lane, int stream, void *event) {
-    (void)lane, (void)stream, (void)event;
-    return GT_OK;
-}
-
-static void event_free(void *event) { (void)event; }
-
-static gt_status peer_access(gt_lane *lane, gt_lane *peer, int change, bool *enabled) {
-    (void)lane, (void)peer, (void)change;
-    *enabled = true; /* one address space */
-    return GT_OK;
-}
-
-/* Like a GPU, a host-backed device takes large recurrences step by step. */
-static bool takes_sequence(gt_lane *lane, gt_dtype type, int64_t batch, int64_t units, int gates) {
-    (void)lane, (void)batch;
-    return units * units * gates * gt_dtype_size(gt_dtype_math(type)) <= 256 << 10;
+static gt_status launch(gt_lane *lane, const gt_step *step) {
+    return gt_cpu_run(lane->ctx, step->tasks);
 }
 
 static const gt_backend cpu_backend = {
     .name = "cpu",
     .open = open_lane,
     .close = close_lane,
-    .allocate = allocate,
-    .trim = trim,
-    .memory = memory,
+    .allocate = gt_cpu_allocate,
+    .trim = gt_cpu_trim,
+    .memory = gt_cpu_memory,
     .supports = gt_cpu_supports,
-    .launch = gt_cpu_launch,
+    .launch = launch,
     .run_routine = gt_cpu_run_routine,
 };
 
-static const gt_backend host_backend = {
-    .name = "host",
-    .describe = describe,
-    .open = open_lane,
-    .close = close_lane,
-    .allocate = allocate,
-    .trim = trim,
-    .memory = memory,
-    .transfer = transfer,
-    .copy_across = copy_across,
-    .supports = gt_cpu_supports,
-    .takes_sequence = takes_sequence,
-    .launch = launch_deferred,
-    .wait = wait_for,
-    .frozen = gt_host_frozen,
-    .record = gt_host_record,
-    .patch = gt_host_patch,
-    .replay = replay,
-    .forget = gt_host_forget,
-    .mark = mark,
-    .elapsed = elapsed,
-    .use_stream = use_stream,
-    .native_stream = native_stream,
-    .event_record = event_record,
-    .event_wait = event_wait,
-    .event_free = event_free,
-    .peer_access = peer_access,
-};
-
-static gt_device devices[GT_MAX_DEVICES + 1];
-
-static void set_up(void) {
-    gt_blas_start();
-    for (int i = 0; i <= GT_MAX_DEVICES; i++)
-        devices[i] = (gt_device){.backend = i ? &host_backend : &cpu_backend, .index = i};
-}
-
-gt_device *gt_host_device(int index) {
+gt_device *gt_cpu_device(void) {
+    static gt_device device = {.backend = &cpu_backend};
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, set_up);
-    return &devices[index];
+    pthread_once(&once, gt_blas_start);
+    return &device;
 }
 
 int gt_cpu_threads(void) { return omp_get_max_threads(); }

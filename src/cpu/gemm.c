@@ -2,7 +2,6 @@
 #include <cblas.h>
 #include <limits.h>
 
-#include "core/dense.h"
 #include "cpu/blas.h"
 #include "cpu/kernels.h"
 
@@ -79,7 +78,7 @@ static void apply_bias(const gt_task *task, bool add) {
         views[2] = views[0];
     gt_task fill = {GT_OP_POINTWISE, task->name, views,
                     .n = {add ? GT_PW_ADD : GT_PW_COPY, c->type}};
-    gt_cpu_pointwise(&fill, 1);
+    gt_cpu_pointwise(&fill);
 }
 
 gt_status gt_cpu_gemm(gt_context *ctx, const gt_task *task) {
@@ -99,13 +98,5 @@ gt_status gt_cpu_gemm(gt_context *ctx, const gt_task *task) {
     for (int64_t i = 0; i < batches; i++)
         gt_cpu_multiply(c->type, m, n, k, task->k[0], matrix_of(a, i), matrix_of(b, i), add,
                         matrix_of(c, i));
-    return GT_OK;
-}
-
-gt_status gt_cpu_dense(gt_context *ctx, const gt_task *task) {
-    gt_dense_parts parts;
-    gt_dense_split(&parts, task);
-    GT_TRY(gt_cpu_run_staged(ctx, gt_cpu_gemm, &parts.product));
-    gt_cpu_pointwise(&parts.ending, 1);
     return GT_OK;
 }

@@ -47,7 +47,7 @@ static void add_run(const gt_task *task, char *to, int64_t to_step, char *from, 
     views[3].data = 0;
     gt_task add = {GT_OP_POINTWISE, task->name, views, .n = {GT_PW_ADD_SCALED, gt_dtype_math(type)},
                    .k = {task->k[0]}};
-    gt_cpu_pointwise(&add, 1);
+    gt_cpu_pointwise(&add);
 }
 
 /* Moves the elements of row `row` of `walked`, whose partners in `picked` the index names. */

@@ -46,8 +46,10 @@ gt_status gt_cpu_run_staged(gt_context *ctx, gt_cpu_kernel *kernel, const gt_tas
 bool gt_cpu_is_matvec(const gt_task *task);
 gt_cpu_kernel gt_cpu_matvec;
 
-/* Element-wise tasks with equal counts, interleaved chunk by chunk. */
-void gt_cpu_pointwise(const gt_task *tasks, int count);
+void gt_cpu_pointwise(const gt_task *task);
+
+/* Between views of one count, and any types and strides. */
+void gt_cpu_copy(const gt_view *to, const gt_view *from);
 
 gt_cpu_kernel gt_cpu_reduce_all, gt_cpu_reduce_dim, gt_cpu_arg_extreme, gt_cpu_draw;
 gt_cpu_kernel gt_cpu_gather, gt_cpu_scatter, gt_cpu_gemm, gt_cpu_custom;
@@ -58,6 +60,6 @@ gt_cpu_kernel gt_cpu_volume_conv, gt_cpu_resample, gt_cpu_group_sums;
 gt_cpu_kernel gt_cpu_pad, gt_cpu_pad_grad, gt_cpu_channels;
 gt_cpu_kernel gt_cpu_channel_sum, gt_cpu_norm_stats, gt_cpu_norm_grads;
 gt_cpu_kernel gt_cpu_softmax, gt_cpu_softmax_grad, gt_cpu_class_loss, gt_cpu_update;
-gt_cpu_kernel gt_cpu_dense, gt_cpu_logit_loss, gt_cpu_layer_norm, gt_cpu_attention, gt_cpu_rotary;
+gt_cpu_kernel gt_cpu_logit_loss, gt_cpu_layer_norm, gt_cpu_attention, gt_cpu_rotary;
 
 #endif

@@ -1,4 +1,4 @@
-/* Running steps on the CPU: the kernel of each kind of op. */
+/* Running tasks on the CPU: the kernel of each kind of op. */
 #include "cpu/launch.h"
 
 #include "cpu/kernels.h"
@@ -21,7 +21,6 @@ static const struct {
     [GT_OP_HISTOGRAM] = {gt_cpu_histogram, false},
     [GT_OP_CORRELATE] = {gt_cpu_correlate, false},
     [GT_OP_GEMM] = {gt_cpu_gemm, true},
-    [GT_OP_DENSE] = {gt_cpu_dense, false},
     [GT_OP_CONV] = {gt_cpu_conv, true},
     [GT_OP_CONV_GRAD_INPUT] = {gt_cpu_conv, true},
     [GT_OP_CONV_GRAD_WEIGHT] = {gt_cpu_conv, true},
@@ -62,23 +61,15 @@ bool gt_cpu_supports(gt_op_kind kind) {
     return kind == GT_OP_POINTWISE || gt_kind_is_custom(kind) || kernels[kind].kernel;
 }
 
-gt_status gt_cpu_launch(gt_lane *lane, const gt_step *step) {
-    for (int i = 0; i < step->count;) {
-        const gt_task *task = &step->tasks[i];
-        int run = 0;
-        while (i + run < step->count && task[run].kind == GT_OP_POINTWISE)
-            run++;
-        if (run > 0)
-            gt_cpu_pointwise(task, run);
-        else if (gt_kind_is_custom(task->kind))
-            GT_TRY(gt_cpu_run_staged(lane->ctx, gt_cpu_custom, task));
-        else if (gt_cpu_is_matvec(task))
-            GT_TRY(gt_cpu_matvec(lane->ctx, task));
-        else if (kernels[task->kind].staged)
-            GT_TRY(gt_cpu_run_staged(lane->ctx, kernels[task->kind].kernel, task));
-        else
-            GT_TRY(kernels[task->kind].kernel(lane->ctx, task));
-        i += GT_MAX(run, 1);
+gt_status gt_cpu_run(gt_context *ctx, const gt_task *task) {
+    if (task->kind == GT_OP_POINTWISE) {
+        gt_cpu_pointwise(task);
+        return GT_OK;
     }
-    return GT_OK;
+    if (gt_kind_is_custom(task->kind))
+        return gt_cpu_run_staged(ctx, gt_cpu_custom, task);
+    if (gt_cpu_is_matvec(task))
+        return gt_cpu_matvec(ctx, task);
+    return kernels[task->kind].staged ? gt_cpu_run_staged(ctx, kernels[task->kind].kernel, task)
+                                      : kernels[task->kind].kernel(ctx, task);
 }

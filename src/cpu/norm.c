@@ -82,7 +82,7 @@ gt_status gt_cpu_norm_stats(gt_context *ctx, const gt_task *task) {
 
 gt_status gt_cpu_norm_grads(gt_context *ctx, const gt_task *task) {
     (void)ctx;
-    const gt_view *table = &task->norm_grads->table, *dy = &task->norm_grads->grad_output,
+    const gt_view *table = &task->norm_grads->statistics, *dy = &task->norm_grads->grad_output,
                   *x = &task->norm_grads->input;
     int64_t channels = table->size[1];
 #pragma omp parallel for schedule(static) if (x->count >= GT_PARALLEL)
@@ -94,7 +94,7 @@ gt_status gt_cpu_norm_grads(gt_context *ctx, const gt_task *task) {
         gt_norm_backward_rows(rows, inverse_std, get(&task->norm_grads->weight, c, 1), sums[0],
                               sums[1], task->n[0] ? (double)x->count / (double)channels : 0);
         for (int row = GT_NORM_DY_SCALE; row < GT_NORM_ROWS; row++)
-            put(table, row * channels + c, rows[row]);
+            put(&task->norm_grads->slopes, (row - GT_NORM_DY_SCALE) * channels + c, rows[row]);
         accumulate(task, GT_PLACE(norm_grads, grad_weight), c, sums[1] * inverse_std);
         accumulate(task, GT_PLACE(norm_grads, grad_bias), c, sums[0]);
     }

@@ -69,22 +69,16 @@ static void run_chunk(const gt_task *task, int64_t first, int count) {
         gt_cpu_store(out, first, count, math, result);
 }
 
-static void run_chunks(const gt_task *tasks, int count, int64_t first) {
-    int length = (int)GT_MIN(GT_CHUNK, tasks->arg[0].count - first);
-    for (int t = 0; t < count; t++)
-        run_chunk(&tasks[t], first, length);
-}
-
-void gt_cpu_pointwise(const gt_task *tasks, int count) {
-    int64_t elements = tasks->arg[0].count;
-    if (elements < GT_PARALLEL) {
-        for (int64_t first = 0; first < elements; first += GT_CHUNK)
-            run_chunks(tasks, count, first);
+void gt_cpu_pointwise(const gt_task *task) {
+    int64_t count = task->pointwise->out.count;
+    if (count < GT_PARALLEL) {
+        for (int64_t first = 0; first < count; first += GT_CHUNK)
+            run_chunk(task, first, (int)GT_MIN(GT_CHUNK, count - first));
         return;
     }
 #pragma omp parallel for schedule(static)
-    for (int64_t first = 0; first < elements; first += GT_CHUNK)
-        run_chunks(tasks, count, first);
+    for (int64_t first = 0; first < count; first += GT_CHUNK)
+        run_chunk(task, first, (int)GT_MIN(GT_CHUNK, count - first));
 }
 
 double gt_cpu_evaluate(gt_formula formula, const double *inputs, const gt_scalar *k) {

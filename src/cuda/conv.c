@@ -4,17 +4,17 @@
 #include <math.h>
 
 #include "core/volume.h"
-#include "cuda/kernel.h"
+#include "cuda/depthwise.h"
 #include "cuda/libraries.h"
+#include "cuda/program.h"
 
 enum {
-    PADDED_CHANNELS = 4,
+    PADDED_CHANNELS = GT_FEW_CHANNELS,
     THIN_TAPS = 27,
     TILE_SIDE = 16,
     TILE_FILTERS = 64,
     LARGEST_WORKSPACE = 512 << 20,
     SMALLEST_WORKSPACE = 8 << 20,
-    WORTH_SUMMING = 1 << 20
 };
 
 typedef struct {
@@ -39,7 +39,7 @@ static convolution describe(gt_cuda_lane *lane, const gt_task *task, bool relu) 
                          learns && !task->fresh};
 }
 
-/* Then x and w come with any strides (ops/window.c). */
+/* Then x and w come with any strides (gt_cuda_any_strides). */
 static bool is_first_layer(const convolution *c) {
     return c->problem.kind != GT_OP_CONV_GRAD_INPUT && c->problem.geometry.in_c < PADDED_CHANNELS &&
            c->problem.geometry.groups == 1;
@@ -62,13 +62,32 @@ static bool suits_tensor_cores(const convolution *c) {
            c->x->bytes <= INT32_MAX && c->y->count / g->out_c <= INT32_MAX;
 }
 
+/* Our own kernels read and write filters where they lie. */
+unsigned gt_cuda_any_strides(const gt_op *op) {
+    if (op->kind < GT_OP_CONV || op->kind > GT_OP_CONV_GRAD_WEIGHT)
+        return 0;
+    int place = op->kind == GT_OP_CONV              ? GT_PLACE(conv, weight)
+                : op->kind == GT_OP_CONV_GRAD_INPUT ? GT_PLACE(conv_grad_input, weight)
+                                                    : GT_PLACE(conv_grad_weight, grad_weight);
+    int64_t largest = 0;
+    for (int i = 0; i < gt_op_infos[op->kind].operand_count; i++)
+        if (gt_operand_layout(op->kind, i) == GT_IMAGE)
+            largest = GT_MAX(largest, gt_tensor_count(op->arg[i]));
+    const gt_tensor *filters = op->arg[place];
+    return gt_depthwise_takes(filters->type, op->n, filters->size, largest)
+               ? 1U << place
+               : gt_op_first_layer_operands(op);
+}
+
 unsigned gt_cuda_conv_frozen(gt_cuda_lane *lane, const gt_task *task) {
+    if (gt_is_depthwise(task))
+        return 0;
     convolution c = describe(lane, task, false);
     if (!is_first_layer(&c))
         return ~GT_FROZEN_SCALARS;
     return is_thin(&c) || suits_tensor_cores(&c) ? 0
-           : task->kind == GT_OP_CONV            ? GT_BIT(conv, output) | GT_BIT(conv, bias)
-                                                 : GT_BIT(conv_grad_weight, grad_output);
+           : task->kind == GT_OP_CONV ? GT_BIT(conv, output) | GT_BIT(conv, bias) | GT_FROZEN_FUSED
+                                      : GT_BIT(conv_grad_weight, grad_output);
 }
 
 static gt_image image_of(const gt_view *view) {
@@ -277,15 +296,19 @@ static gt_status run_somehow(convolution *c, const gt_task *task) {
 }
 
 gt_status gt_cuda_conv(gt_cuda_lane *lane, const gt_step *step) {
-    const gt_task *last = &step->tasks[step->count - 1];
-    convolution c = describe(lane, step->tasks, last->kind == GT_OP_POINTWISE);
-    c.stats = last->kind == GT_OP_NORM_STATS ? last : NULL;
-    /* cuDNN sums as it convolves only in half, in no fixed order, and slowly for few channels. */
-    c.problem.sums = c.stats && c.problem.type == GT_F16 && !c.bias &&
-                     c.problem.geometry.in_c >= 32 && c.y->count >= WORTH_SUMMING &&
-                     !lane->base.ctx->settings.deterministic;
+    if (gt_is_depthwise(step->tasks))
+        return gt_cuda_depthwise(lane, step);
+    const gt_program *epilogue = step->program; /* a ReLU, or a batch normalisation's sums */
+    convolution c = describe(lane, step->tasks, epilogue && epilogue->instruction_count);
+    gt_view rectified = *c.y;
+    if (c.problem.relu) {
+        rectified.data = gt_epilogue_result(step)->data;
+        c.y = &rectified;
+    }
+    c.stats = epilogue && epilogue->tail_count ? epilogue->tails->task : NULL;
+    c.problem.sums = c.stats != NULL;
     GT_TRY(run_somehow(&c, step->tasks));
-    return c.stats ? gt_cuda_program(lane, &(gt_step){c.stats, 1}) : GT_OK;
+    return c.stats ? gt_cuda_run_tasks(lane, c.stats, 1) : GT_OK;
 }
 
 gt_status gt_cuda_volume_conv(gt_cuda_lane *lane, const gt_step *step) {

@@ -147,7 +147,7 @@ gt_status gt_dnn_convolution(gt_cuda_lane *lane, const gt_conv_problem *problem,
              g->images, g->in_c, g->in_h, g->in_w, g->out_c, g->kernel_h, g->kernel_w, g->stride_h,
              g->stride_w, g->pad_h, g->pad_w, g->dilation_h, g->dilation_w, g->groups,
              problem->time.in, problem->time.kernel, problem->time.stride, problem->time.pad,
-             problem->time.dilation, settings->tf32 && problem->type == GT_F32,
+             problem->time.dilation, settings->tf32_layers && problem->type == GT_F32,
              settings->deterministic, request.wanted, (long long)limit, problem->halvings);
     return gt_dnn_find(lane, &request, out);
 }

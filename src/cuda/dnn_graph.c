@@ -104,7 +104,7 @@ static bool is_acceptable(gt_dnn_builder *b, gt_descriptor config, const gt_sett
                        1U << CUDNN_NUMERICAL_NOTE_FFT |
                        1U << CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION |
                        1U << CUDNN_NUMERICAL_NOTE_WINOGRAD;
-    if (request->type == GT_F32 && !settings->tf32)
+    if (request->type == GT_F32 && !settings->tf32_layers)
         refused |= 1U << CUDNN_NUMERICAL_NOTE_TENSOR_CORE;
     if (request->compiles) /* such a graph spells out its own precision */
         refused = 0;

@@ -4,10 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/dense.h"
-#include "cuda/kernel.h"
 #include "cuda/libraries.h"
 #include "cuda/matvec.h"
+#include "cuda/program.h"
 #include "system/disk_cache.h"
 
 #define WORTH_TUNING 0x1p17 /* multiplications */
@@ -296,8 +295,8 @@ static product product_of(gt_cuda_lane *lane, const gt_task *task) {
                      operand_of(c, flipped),
                      (int32_t)(c->dim == 3 ? c->size[0] : 1),
                      task->gemm->bias.data,
-                     c->type == GT_F32 && lane->base.ctx->settings.tf32,
-                     task->fresh || task->kind == GT_OP_DENSE,
+                     task->n[0] != 0,
+                     task->fresh,
                      task->gemm->bias.data ? CUBLASLT_EPILOGUE_BIAS : CUBLASLT_EPILOGUE_DEFAULT};
 }
 
@@ -305,11 +304,10 @@ static bool is_dense_by_rows(const gt_view *c) {
     return c->dim == 2 && by_rows(c) && c->bytes == c->count * gt_dtype_size(c->type);
 }
 
-gt_status gt_cuda_gemm(gt_cuda_lane *lane, const gt_step *step) {
-    const gt_task *task = step->tasks;
+static gt_status multiply(gt_cuda_lane *lane, const gt_task *task) {
     const gt_view *c = &task->gemm->c;
     if (gt_cuda_is_matvec(task))
-        return gt_cuda_matvec(lane, task);
+        return gt_cuda_matvec(lane, task, NULL);
     if (!gt_dtype_is_floating(c->type) || lane->mode == GT_COMPILING ||
         (c->dim == 3 && c->size[0] > INT32_MAX))
         return run_plain(lane, task);
@@ -330,36 +328,51 @@ gt_status gt_cuda_gemm(gt_cuda_lane *lane, const gt_step *step) {
     return run_plain(lane, task);
 }
 
-/* The library's GELU is only exact enough for 16 bits, and for a few rows it has no fast kernel. */
-static bool takes_ending(const gt_task *task, const gt_view *extra) {
-    enum { MANY_ROWS = 16 };
-    const gt_view *c = &task->gemm->c;
-    return is_dense_by_rows(c) && c->size[1] % 8 == 0 &&
-           ((uintptr_t)c->data | (uintptr_t)extra->data) % 16 == 0 &&
-           (task->n[0] == GT_END_RESIDUAL ||
-            (gt_dtype_is_half(c->type) && c->size[0] >= MANY_ROWS));
+/* The library's form of the step's epilogue (cuda/fusions.c). The product's c is the final result.
+ */
+static void add_epilogue(product *p, const gt_step *step) {
+    const gt_program *program = step->program;
+    const gt_value *raw = &program->values[program->anchored];
+    gt_formula formula = (gt_formula)program->instructions->task->n[0];
+    if (formula == GT_PW_ADD) {
+        p->residual = gt_epilogue_input(step)->data;
+    } else if (formula == GT_PW_RELU) {
+        p->epilogue = p->bias ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_RELU;
+    } else if (formula == GT_PW_GELU_TANH_GRAD) {
+        p->raw = gt_epilogue_input(step)->data;
+        p->epilogue = CUBLASLT_EPILOGUE_DGELU;
+    } else if (raw->stored) {
+        p->raw = raw->view->data;
+        p->epilogue = p->bias ? CUBLASLT_EPILOGUE_GELU_AUX_BIAS : CUBLASLT_EPILOGUE_GELU_AUX;
+    } else {
+        p->epilogue = p->bias ? CUBLASLT_EPILOGUE_GELU_BIAS : CUBLASLT_EPILOGUE_GELU;
+    }
 }
 
-gt_status gt_cuda_dense(gt_cuda_lane *lane, const gt_step *step) {
-    const gt_task *task = step->tasks;
-    const gt_view *extra = &task->arg[task->n[0] == GT_END_GELU ? GT_DENSE_RAW : GT_DENSE_OTHER];
+gt_status gt_cuda_gemm(gt_cuda_lane *lane, const gt_step *step) {
+    if (!step->program)
+        return multiply(lane, step->tasks);
+    gt_gemm_views views = *step->tasks->gemm;
+    gt_task task = *step->tasks;
+    task.gemm = &views;
+    views.c.data = gt_epilogue_result(step)->data;
+    product p = product_of(lane, &task);
+    add_epilogue(&p, step);
+    if (p.residual && gt_cuda_is_matvec(&task))
+        return gt_cuda_matvec(lane, &task, p.residual);
     bool done = false;
-    if (lane->mode != GT_COMPILING && takes_ending(task, extra)) {
-        product p = product_of(lane, task);
-        if (task->n[0] == GT_END_RESIDUAL) {
-            p.residual = extra->data;
-        } else {
-            p.raw = extra->data;
-            p.epilogue = task->n[0] == GT_END_GELU_GRAD ? CUBLASLT_EPILOGUE_DGELU
-                         : p.bias                       ? CUBLASLT_EPILOGUE_GELU_AUX_BIAS
-                                                        : CUBLASLT_EPILOGUE_GELU_AUX;
-        }
+    if (lane->mode != GT_COMPILING)
         GT_TRY(run_library(&p, &done));
-    }
     if (done)
         return GT_OK;
-    gt_dense_parts parts;
-    gt_dense_split(&parts, task);
-    GT_TRY(gt_cuda_gemm(lane, &(gt_step){&parts.product, 1}));
-    return gt_cuda_program(lane, &(gt_step){&parts.ending, 1});
+    /* The product goes where there is room for it, and the epilogue follows as a kernel of its own.
+     */
+    if (p.residual == views.c.data) {
+        task.fresh = 0;
+        return multiply(lane, &task);
+    }
+    if (step->program->values[step->program->anchored].stored)
+        views.c.data = step->tasks->gemm->c.data;
+    GT_TRY(multiply(lane, &task));
+    return gt_cuda_run_epilogue(lane, step, &views.c);
 }

@@ -111,7 +111,7 @@ static bool capture_steps(gt_cuda_lane *lane, recorder *r, const gt_step *steps,
     for (int i = 0; i < count; i++) {
         r->wait_count = 0;
         for (int j = i - 1; j >= 0 && !timed; j--)
-            if (!precedes(r, j, i) && gt_steps_conflict(&steps[j], &steps[i]))
+            if (!precedes(r, j, i) && gt_steps_conflict(&steps[j], &steps[i], false))
                 wait_for_step(r, i, j);
         lane->workspace = !timed && gt_cuda_uses_workspace(&steps[i]) ? choose_workspace(r, i) : 0;
         graph->steps[i].workspace = lane->workspace;

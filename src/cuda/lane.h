@@ -158,11 +158,17 @@ void gt_cuda_close_solver(gt_cuda_lane *lane);
 
 bool gt_cuda_takes_sequence(gt_lane *base, gt_dtype type, int64_t batch, int64_t units, int gates);
 
+/* ---- fusions.c, schedule.c and conv.c ---- */
+
+extern const gt_fusion gt_cuda_fusions[];
+bool gt_cuda_accepts(gt_lane *lane, const gt_program *program);
+unsigned gt_cuda_any_strides(const gt_op *op);
+
 /* ---- launch.c ---- */
 
 bool gt_cuda_supports(gt_op_kind kind);
 gt_status gt_cuda_launch(gt_lane *base, const gt_step *step);
-unsigned gt_cuda_frozen(gt_lane *base, const gt_task *task);
+unsigned gt_cuda_frozen(gt_lane *base, const gt_step *step);
 bool gt_cuda_uses_workspace(const gt_step *step);
 
 #endif

@@ -8,8 +8,6 @@ static const struct {
     gt_launcher *launcher;
     bool workspace; /* it may call gt_cuda_workspace */
 } launchers[GT_OP_COUNT] = {
-    [GT_OP_POINTWISE] = {gt_cuda_program, false},
-    [GT_OP_REDUCE_ALL] = {gt_cuda_program, true},
     [GT_OP_REDUCE_DIM] = {gt_cuda_reduce_dim, true},
     [GT_OP_ARG_EXTREME] = {gt_cuda_reduce_dim, true},
     [GT_OP_GATHER] = {gt_cuda_index, false},
@@ -22,7 +20,6 @@ static const struct {
     [GT_OP_HISTOGRAM] = {gt_cuda_histogram, false},
     [GT_OP_CORRELATE] = {gt_cuda_correlate, false},
     [GT_OP_GEMM] = {gt_cuda_gemm, true},
-    [GT_OP_DENSE] = {gt_cuda_dense, true},
     [GT_OP_CONV] = {gt_cuda_conv, true},
     [GT_OP_CONV_GRAD_INPUT] = {gt_cuda_conv, true},
     [GT_OP_CONV_GRAD_WEIGHT] = {gt_cuda_conv, true},
@@ -35,13 +32,11 @@ static const struct {
     [GT_OP_GROUP_STATS] = {gt_cuda_group_sums, true},
     [GT_OP_GROUP_GRADS] = {gt_cuda_group_sums, true},
     [GT_OP_POOL] = {gt_cuda_pool, false},
-    [GT_OP_POOL_GRAD] = {gt_cuda_program, false},
+    [GT_OP_POOL_GRAD] = {gt_cuda_pool_grad, false},
     [GT_OP_PAD] = {gt_cuda_pad, false},
     [GT_OP_PAD_GRAD] = {gt_cuda_pad, false},
     [GT_OP_CHANNELS] = {gt_cuda_channels, false},
-    [GT_OP_CHANNEL_SUM] = {gt_cuda_program, true},
-    [GT_OP_NORM_STATS] = {gt_cuda_program, true},
-    [GT_OP_NORM_GRADS] = {gt_cuda_program, true},
+    [GT_OP_NORM_STATS] = {gt_cuda_norm_table, false},
     [GT_OP_SOFTMAX] = {gt_cuda_softmax, false},
     [GT_OP_SOFTMAX_GRAD] = {gt_cuda_softmax, false},
     [GT_OP_CLASS_LOSS] = {gt_cuda_class_loss, true},
@@ -65,30 +60,35 @@ static gt_launcher *launcher_of(gt_op_kind kind) {
     return launchers[kind].launcher;
 }
 
-bool gt_cuda_supports(gt_op_kind kind) { return launcher_of(kind) != NULL; }
-
-bool gt_cuda_uses_workspace(const gt_step *step) {
-    bool uses = false;
-    for (int i = 0; i < step->count && !gt_kind_is_custom(step->tasks[i].kind); i++)
-        uses |= launchers[step->tasks[i].kind].workspace;
-    return uses;
+bool gt_cuda_supports(gt_op_kind kind) {
+    bool programmed = kind == GT_OP_POINTWISE || kind == GT_OP_REDUCE_ALL ||
+                      kind == GT_OP_CHANNEL_SUM || kind == GT_OP_NORM_GRADS;
+    return programmed || launcher_of(kind) != NULL;
 }
 
-unsigned gt_cuda_frozen(gt_lane *base, const gt_task *task) {
+bool gt_cuda_uses_workspace(const gt_step *step) {
+    gt_op_kind kind = step->tasks->kind;
+    return (step->program && step->program->tail_count) ||
+           (step->anchored && !gt_kind_is_custom(kind) && launchers[kind].workspace);
+}
+
+unsigned gt_cuda_frozen(gt_lane *base, const gt_step *step) {
+    const gt_task *task = step->tasks;
     if (launcher_of(task->kind) == gt_cuda_volume_conv)
         return ~GT_FROZEN_SCALARS;
     if (launcher_of(task->kind) == gt_cuda_conv)
         return gt_cuda_conv_frozen((gt_cuda_lane *)base, task);
     if (launcher_of(task->kind) == gt_cuda_attention)
         return gt_dnn_may_attend((gt_cuda_lane *)base, task) ? ~0U : 0;
-    return task->kind == GT_OP_GEMM || task->kind == GT_OP_DENSE ? ~0U : 0;
+    return task->kind == GT_OP_GEMM ? ~0U : 0;
 }
 
 gt_status gt_cuda_launch(gt_lane *base, const gt_step *step) {
     gt_cuda_lane *lane = (gt_cuda_lane *)base;
     GT_TRY(gt_cuda_enter(lane));
     lane->short_of_memory = false;
-    return launcher_of(step->tasks->kind)(lane, step);
+    return step->anchored ? launcher_of(step->tasks->kind)(lane, step)
+                          : gt_cuda_program(lane, step);
 }
 
 /* Compiles the kernels that the step would launch on a card of this compute capability. It needs

@@ -45,7 +45,10 @@ gt_status gt_cuda_layer_norm_grad(gt_cuda_lane *lane, const gt_step *step) {
     GT_TRY(prepare(lane, task, &p, &kernel, &grid));
     p.dy = task->layer_norm_grad->grad_output.data;
     p.out = task->layer_norm_grad->grad_input.data;
-    p.addend = task->layer_norm_grad->addend.data;
+    if (step->program) { /* it adds a residual's gradient */
+        p.addend = gt_epilogue_input(step)->data;
+        p.out = gt_epilogue_result(step)->data;
+    }
     grid.blocks = GT_MIN(grid.blocks, kernel->resident);
     if (!dweight->data && !dbias->data)
         return GT_CUDA_RUN(lane, kernel, grid, &p);

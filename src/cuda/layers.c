@@ -8,12 +8,16 @@ gt_status gt_cuda_pool(gt_cuda_lane *lane, const gt_step *step) {
     int width = 16 / gt_dtype_size(x->type);
     while (g.in_c % width)
         width /= 2;
+    gt_program plain;
+    gt_schedule before;
+    gt_schedule_input(&before, step, GT_PLACE(pool, input), width, &plain);
     const gt_kernel *kernel;
-    GT_TRY(gt_cuda_kernel(lane, &kernel, "pool.cu", "gt_pool<%s, %s, %d, %s>",
-                          gt_pooling_type(task).text, gt_c_type(x), width,
-                          (x->count | y->count) <= INT32_MAX ? "unsigned" : "gt_ulong"));
-    return GT_CUDA_RUN(lane, kernel, gt_grid_for(y->count / width), &g, &y->data,
-                       &task->pool->choice.data, &x->data);
+    GT_TRY(gt_cuda_fused_kernel(lane, &kernel, "pool.cuh", &before, NULL,
+                                "gt_pool<%s, Before, %s, %d, %s>", gt_pooling_type(task).text,
+                                gt_c_type(x), width,
+                                (x->count | y->count) <= INT32_MAX ? "unsigned" : "gt_ulong"));
+    return GT_CUDA_RUN(lane, kernel, gt_grid_for(y->count / width), before.words, &g, &y->data,
+                       &task->pool->choice.data);
 }
 
 /* Threads that share a line of classes. */

@@ -23,14 +23,14 @@ bool gt_cuda_is_matvec(const gt_task *task) {
     return describe(task, &m);
 }
 
-gt_status gt_cuda_matvec(gt_cuda_lane *lane, const gt_task *task) {
+gt_status gt_cuda_matvec(gt_cuda_lane *lane, const gt_task *task, const void *addend) {
     gt_matvec m;
     describe(task, &m);
     gt_matvec_arguments arguments = {.result = m.result,
                                      .matrix = m.matrix,
                                      .vectors = m.vectors,
                                      .bias = m.bias,
-                                     .addend = m.adds ? m.result : NULL,
+                                     .addend = m.adds ? m.result : addend,
                                      .rows = m.rows,
                                      .matrix_stride = m.matrix_stride,
                                      .vector_stride = m.vector_stride,

@@ -41,7 +41,8 @@ static gt_status refuse(gt_cuda_lane *lane, int64_t bytes) {
 }
 
 static gt_status allocate(gt_cuda_lane *lane, gt_block **workspace, int64_t bytes) {
-    return gt_block_create(&lane->base, lane->base.device, GT_MAX(bytes, SMALLEST), workspace);
+    return gt_block_create(&lane->base, lane->base.device, GT_MAX(bytes, SMALLEST), false,
+                           workspace);
 }
 
 /* Makes the stream's first workspace, the one that direct launches use, hold `bytes`. */

@@ -63,7 +63,7 @@ static gt_status arrange_operand(gt_passage *passage, int i) {
     gt_access access = gt_operand_access(op->kind, i);
     gt_layout layout = gt_operand_layout(op->kind, i);
     bool stand_in = passage->copied & 1U << i,
-         any_strides = layout == GT_STRIDED || op->strided & 1U << i;
+         any_strides = layout == GT_STRIDED || passage->any_strides & 1U << i;
     bool whole = access == GT_WRITE || (access == GT_ADD && (op->overwrite || stand_in));
     bool contiguous = gt_tensor_is_contiguous(t),
          library = layout == GT_IMAGE || layout == GT_FILTER;
@@ -151,11 +151,18 @@ static gt_status arrange_paired(gt_passage *passage) {
     if (!gt_tensor_is_contiguous(out))
         return gt_tags_settle_tensor(ctx, out);
     bool inherits = false;
-    if (images)
+    if (images && !passage->op->untagged)
         GT_TRY(gt_tags_prepare(ctx, out, &inherits));
     set_bit(&passage->channels_last, 0, inherits);
     set_bit(&passage->overwritten, 0, true);
     return cut_around(ctx, out);
+}
+
+static int64_t conversions(const gt_passage *passage) {
+    int64_t sum = 0;
+    for (int i = 0; i < passage->count; i++)
+        sum += passage->op->arg[i] ? gt_tags_conversions(passage->op->arg[i]->storage) : 0;
+    return sum;
 }
 
 gt_status gt_passage_arrange(gt_passage *passage) {
@@ -164,16 +171,15 @@ gt_status gt_passage_arrange(gt_passage *passage) {
     if (paired && !passage->lane->queue)
         return GT_OK;
     /* Operands may share a storage, so settling one can undo what was decided for another. */
-    const gt_counts *counts = &passage->ctx->counts;
     int64_t before;
     do {
-        before = counts->conversions;
+        before = conversions(passage);
         if (paired)
             GT_TRY(arrange_paired(passage));
         for (int i = 0; i < passage->count; i++)
             if (passage->arg[i] && !is_paired(passage, i))
                 GT_TRY(arrange_operand(passage, i));
-    } while (counts->conversions != before);
+    } while (conversions(passage) != before);
     return GT_OK;
 }
 
@@ -182,6 +188,7 @@ gt_status gt_passage_arrange(gt_passage *passage) {
 static void describe(gt_view *view, const gt_tensor *t) {
     view->data = gt_storage_address(t->storage, t->offset);
     view->block = t->storage->block;
+    view->offset = t->offset * gt_dtype_size(t->type);
     view->type = t->type;
     view->dim = t->dim;
     int64_t count = 1, extent = 1;

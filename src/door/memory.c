@@ -4,80 +4,41 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "door/life.h"
 #include "door/scale.h"
 #include "door/submit.h"
 #include "door/tags.h"
-#include "queue/queue.h"
-
-static gt_status out_of_memory(gt_lane *lane, gt_device *device, int64_t bytes) {
-    gt_memory memory;
-    GT_TRY(device == lane->device ? gt_lane_memory(lane, &memory)
-                                  : device->backend->memory(lane, &memory));
-    return gt_fail(lane->ctx, GT_ENOMEM,
-                   "out of memory on %s: asked for %s; tensors hold %s, and %s of %s is free%s. "
-                   "Garbage and cached memory were released first. Use a smaller batch, or drop "
-                   "tensors that are no longer needed.",
-                   gt_device_text(device).text, gt_bytes_text(bytes).text,
-                   gt_bytes_text(device->bytes).text, gt_bytes_text(memory.free_bytes).text,
-                   gt_bytes_text(memory.total).text,
-                   device->cap ? " under GTRUN_DEVICE_MEMORY" : "");
-}
-
-/* A launch may need scratch memory, and cannot collect. So garbage is never left to take more than
- * half of the room that a device had after the last collection. */
-static gt_status leave_room_for_launches(gt_lane *lane, int64_t bytes) {
-    gt_context *ctx = lane->ctx;
-    if (lane->device->bytes + bytes <= lane->collect_at)
-        return GT_OK;
-    if (lane->collect_at && ctx->collect)
-        ctx->collect(ctx->collect_data);
-    gt_memory memory;
-    GT_TRY(gt_lane_memory(lane, &memory));
-    int64_t room = memory.free_bytes + memory.cached;
-    if (bytes <= room)
-        lane->collect_at = lane->device->bytes + bytes + (room - bytes) / 2;
-    return GT_OK;
-}
-
-/* Each remedy costs more than the one before it. */
-static gt_status allocate_or_make_room(gt_lane *lane, gt_device *device, int64_t bytes,
-                                       gt_block **out) {
-    gt_context *ctx = lane->ctx;
-    gt_status status = gt_block_create(lane, device, bytes, out);
-    if (status != GT_ENOMEM)
-        return status;
-    GT_TRY(gt_flush_all(ctx));
-    if (ctx->collect)
-        ctx->collect(ctx->collect_data);
-    status = gt_block_create(lane, device, bytes, out);
-    for (int workspaces = 0; workspaces <= 1 && status == GT_ENOMEM; workspaces++) {
-        lane->device->backend->trim(lane, workspaces);
-        status = gt_block_create(lane, device, bytes, out);
-    }
-    return status == GT_ENOMEM ? out_of_memory(lane, device, bytes) : status;
-}
+#include "queue/room.h"
 
 gt_status gt_block_allocate(gt_context *ctx, gt_device *device, gt_device *pinned, int64_t bytes,
                             gt_block **out) {
     gt_lane *lane;
     GT_TRY(gt_lane_for(ctx, pinned ? pinned : device, &lane));
-    if (device->index > 0)
-        GT_TRY(leave_room_for_launches(lane, bytes));
-    GT_TRY(allocate_or_make_room(lane, device, bytes, out));
-    ctx->allocated = true;
-    gt_queue_note_allocation(lane, (*out)->bytes);
-    return GT_OK;
+    return gt_room_allocate(lane, device, bytes, out);
 }
 
-/* Copies bytes as they lie, so that the storage's tags stay true. */
+/* Copies bytes as they lie, so that the storage's tags stay true. What has been taken back stays
+ * so. */
 static gt_status move_elements(gt_context *ctx, const gt_storage *storage, gt_block *block,
                                int64_t count) {
-    gt_storage old = {.type = storage->type, .size = count, .device = storage->device};
+    int64_t first = 0, size = gt_dtype_size(storage->type);
+    const gt_life *life = count ? &storage->block->life : NULL;
+    if (life && (life->partial || life->state == GT_TAKEN)) {
+        first = life->state == GT_TAKEN ? count : GT_MIN(count, life->written_begin / size);
+        count = life->state == GT_TAKEN ? count : GT_MIN(count, life->written_end / size);
+        block->life.partial = true;
+        block->life.why_taken = life->why_taken;
+        if (first == count)
+            gt_block_drop_memory(block);
+    }
+    gt_storage old = {
+        .type = storage->type, .size = count, .device = storage->device, .stand_in = true};
     gt_storage grown = old;
     old.block = storage->block;
     grown.block = block;
     grown.escaped = storage->escaped;
-    gt_tensor from = gt_storage_span(&old, 0, count), to = gt_storage_span(&grown, 0, count);
+    gt_tensor from = gt_storage_span(&old, first, count - first);
+    gt_tensor to = gt_storage_span(&grown, first, count - first);
     return gt_submit_copy(ctx, &to, &from);
 }
 
@@ -91,12 +52,16 @@ gt_status gt_storage_resize(gt_context *ctx, gt_storage *storage, int64_t size) 
                        "a storage over borrowed memory cannot be resized from %" PRId64
                        " to %" PRId64 " elements",
                        storage->size, size);
+    if (gt_life_is_taken(storage))
+        gt_tags_drop(storage, 0, storage->size);
     if (size < storage->size)
         GT_TRY(gt_tags_cut(ctx, storage, size, storage->size));
     gt_block *block = NULL;
     if (size > 0)
         GT_TRY(gt_block_allocate(ctx, storage->device, storage->pinned,
                                  size * gt_dtype_size(storage->type), &block));
+    if (block && storage->escaped)
+        block->life.bytes = 0; /* other threads may have the storage, so it cannot be managed */
     gt_status status = move_elements(ctx, storage, block, GT_MIN(size, storage->size));
     if (status != GT_OK) {
         gt_block_release(block);
@@ -108,6 +73,7 @@ gt_status gt_storage_resize(gt_context *ctx, gt_storage *storage, int64_t size) 
     int64_t before = storage->size;
     storage->block = block;
     storage->size = size;
+    storage->taken_size = 0;
     return gt_scale_resized(ctx, storage, before);
 }
 
@@ -136,6 +102,21 @@ gt_status gt_tensor_resize_on(gt_context *ctx, gt_tensor *t, gt_device *device, 
     }
     *t = next;
     return GT_OK;
+}
+
+gt_status gt_tensor_make_passing(gt_lane *lane, gt_tensor *t, int dim, const int64_t *size,
+                                 const int64_t *stride) {
+    if (!lane->queue)
+        return gt_tensor_resize_on(lane->ctx, t, lane->device, dim, size, stride);
+    GT_TRY(gt_tensor_set_shape(lane->ctx, t, dim, size, stride));
+    GT_TRY(gt_storage_create(lane->ctx, t->type, lane->device, &t->storage));
+    t->storage->size = gt_tensor_extent(t);
+    t->storage->block =
+        gt_block_promise(lane->device, lane->stream_key, t->storage->size * gt_dtype_size(t->type));
+    if (t->storage->block)
+        return GT_OK;
+    gt_tensor_clear(t);
+    return gt_fail(lane->ctx, GT_ENOMEM, "out of host memory");
 }
 
 gt_status gt_tensor_create(gt_context *ctx, gt_tensor *t, gt_dtype type, gt_device *device, int dim,

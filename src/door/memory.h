@@ -4,8 +4,7 @@
 
 #include "runtime/runtime.h"
 
-/* When memory is short: launches the queue, collects garbage, empties the cache, and tries again.
- * `pinned` asks for host memory that is page-locked for that device. */
+/* As gt_room_allocate. `pinned` asks for host memory that is page-locked for that device. */
 gt_status gt_block_allocate(gt_context *ctx, gt_device *device, gt_device *pinned, int64_t bytes,
                             gt_block **out);
 
@@ -32,6 +31,11 @@ static inline gt_status gt_result_resize(gt_context *ctx, gt_tensor *out, const 
 static inline gt_status gt_result_resize_as(gt_context *ctx, gt_tensor *out, const gt_tensor *in) {
     return out == in ? GT_OK : gt_result_resize(ctx, out, in, in->dim, in->size);
 }
+
+/* Gives an empty tensor a storage that it will have for only an op or two. On a Cuda device that
+ * gets its memory at the launch, and only for the steps that use it. `stride` may be NULL. */
+gt_status gt_tensor_make_passing(gt_lane *lane, gt_tensor *t, int dim, const int64_t *size,
+                                 const int64_t *stride);
 
 /* A new contiguous tensor. Whether or not it succeeds, the caller may gt_tensor_clear it. */
 gt_status gt_tensor_create(gt_context *ctx, gt_tensor *t, gt_dtype type, gt_device *device, int dim,

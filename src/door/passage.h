@@ -11,6 +11,7 @@ typedef struct {
     int count;
     const gt_tensor *arg[GT_MAX_OPERANDS]; /* the op's own, or stand-ins in `copy` */
     /* Sets of operands, as bits. */
+    unsigned any_strides;   /* that the back end takes as they lie */
     unsigned copied;        /* replaced by a copy that the passage owns */
     unsigned fresh;         /* see gt_task */
     unsigned overwritten;   /* contiguous and written whole, so their tags go */

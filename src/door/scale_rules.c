@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "core/dense.h"
 #include "kernels/update.h"
 
 #define INPUT(name) GT_BIT(pointwise, name)
@@ -117,8 +116,6 @@ bool gt_op_linearity(const gt_op *op, gt_linearity *rule) {
     case GT_OP_GEMM:
         rule->summed = op->gemm.a->size[op->gemm.a->dim - 1];
         return !op->gemm.bias && add_term(rule, GT_BIT(gemm, a) | GT_BIT(gemm, b), 0);
-    case GT_OP_DENSE:
-        return op->n[0] == GT_END_GELU_GRAD && add_term(rule, GT_BIT(dense, a), GT_NO_SCALAR);
     case GT_OP_CONV: /* the backward pass of a transposed convolution */
         return !op->conv.bias && add_term(rule, GT_BIT(conv, input), GT_NO_SCALAR);
     case GT_OP_VOLUME_CONV:
@@ -156,8 +153,6 @@ bool gt_op_linearity(const gt_op *op, gt_linearity *rule) {
         return gradient_linearity(op, rule);
     case GT_OP_LAYER_NORM_GRAD:
         rule->parameter_scalar = 1;
-        if (op->layer_norm_grad.addend)
-            add_term(rule, GT_BIT(layer_norm_grad, addend), GT_NO_SCALAR);
         return gradient_linearity(op, rule);
     default:
         return gradient_linearity(op, rule);

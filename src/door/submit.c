@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "door/aligned.h"
+#include "door/life.h"
 #include "door/memory.h"
 #include "door/passage.h"
 #include "door/scale.h"
@@ -20,29 +21,36 @@ gt_status gt_fail_devices(gt_context *ctx, const char *op, const gt_tensor *a, c
                    gt_type_text(b).text, gt_device_text(b->storage->device).text);
 }
 
-gt_status gt_submit_copy(gt_context *ctx, const gt_tensor *to, const gt_tensor *from) {
+static gt_status submit_copy(gt_context *ctx, const gt_tensor *to, const gt_tensor *from,
+                             bool untagged) {
     gt_op op = gt_pointwise_op("copy", GT_PW_COPY, gt_dtype_math(from->type), to);
-    op.arg[1] = from;
+    op.pointwise.a = from;
+    op.untagged = untagged;
     return gt_submit(ctx, &op);
+}
+
+gt_status gt_submit_copy(gt_context *ctx, const gt_tensor *to, const gt_tensor *from) {
+    return submit_copy(ctx, to, from, false);
+}
+
+gt_status gt_submit_plain_copy(gt_context *ctx, const gt_tensor *to, const gt_tensor *from) {
+    return submit_copy(ctx, to, from, true);
 }
 
 gt_status gt_passage_copy(gt_passage *passage, int i, const int64_t *stride) {
     const gt_tensor *t = passage->arg[i];
     gt_tensor copy;
     gt_tensor_init(&copy, t->type, t->cuda);
-    GT_TRY(
-        gt_tensor_resize_on(passage->ctx, &copy, passage->lane->device, t->dim, t->size, stride));
+    GT_TRY(gt_tensor_make_passing(passage->lane, &copy, t->dim, t->size, stride));
+    /* A graph makes all its copies of weights ahead, unless they have to wait for their memory. */
+    if (t->cuda)
+        copy.storage->block->life.unshared = gt_operand_layout(passage->op->kind, i) == GT_FILTER;
     gt_access access = gt_operand_access(passage->op->kind, i);
     gt_status status = GT_OK;
-    if (access == GT_READ || access == GT_UPDATE) {
-        /* Its strides say how the copy lies, so it must not inherit a tag. */
-        bool layout = passage->ctx->settings.layout;
-        passage->ctx->settings.layout = false;
-        status = gt_submit_copy(passage->ctx, &copy, t);
-        passage->ctx->settings.layout = layout;
-    }
+    if (access == GT_READ || access == GT_UPDATE)
+        status = gt_submit_plain_copy(passage->ctx, &copy, t);
     if (passage->copied & 1U << i)
-        gt_tensor_clear(&passage->copy[i]);
+        gt_tensor_discard(&passage->copy[i]);
     passage->copy[i] = copy;
     passage->arg[i] = &passage->copy[i];
     passage->copied |= 1U << i;
@@ -61,6 +69,16 @@ static gt_status check_operands(gt_passage *passage) {
         GT_TRY(gt_tensor_check_bounds(passage->ctx, op->name, t));
         if (t->storage->device != op->arg[0]->storage->device)
             return gt_fail_devices(passage->ctx, op->name, op->arg[0], t);
+    }
+    /* Reads first: an op in place on what has been taken back must fail, and not start it afresh.
+     */
+    for (int writing = 0; writing <= 1; writing++) {
+        for (int i = 0; i < passage->count; i++) {
+            gt_access access = gt_operand_access(op->kind, i);
+            bool reads = access != GT_WRITE && !(access == GT_ADD && op->overwrite);
+            if (op->arg[i] && reads != writing)
+                GT_TRY(gt_life_admit(passage->ctx, op->name, op->arg[i], reads, access != GT_READ));
+        }
     }
     return GT_OK;
 }
@@ -105,7 +123,7 @@ static bool is_plain(gt_passage *passage) {
             continue;
         const gt_storage *storage = t->storage;
         if (t->dim == 0 || !gt_tensor_is_contiguous(t) || storage->tags ||
-            t->offset + gt_tensor_count(t) > storage->size ||
+            t->offset + gt_tensor_count(t) > storage->size || !gt_life_is_plain(storage->block) ||
             storage->device != out->storage->device ||
             (storage == out->storage ? t->offset != out->offset : storage->escaped))
             return false;
@@ -124,7 +142,8 @@ static void describe_plain(const gt_passage *passage, gt_view *views) {
         }
         int64_t size = gt_dtype_size(t->type);
         view->block = t->storage->block;
-        view->data = view->block->data + t->offset * size;
+        view->offset = t->offset * size;
+        view->data = view->block->data + view->offset;
         view->count = view->size[0] = count;
         view->bytes = count * size;
         view->type = t->type;
@@ -132,38 +151,65 @@ static void describe_plain(const gt_passage *passage, gt_view *views) {
     }
 }
 
-static gt_status dispatch(gt_passage *passage, bool plain) {
-    const gt_op *op = passage->op;
+static bool reads_block(const gt_task *task, int count, const gt_block *block) {
+    for (int i = 0; i < count; i++)
+        if (task->arg[i].data && task->arg[i].block == block && gt_task_reads(task, i))
+            return true;
+    return false;
+}
+
+static gt_status enqueue(const gt_passage *passage, gt_task *task) {
     gt_lane *lane = passage->lane;
-    gt_view views[GT_MAX_OPERANDS];
-    gt_task local, *task = &local;
-    local.arg = views;
-    if (lane->queue)
-        GT_TRY(gt_queue_reserve(lane, op->kind, &task));
-    task->kind = op->kind;
-    task->name = op->name;
-    task->fresh = passage->fresh;
-    task->scope = passage->ctx->scope;
-    task->host = op->host;
-    memcpy(task->n, op->n, sizeof op->n);
-    memcpy(task->k, op->k, sizeof op->k);
-    if (plain)
-        describe_plain(passage, task->arg);
-    else
-        gt_passage_commit(passage, task->arg);
-    if (!lane->queue) {
-        gt_step step = {task, 1};
-        return passage->ctx->profile ? gt_profile_launch(lane, &step)
-                                     : lane->device->backend->launch(lane, &step);
-    }
     bool at_once = !passage->ctx->settings.queue;
     for (int i = 0; i < passage->count; i++) {
         const gt_tensor *t = passage->arg[i];
-        at_once |= t && t->storage->escaped;
-        if (t && t->storage->aligned && gt_operand_access(op->kind, i) != GT_READ)
+        if (!t)
+            continue;
+        bool writes = gt_task_writes(task, i);
+        gt_view *view = &task->arg[i];
+        bool replaces = writes && !reads_block(task, passage->count, view->block);
+        if (view->block->life.uses || view->block->life.previous)
+            GT_TRY(gt_life_claim(lane, replaces ? t->storage : NULL, view, writes));
+        if (writes && t->storage->aligned)
             gt_aligned_spoil(t->storage, t->offset, t->offset + gt_tensor_extent(t));
+        at_once |= t->storage->escaped;
     }
-    return gt_queue_append(lane, at_once);
+    GT_TRY(gt_queue_append(lane, task));
+    return at_once ? gt_queue_flush(lane) : GT_OK;
+}
+
+static gt_status dispatch(gt_passage *passage, bool plain) {
+    const gt_op *op = passage->op;
+    gt_lane *lane = passage->lane;
+    if (lane->queue)
+        GT_TRY(gt_queue_consider_cut(lane, op->kind));
+    gt_view views[GT_MAX_OPERANDS];
+    gt_task task; /* not cleared, for speed */
+    task.kind = op->kind;
+    task.name = op->name;
+    task.arg = views;
+    task.fresh = passage->fresh;
+    task.scope = passage->ctx->scope;
+    task.host = op->host;
+    task.revived = false;
+    memcpy(task.n, op->n, sizeof op->n);
+    memcpy(task.k, op->k, sizeof op->k);
+    if (plain)
+        describe_plain(passage, views);
+    else
+        gt_passage_commit(passage, views);
+    for (int i = 0; i < passage->count; i++)
+        if (views[i].data && !passage->arg[i]->storage->escaped && gt_task_writes(&task, i) &&
+            !reads_block(&task, passage->count, views[i].block)) {
+            passage->arg[i]->storage->born_in = passage->ctx->pass;
+            passage->ctx->wrote_large |=
+                lane->queue && views[i].count >= passage->ctx->settings.large;
+        }
+    if (lane->queue)
+        return enqueue(passage, &task);
+    gt_step step = {&task, 1, true};
+    return passage->ctx->profile ? gt_profile_launch(lane, &step)
+                                 : lane->device->backend->launch(lane, &step);
 }
 
 /* Brings the results that went to copies home. */
@@ -187,38 +233,10 @@ static gt_status write_back(const gt_passage *passage) {
     return GT_OK;
 }
 
-/* cutorch updates each element of an expanded tensor once, and where a mask differs among the
- * element's repeats, one of them counts. This narrows such an update to the last repeat. */
-static bool narrow_to_last_repeat(const gt_op *op, int count, gt_tensor *out, gt_tensor *mask) {
-    const gt_tensor *t = op->arg[0];
-    if (op->kind != GT_OP_POINTWISE || !t->cuda || op->arg[1] != t || gt_tensor_is_contiguous(t))
-        return false;
-    bool masked = op->n[0] == GT_PW_WHERE_SCALAR, repeats = false;
-    if (masked && !gt_tensor_same_shape(t, op->arg[2]))
-        return false;
-    for (int i = 2 + masked; i < count; i++)
-        if (op->arg[i])
-            return false;
-    *out = *t;
-    *mask = *op->arg[masked ? 2 : 0];
-    for (int d = 0; d < t->dim; d++) {
-        if (t->stride[d] != 0 || t->size[d] == 1)
-            continue;
-        mask->offset += (t->size[d] - 1) * mask->stride[d];
-        out->size[d] = mask->size[d] = 1;
-        repeats = true;
-    }
-    return repeats;
-}
-
 static gt_status pass(gt_passage *passage) {
-    gt_tensor out, mask;
-    if (narrow_to_last_repeat(passage->op, passage->count, &out, &mask)) {
-        gt_op once = *passage->op;
-        once.arg[0] = once.arg[1] = &out;
-        once.arg[2] = once.arg[2] ? &mask : NULL;
-        return gt_submit(passage->ctx, &once);
-    }
+    const gt_backend *backend = passage->lane->device->backend;
+    passage->any_strides =
+        passage->op->strided | (backend->any_strides ? backend->any_strides(passage->op) : 0);
     GT_TRY(separate_operands(passage));
     GT_TRY(gt_passage_arrange(passage));
     GT_TRY(dispatch(passage, false));
@@ -268,6 +286,6 @@ gt_status gt_submit(gt_context *ctx, const gt_op *op) {
     gt_status status = native ? pass(&passage) : pass_through_host(&passage);
     for (int i = 0; passage.copied >> i; i++)
         if (passage.copied & 1U << i)
-            gt_tensor_clear(&passage.copy[i]);
+            gt_tensor_discard(&passage.copy[i]);
     return status;
 }

@@ -16,6 +16,7 @@ typedef struct {
 } tag;
 
 struct gt_tags {
+    int64_t conversions;
     int count;
     tag list[MAX_TAGS]; /* disjoint, oldest first */
 };
@@ -44,6 +45,10 @@ gt_holding gt_tags_holding(const gt_tensor *t, gt_frame *frame) {
         return GT_HELD_ZEROS;
     *frame = found->frame;
     return (begin - found->begin) % image || (end - begin) % image ? GT_HELD_MIXED : GT_HELD_IMAGES;
+}
+
+int64_t gt_tags_conversions(const gt_storage *storage) {
+    return storage->tags ? storage->tags->conversions : 0;
 }
 
 void gt_tags_drop(gt_storage *storage, int64_t begin, int64_t end) {
@@ -84,7 +89,8 @@ static gt_status rewrite(gt_context *ctx, const gt_storage *storage, tag piece) 
     gt_storage bare = {.type = storage->type,
                        .size = storage->size,
                        .block = storage->block,
-                       .device = storage->device};
+                       .device = storage->device,
+                       .stand_in = true};
     int64_t count = piece.end - piece.begin, image = image_size(&piece);
     gt_tensor range = gt_storage_span(&bare, piece.begin, count), copy;
     if (image == 0) {
@@ -99,7 +105,7 @@ static gt_status rewrite(gt_context *ctx, const gt_storage *storage, tag piece) 
         gt_tensor held = gt_reshaped(&copy, 3, size), seen = gt_transposed(&held, 1, 2);
         status = gt_submit_copy(ctx, &range, &seen);
     }
-    gt_tensor_clear(&copy);
+    gt_tensor_discard(&copy);
     return status;
 }
 
@@ -111,6 +117,7 @@ static gt_status convert(gt_context *ctx, gt_storage *storage, tag piece) {
         GT_TRY(gt_wait(lane, -1));
     GT_TRY(rewrite(ctx, storage, piece));
     gt_tags_drop(storage, piece.begin, piece.end);
+    storage->tags->conversions++;
     ctx->counts.conversions++;
     return lane->many_streams ? gt_wait(lane, -1) : GT_OK;
 }

@@ -1,5 +1,19 @@
 /* Tags: ranges of a Cuda storage whose bytes are not what scripts see. A range is either images
- * held channels-last, or zeros that have not been written yet. Positions count elements. */
+ * held channels-last, which is what fast convolution wants, or zeros that have not been written
+ * yet, which lets the first accumulation overwrite them. Positions count elements.
+ *
+ * Invariants
+ *
+ *  1. A storage's tags are disjoint, and describe its bytes as they will be once the queue and the
+ *     recipes have run. They change when an op is submitted, not when it is launched.
+ *  2. A tag of images covers whole images. So before a write that ends inside one, that image is
+ *     *cut*: converted to plain form.
+ *  3. *Settling* a range queues the ops that make it plain. It changes no value that a script sees,
+ *     so it may happen at any time; but it may also convert a neighbour on the same storage.
+ *  4. Whatever does not understand a tag settles it first. Whatever overwrites a range drops its
+ * tags.
+ *  5. A storage whose address other code has is never tagged.
+ *  6. There are few tags on a storage, so a linear search is enough: the oldest are settled. */
 #ifndef GT_DOOR_TAGS_H
 #define GT_DOOR_TAGS_H
 
@@ -26,6 +40,9 @@ gt_status gt_tags_prepare(gt_context *ctx, const gt_tensor *t, bool *can);
 /* Queues the ops that bring a range, or a tensor's extent, to plain form. */
 gt_status gt_tags_settle(gt_context *ctx, gt_storage *storage, int64_t begin, int64_t end);
 gt_status gt_tags_settle_tensor(gt_context *ctx, const gt_tensor *t);
+
+/* How many ranges of the storage have been settled so far. */
+int64_t gt_tags_conversions(const gt_storage *storage);
 
 /* Before a range is overwritten: settles the images that its ends cut through. */
 gt_status gt_tags_cut(gt_context *ctx, gt_storage *storage, int64_t begin, int64_t end);

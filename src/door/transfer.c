@@ -2,6 +2,7 @@
 #include "door/transfer.h"
 
 #include "door/aligned.h"
+#include "door/life.h"
 #include "door/memory.h"
 #include "door/scale.h"
 #include "door/submit.h"
@@ -15,14 +16,16 @@ static gt_status move_bytes(gt_context *ctx, const gt_tensor *to, const gt_tenso
     gt_lane *to_lane, *from_lane;
     GT_TRY(gt_lane_for(ctx, to->storage->device, &to_lane));
     GT_TRY(gt_lane_for(ctx, from->storage->device, &from_lane));
+    GT_TRY(gt_life_admit(ctx, "copy", from, true, false));
+    GT_TRY(gt_life_admit(ctx, "copy", to, false, true));
     GT_TRY(gt_tags_settle_tensor(ctx, from));
     GT_TRY(gt_tags_cut(ctx, to->storage, to->offset, to->offset + count));
-    GT_TRY(gt_queue_flush(from_lane));
-    GT_TRY(gt_queue_flush(to_lane));
+    if (from->cuda)
+        GT_TRY(gt_life_reach(ctx, "copy", from, true, false));
+    if (to->cuda)
+        GT_TRY(gt_life_reach(ctx, "copy", to, false, true));
     char *target = gt_storage_address(to->storage, to->offset);
     const char *source = gt_storage_address(from->storage, from->offset);
-    gt_block_note_stream(to->storage->block, to_lane);
-    gt_block_note_stream(from->storage->block, from_lane);
     const gt_backend *backend = (to->cuda ? to_lane : from_lane)->device->backend;
     if (to->cuda && from->cuda) {
         GT_TRY(backend->copy_across(to_lane, target, from_lane, source, bytes));
@@ -47,8 +50,7 @@ static gt_status transfer_through(gt_context *ctx, const gt_tensor *to, const gt
     if (from->type != wire || !gt_tensor_is_contiguous(from) ||
         gt_tags_holding(from, &frame) == GT_HELD_IMAGES) {
         GT_TRY(gt_tensor_create(ctx, sent, wire, from->storage->device, 1, &count));
-        sent->storage->escaped = true; /* and so never tagged */
-        GT_TRY(gt_submit_copy(ctx, sent, from));
+        GT_TRY(gt_submit_plain_copy(ctx, sent, from));
         from = sent;
     }
     if (to->type == wire && gt_tensor_is_contiguous(to))
@@ -126,13 +128,14 @@ gt_status gt_tensor_expose(gt_context *ctx, const gt_tensor *t, bool keep, void 
     GT_TRY(gt_scale_settle(ctx, storage, keep ? 0 : t->offset,
                            keep ? storage->size : t->offset + gt_tensor_extent(t)));
     if (t->cuda) {
-        gt_lane *lane;
-        GT_TRY(gt_lane_for(ctx, storage->device, &lane));
-        GT_TRY(keep ? gt_tags_settle(ctx, storage, 0, storage->size)
-                    : gt_tags_settle_tensor(ctx, t));
-        GT_TRY(gt_queue_flush(lane));
-        gt_block_note_stream(storage->block, lane);
+        gt_tensor reached = keep ? gt_storage_span(storage, 0, storage->size) : *t;
+        GT_TRY(gt_life_admit(ctx, "data", t, true, true));
+        GT_TRY(gt_life_admit(ctx, "data", &reached, false, true));
+        GT_TRY(gt_tags_settle_tensor(ctx, &reached));
+        GT_TRY(gt_life_reach(ctx, "data", &reached, true, true));
         gt_aligned_spoil(storage, t->offset, t->offset + gt_tensor_extent(t));
+        if (keep)
+            gt_life_abandon(ctx, storage);
     }
     while (keep && storage->aligned)
         gt_aligned_remove(&storage->aligned);

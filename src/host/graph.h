@@ -5,7 +5,7 @@
 
 #include "core/backend.h"
 
-unsigned gt_host_frozen(gt_lane *lane, const gt_task *task);
+unsigned gt_host_frozen(gt_lane *lane, const gt_step *step);
 bool gt_host_record(gt_lane *lane, const gt_step *steps, int count, gt_graph **out);
 bool gt_host_patch(gt_lane *lane, gt_graph *graph, int index, const gt_step *step);
 void gt_host_forget(gt_lane *lane, gt_graph *graph);

@@ -6,26 +6,34 @@
 /* From this many multiplications on, a misaligned operand costs more than a copy of it does. */
 #define WORTH_ALIGNING 0x1p27
 
-bool gt_worth_aligning(const gt_context *ctx, const gt_tensor *c, const gt_tensor *a) {
+static bool is_worth_aligning(bool tf32, const gt_tensor *c, const gt_tensor *a) {
     /* Only tensor cores care, and exact float does not use them. */
-    return (gt_dtype_is_half(c->type) || (c->type == GT_F32 && ctx->settings.tf32)) &&
+    return (gt_dtype_is_half(c->type) || (c->type == GT_F32 && tf32)) &&
            (double)gt_tensor_count(c) * (double)a->size[a->dim - 1] >= WORTH_ALIGNING;
+}
+
+bool gt_worth_aligning(const gt_context *ctx, const gt_tensor *c, const gt_tensor *a) {
+    return is_worth_aligning(ctx->settings.tf32, c, a);
+}
+
+static gt_status submit_gemm(gt_context *ctx, const char *name, bool tf32, const gt_tensor *c,
+                             bool overwrite, gt_scalar alpha, const gt_tensor *a,
+                             const gt_tensor *b, const gt_tensor *bias) {
+    gt_op op = {GT_OP_GEMM, name, .gemm = {c, a, b, bias}, .k = {alpha}, .overwrite = overwrite};
+    op.n[0] = tf32 && c->type == GT_F32;
+    op.align = is_worth_aligning(tf32, c, a);
+    return gt_submit(ctx, &op);
 }
 
 gt_status gt_gemm(gt_context *ctx, const char *name, const gt_tensor *c, bool overwrite,
                   gt_scalar alpha, const gt_tensor *a, const gt_tensor *b, const gt_tensor *bias) {
-    gt_op op = {GT_OP_GEMM, name, .gemm = {c, a, b, bias}, .k = {alpha}, .overwrite = overwrite};
-    op.align = gt_worth_aligning(ctx, c, a);
-    return gt_submit(ctx, &op);
+    return submit_gemm(ctx, name, ctx->settings.tf32, c, overwrite, alpha, a, b, bias);
 }
 
-gt_status gt_gemm_ending(gt_context *ctx, const char *name, gt_ending ending,
-                         const gt_tensor *const *operands) {
-    gt_op op = {GT_OP_DENSE, name, .n = {ending}, .k = {gt_whole(1)}};
-    for (int i = 0; i < gt_op_infos[op.kind].operand_count; i++)
-        op.arg[i] = operands[i];
-    op.align = gt_worth_aligning(ctx, operands[0], operands[1]);
-    return gt_submit(ctx, &op);
+gt_status gt_layer_gemm(gt_context *ctx, const char *name, const gt_tensor *c, bool overwrite,
+                        gt_scalar alpha, const gt_tensor *a, const gt_tensor *b,
+                        const gt_tensor *bias) {
+    return submit_gemm(ctx, name, ctx->settings.tf32_layers, c, overwrite, alpha, a, b, bias);
 }
 
 /* Views a and b as matrices or batches of them, and gives the result's shape. */

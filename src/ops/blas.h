@@ -2,7 +2,6 @@
 #ifndef GT_OPS_BLAS_H
 #define GT_OPS_BLAS_H
 
-#include "core/dense.h"
 #include "ops/check.h"
 
 typedef enum {
@@ -26,8 +25,9 @@ bool gt_worth_aligning(const gt_context *ctx, const gt_tensor *c, const gt_tenso
 gt_status gt_gemm(gt_context *ctx, const char *name, const gt_tensor *c, bool overwrite,
                   gt_scalar alpha, const gt_tensor *a, const gt_tensor *b, const gt_tensor *bias);
 
-/* The same for the operands of GT_OP_DENSE, in order. */
-gt_status gt_gemm_ending(gt_context *ctx, const char *name, gt_ending ending,
-                         const gt_tensor *const *operands);
+/* The same inside a recurrent layer, where floats may use TF32 by default. */
+gt_status gt_layer_gemm(gt_context *ctx, const char *name, const gt_tensor *c, bool overwrite,
+                        gt_scalar alpha, const gt_tensor *a, const gt_tensor *b,
+                        const gt_tensor *bias);
 
 #endif

@@ -31,14 +31,10 @@ gt_status gt_layer_norm(gt_context *ctx, const gt_layer_norm_layer *layer, gt_te
 }
 
 gt_status gt_layer_norm_grad(gt_context *ctx, const gt_layer_norm_layer *layer, gt_tensor *dx,
-                             const gt_tensor *x, const gt_tensor *dy, const gt_tensor *addend,
-                             gt_scalar scale) {
+                             const gt_tensor *x, const gt_tensor *dy, gt_scalar scale) {
     GT_TRY(check_layer(ctx, layer, x));
-    const gt_tensor *gradients[] = {dy, addend};
-    for (int i = 0; i < GT_COUNT(gradients); i++) {
-        GT_TRY(gt_check_alike(ctx, name, x, gradients[i]));
-        GT_TRY(gt_check_shape(ctx, name, "gradOutput", gradients[i], x->dim, x->size));
-    }
+    GT_TRY(gt_check_alike(ctx, name, x, dy));
+    GT_TRY(gt_check_shape(ctx, name, "gradOutput", dy, x->dim, x->size));
     GT_TRY(gt_check_alike(ctx, name, x, dx));
     if (dx)
         GT_TRY(gt_result_resize_as(ctx, dx, x));
@@ -49,7 +45,6 @@ gt_status gt_layer_norm_grad(gt_context *ctx, const gt_layer_norm_layer *layer, 
                                     .input = x,
                                     .weight = layer->weight,
                                     .grad_input = dx,
-                                    .addend = addend,
                                     .grad_weight = layer->dweight,
                                     .grad_bias = layer->dbias},
                 .n = {layer->columns, layer->centred}, .k = {layer->epsilon, scale}};

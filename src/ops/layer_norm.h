@@ -14,10 +14,9 @@ typedef struct {
 gt_status gt_layer_norm(gt_context *ctx, const gt_layer_norm_layer *layer, gt_tensor *y,
                         const gt_tensor *x);
 
-/* Works the statistics out again, so it needs no forward pass. dx may be NULL, and so may
- * `addend`, which is added to it. `scale` is on what is added to dweight and dbias. */
+/* Works the statistics out again, so it needs no forward pass. dx may be NULL.
+ * `scale` is on what is added to dweight and dbias. */
 gt_status gt_layer_norm_grad(gt_context *ctx, const gt_layer_norm_layer *layer, gt_tensor *dx,
-                             const gt_tensor *x, const gt_tensor *dy, const gt_tensor *addend,
-                             gt_scalar scale);
+                             const gt_tensor *x, const gt_tensor *dy, gt_scalar scale);
 
 #endif

@@ -57,24 +57,10 @@ static gt_status check_layer(gt_context *ctx, const gt_linear_layer *layer, cons
     return gt_check_shape(ctx, name, "gradOutput", dy, shape->dim, shape->size);
 }
 
-/* out = ending(in matrix + bias), where the ending reads `other`. */
-static gt_status multiply_with(gt_context *ctx, const char *op, gt_ending ending,
-                               const gt_tensor *const *product, const gt_tensor *other,
-                               const gt_tensor *shape) {
-    GT_TRY(gt_check_alike(ctx, name, shape, other));
-    GT_TRY(gt_check_shape(ctx, name, ending == GT_END_RESIDUAL ? "a residual" : "a GELU's input",
-                          other, shape->dim, shape->size));
+gt_status gt_linear(gt_context *ctx, const gt_linear_layer *layer, gt_tensor *y,
+                    const gt_tensor *x) {
     GT_TEMPORARY(holder);
-    gt_tensor rows;
-    GT_TRY(as_rows(ctx, &rows, &holder, other));
-    const gt_tensor *operands[] = {product[0], product[1], product[2], product[3], &rows, NULL};
-    return gt_gemm_ending(ctx, op, ending, operands);
-}
-
-static gt_status forward(gt_context *ctx, const gt_linear_layer *layer, gt_tensor *y,
-                         const gt_tensor *x, const gt_tensor *residual, gt_tensor *raw) {
-    GT_TEMPORARY(holder);
-    gt_tensor shape, out, in, raw_rows;
+    gt_tensor shape, out, in;
     GT_TRY(check_layer(ctx, layer, x, NULL, &shape));
     GT_TRY(prepare_result(ctx, &out, y, &shape));
     GT_TRY(as_rows(ctx, &in, &holder, x));
@@ -89,28 +75,11 @@ static gt_status forward(gt_context *ctx, const gt_linear_layer *layer, gt_tenso
         }
     }
     gt_tensor turned = gt_transposed(&matrix, 0, 1);
-    const gt_tensor *operands[] = {&out, &in, &turned, bias, NULL, &raw_rows};
-    if (residual)
-        return multiply_with(ctx, "linear_add", GT_END_RESIDUAL, operands, residual, &shape);
-    if (!raw)
-        return gt_gemm(ctx, name, &out, true, gt_whole(1), &in, &turned, bias);
-    GT_TRY(prepare_result(ctx, &raw_rows, raw, &shape));
-    return gt_gemm_ending(ctx, "linear_gelu", GT_END_GELU, operands);
-}
-
-gt_status gt_linear(gt_context *ctx, const gt_linear_layer *layer, gt_tensor *y, const gt_tensor *x,
-                    const gt_tensor *residual) {
-    return forward(ctx, layer, y, x, residual, NULL);
-}
-
-gt_status gt_linear_gelu(gt_context *ctx, const gt_linear_layer *layer, gt_tensor *y,
-                         gt_tensor *raw, const gt_tensor *x) {
-    return forward(ctx, layer, y, x, NULL, raw);
+    return gt_gemm(ctx, name, &out, true, gt_whole(1), &in, &turned, bias);
 }
 
 gt_status gt_linear_grad_input(gt_context *ctx, const gt_linear_layer *layer, gt_tensor *dx,
-                               const gt_tensor *x, const gt_tensor *dy, const gt_tensor *raw,
-                               gt_scalar scale) {
+                               const gt_tensor *x, const gt_tensor *dy, gt_scalar scale) {
     GT_TEMPORARY(holder);
     gt_tensor shape, out, in;
     GT_TRY(check_layer(ctx, layer, x, dy, &shape));
@@ -119,10 +88,7 @@ gt_status gt_linear_grad_input(gt_context *ctx, const gt_linear_layer *layer, gt
     gt_tensor matrix = *layer->weight;
     if (gt_worth_aligning(ctx, &out, &in))
         GT_TRY(gt_aligned_weight(ctx, &matrix));
-    if (!raw)
-        return gt_gemm(ctx, "linear_grad_input", &out, true, scale, &in, &matrix, NULL);
-    const gt_tensor *operands[] = {&out, &in, &matrix, NULL};
-    return multiply_with(ctx, "linear_gelu_grad", GT_END_GELU_GRAD, operands, raw, x);
+    return gt_gemm(ctx, "linear_grad_input", &out, true, scale, &in, &matrix, NULL);
 }
 
 gt_status gt_linear_grad_weight(gt_context *ctx, const gt_linear_layer *gradients,

@@ -9,18 +9,11 @@ typedef struct {
     bool any_rank;                  /* else, as in Torch7, x is a vector or a matrix */
 } gt_linear_layer;
 
-/* `residual`, which may be NULL, is added to the result. */
-gt_status gt_linear(gt_context *ctx, const gt_linear_layer *layer, gt_tensor *y, const gt_tensor *x,
-                    const gt_tensor *residual);
+gt_status gt_linear(gt_context *ctx, const gt_linear_layer *layer, gt_tensor *y,
+                    const gt_tensor *x);
 
-/* raw = the layer's result, and y = its GELU in the tanh form. */
-gt_status gt_linear_gelu(gt_context *ctx, const gt_linear_layer *layer, gt_tensor *y,
-                         gt_tensor *raw, const gt_tensor *x);
-
-/* If x is the GELU of `raw`, giving that makes dx its gradient. The scale must then be 1. */
 gt_status gt_linear_grad_input(gt_context *ctx, const gt_linear_layer *layer, gt_tensor *dx,
-                               const gt_tensor *x, const gt_tensor *dy, const gt_tensor *raw,
-                               gt_scalar scale);
+                               const gt_tensor *x, const gt_tensor *dy, gt_scalar scale);
 
 /* Adds to the layer's tensors, which are its gradients here. */
 gt_status gt_linear_grad_weight(gt_context *ctx, const gt_linear_layer *gradients,

@@ -105,8 +105,11 @@ gt_status gt_batch_norm_grad(gt_context *ctx, const gt_batch_norm_layer *layer, 
     gt_tensor x_image, dy_image;
     GT_TRY(as_image(ctx, &x_image, &x_holder, x));
     GT_TRY(as_image(ctx, &dy_image, &dy_holder, dy));
+    gt_tensor statistics = gt_narrowed(table, 0, 0, GT_NORM_DY_SCALE);
+    gt_tensor slopes = gt_narrowed(table, 0, GT_NORM_DY_SCALE, GT_NORM_ROWS - GT_NORM_DY_SCALE);
     gt_op sums = {GT_OP_NORM_GRADS, "norm_grads",
-                  .norm_grads = {.table = table,
+                  .norm_grads = {.slopes = &slopes,
+                                 .statistics = &statistics,
                                  .grad_output = &dy_image,
                                  .input = &x_image,
                                  .weight = layer->weight,

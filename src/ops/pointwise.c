@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "door/life.h"
 #include "door/scale.h"
 #include "door/tags.h"
 #include "door/transfer.h"
@@ -42,6 +43,55 @@ static gt_status check_operands(gt_context *ctx, const char *name, int flags, co
                                                      : gt_check_alike(ctx, name, out, first);
 }
 
+/* cutorch updates each element of an expanded tensor once, and where a mask differs among the
+ * element's repeats, one of them counts. This narrows such an update to the last repeat. */
+static bool narrow_to_last_repeat(const gt_op *op, gt_tensor *out, gt_tensor *mask) {
+    const gt_tensor *t = op->pointwise.out;
+    if (!t->cuda || op->pointwise.a != t || gt_tensor_is_contiguous(t))
+        return false;
+    bool masked = op->n[0] == GT_PW_WHERE_SCALAR, repeats = false;
+    if (masked && !gt_tensor_same_shape(t, op->pointwise.b))
+        return false;
+    for (int i = GT_PLACE(pointwise, b) + masked; i <= GT_MAX_INPUTS; i++)
+        if (op->arg[i])
+            return false;
+    *out = *t;
+    *mask = *(masked ? op->pointwise.b : t);
+    for (int d = 0; d < t->dim; d++) {
+        if (t->stride[d] != 0 || t->size[d] == 1)
+            continue;
+        mask->offset += (t->size[d] - 1) * mask->stride[d];
+        out->size[d] = mask->size[d] = 1;
+        repeats = true;
+    }
+    return repeats;
+}
+
+/* Adding to a gradient that is still tagged as zeros is writing it, and leaves the rest unwritten.
+ */
+static void skip_zeros(gt_op *op) {
+    gt_pointwise_operands *p = &op->pointwise;
+    gt_frame frame;
+    if ((op->n[0] != GT_PW_ADD && op->n[0] != GT_PW_ADD_SCALED) || p->out != p->a || !p->a->cuda ||
+        p->a->dim == 0 || gt_life_is_taken(p->a->storage) ||
+        gt_tags_holding(p->a, &frame) != GT_HELD_ZEROS)
+        return;
+    op->n[0] = op->n[0] == GT_PW_ADD ? GT_PW_COPY : GT_PW_MUL_SCALAR;
+    p->a = p->b;
+    p->b = NULL;
+}
+
+static gt_status submit(gt_context *ctx, gt_op *op) {
+    gt_tensor out, mask;
+    skip_zeros(op);
+    if (!narrow_to_last_repeat(op, &out, &mask))
+        return gt_submit(ctx, op);
+    gt_op once = *op;
+    once.pointwise.out = once.pointwise.a = &out;
+    once.pointwise.b = op->pointwise.b ? &mask : NULL;
+    return gt_submit(ctx, &once);
+}
+
 /* Resizing the result must not change an input: one that is the result goes on as `before`. */
 static gt_status take_inputs(gt_context *ctx, gt_op *op, gt_tensor *out,
                              const gt_tensor *const *inputs, int count, gt_tensor *before) {
@@ -69,7 +119,7 @@ gt_status gt_pointwise(gt_context *ctx, const char *name, gt_formula formula, gt
     }
     gt_tensor before;
     GT_TRY(take_inputs(ctx, &op, out, inputs, input_count, &before));
-    return gt_submit(ctx, &op);
+    return submit(ctx, &op);
 }
 
 gt_status gt_pointwise_custom(gt_context *ctx, const gt_custom_formula *formula, gt_tensor *out,
@@ -81,7 +131,7 @@ gt_status gt_pointwise_custom(gt_context *ctx, const gt_custom_formula *formula,
     memcpy(op.k, k, sizeof op.k);
     gt_tensor before;
     GT_TRY(take_inputs(ctx, &op, out, inputs, input_count, &before));
-    return gt_submit(ctx, &op);
+    return submit(ctx, &op);
 }
 
 gt_status gt_apply(gt_context *ctx, const char *name, gt_formula formula, const gt_tensor *out,
@@ -90,13 +140,14 @@ gt_status gt_apply(gt_context *ctx, const char *name, gt_formula formula, const 
     op.pointwise.a = a;
     op.pointwise.b = b;
     op.k[0] = k0;
-    return gt_submit(ctx, &op);
+    return submit(ctx, &op);
 }
 
 gt_status gt_fill(gt_context *ctx, const gt_tensor *t, gt_scalar value) {
     bool zero = value.value == 0 && !signbit(value.value), later = false;
     if (zero && t->cuda && t->dim > 0) {
         GT_TRY(gt_tensor_check_bounds(ctx, "zero", t));
+        GT_TRY(gt_life_admit(ctx, "zero", t, false, true));
         GT_TRY(gt_tags_prepare(ctx, t, &later));
     }
     if (!later)
@@ -106,12 +157,18 @@ gt_status gt_fill(gt_context *ctx, const gt_tensor *t, gt_scalar value) {
     GT_TRY(gt_tags_cut(ctx, t->storage, t->offset, end));
     gt_tags_drop(t->storage, t->offset, end);
     gt_tags_add(t, (gt_frame){0});
+    gt_life_note_zeros(t);
     return gt_scale_blanked(ctx, t);
 }
 
 gt_status gt_copy(gt_context *ctx, const gt_tensor *to, const gt_tensor *from, bool async) {
     GT_TRY(gt_check_same_count(ctx, "copy", to, from));
     bool done = gt_tensor_same_view(to, from);
+    gt_frame frame;
+    if (!done && from->dim > 0 && gt_tags_holding(from, &frame) == GT_HELD_ZEROS &&
+        !gt_life_is_taken(from->storage) && to->storage->device == from->storage->device &&
+        gt_tensor_is_contiguous(to))
+        return gt_fill(ctx, to, gt_whole(0)); /* and neither needs memory yet */
     if (!done && from->cuda)
         GT_TRY(gt_try_copy_channels(ctx, to, from, &done));
     return done ? GT_OK : gt_transfer(ctx, to, from, async);

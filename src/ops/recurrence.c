@@ -87,8 +87,8 @@ gt_status gt_recur(gt_context *ctx, const gt_recurrence *walk, const gt_tensor *
             r.op.recur.weights = &dense;
         } else {
             give(&r, GT_RECUR_PRODUCT, &walk->buffers->product, 0, s.batch);
-            GT_TRY(gt_gemm(ctx, "recur_product", &r.views[GT_RECUR_PRODUCT], true, gt_whole(1),
-                           &r.views[GT_RECUR_H], &turned, NULL));
+            GT_TRY(gt_layer_gemm(ctx, "recur_product", &r.views[GT_RECUR_PRODUCT], true,
+                                 gt_whole(1), &r.views[GT_RECUR_H], &turned, NULL));
         }
         GT_TRY(gt_submit(ctx, &r.op));
     }
@@ -107,8 +107,8 @@ gt_status gt_recur_grad(gt_context *ctx, const gt_recurrence *walk, const gt_ten
         r.op.recur_grad.weights = s.steps > 1 ? &walk->weight : NULL;
         GT_TRY(gt_submit(ctx, &r.op));
         if (s.steps == 1)
-            GT_TRY(gt_gemm(ctx, "recur_product_grad", &r.views[GT_RECUR_H], false, gt_whole(1),
-                           &r.views[drecurrent], &walk->weight, NULL));
+            GT_TRY(gt_layer_gemm(ctx, "recur_product_grad", &r.views[GT_RECUR_H], false,
+                                 gt_whole(1), &r.views[drecurrent], &walk->weight, NULL));
     }
     return GT_OK;
 }

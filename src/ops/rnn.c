@@ -296,8 +296,8 @@ static gt_status forward_direction(gt_context *ctx, const stack *s, const layer_
     parameters p = find_parameters(&s->plan, s->weight, layer, d);
     gt_recurrence walk = recurrence_of(s, b, &p, layer, d);
     gt_tensor turned = gt_transposed(&p.weight[0], 0, 1);
-    GT_TRY(
-        gt_gemm(ctx, "rnn_input", &walk.buffers->gates, true, gt_whole(1), x, &turned, &p.bias[0]));
+    GT_TRY(gt_layer_gemm(ctx, "rnn_input", &walk.buffers->gates, true, gt_whole(1), x, &turned,
+                         &p.bias[0]));
     GT_TEMPORARY(holder);
     gt_tensor share = share_of(s->plan.net, y, d), dense;
     GT_TRY(begin(ctx, &dense, &holder, &share, y->type));
@@ -317,8 +317,8 @@ static gt_status backward_direction(gt_context *ctx, const stack *s, const layer
     GT_TRY(gt_recur_grad(ctx, &walk, &dense));
     if (dx->dim == 0)
         return GT_OK;
-    return gt_gemm(ctx, "rnn_grad_input", dx, d == 0, gt_whole(1), &walk.buffers->dgates,
-                   &p.weight[0], NULL);
+    return gt_layer_gemm(ctx, "rnn_grad_input", dx, d == 0, gt_whole(1), &walk.buffers->dgates,
+                         &p.weight[0], NULL);
 }
 
 static gt_status accumulate(gt_context *ctx, const parameters *into, const gt_recurrence_buffers *b,
@@ -327,8 +327,8 @@ static gt_status accumulate(gt_context *ctx, const parameters *into, const gt_re
     const gt_tensor *gradients[] = {&b->dgates, b->drecurrent.dim ? &b->drecurrent : &b->dgates};
     for (int i = 0; i < 2; i++) {
         gt_tensor turned = gt_transposed(gradients[i], 0, 1);
-        GT_TRY(gt_gemm(ctx, "rnn_grad_weight", &into->weight[i], false, scale, &turned, sources[i],
-                       NULL));
+        GT_TRY(gt_layer_gemm(ctx, "rnn_grad_weight", &into->weight[i], false, scale, &turned,
+                             sources[i], NULL));
         GT_TRY(gt_channel_sum(ctx, &into->bias[i], gradients[i], scale));
     }
     return GT_OK;

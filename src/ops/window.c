@@ -8,7 +8,7 @@
 #include "ops/pointwise.h"
 
 /* Kernels work out positions within an image in 32 bits. */
-enum { MAX_SIDE = 1 << 28, MAX_WINDOW = 1 << 14, FEW_CHANNELS = 4 };
+enum { MAX_SIDE = 1 << 28, MAX_WINDOW = 1 << 14 };
 
 static gt_tensor batched(const gt_tensor *t) { return t->dim == 3 ? gt_unsqueezed(t, 0) : *t; }
 
@@ -85,11 +85,6 @@ static gt_status check_conv(gt_context *ctx, const int64_t *window, const gt_ten
     return gt_check_shape(ctx, name, "gradOutput", dy, shape->dim, shape->size);
 }
 
-/* A GPU repacks a first layer's few channels itself, so the door need not copy them first. */
-static unsigned first_layer_operands(const gt_tensor *image, const int64_t *window, unsigned bits) {
-    return image->cuda && image->size[1] < FEW_CHANNELS && window[GT_GROUPS] == 1 ? bits : 0;
-}
-
 gt_status gt_conv(gt_context *ctx, const int64_t *window, gt_tensor *y, const gt_tensor *x,
                   const gt_tensor *weight, const gt_tensor *bias) {
     gt_tensor shape, filters;
@@ -99,7 +94,6 @@ gt_status gt_conv(gt_context *ctx, const int64_t *window, gt_tensor *y, const gt
     gt_tensor out = batched(y), in = batched(x);
     gt_op op = window_op(GT_OP_CONV, "conv", window);
     op.conv = (gt_conv_operands){.output = &out, .input = &in, .weight = &filters, .bias = bias};
-    op.strided = first_layer_operands(&in, window, GT_BIT(conv, input) | GT_BIT(conv, weight));
     return gt_submit(ctx, &op);
 }
 
@@ -127,8 +121,6 @@ gt_status gt_conv_grad_weight(gt_context *ctx, const int64_t *window, const gt_t
     gt_op op = window_op(GT_OP_CONV_GRAD_WEIGHT, "conv_grad_weight", window);
     op.conv_grad_weight =
         (gt_conv_grad_weight_operands){.grad_weight = &filters, .grad_output = &grad, .input = &in};
-    op.strided = first_layer_operands(
-        &in, window, GT_BIT(conv_grad_weight, grad_weight) | GT_BIT(conv_grad_weight, input));
     int exponent;
     if (x->type == GT_F16 && frexp(scale.value, &exponent) == 0.5) { /* before it is rounded */
         op.n[GT_HALVINGS] = 1 - exponent;

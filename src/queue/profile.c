@@ -16,27 +16,15 @@ void gt_profile_stop(gt_context *ctx) {
     ctx->profile = NULL;
 }
 
-static int64_t view_bytes(const gt_view *view) {
-    return view->data ? GT_MIN(view->bytes, view->count * gt_dtype_size(view->type)) : 0;
-}
-
+/* The CPU's steps come from no plan. */
 static int64_t step_bytes(const gt_step *step) {
     const gt_task *task = step->tasks;
-    int64_t bytes = 0;
-    if (!gt_kind_is_programmable(task->kind)) {
-        for (int i = 0; i < gt_op_infos[task->kind].operand_count; i++) {
-            gt_access access = gt_operand_access(task->kind, i);
-            bool twice = access == GT_UPDATE || (access == GT_ADD && !(task->fresh & 1U << i));
-            bytes += view_bytes(&task->arg[i]) * (twice ? 2 : 1);
-        }
-        return bytes;
-    }
-    gt_program program;
-    gt_program_build(&program, task, step->count);
-    for (int s = 0; s < program.slot_count; s++)
-        bytes +=
-            view_bytes(&program.slots[s].view) * (program.slots[s].load + program.slots[s].store);
-    return bytes + (program.head ? view_bytes(&task->arg[1]) + view_bytes(&task->arg[2]) : 0);
+    int64_t bytes = gt_step_bytes(step);
+    for (int i = 0; !step->touches && i < gt_op_infos[task->kind].operand_count; i++)
+        if (task->arg[i].data)
+            bytes +=
+                gt_view_traffic(&task->arg[i]) * (gt_task_reads(task, i) + gt_task_writes(task, i));
+    return bytes;
 }
 
 static void note(gt_lane *lane, const gt_step *step, double start, double seconds, bool replayed) {
@@ -51,13 +39,13 @@ static void note(gt_lane *lane, const gt_step *step, double start, double second
         .seconds = seconds,
         .bytes = step_bytes(step),
         .device = lane->device->index,
-        .scope = step->tasks[step->tasks->kind == GT_OP_CONV ? 0 : step->count - 1].scope,
+        .scope = (step->anchored ? step->tasks : step->members[step->count - 1])->scope,
         .tasks = step->count,
         .replayed = replayed};
     for (int i = 0; i < step->count; i++) {
         size_t used = strlen(entry->name);
         snprintf(entry->name + used, sizeof entry->name - used, "%s%s", i ? "+" : "",
-                 step->tasks[i].name);
+                 (step->members ? step->members[i] : step->tasks)->name);
     }
 }
 

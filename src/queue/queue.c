@@ -1,142 +1,221 @@
 /* The queue of one lane. */
-#include "queue/queue.h"
-
 #include <stdlib.h>
 #include <string.h>
 
+#include "queue/binding.h"
+#include "queue/derivations.h"
+#include "queue/graphs.h"
 #include "queue/profile.h"
-#include "queue/replay.h"
+#include "queue/recipes.h"
+#include "queue/room.h"
+#include "queue/segments.h"
 
-/* From SOFT_LIMIT tasks on, the queue is cut where that costs no fusion. */
-enum { SOFT_LIMIT = 64, HARD_LIMIT = GT_MAX_STEPS, HELD_BYTES = 512 << 20 };
-/* After a wait the device is idle, so it is started as soon as tasks that touch this much memory
- * will keep it busy while the script queues the rest. */
-enum { HEAD_START_BYTES = 512 << 20 };
-
-struct gt_queue {
-    int count, view_count;
-    int ahead; /* tasks that had a head start; they still count, so that later cuts stay put */
-    int64_t allocated, touched;
-    bool flushing, idle;
-    gt_replay_cache *cache;
-    gt_task tasks[HARD_LIMIT];
-    gt_view views[HARD_LIMIT * GT_MAX_OPERANDS];
+enum {
+    /* From so many tasks on, the queue is cut where that costs no fusion. The first segment is
+     * short, since the device waits for it. */
+    FIRST_CUT = 64,
+    LATER_CUT = 160,
+    PATIENCE = 16, /* more tasks, while looking for a good place */
+    LAST_CUT = GT_MAX_STEPS - 16,
+    /* Tasks keep the memory of tensors that the script has dropped. */
+    HELD_BYTES = 512 << 20,
+    HELD_BLOCKS = 8,
+    /* After a wait the device is idle, so it is started as soon as tasks that touch this much
+     * memory will keep it busy while the script queues the rest. */
+    HEAD_START_BYTES = 512 << 20,
 };
 
 gt_status gt_queue_create(gt_lane *lane) {
-    lane->queue = calloc(1, sizeof *lane->queue);
-    if (!lane->queue || !(lane->queue->cache = gt_replay_create()))
+    gt_queue *queue = lane->queue = calloc(1, sizeof *lane->queue);
+    if (!queue)
         return gt_fail(lane->ctx, GT_ENOMEM, "out of host memory");
+    queue->segment.tasks = queue->tasks;
+    gt_segments_open(lane);
+    gt_graphs_open(lane);
     return GT_OK;
 }
 
 void gt_queue_destroy(gt_lane *lane) {
-    if (lane->queue && lane->queue->cache)
-        gt_replay_destroy(lane, lane->queue->cache);
-    free(lane->queue);
+    gt_queue *queue = lane->queue;
+    if (!queue)
+        return;
+    gt_recipes_clear(lane);
+    gt_derivations_clear(lane);
+    while (queue->spent)
+        gt_block_unlist(queue->spent);
+    gt_memo_clear(&queue->graphs);
+    gt_memo_clear(&queue->plans);
+    free(queue);
     lane->queue = NULL;
 }
 
 void gt_queue_note_allocation(gt_lane *lane, int64_t bytes) {
-    if (lane->queue)
-        lane->queue->allocated += bytes;
+    if (!lane->queue)
+        return;
+    lane->queue->allocated += bytes;
+    lane->queue->allocations++;
 }
 
 void gt_queue_note_idle(gt_lane *lane) { lane->queue->idle = true; }
 
-gt_status gt_queue_reserve(gt_lane *lane, gt_op_kind kind, gt_task **out) {
+/* ---- Taking tasks ---- */
+
+gt_status gt_queue_consider_cut(gt_lane *lane, gt_op_kind kind) {
     gt_queue *queue = lane->queue;
     if (queue->flushing)
         return gt_fail(lane->ctx, GT_EINVAL, "a finalizer cannot use Cuda tensors during a launch");
+    int queued = queue->segment.count, count = queue->ahead + queued;
+    int limit = queue->running ? LATER_CUT : FIRST_CUT;
     bool heavy = gt_op_infos[kind].flags & GT_OP_HEAVY;
-    int count = queue->ahead + queue->count;
-    if (count >= (heavy ? SOFT_LIMIT : HARD_LIMIT)) {
+    /* After an element-wise task, no product still waits for its epilogue. */
+    bool good = heavy && queued > 0 && queue->tasks[queued - 1].kind == GT_OP_POINTWISE;
+    bool holds = queue->allocated > HELD_BYTES && (heavy || queue->allocations >= HELD_BLOCKS);
+    if (holds || count >= (good ? limit : heavy ? limit + PATIENCE : LAST_CUT)) {
         GT_TRY(gt_queue_flush(lane));
+        queue->running = true;
     } else if (heavy && queue->idle && queue->touched >= HEAD_START_BYTES) {
         GT_TRY(gt_queue_flush(lane));
         queue->ahead = count;
     }
-    *out = &queue->tasks[queue->count];
-    (*out)->arg = &queue->views[queue->view_count];
     return GT_OK;
 }
 
-gt_status gt_queue_append(gt_lane *lane, bool launch_now) {
+void gt_queue_push(gt_lane *lane, const gt_task *task) {
     gt_queue *queue = lane->queue;
-    const gt_task *task = &queue->tasks[queue->count++];
+    gt_task *kept = &queue->tasks[queue->segment.count++];
+    *kept = *task;
+    kept->arg = &queue->views[queue->view_count];
+    kept->sequence = task->revived ? task->sequence : ++queue->sequence;
     for (int i = 0; i < gt_op_infos[task->kind].operand_count; i++) {
-        const gt_view *view = &queue->views[queue->view_count++];
-        if (view->data) {
-            queue->touched += view->bytes;
-            gt_block_retain(view->block);
-            gt_block_note_stream(view->block, lane);
+        gt_view *view = &queue->views[queue->view_count++];
+        view->data = NULL;
+        if (!task->arg[i].data)
+            continue;
+        *view = task->arg[i];
+        gt_block *block = view->block;
+        view->data = block->data + view->offset;
+        queue->touched += view->bytes;
+        gt_block_retain(block);
+        gt_block_note_use(block, lane);
+        if (gt_block_is_managed(block)) {
+            block->life.queued++;
+            block->life.version += gt_task_writes(task, i);
         }
     }
-    if (lane->ctx->settings.fusion)
-        gt_tasks_gather(queue->tasks, queue->count);
-    return launch_now || queue->allocated > HELD_BYTES ? gt_queue_flush(lane) : GT_OK;
 }
 
-static gt_status launch_each(gt_lane *lane, const gt_step *steps, int count) {
+gt_status gt_queue_append(gt_lane *lane, gt_task *task) {
+    if (lane->queue->segment.count == GT_MAX_STEPS)
+        GT_TRY(gt_queue_launch(lane, false));
+    gt_block *stand_ins[GT_MAX_OPERANDS];
+    int count = task->kind == GT_OP_POINTWISE ? gt_derivations_apply(lane, task, stand_ins) : 0;
+    gt_queue_push(lane, task);
+    for (int i = 0; i < count; i++)
+        gt_block_release(stand_ins[i]);
+    return GT_OK;
+}
+
+/* ---- Launching them ---- */
+
+/* Whether the step lacks memory, or depends on one of the steps that did. */
+static bool is_stranded(const gt_step *step, const gt_step *const *stranded, int count) {
+    for (int i = 0; i < step->touch_count; i++)
+        if (step->touches[i].how != GT_TOUCH_DROPPED && step->touches[i].view->data >= GT_NO_MEMORY)
+            return true;
+    for (int i = 0; i < count; i++)
+        if (gt_steps_conflict(stranded[i], step, false))
+            return true;
+    return false;
+}
+
+/* `first` is what became of binding. The first failure is the one that is reported. */
+static gt_status launch_each(gt_lane *lane, const gt_plan *plan, gt_status first) {
     gt_context *ctx = lane->ctx;
     const gt_backend *backend = lane->device->backend;
-    gt_status first = GT_OK;
+    const gt_step *stranded[GT_MAX_STEPS];
+    int stranded_count = 0;
+    bool lacking = first != GT_OK;
     char message[sizeof ctx->error];
-    if (backend->foresee)
-        backend->foresee(lane, steps, count);
-    for (int i = 0; i < count; i++) {
+    if (lacking)
+        memcpy(message, ctx->error, sizeof message);
+    else if (backend->foresee)
+        backend->foresee(lane, plan->steps, plan->step_count);
+    for (int i = 0; i < plan->step_count; i++) {
         if (ctx->profile)
             backend->mark(lane, i);
-        gt_status status = backend->launch(lane, &steps[i]);
+        if (lacking && is_stranded(&plan->steps[i], stranded, stranded_count)) {
+            stranded[stranded_count++] = &plan->steps[i];
+            continue;
+        }
+        gt_status status = backend->launch(lane, &plan->steps[i]);
         if (status != GT_OK && first == GT_OK) {
             first = status;
             memcpy(message, ctx->error, sizeof message);
         }
     }
     if (ctx->profile)
-        backend->mark(lane, count);
+        backend->mark(lane, plan->step_count);
     return first == GT_OK ? GT_OK : gt_fail(ctx, first, "%s", message);
 }
 
-static gt_status launch_segment(gt_lane *lane) {
-    gt_context *ctx = lane->ctx;
-    gt_queue *queue = lane->queue;
-    gt_step steps[GT_MAX_STEPS];
-    gt_segment *segment = NULL;
-    if (ctx->settings.replay && queue->count > 1)
-        segment = gt_replay_find(lane, queue->cache, queue->tasks, queue->count);
-    int count = segment ? gt_replay_steps(segment, queue->tasks, steps) : 0;
-    for (int done = count ? queue->count : 0; done < queue->count; done += steps[count++].count) {
-        const gt_task *next = &queue->tasks[done];
-        steps[count] =
-            (gt_step){next, ctx->settings.fusion ? gt_step_length(next, queue->count - done) : 1};
+static void count_launch(gt_lane *lane, const gt_plan *plan, bool replayed) {
+    gt_counts *counts = &lane->ctx->counts;
+    counts->segments++;
+    counts->tasks += lane->queue->segment.count;
+    counts->steps += plan->step_count;
+    counts->replays += replayed;
+    counts->replayed_steps += replayed ? plan->step_count : 0;
+    for (int i = 0; i < plan->step_count; i++) {
+        counts->fused_tasks += plan->steps[i].count > 1 ? plan->steps[i].count : 0;
+        counts->bytes += gt_step_bytes(&plan->steps[i]);
     }
-    bool replayed = segment && gt_replay_launch(lane, segment, steps, count);
-    gt_status status = replayed ? GT_OK : launch_each(lane, steps, count);
+}
 
-    ctx->counts.segments++;
-    ctx->counts.tasks += queue->count;
-    ctx->counts.steps += count;
-    ctx->counts.replays += replayed;
-    ctx->counts.replayed_steps += replayed ? count : 0;
-    for (int i = 0; i < count; i++)
-        ctx->counts.fused_tasks += steps[i].count > 1 ? steps[i].count : 0;
-    if (ctx->profile && status == GT_OK)
-        gt_profile_segment(lane, steps, count, replayed);
+static gt_status launch_segment(gt_lane *lane) {
+    gt_binding binding;
+    const gt_known_plan *known;
+    GT_TRY(gt_segments_plan(lane, &known));
+    gt_status status = gt_bind(lane, known->plan, &binding);
+    if (status == GT_ENOMEM && gt_room_take_queued(lane)) { /* which the plan can then do without */
+        gt_unbind(&binding);
+        GT_TRY(gt_segments_plan(lane, &known));
+        status = gt_bind(lane, known->plan, &binding);
+    }
+    const gt_plan *plan = known->plan;
+    gt_binding_commit(lane, plan, &binding);
+    bool replayed = status == GT_OK && gt_graphs_launch(lane, known, &binding);
+    if (!replayed)
+        status = launch_each(lane, plan, status);
+    count_launch(lane, plan, replayed);
+    if (lane->ctx->profile && status == GT_OK)
+        gt_profile_segment(lane, plan->steps, plan->step_count, replayed);
+    gt_unbind(&binding);
+    gt_status adopted = gt_recipes_adopt(lane, plan);
+    if (status == GT_OK)
+        gt_derivations_adopt(lane, plan);
+    return status == GT_OK ? adopted : status;
+}
+
+gt_status gt_queue_launch(gt_lane *lane, bool may_postpone) {
+    gt_queue *queue = lane->queue;
+    queue->flushing = true;
+    queue->segment.may_postpone = may_postpone && queue->recipe_count < GT_MANY_RECIPES;
+    gt_status status = queue->segment.count ? launch_segment(lane) : GT_OK;
+    for (int i = 0; i < queue->view_count; i++) {
+        gt_block *block = queue->views[i].data ? queue->views[i].block : NULL;
+        if (block && gt_block_is_managed(block) && --block->life.queued == 0)
+            gt_recipes_prune(lane, block);
+        gt_block_release(block);
+    }
+    queue->segment.count = queue->view_count = queue->ahead = queue->allocations = 0;
+    queue->allocated = queue->touched = 0;
+    queue->flushing = queue->idle = queue->running = false;
+    gt_room_sweep(lane);
     return status;
 }
 
 gt_status gt_queue_flush(gt_lane *lane) {
-    gt_queue *queue = lane->queue;
-    if (!queue || queue->count == 0 || queue->flushing)
-        return GT_OK;
-    queue->flushing = true;
-    gt_status status = launch_segment(lane);
-    for (int i = 0; i < queue->view_count; i++)
-        if (queue->views[i].data)
-            gt_block_release(queue->views[i].block);
-    queue->count = queue->view_count = queue->ahead = 0;
-    queue->allocated = queue->touched = 0;
-    queue->flushing = queue->idle = false;
-    return status;
+    const gt_queue *queue = lane->queue;
+    return !queue || queue->segment.count == 0 || queue->flushing ? GT_OK
+                                                                  : gt_queue_launch(lane, true);
 }

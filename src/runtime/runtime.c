@@ -10,6 +10,7 @@
 #include <strings.h>
 
 #include "cpu/cpu.h"
+#include "host/device.h"
 #include "queue/profile.h"
 #include "queue/queue.h"
 #include "system/location.h"
@@ -18,9 +19,14 @@ gt_context *gt_context_create(void) {
     gt_context *ctx = calloc(1, sizeof *ctx);
     if (!ctx)
         return NULL;
-    ctx->settings =
-        (gt_settings){.queue = true, .fusion = true, .replay = true, .layout = true, .tune = true};
-    ctx->devices[0] = gt_host_device(0);
+    ctx->settings = (gt_settings){.queue = true,
+                                  .fusion = true,
+                                  .replay = true,
+                                  .layout = true,
+                                  .tf32_layers = true,
+                                  .tune = true,
+                                  .large = 1 << 19};
+    ctx->devices[0] = gt_cpu_device();
     ctx->current_device = 1;
     gt_seed_all(ctx, gt_fresh_seed());
     return ctx;
@@ -154,13 +160,6 @@ gt_status gt_lane_open(gt_context *ctx, gt_device *device, gt_lane **out) {
     }
     *out = ctx->lanes[device->index] = lane;
     return GT_OK;
-}
-
-gt_text gt_device_text(const gt_device *device) {
-    gt_text out = {"the CPU"};
-    if (device->index > 0)
-        snprintf(out.text, sizeof out.text, "device %d", device->index);
-    return out;
 }
 
 gt_status gt_flush_all(gt_context *ctx) {

@@ -27,8 +27,6 @@ static inline gt_status gt_lane_for(gt_context *ctx, gt_device *device, gt_lane 
     return *out && (*out)->device == device ? GT_OK : gt_lane_open(ctx, device, out);
 }
 
-gt_text gt_device_text(const gt_device *device); /* "the CPU", "device 2" */
-
 /* Launches what is queued, and does not wait. */
 gt_status gt_flush_all(gt_context *ctx);
 /* Launches what is queued and waits for one stream, or for all with -1. */

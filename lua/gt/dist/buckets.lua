@@ -1,7 +1,7 @@
 -- Cuts a model's gradients into buckets, and knows which layers must be done before each is sent.
 
 local errors = require("gtrun.base.errors")
-local torch = require("torch")
+local stock = require("gtrun.base.stock")
 
 local ipairs, max, pairs = ipairs, math.max, pairs
 
@@ -9,18 +9,6 @@ local buckets = {}
 
 -- Cuts fall on multiples of this many elements, where NCCL's loads are widest.
 local ALIGNMENT = 64
-
--- These write no gradient themselves, and call each child once.
-local STOCK = {
-  "nn.Sequential",
-  "nn.ConcatTable",
-  "nn.ParallelTable",
-  "nn.Concat",
-  "nn.DepthConcat",
-  "nn.Parallel",
-  "nn.Bottle",
-  "nn.gModule",
-}
 
 ---@class gt.dist.Unit a module whose gradients are complete when its backward has returned
 ---@field module nn.Module
@@ -52,26 +40,11 @@ local function gradientsOf(module)
 end
 
 ---@param module nn.Module
----@return boolean
-local function isStock(module)
-  for _, name in ipairs(STOCK) do
-    local class = torch.getmetatable(name)
-    if
-      class
-      and module.backward == class.backward
-      and module.updateGradInput == class.updateGradInput
-      and module.accGradParameters == class.accGradParameters
-    then
-      return true
-    end
-  end
-  return false
-end
-
----@param module nn.Module
 ---@return boolean open whether its gradients are all its children's, and written only by them
 local function isOpen(module)
-  if not (module.modules and (module.delegatesBackward or isStock(module))) then
+  local isPlain = module.callsChildrenOnce == module.backward
+    and stock.runs(module, "updateGradInput", "accGradParameters")
+  if not (module.modules and (module.delegatesBackward or isPlain)) then
     return false
   end
   local theirs = {}

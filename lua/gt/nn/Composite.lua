@@ -1,6 +1,6 @@
 -- The base of gt.nn's containers, which say once, in `retrace`, how gradients go through them.
 
-local enter = require("nn.internal.depth")
+local liveness = require("nn.internal.liveness")
 local lastForward = require("gt.nn.lastForward")
 local layers, torch = require("gt.nn"), require("torch")
 
@@ -9,6 +9,8 @@ local layers, torch = require("gt.nn"), require("torch")
 ---@class gt.nn.Composite : nn.Container
 ---@field protected retrace fun(self: any, pass: gt.nn.Pass, input: any, gradOutput: any, by: number?): any
 local Composite = torch.class("gt.nn.Composite", "nn.Container", layers)
+
+Composite.hidesLayers = true
 
 ---@type table<gt.nn.Pass, boolean> the passes that work out gradInput; the others find it in place
 Composite.propagates = { updateGradInput = true, backward = true }
@@ -35,6 +37,9 @@ end
 ---@return any gradInput that of the first
 function Composite:retraceChain(first, last, pass, input, gradOutput, factor)
   local modules = self.modules
+  if pass == "backward" then
+    return liveness.chain(modules, first, last, input, gradOutput, factor or 1)
+  end
   for i = last, first, -1 do
     local module = modules[i]
     local result =
@@ -59,7 +64,7 @@ end
 ---@return any gradInput
 function Composite:backward(input, gradOutput, scale)
   lastForward.check(self, input)
-  local _ <close> = enter()
+  local _ <close> = liveness.enter(self, gradOutput)
   self.gradInput = self:retrace("backward", input, gradOutput, scale or 1)
   return self.gradInput
 end
@@ -68,7 +73,6 @@ end
 ---@param gradOutput any
 ---@param scale? number
 function Composite:accGradParameters(input, gradOutput, scale)
-  self:checkUnshared("accGradParameters")
   lastForward.check(self, input)
   self:retrace("accGradParameters", input, gradOutput, scale or 1)
 end
@@ -77,7 +81,6 @@ end
 ---@param gradOutput any
 ---@param rate number
 function Composite:accUpdateGradParameters(input, gradOutput, rate)
-  self:checkUnshared("accUpdateGradParameters")
   lastForward.check(self, input)
   self:retrace("accUpdateGradParameters", input, gradOutput, rate)
 end

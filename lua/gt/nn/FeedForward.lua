@@ -15,6 +15,8 @@ local rules = require("gt.nn.options")
 ---@class gt.nn.FeedForward : nn.Sequential
 local FeedForward, parent = torch.class("gt.nn.FeedForward", "nn.Sequential", layers)
 
+FeedForward.hidesLayers = true
+
 FeedForward.outputLayer = 3
 FeedForward.__tostring__ = require("gt.nn.Composite").__tostring__
 

@@ -312,7 +312,7 @@ function Function:backward(input, gradOutput, scale)
   if not require("gtrun.base.stock").runs(self, "updateGradInput", "accGradParameters") then
     return parent.backward(self, input, gradOutput, scale)
   end
-  local _ <close> = require("nn.internal.depth")()
+  local _ <close> = require("nn.internal.liveness").enter(self, gradOutput)
   local pass = differentiate(self, input, gradOutput, scale or 1)
   tape.run(pass.tape, writeGradInput, self, pass, input)
   self:accGradParameters(input, gradOutput, scale)

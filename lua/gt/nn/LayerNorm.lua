@@ -95,7 +95,6 @@ local function retrace(self, gradInput, input, gradOutput, scale)
     input,
     gradOutput,
     self.weight,
-    nil,
     gradWeight,
     gradBias,
     self.features,

@@ -131,7 +131,7 @@ function Head:updateGradInput(input, gradOutput)
   end
   local rows, gradient, factor = gradientOf(self, input, gradOutput)
   local exponent = precision.exponentFor(gradInput, factor)
-  kernels.dense_grad_input(gradInput, rows, gradient, self.weight, nil, factor * 2 ^ exponent)
+  kernels.dense_grad_input(gradInput, rows, gradient, self.weight, factor * 2 ^ exponent)
   precision.declare(gradInput, exponent)
   local zeros = scratch.like(self, "zeros", input[2])
   if not zeros:isSameSizeAs(input[2]) then

@@ -199,7 +199,7 @@ local function gradientOfLow(self, gradOutput)
   check.forwarded(saved and saved.spreadUp)
   check.sameSize("gradOutput", gradOutput, self.output)
   local gradLow = scratch.like(self, "gradLow", self.down)
-  kernels.dense_grad_input(gradLow, saved.low, gradOutput, saved.spreadUp, nil, self.scaling)
+  kernels.dense_grad_input(gradLow, saved.low, gradOutput, saved.spreadUp, self.scaling)
   return gradLow
 end
 

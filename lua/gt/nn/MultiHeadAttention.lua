@@ -57,6 +57,8 @@ local stock = require("gtrun.base.stock")
 local Attention, parent = torch.class("gt.nn.MultiHeadAttention", "gt.nn.Composite", layers)
 
 local INPUT, OUTPUT, CONTEXT = 1, 2, 3 -- places in `modules`
+
+Attention.outputLayer = OUTPUT -- any dropout aside
 local SELF_PARTS, CROSS_PARTS = { "input", "mask", "bias" }, { "input", "context", "mask", "bias" }
 
 Attention.outputLayer = OUTPUT

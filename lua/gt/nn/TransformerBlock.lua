@@ -3,6 +3,7 @@
 local check = require("nn.internal.check")
 local fields = require("gtrun.base.fields")
 local lastForward = require("gt.nn.lastForward")
+local liveness = require("nn.internal.liveness")
 local layers, torch = require("gt.nn"), require("torch")
 local rules = require("gt.nn.options")
 local scratch = require("nn.internal.scratch")
@@ -90,6 +91,7 @@ function Block:updateOutput(input)
     local fed = self.postNorm and x or self:forwardChain(norm, norm, x)
     local branch = self:forwardChain(norm + 1, norm + 1, branchInput(self, norm, fed, parts))
     x = scratch.like(self, SUMS[norm], x):add(branch, x)
+    liveness.dropOutput(self.modules[norm + 1], branch)
     x = self.postNorm and self:forwardChain(norm, norm, x) or x
   end
   self.output = x

@@ -142,7 +142,8 @@ local function pack(tensors, layout)
   if #runs == 1 then
     return new(runs[1].storage, runs[1].first, layout.count)
   end
-  local packed = new():resizeAs(new(runs[1].storage, 1, 1)):resize(layout.count) -- on their device
+  local packed = new():resizeAs(new(runs[1].storage, 1, 1):expand(layout.count)) -- on their device
+  packed:zero() -- so that gradients which have no memory yet go on without any
   for _, run in ipairs(runs) do
     local length = run.last - run.first + 1
     packed:narrow(1, run.at, length):copy(new(run.storage, run.first, length))

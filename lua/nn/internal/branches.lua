@@ -1,6 +1,6 @@
 -- The backward passes of containers whose modules each get a part of gradOutput.
 
-local enter = require("nn.internal.depth")
+local liveness = require("nn.internal.liveness")
 local torch = require("torch")
 
 local ipairs, tostring = ipairs, tostring
@@ -20,12 +20,17 @@ local branches = {}
 function branches.install(class, split, collect)
   local function pass(method, collecting)
     return function(self, input, gradOutput, factor)
-      local _ <close> = enter()
+      local _ <close> = liveness.enter(self, gradOutput)
       local share, count = split(self, input, gradOutput, collecting)
       for i = 1, count do
         local module = self.modules[i]
         local own, gradOwn = share(i)
-        local part = module[method](module, own, gradOwn, factor or 1)
+        local part
+        if method == "backward" then
+          part = liveness.keep(liveness.backward(module, own, gradOwn, factor or 1))
+        else
+          part = module[method](module, own, gradOwn, factor or 1)
+        end
         if collecting and self.gradInput then
           collect(self, input, i, part)
         end
@@ -34,6 +39,7 @@ function branches.install(class, split, collect)
     end
   end
   class.updateGradInput, class.backward = pass("updateGradInput", true), pass("backward", true)
+  class.callsChildrenOnce = class.backward
   class.accGradParameters = pass("accGradParameters", false)
   class.accUpdateGradParameters = pass("accUpdateGradParameters", false)
 end

@@ -1,6 +1,6 @@
 -- Copying and converting objects that hold tensors. Tensors that shared a storage still do.
 
-local classes = require("gtrun.core").classes
+local core = require("gtrun.core")
 local stock = require("gtrun.base.stock")
 local errors = require("gtrun.base.errors")
 local flat = require("gtrun.base.flat")
@@ -8,6 +8,7 @@ local precision = require("gtrun.base.precision")
 local torch = require("torch")
 
 local next, rawget, rawset, tostring, type = next, rawget, rawset, tostring, type
+local classes = core.classes
 local classOf, setClass = debug.getmetatable, debug.setmetatable
 local isTensor, isStorage = torch.isTensor, torch.isStorage
 
@@ -16,13 +17,16 @@ local copy = {}
 ---@param storage torch.Storage
 ---@param class table of tensors
 ---@param beside? boolean keep Cuda memory on its device, rather than use the current one
+---@param zeros? boolean it is known to hold nothing else
 ---@return torch.Storage
-local function copyStorage(storage, class, beside)
-  if #storage == 0 then
+local function copyStorage(storage, class, beside, zeros)
+  core.complete(storage)
+  if #storage == 0 or core.is_taken(storage) then
     return classes[class.__typename:gsub("Tensor$", "Storage")].new()
   end
   local whole = classes[storage.__typename:gsub("Storage$", "Tensor")].new():set(storage)
-  return (beside and class.new():resizeAs(whole) or class.new(#storage)):copy(whole):storage()
+  local result = beside and class.new():resizeAs(whole) or class.new(#storage)
+  return (zeros and result:zero() or result:copy(whole)):storage()
 end
 
 ---@param tensor torch.Tensor
@@ -32,7 +36,7 @@ end
 ---@return torch.Tensor
 local function copyTensor(tensor, class, seen, beside)
   local result, storage = class.new(), tensor:storage()
-  if storage then
+  if storage and not core.is_taken(storage) then -- else it starts empty, as after clearState
     seen[storage] = seen[storage] or copyStorage(storage, class, beside)
     if tensor:dim() > 0 then
       result:set(seen[storage], tensor:storageOffset(), tensor:size(), tensor:stride())
@@ -155,6 +159,21 @@ function copy.convert(value, name, seen)
   return seen[value] or value
 end
 
+---A gradient that is still all zeros goes to a GPU as a note to that effect, and gets its memory
+---when it is first used. A model that only runs forward thus never pays for it.
+---@param gradient any
+---@param name string
+---@param seen table
+local function convertBlank(gradient, name, seen)
+  local storage = isTensor(gradient) and not gradient.__typename:find("Cuda") and gradient:storage()
+  if storage and not seen[storage] and #storage > 0 and name:find("Cuda") then
+    local whole = gradient.new():set(storage)
+    if whole:min() == 0 and whole:max() == 0 then
+      seen[storage] = copyStorage(storage, copy.classFor(gradient, name), true, true)
+    end
+  end
+end
+
 ---@param object table
 ---@param name string
 ---@param seen? table
@@ -164,6 +183,9 @@ function copy.convertFields(object, name, seen)
   seen = seen or {}
   seen[object] = object
   for key, value in next, object do
+    if type(key) == "string" and key:find("^grad%u") and key ~= "gradInput" then
+      convertBlank(value, name, seen)
+    end
     rawset(object, key, copy.convert(value, name, seen))
   end
 end

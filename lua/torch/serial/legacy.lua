@@ -51,11 +51,33 @@ local function upgradeTypeName(layer)
   end
 end
 
+---gt.shareBuffers used to lay the layers' gradInputs over a few storages. Each gets its own again.
+---@param layer table
+local function upgradeSharing(layer)
+  if rawget(layer, "sharesBuffers") ~= "root" then
+    return
+  end
+  local function emptied(value)
+    if type(value) == "table" and not torch.isTensor(value) then
+      for key, part in next, value do
+        value[key] = emptied(part)
+      end
+    end
+    return torch.isTensor(value) and value.new() or value
+  end
+  layer:apply(function(module)
+    module.gradInput, module.sharesBuffers = emptied(module.gradInput), module.modules and true
+    for name, buffer in next, module._scratch or {} do
+      module._scratch[name] = name:find("^grad") and emptied(buffer) or buffer
+    end
+  end)
+end
+
 ---@param class table the one that the object gets
 ---@param savedName string
 ---@return fun(layer: table)
 function legacy.upgradeFor(class, savedName)
-  local steps, twin = { upgradeTypeName }, classes.hostName(savedName)
+  local steps, twin = { upgradeTypeName, upgradeSharing }, classes.hostName(savedName)
   local blank = class.__factory()
   for name, upgrades in next, UPGRADES do
     if name == twin or torch.isTypeOf(blank, name) then

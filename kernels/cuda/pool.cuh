@@ -1,7 +1,7 @@
 /* Pooling over channels-last images. A thread takes N neighbouring channels of one pixel. */
 #pragma once
 
-#include "kernels/cuda/common.cuh"
+#include "kernels/cuda/program.cuh"
 
 /* The window is known when the kernel is compiled. MODE is a gt_pool_mode, and Choice the type
  * that holds a winner's place in its window. */
@@ -12,12 +12,15 @@ struct gt_pooling {
                                row, column);
     }
 
-    template <class T, int N, class Index>
-    GT_INLINE void forward(const gt_geometry &g, T *y, Choice *choice, const T *x, Index i) {
+    /* `Before` is the program that gives the input. */
+    template <class Before, class T, int N, class Index>
+    GT_INLINE void forward(const typename Before::Words &p, const gt_geometry &g, T *y,
+                           Choice *choice, Index i) {
         using real = gt_math<T>;
         Index pixel = i / (g.in_c / N), line = pixel / g.out_w, n = line / g.out_h;
         int row = line - n * g.out_h, column = pixel - line * g.out_w;
-        x += n * g.in_h * g.in_w * g.in_c + (i - pixel * (g.in_c / N)) * N;
+        gt_columns<Before, N> x;
+        x.start(p, (i - pixel * (g.in_c / N)) * N, g.in_c);
         real best[N];
         int winner[N];
         int first =
@@ -31,7 +34,11 @@ struct gt_pooling {
             int h = row * SH - PH + tap / KW * DH, w = column * SW - PW + tap % KW * DW;
             bool inside = (unsigned)h < (unsigned)g.in_h && (unsigned)w < (unsigned)g.in_w;
             /* Loading whatever the answer lets all the window's loads be in flight together. */
-            gt_pack<T, N> in = gt_load<N>(x + (inside ? ((Index)h * g.in_w + w) * g.in_c : 0));
+            Index place = n * g.in_h * g.in_w + (inside ? (Index)h * g.in_w + w : 0);
+            typename Before::template Values<N> values;
+            x.load(p, values, place);
+            x.compute(p, values, place);
+            gt_pack<T, N> in = values.joint();
             GT_UNROLL for (int j = 0; j < N; j++) {
                 real value = gt_open(in.at[j]);
                 bool wins = inside & !(value <= best[j]) & (best[j] == best[j]);
@@ -98,9 +105,10 @@ struct gt_pooling {
     using choice_type = Choice;
 };
 
-template <class Pooling, class T, int N, class Index>
-__global__ void gt_pool(gt_geometry g, T *y, typename Pooling::choice_type *choice, const T *x) {
+template <class Pooling, class Before, class T, int N, class Index>
+__global__ void gt_pool(const typename Before::Words p, gt_geometry g, T *y,
+                        typename Pooling::choice_type *choice) {
     GT_KERNEL_START
     GT_FOR_EACH(i, g.images * g.out_h * g.out_w * (g.in_c / N))
-    Pooling::template forward<T, N>(g, y, choice, x, (Index)i);
+    Pooling::template forward<Before, T, N>(p, g, y, choice, (Index)i);
 }

@@ -1,0 +1,88 @@
+/* Recognises a segment that has been planned before. */
+#include "queue/segments.h"
+
+#include <string.h>
+
+enum { MAX_PLANS = 512 };
+
+static void drop_plan(void *value, void *data) {
+    (void)data;
+    gt_plan_free(((gt_known_plan *)value)->plan);
+}
+
+void gt_segments_open(gt_lane *lane) {
+    lane->queue->plans = (gt_memo){sizeof(gt_known_plan), MAX_PLANS, drop_plan};
+}
+
+/* The block's slot, or the free one where it would go. */
+static size_t slot_of(const gt_queue *queue, const gt_block *block) {
+    size_t at = ((uintptr_t)block * UINT64_C(0x9E3779B97F4A7C15) >> 40) % GT_BLOCK_SLOTS;
+    while (queue->slots[at].stamp == queue->stamp && queue->slots[at].block != block)
+        at = (at + 1) % GT_BLOCK_SLOTS;
+    return at;
+}
+
+int gt_segments_number_of(const gt_queue *queue, const gt_block *block) {
+    const gt_block_slot *slot = &queue->slots[slot_of(queue, block)];
+    return slot->stamp == queue->stamp ? slot->number : -1;
+}
+
+/* Blocks are numbered as they first appear, and views are placed relative to that appearance: a
+ * batch that slides along a data set is then the same segment every time. */
+static const gt_block_slot *number_block(gt_queue *queue, const gt_view *view) {
+    gt_block_slot *slot = &queue->slots[slot_of(queue, view->block)];
+    if (slot->stamp != queue->stamp) {
+        *slot =
+            (gt_block_slot){view->block, view->offset, queue->stamp, queue->segment.block_count};
+        queue->segment.blocks[queue->segment.block_count++] = view->block;
+    }
+    return slot;
+}
+
+static uint64_t *write_task(gt_lane *lane, uint64_t *word, int t) {
+    gt_queue *queue = lane->queue;
+    const gt_task *task = &queue->tasks[t];
+    *word++ = (uint64_t)task->kind | (uint64_t)task->fresh << 16 | (uint64_t)task->revived << 32 |
+              (uint64_t)gt_task_may_wait(lane, task) << 33;
+    memcpy(word, task->n, sizeof task->n);
+    word += GT_MAX_INTEGERS;
+    for (int i = 0; i < gt_op_infos[task->kind].operand_count; i++) {
+        const gt_view *view = &task->arg[i];
+        if (!view->data) {
+            *word++ = 0;
+            continue;
+        }
+        const gt_block_slot *slot = number_block(queue, view);
+        queue->segment.block_of[t][i] = (int16_t)slot->number;
+        *word++ = (uint64_t)view->dim | (uint64_t)view->type << 8 |
+                  (uint64_t)((uintptr_t)view->data % 16) << 16 |
+                  (uint64_t)view->block->life.state << 20 |
+                  (uint64_t)(view->block->life.uses != NULL) << 24 |
+                  (uint64_t)gt_block_is_managed(view->block) << 25 | (uint64_t)slot->number << 32;
+        *word++ = (uint64_t)(view->offset - slot->first_offset);
+        for (int d = 0; d < view->dim; d++) {
+            *word++ = (uint64_t)view->size[d];
+            *word++ = (uint64_t)view->stride[d];
+        }
+    }
+    return word;
+}
+
+gt_status gt_segments_plan(gt_lane *lane, const gt_known_plan **out) {
+    gt_queue *queue = lane->queue;
+    const gt_settings *settings = &lane->ctx->settings;
+    uint64_t *word = queue->key;
+    *word++ = (uint64_t)settings->fusion | (uint64_t)settings->tf32 << 1 |
+              (uint64_t)settings->deterministic << 2 | (uint64_t)settings->tune << 3 |
+              (uint64_t)queue->segment.may_postpone << 4 | (uint64_t)settings->tf32_layers << 5;
+    *word++ = (uint64_t)settings->large;
+    queue->stamp++;
+    queue->segment.block_count = 0;
+    for (int t = 0; t < queue->segment.count; t++)
+        word = write_task(lane, word, t);
+    gt_known_plan *known = gt_memo_find(&queue->plans, queue->key, (size_t)(word - queue->key));
+    if (known && !known->plan)
+        *known = (gt_known_plan){gt_plan_make(lane, &queue->segment), ++queue->plan_serial};
+    *out = known;
+    return known && known->plan ? GT_OK : gt_fail(lane->ctx, GT_ENOMEM, "out of host memory");
+}
