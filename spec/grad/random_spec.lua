@@ -78,6 +78,8 @@ local function onDevice(inputs)
 end
 
 describe("a random function", function()
+  require("gtrun.core").large(2) -- so that the CPU takes back even these small values
+
   for seed = 1, SEEDS do
     it("has the first and second derivatives of central differences, seed " .. seed, function()
       local loss, inputs = program(seed), inputsOf(seed)

@@ -5,6 +5,8 @@
 
 local core = require("gtrun.core")
 
+local isTaken, spend = core.is_taken, core.spend
+
 ---@class gt.grad.native
 ---@field set_tracer fun(tracer: function)
 ---These call a function with tracing on; paused, as the tracer needs it; or off, when a labelled
@@ -54,7 +56,8 @@ local native = core.trace
 ---@param tensor torch.Tensor
 ---@return boolean taken false if it is too small to be worth that
 function native.retire(tensor)
-  return core.spend ~= nil and (core.spend(tensor) or core.is_taken(tensor))
+  spend(tensor)
+  return isTaken(tensor)
 end
 
 return native

@@ -195,7 +195,7 @@ ops.define("layerNorm", {
   all = function(wanted, g, _, x, weight, likeBias, columns, centred, epsilon)
     local dx = wanted[1] and temporary(x) or nil
     local dWeight, dBias = accumulator(wanted[2], weight), accumulator(wanted[3], likeBias)
-    kernels.layer_norm_grad(dx, x, g, weight, nil, dWeight, dBias, columns, centred, epsilon, 1)
+    kernels.layer_norm_grad(dx, x, g, weight, dWeight, dBias, columns, centred, epsilon, 1)
     return { dx, dWeight, dBias }
   end,
 })
