@@ -68,7 +68,7 @@ local owners = setmetatable({}, { __mode = "k" })
 ---@type table<torch.Tensor, userdata>
 local structs = setmetatable({}, { __mode = "k" })
 
----@param object torch.Tensor|torch.Storage
+---@param object any a tensor, or a storage
 ---@return torch.Tensor
 local function asTensor(object)
   return torch.isTensor(object) and object
@@ -98,6 +98,7 @@ end
 ---@return userdata pointer to its struct, which is filled in for each call that it is passed to
 function tensors.struct(object)
   local tensor = asTensor(object)
+  ---@type any
   local pointer = structs[tensor] or cast(types[tensor:type()].struct, th.struct(tensor))
   structs[tensor], tensorOf[pointer] = pointer, tensor
   if tensor ~= object then

@@ -41,7 +41,7 @@ local function addPatterns()
     local patterns, ours = package[field], rocks.patterns[field]
     if not find(patterns, ours, 1, true) then
       local padded = ";" .. patterns .. ";./"
-      local at = find(padded, ";/usr/local/[^;]*/lua/5%.4/%?") or find(padded, ";%./")
+      local at = find(padded, ";/usr/local/[^;]*/lua/5%.4/%?") or assert(find(padded, ";%./"))
       package[field] = sub(patterns .. ";", 1, at - 1) .. ours .. sub(patterns, at)
     end
   end
