@@ -24,6 +24,22 @@ describe("a half model with no loss scaler", function()
     end)
   end)
 
+  it("gets float's gradient where buffers are shared, and written part by part", function()
+    local core = require("gtrun.core")
+    local usual = core.large(2)
+    finally(function()
+      core.large(usual)
+    end)
+    local sides = nn.ParallelTable():add(nn.MulConstant(2 ^ -8)):add(nn.Tanh()):add(nn.Identity())
+    local model = chain(convolution(3, 3), nn.Tanh(), nn.SplitTable(2), sides, nn.CAddTable())
+    model:add(nn.Parallel(1, 1):add(nn.Tanh()):add(nn.MulConstant(64)):add(nn.Abs()):add(nn.Tanh()))
+    model:add(nn.Narrow(2, 2, 40)):add(nn.MulConstant(2 ^ -10))
+    agree(model, images, function(net, input, convert)
+      local output = gt.shareBuffers(net):forward(input)
+      net:backward(input, convert(nn.MSECriterion()):backward(output, output * 2), 1024)
+    end)
+  end)
+
   for _, mean in ipairs({
     nn.SpatialAveragePooling(256, 256),
     nn.SpatialAdaptiveAveragePooling(1, 1),

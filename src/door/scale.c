@@ -143,8 +143,9 @@ gt_status gt_scale_forget(gt_context *ctx, const gt_tensor *t) {
 }
 
 gt_status gt_scale_resized(gt_context *ctx, gt_storage *storage, int64_t before) {
+    GT_TRY(gt_scales_note(ctx, (gt_stretch){storage, GT_MIN(storage->size, before), INT64_MAX}, 0));
     if (storage->size < before)
-        return gt_scales_note(ctx, (gt_stretch){storage, storage->size, before}, 0);
+        return GT_OK;
     gt_tensor added = gt_storage_span(storage, before, storage->size - before);
     return gt_scale_forget(ctx, &added);
 }

@@ -10,6 +10,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "door/life.h"
 #include "door/memory.h"
 #include "door/scale_ranges.h"
 #include "door/scale_rules.h"
@@ -336,6 +337,10 @@ gt_status gt_scale_pass(gt_context *ctx, const gt_op *op) {
         if (t && (t->dim == 0 || t->storage->device != device ||
                   gt_stretch_of(t).end > t->storage->size))
             return gt_submit(ctx, op); /* which refuses it */
+        /* What was taken back is about to be replaced by new memory, or else the op will fail. */
+        if (t && t->cuda && ctx->scaling.begun && gt_life_is_taken(t->storage))
+            GT_TRY(
+                gt_scales_note(ctx, (gt_stretch){t->storage, 0, t->storage->size}, GT_SCALE_BLANK));
         concerned |= t && t->storage->scales;
     }
     follow_source(op);

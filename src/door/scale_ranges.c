@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "door/life.h"
 #include "door/submit.h"
 #include "door/transfer.h"
 
@@ -112,8 +113,11 @@ gt_status gt_scales_change(gt_context *ctx, gt_stretch stretch, int exponent) {
         int old;
         gt_tensor run = run_at(stretch, at, &old);
         at += run.size[0];
-        if (old != exponent && old != GT_SCALE_BLANK && exponent != GT_SCALE_BLANK)
+        if (old != exponent && old != GT_SCALE_BLANK && exponent != GT_SCALE_BLANK &&
+            !gt_life_is_taken(run.storage)) {
+            gt_life_complete(run.storage); /* the run may have gaps that nothing has written */
             GT_TRY(gt_scales_shift(ctx, &run, &run, exponent - old));
+        }
         GT_TRY(gt_scales_note(ctx, gt_stretch_of(&run), exponent));
     }
     return GT_OK;
@@ -150,6 +154,7 @@ gt_status gt_scales_raise(gt_context *ctx, const gt_tensor *t, double factor, in
     /* One step is not worth a wait. The CPU looks all the same, since it notes no zeros. */
     if (*exponent < top - (t->cuda || *exponent > 0 ? GT_SCALE_STEP : 0)) {
         int measured;
+        gt_life_complete(t->storage); /* as in gt_scales_change */
         GT_TRY(gt_scales_measure(ctx, t, factor, *exponent + 1, &measured));
         *exponent = GT_MAX(*exponent, measured);
     }
