@@ -1,4 +1,6 @@
--- gt.shareBuffers. The containers do the work: see nn/internal/liveness.lua.
+-- gt.shareBuffers: saves memory in training.
+--
+-- The containers do the work: see nn/internal/liveness.lua.
 
 local errors = require("gtrun.base.errors")
 local fields = require("gtrun.base.fields")

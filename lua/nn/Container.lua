@@ -10,7 +10,8 @@ local ipairs, move, select, type = ipairs, table.move, select, type
 ---Conversions, `training`, `evaluate`, `parameters` and the like reach every module inside.
 ---`#container` is their number.
 ---@class nn.Container : nn.Module
----@field modules nn.Module[]
+---@field modules nn.Module[] the modules that it holds
+---@nodoc
 ---@field sharesBuffers? boolean set by gt.shareBuffers
 ---@field sharesOutputs? boolean set by optnet
 ---@field callsChildrenOnce? function a `backward` that does so, and writes no gradient itself

@@ -18,10 +18,11 @@ local Dropout, parent = torch.class("nn.Dropout", "nn.Module", nn)
 
 Dropout.dropsOut = true -- so its backward reads neither its input nor its output
 
----@param p? number 0.5 by default
----@param v1? boolean
----@param inplace? boolean
----@param stochasticInference? boolean
+---@param p? number from 0 up to but not including 1; 0.5 by default
+---@param v1? boolean true scales by `1 - p` when evaluating, and not at all in training; false by
+---default
+---@param inplace? boolean true overwrites the input, which saves memory; false by default
+---@param stochasticInference? boolean true drops when evaluating too; false by default
 function Dropout:__init(p, v1, inplace, stochasticInference)
   parent.__init(self)
   self:setp(p or 0.5)

@@ -22,9 +22,9 @@ local Linear, parent = torch.class("nn.Linear", "nn.Module", nn)
 
 Linear.ignoresOutput = true -- in backward
 
----@param inputSize integer
----@param outputSize integer
----@param bias? boolean true by default
+---@param inputSize integer features of an input
+---@param outputSize integer features of an output
+---@param bias? boolean false leaves the bias out; true by default
 function Linear:__init(inputSize, outputSize, bias)
   parent.__init(self)
   inputSize, outputSize = check.size("inputSize", inputSize), check.size("outputSize", outputSize)

@@ -6,11 +6,12 @@ local grid = require("nn.internal.grid")
 local nn, torch = require("nn"), require("torch")
 local resampling = require("nn.internal.resampling")
 
+---N x C x H x W becomes N x C x (H * scale) x (W * scale).
 ---@class nn.SpatialUpSamplingNearest : nn.Module
 ---@field scale_factor integer
 local SpatialUpSamplingNearest, parent = torch.class("nn.SpatialUpSamplingNearest", "nn.Module", nn)
 
----@param scale integer
+---@param scale integer a whole factor
 function SpatialUpSamplingNearest:__init(scale)
   parent.__init(self)
   resampling.setScale(self, check.number("the scale", scale))

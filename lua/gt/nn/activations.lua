@@ -33,6 +33,8 @@ end
 
 ---The SiLU, or swish, activation: `x * sigmoid(x)`.
 ---@class gt.nn.SiLU : nn.Module
+---@nodoc
+---@field kernel function
 
 define("SiLU", function()
   return "silu"
@@ -41,6 +43,8 @@ end)
 ---The GELU activation: `x` times the probability that a standard normal number is below `x`.
 ---@class gt.nn.GELU : nn.Module
 ---@field approximation? "tanh"
+---@nodoc
+---@field kernel function
 local GELU, parent = define("GELU", function(layer)
   return layer.approximation and "gelu_tanh" or "gelu"
 end)

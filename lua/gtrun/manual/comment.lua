@@ -7,7 +7,7 @@
 --
 -- A usage may leave out its name or its result, and a bare name after one is called in the same way.
 -- `@private`, `@protected` and `@package` keep a name out of the reference. So does `@nodoc`, for one
--- that other files use.
+-- that other files use; among a class's fields, it hides all that follow.
 
 local ipairs, concat = ipairs, table.concat
 
@@ -109,7 +109,7 @@ end
 ---@return gtrun.manual.Comment
 function comment.read(lines)
   local read = { params = {}, returns = {}, fields = {}, aliases = {}, verbatim = {} }
-  local loose, last = {}, nil
+  local loose, last, hiding = {}, nil, nil
   ---@param described? gtrun.manual.Item the field or alias that follows the loose text
   local function placeLoose(described)
     local text = concat(loose, "\n")
@@ -129,6 +129,7 @@ function comment.read(lines)
     elseif LISTS[tag] then
       local item = tag == "return" and readResult(rest) or readNamed(rest)
       placeLoose((tag == "field" or tag == "alias") and item or nil)
+      item.hidden = item.hidden or hiding
       table.insert(read[LISTS[tag]], item)
       last = item
     elseif tag == "class" then
@@ -143,8 +144,11 @@ function comment.read(lines)
       loose[#loose + 1] = text ~= "" and text or nil
     elseif tag == "generic" or tag == "operator" then
       table.insert(read.verbatim, line)
+    elseif HIDDEN[tag] and read.class then
+      hiding = true
+    elseif HIDDEN[tag] then
+      read.hidden = true
     end
-    read.hidden = read.hidden or HIDDEN[tag]
   end
   placeLoose()
   read.text = read.text or ""
