@@ -4,7 +4,7 @@
 local Sweep = require("gt.grad.sweep")
 local core = require("gtrun.core")
 local errors = require("gtrun.base.errors")
-local kernels = require("gtrun.base.kernels")
+local gathering = require("gt.grad.gathering")
 local lifetime = require("gt.grad.lifetime")
 local modules = require("gt.grad.modules")
 local native = require("gt.grad.native")
@@ -135,44 +135,13 @@ local function differentiate(sweep, loss, version, first)
   end
 end
 
----@class gt.grad.Layout where the gradients of the leaves lie: side by side in one vector for each
----class and device, in the order of gt.flatten
----@field vectors torch.Tensor[] the tape's own, so that the ops that fill them keep their addresses
----@field which integer[] vector of each leaf
----@field starts integer[] of each leaf there, from 0
-
----@param running gt.grad.Tape
----@param leaves gt.grad.Leaves
----@return gt.grad.Layout
-local function layOut(running, leaves)
-  local layout, firsts, counts = { vectors = {}, which = {}, starts = {} }, {}, {}
-  for i, leaf in ipairs(leaves) do
-    local which = 1
-    while
-      firsts[which]
-      and (firsts[which].new ~= leaf.new or firsts[which]:getDevice() ~= leaf:getDevice())
-    do
-      which = which + 1
-    end
-    layout.which[i], layout.starts[i] = which, counts[which] or 0
-    firsts[which], counts[which] = firsts[which] or leaf, layout.starts[i] + leaf:nElement()
-  end
-  for which, first in ipairs(firsts) do
-    local vector = native.claim(running.vectors and running.vectors[which], first, 0)
-    playback.call(kernels.resize_beside, vector, first, counts[which])
-    layout.vectors[which] = precision.keepTrue(vector)
-  end
-  running.vectors = layout.vectors
-  return layout
-end
-
 ---@param loss torch.Tensor
 ---@param version gt.grad.Node
 ---@param leaves gt.grad.Leaves
 ---@return gt.grad.Layout filled
 local function sweepIntoVectors(loss, version, leaves)
   local sweep, places = Sweep.new(1, true), {}
-  local layout = layOut(sweep.tape, leaves)
+  local layout = gathering.layOut(sweep.tape, leaves)
   for i, leaf in ipairs(leaves) do
     places[leaves.versions[leaf]] = i
   end
@@ -192,41 +161,6 @@ local function sweepIntoVectors(loss, version, leaves)
     sweep.finish(leaves.versions[leaf])
   end
   return layout
-end
-
-local LEAST_GARBAGE, GARBAGE_PER_HEAP_BYTE = 128 << 20, 48
-local garbage = 0
-
----Each call leaves the last one's gradients to the collector, which left to itself would let half a
----gigabyte of them gather on a GPU. It runs now, while the device is busy with the sweep.
----@param vectors torch.Tensor[]
-local function paceCollector(vectors)
-  for _, vector in ipairs(vectors) do
-    garbage = garbage + (vector:getDevice() > 0 and vector:nElement() * vector:elementSize() or 0)
-  end
-  if
-    garbage > LEAST_GARBAGE and garbage > GARBAGE_PER_HEAP_BYTE * 1024 * collectgarbage("count")
-  then
-    garbage = 0
-    collectgarbage(collectgarbage("isrunning") and "collect" or "count")
-  end
-end
-
----@param layout gt.grad.Layout
----@param leaves gt.grad.Leaves
----@return table<torch.Tensor, torch.Tensor> gradients by leaf, which are the caller's
-local function exportGradients(layout, leaves)
-  local copies, gradients = {}, {}
-  for which, vector in ipairs(layout.vectors) do
-    copies[which] = ops.vector(vector, vector:nElement()):copy(vector)
-    native.retire(vector)
-  end
-  core.flush()
-  paceCollector(layout.vectors)
-  for i = 1, #leaves do
-    gradients[leaves[i]] = native.part(copies[layout.which[i]], layout.starts[i], leaves[i])
-  end
-  return gradients
 end
 
 ---@param parameters any
@@ -255,7 +189,7 @@ local function gradOutermost(f, parameters, ...)
     and native.digest_view(running.digest, version.id, loss, version.memory.base)
   local _ <close> = precision.sweep(running.halfOps) -- as Sweep:run does, for a playback
   local layout = playback.sweep(running, sweepIntoVectors, loss, version, leaves)
-  return arranged(parameters, exportGradients(layout, leaves)), unpack(results, 1, results.n)
+  return arranged(parameters, gathering.export(layout, leaves)), unpack(results, 1, results.n)
 end
 
 ---@param f function

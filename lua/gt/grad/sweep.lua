@@ -257,7 +257,7 @@ end
 function Sweep:run(first)
   local nodes, shadows, last = self.tape.nodes, self.shadows, self.tape.temporaries ~= nil
   local _ <close> = precision.sweep(self.tape.halfOps)
-  local firstReaders = self.finish and firstReadersIn(nodes)
+  local firstReaders = self.finish and firstReadersIn(nodes) or {}
   for index = #nodes, first, -1 do
     local node = nodes[index]
     if shadows[node] or node.outputs then
@@ -267,7 +267,7 @@ function Sweep:run(first)
     if last and node.memory and not node.previous then
       lifetime.release(node.memory)
     end
-    for position = 1, firstReaders and node.args.n or 0 do
+    for position = 1, self.finish and node.args.n or 0 do
       if firstReaders[node.sources[position]] == node then
         self.finish(node.sources[position])
       end

@@ -7,12 +7,12 @@ local native = require("gt.grad.native")
 local node = require("gt.grad.modules.node")
 local ops = require("gt.grad.ops")
 local runCriterion = require("gt.grad.modules.criteria")
-require("nn.Container")
-require("nn.Criterion")
 local tape = require("gt.grad.tape")
 local through = require("gt.grad.modules.through")
 local torch = require("torch")
 local tree = require("gt.grad.tree")
+require("nn.Container")
+require("nn.Criterion")
 
 local modules = {}
 

@@ -5,8 +5,8 @@ local common = require("gt.grad.modules.common")
 local errors = require("gtrun.base.errors")
 local native = require("gt.grad.native")
 local ops = require("gt.grad.ops")
-local stock = require("gtrun.base.stock")
 local record = require("gt.grad.record")
+local stock = require("gtrun.base.stock")
 local tape = require("gt.grad.tape")
 local tied = require("nn.internal.tied")
 local torch = require("torch")
@@ -160,9 +160,8 @@ end
 ---@param ... any
 ---@return torch.Tensor[]
 local function backward(wanted, gradients, ...)
-  local running, operands =
-    tape.running, --[[@as gt.grad.Tape]]
-    { ... }
+  local running = tape.running --[[@as gt.grad.Tape]]
+  local operands = { ... }
   local call, count, floating = table.remove(operands), 0, 0
   local runner, forgotten = call.runner, call.forgotten
   common.restoreOutputs(running)

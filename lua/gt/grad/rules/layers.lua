@@ -132,7 +132,8 @@ end
 ---@param ... any a window, and whether to round the output's size up
 ---@return torch.Tensor
 function layers.pool(x, ...)
-  local pooling = { ... } --[[@as table]]
+  ---@type table<integer|string, any>
+  local pooling = { ... }
   if pooling[9] ~= 0 then
     return ops.pool(x, pooling)
   end

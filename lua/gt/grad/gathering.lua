@@ -1,0 +1,77 @@
+-- Where the outermost gt.grad gathers its gradients, and how they become the caller's.
+
+local core = require("gtrun.core")
+local kernels = require("gtrun.base.kernels")
+local native = require("gt.grad.native")
+local ops = require("gt.grad.ops")
+local playback = require("gt.grad.playback")
+local precision = require("gtrun.base.precision")
+
+local gathering = {}
+
+---@class gt.grad.Layout where the gradients of the leaves lie: side by side in one vector for each
+---class and device, in the order of gt.flatten
+---@field vectors torch.Tensor[] the tape's own, so that the ops that fill them keep their addresses
+---@field which integer[] vector of each leaf
+---@field starts integer[] of each leaf there, from 0
+
+---@param running gt.grad.Tape
+---@param leaves gt.grad.Leaves
+---@return gt.grad.Layout
+function gathering.layOut(running, leaves)
+  local layout, firsts, counts = { vectors = {}, which = {}, starts = {} }, {}, {}
+  for i, leaf in ipairs(leaves) do
+    local which = 1
+    while
+      firsts[which]
+      and (firsts[which].new ~= leaf.new or firsts[which]:getDevice() ~= leaf:getDevice())
+    do
+      which = which + 1
+    end
+    layout.which[i], layout.starts[i] = which, counts[which] or 0
+    firsts[which], counts[which] = firsts[which] or leaf, layout.starts[i] + leaf:nElement()
+  end
+  for which, first in ipairs(firsts) do
+    local vector = native.claim(running.vectors and running.vectors[which], first, 0)
+    playback.call(kernels.resize_beside, vector, first, counts[which])
+    layout.vectors[which] = precision.keepTrue(vector)
+  end
+  running.vectors = layout.vectors
+  return layout
+end
+
+local LEAST_GARBAGE, GARBAGE_PER_HEAP_BYTE = 128 << 20, 48
+local garbage = 0
+
+---Each call leaves the last one's gradients to the collector, which left to itself would let half a
+---gigabyte of them gather on a GPU. It runs now, while the device is busy with the sweep.
+---@param vectors torch.Tensor[]
+local function paceCollector(vectors)
+  for _, vector in ipairs(vectors) do
+    garbage = garbage + (vector:getDevice() > 0 and vector:nElement() * vector:elementSize() or 0)
+  end
+  local worthwhile = math.max(LEAST_GARBAGE, GARBAGE_PER_HEAP_BYTE * 1024 * collectgarbage("count"))
+  if garbage > worthwhile and collectgarbage("isrunning") then
+    garbage = 0
+    collectgarbage()
+  end
+end
+
+---@param layout gt.grad.Layout
+---@param leaves gt.grad.Leaves
+---@return table<torch.Tensor, torch.Tensor> gradients by leaf, which are the caller's
+function gathering.export(layout, leaves)
+  local copies, gradients = {}, {}
+  for which, vector in ipairs(layout.vectors) do
+    copies[which] = ops.vector(vector, vector:nElement()):copy(vector)
+    native.retire(vector)
+  end
+  core.flush()
+  paceCollector(layout.vectors)
+  for i = 1, #leaves do
+    gradients[leaves[i]] = native.part(copies[layout.which[i]], layout.starts[i], leaves[i])
+  end
+  return gradients
+end
+
+return gathering
