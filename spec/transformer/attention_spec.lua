@@ -76,9 +76,10 @@ for _, o in ipairs({
   { 2, 333, 6, 80, keyHeads = 2, causal = true, window = 100, mask = true, large = true },
   { 2, 192, 4, 64, negative = true, large = true },
   { 2, 197, 4, 64, negative = true, large = true },
-  -- cuDNN takes these: whole tiles, and lengths that it must be told are padded.
+  -- cuDNN takes these: whole tiles, and padded lengths, of which the last two share a plan.
   { 1, 1024, 8, 64, keyHeads = 2, causal = true, copies = 4, large = "16 bits" },
   { 2, 192, 4, 64, negative = true, copies = 120, large = "16 bits" },
+  { 1, 250, 4, 64, keyHeads = 2, negative = true, copies = 240, large = "16 bits" },
   { 2, 197, 4, 64, keyHeads = 2, negative = true, copies = 120, large = "16 bits" },
 }) do
   each(describeCase(o), o.large, function()

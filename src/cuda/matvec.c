@@ -6,7 +6,7 @@
 
 /* With more vectors, arithmetic is the limit and the tensor cores win. With fewer rows, the
  * blocks would not fill the card. */
-enum { MOST_VECTORS = 4, FEWEST_ROWS = 256, FEWEST_COLUMNS = 256, MOST_LOADS = 8 };
+enum { MOST_VECTORS = 2, FEWEST_ROWS = 256, FEWEST_COLUMNS = 256, MOST_LOADS = 8 };
 
 static bool describe(const gt_task *task, gt_matvec *m) {
     if (!gt_task_matvec(task, MOST_VECTORS, m))
@@ -37,10 +37,10 @@ gt_status gt_cuda_matvec(gt_cuda_lane *lane, const gt_task *task, const void *ad
                                      .result_stride = {m.result_stride[0], m.result_stride[1]},
                                      .columns = (int)m.columns,
                                      .alpha = (float)m.alpha};
-    /* Memory is fastest when blocks are short and many, since it is then read nearly in order: on
-     * an H100, a row of 4 KiB for each block is an eighth faster than one for each warp. */
+    /* Memory is fastest when each thread needs only one round of a few loads, and blocks are short
+     * and many: on an H100 that is an eighth faster than a warp for each row of any length. */
     int64_t packs = m.columns * gt_dtype_size(m.type) / 16;
-    int warps = 1, loads = 2;
+    int warps = 1, loads = 4;
     while (32L * warps * loads < packs && warps < GT_MATVEC_THREADS / 32)
         warps *= 2;
     while (32L * warps * loads < packs && loads < MOST_LOADS)
