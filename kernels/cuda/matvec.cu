@@ -15,8 +15,7 @@ template <class T, int N> GT_INLINE gt_pack<T, N> gt_load_once(const T *from) {
 /* Unless it is told that 8 blocks are enough, the compiler saves registers by making each load wait
  * for the last. */
 template <class T, int VECTORS, int WARPS, int LOADS>
-__global__ void __launch_bounds__(GT_MATVEC_THREADS, LOADS *VECTORS > 2 ? 8 : 0)
-    gt_matvec(gt_matvec_arguments p) {
+__global__ void __launch_bounds__(GT_MATVEC_THREADS, 8) gt_matvec(gt_matvec_arguments p) {
     GT_KERNEL_START
     constexpr int N = 16 / sizeof(T), SHARERS = 32 * WARPS, SWEEP = SHARERS * N;
     int own = threadIdx.x % SHARERS;
