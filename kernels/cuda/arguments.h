@@ -69,6 +69,8 @@ typedef struct {
     int add;
 } gt_gemm_arguments;
 
+enum { GT_GATHER_RUN = 4 }; /* words that one thread gathers */
+
 /* `near` is walked element by element; the index picks each one's partner in `far`. */
 typedef struct {
     void *near, *far;

@@ -167,8 +167,14 @@ GT_INLINE gt_long gt_checked_index(double value, gt_long limit, gt_reporter repo
     return -1;
 }
 
-/* The same for element i of a vector, with no doubles unless it holds them or the index is bad:
- * most cards are 32 to 64 times slower at those. */
+/* Apart, since it is seldom run and long to compile. */
+static __noinline__ gt_long gt_odd_index(gt_vector vector, gt_long i, gt_long limit,
+                                         gt_reporter reporter) {
+    return gt_checked_index(gt_get(vector, i), limit, reporter);
+}
+
+/* gt_checked_index of element i of a vector, with no doubles unless it holds them or the index is
+ * bad: most cards are 32 to 64 times slower at those. */
 GT_INLINE gt_long gt_index_at(gt_vector vector, gt_long i, gt_long limit, gt_reporter reporter) {
     gt_long whole = 0;
     if (vector.type == 4)
@@ -177,8 +183,7 @@ GT_INLINE gt_long gt_index_at(gt_vector vector, gt_long i, gt_long limit, gt_rep
         whole = ((const int *)vector.data)[i];
     else if (vector.type == 7) /* NaN gives 0, and what is too large the largest int */
         whole = __float2int_rz(((const float *)vector.data)[i]) % 2147483647;
-    return whole >= 1 && whole <= limit ? whole - 1
-                                        : gt_checked_index(gt_get(vector, i), limit, reporter);
+    return whole >= 1 && whole <= limit ? whole - 1 : gt_odd_index(vector, i, limit, reporter);
 }
 
 /* ---- Combining values across threads. `none` changes nothing that it is combined with. ---- */

@@ -4,7 +4,7 @@
 #ifndef GT_KERNELS_CUDA_LINES_H
 #define GT_KERNELS_CUDA_LINES_H
 
-#include "kernels/numeric.h"
+#include "kernels/cuda/arguments.h"
 
 enum { GT_SCAN_RUN = 8 };
 
@@ -14,7 +14,9 @@ typedef struct {
     const void *in;
     void *totals; /* outer x parts x inner; with `out`, already scanned themselves */
     gt_long groups, length, inner, parts, span;
-    gt_long room; /* in `out`, when finding */
+    gt_long room,
+        sizes[GT_KERNEL_DIMS]; /* when finding: the rows of `out`, and the input's shape */
+    int dims;
 } gt_scan_arguments;
 
 enum { GT_DIGITS = 256 }; /* keys are taken a byte at a time */

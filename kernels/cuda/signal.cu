@@ -1,4 +1,4 @@
-/* Histograms, and convolution outside of layers. */
+/* Cross products, histograms, and convolution outside of layers. */
 #include "kernels/cuda/common.cuh"
 #include "kernels/cuda/lines.h"
 
@@ -66,5 +66,20 @@ template <class T> __global__ void gt_correlate(gt_correlate_arguments p) {
             }
         }
         ((T *)p.out)[i] = sum;
+    }
+}
+
+template <class T>
+__global__ void gt_cross(T *out, const T *a, const T *b, gt_long vectors, gt_long inner) {
+    GT_KERNEL_START
+    GT_FOR_EACH(i, vectors) {
+        gt_long first = i + 2 * (inner == 1 ? i : i - i % inner);
+        gt_math<T> x[3], y[3];
+        GT_UNROLL for (int j = 0; j < 3; j++) {
+            x[j] = gt_open(a[first + j * inner]);
+            y[j] = gt_open(b[first + j * inner]);
+        }
+        GT_UNROLL for (int j = 0; j < 3; j++) out[first + j * inner] =
+            gt_as<T>(x[(j + 1) % 3] * y[(j + 2) % 3] - x[(j + 2) % 3] * y[(j + 1) % 3]);
     }
 }

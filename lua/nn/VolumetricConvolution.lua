@@ -85,10 +85,10 @@ function VolumetricConvolution:accGradParameters(input, gradOutput, scale)
       self.gradWeight,
       input,
       gradOutput,
+      self.bias and self.gradBias,
       scale or 1,
       volume.settings(self)
     )
-    volume.addBiasGradient(self, gradOutput, scale or 1)
   end
 end
 

@@ -120,11 +120,17 @@ function VolumetricFullConvolution:accGradParameters(input, gradOutput, scale)
       self.gradWeight,
       gradOutput,
       volumes,
+      nil,
       scale or 1,
       volume.settings(self)
     )
   end
-  volume.addBiasGradient(self, gradOutput, scale or 1)
+  if self.bias and self.gradBias then
+    local images = grid
+      .dense(self, "gradOutput", gradOutput)
+      :view(#size == 5 and size[1] or 1, self.nOutputPlane, 1, -1)
+    kernels.bias_grad(self.gradBias, images, scale or 1)
+  end
 end
 
 return VolumetricFullConvolution

@@ -17,7 +17,7 @@ static gt_status volume_conv_grad_input(gtl_call *c) {
 
 static gt_status volume_conv_grad_weight(gtl_call *c) {
     gt_volume_conv_args args = {.x = c->t[1], .y = c->t[2], .filters = c->t[0], c->n};
-    return gt_volume_conv_grad_weight(c->ctx, &args, c->k[0]);
+    return gt_volume_conv_grad_weight(c->ctx, &args, c->t[3], c->k[0]);
 }
 
 static gt_status resample(gtl_call *c) {
@@ -51,7 +51,7 @@ static gt_status group_norm_grad(gtl_call *c) {
 static const gtl_binding bindings[] = {
     {"nn.volume_conv", "W T T T? " VOLUME_SETTINGS, volume_conv, 0},
     {"nn.volume_conv_grad_input", "W T T " VOLUME_SETTINGS, volume_conv_grad_input, 0},
-    {"nn.volume_conv_grad_weight", "W T T n " VOLUME_SETTINGS, volume_conv_grad_weight, 0},
+    {"nn.volume_conv_grad_weight", "W T T T? n " VOLUME_SETTINGS, volume_conv_grad_weight, 0},
     {"nn.resample", "W T T T " SIDES, resample, 0},
     {"nn.window_max", "W W T T T? " SIDES, window_max, 0},
     {"nn.window_max_grad", "W T T T " SIDES, window_max_grad, 0},

@@ -13,6 +13,7 @@ static const struct {
     [GT_OP_DRAW] = {gt_cpu_draw, false},
     [GT_OP_GATHER] = {gt_cpu_gather, false},
     [GT_OP_SCATTER] = {gt_cpu_scatter, false},
+    [GT_OP_CROSS] = {gt_cpu_cross, false},
     [GT_OP_SCAN] = {gt_cpu_scan, false},
     [GT_OP_FIND] = {gt_cpu_find, false},
     [GT_OP_SORT] = {gt_cpu_sort, false},

@@ -54,15 +54,19 @@ gt_status gt_cpu_scan(gt_context *ctx, const gt_task *task) {
 
 gt_status gt_cpu_find(gt_context *ctx, const gt_task *task) {
     (void)ctx;
-    gt_view in = gt_cpu_span(&task->find->in, 0, task->find->in.count);
-    int64_t *places = (int64_t *)task->find->places.data, found = 0;
+    const gt_view *whole = &task->find->in, *places = &task->find->places;
+    gt_view in = gt_cpu_span(whole, 0, whole->count);
+    int64_t *row = (int64_t *)places->data, *end = row + places->count;
     for (int64_t first = 0; first < in.count; first += GT_CHUNK) {
         int count = (int)GT_MIN(GT_CHUNK, in.count - first);
         gt_chunk buffer;
         const double *values = gt_cpu_load(&in, first, count, GT_F64, &buffer);
-        for (int i = 0; i < count && found < task->find->places.count; i++) {
-            places[found] = first + i + 1;
-            found += values[i] != 0;
+        for (int i = 0; i < count && row < end; i++) {
+            int64_t place = first + i;
+            for (int d = whole->dim - 1; d > 0 && values[i] != 0; place /= whole->size[d--])
+                row[d] = place % whole->size[d] + 1;
+            row[0] = place + 1;
+            row += values[i] != 0 ? whole->dim : 0;
         }
     }
     return GT_OK;

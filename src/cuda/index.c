@@ -18,12 +18,14 @@ static int add_dimension(gt_index_arguments *p, int dims, int64_t size, int64_t 
     return dims + 1;
 }
 
-/* As an embedding's gradient is: whole rows of floats, added to rows of a matrix. */
+/* As an embedding's gradient is: whole rows of floats, added to rows of a matrix. A vector
+ * counts as one column. */
 static bool adds_rows(const gt_task *task) {
     const gt_view *target = &task->scatter->out, *source = &task->scatter->source,
                   *index = &task->scatter->index;
-    return task->n[0] == 0 && target->dim == 2 && gt_dtype_is_floating(target->type) &&
-           target->stride[1] == 1 && source->stride[1] == 1 && index->stride[1] == 0 &&
+    bool rows = target->dim == 1 || (target->dim == 2 && target->stride[1] == 1 &&
+                                     source->stride[1] == 1 && index->stride[1] == 0);
+    return task->n[0] == 0 && rows && gt_dtype_is_floating(target->type) &&
            target->size[0] < 1 << 28 && source->size[0] < 1 << 28;
 }
 
@@ -34,7 +36,7 @@ static gt_status add_rows(gt_cuda_lane *lane, const gt_task *task) {
                                source->data,
                                gt_vector_of(index),
                                source->size[0],
-                               source->size[1],
+                               source->dim == 2 ? source->size[1] : 1,
                                target->size[0],
                                target->stride[0],
                                source->stride[0],
@@ -55,6 +57,43 @@ static gt_status add_rows(gt_cuda_lane *lane, const gt_task *task) {
                           width));
     return GT_CUDA_RUN(lane, kernel, ((gt_grid){GT_CEIL_DIV(warps * 32, GT_BLOCK), GT_BLOCK, 0}),
                        &p);
+}
+
+/* Joins the elements of the last dimension in pairs, if each pair has one index and lies aligned.
+ */
+static bool pair_up(gt_index_arguments *p, int dims, int bytes) {
+    int last = dims - 1;
+    if (dims == 0 || p->near_stride[last] != 1 || p->far_stride[last] != 1 ||
+        p->index_stride[last] != 0)
+        return false;
+    int64_t odd = p->size[last] | p->picked_stride;
+    for (int d = 0; d < last; d++)
+        odd |= p->near_stride[d] | p->far_stride[d];
+    if (odd % 2 || ((uintptr_t)p->near | (uintptr_t)p->far) % (2 * (uintptr_t)bytes))
+        return false;
+    for (int d = 0; d < last; d++) {
+        p->near_stride[d] /= 2;
+        p->far_stride[d] /= 2;
+    }
+    p->size[last] /= 2;
+    p->picked_stride /= 2;
+    p->count /= 2;
+    return true;
+}
+
+static const char *index_type(const gt_index_arguments *p) {
+    return p->count <= INT32_MAX ? "unsigned" : "gt_long";
+}
+
+static gt_status gather(gt_cuda_lane *lane, gt_index_arguments *p, int dims, int bytes) {
+    while (bytes < 16 && pair_up(p, dims, bytes))
+        bytes *= 2;
+    const gt_kernel *kernel;
+    GT_TRY(gt_cuda_kernel(lane, &kernel, "index.cu", "gt_gather<%d, %d, %s>", bytes, dims,
+                          index_type(p)));
+    return GT_CUDA_RUN(
+        lane, kernel,
+        ((gt_grid){GT_CEIL_DIV(p->count, (int64_t)GT_BLOCK * GT_GATHER_RUN), GT_BLOCK, 0}), p);
 }
 
 gt_status gt_cuda_index(gt_cuda_lane *lane, const gt_step *step) {
@@ -91,9 +130,10 @@ gt_status gt_cuda_index(gt_cuda_lane *lane, const gt_step *step) {
                                  d == dim ? 0 : far->stride[d], index->stride[d]);
     if (adds && gt_dtype_is_half(near->type))
         GT_TRY(gt_cuda_workspace(lane, p.limit * p.count * 4, (char **)&p.sums));
+    if (gathers)
+        return gather(lane, &p, dims, gt_dtype_size(near->type));
     const gt_kernel *kernel;
-    GT_TRY(gt_cuda_kernel(lane, &kernel, "index.cu", "gt_index<%s, %d, %d, %s>", gt_c_type(near),
-                          !gathers + adds + atomic, dims,
-                          p.count <= INT32_MAX ? "unsigned" : "gt_long"));
+    GT_TRY(gt_cuda_kernel(lane, &kernel, "index.cu", "gt_scatter<%s, %d, %d, %s>", gt_c_type(near),
+                          adds + atomic, dims, index_type(&p)));
     return GT_CUDA_RUN(lane, kernel, gt_grid_for(p.count), &p);
 }

@@ -75,7 +75,7 @@ typedef gt_status gt_launcher(gt_cuda_lane *lane, const gt_step *step);
 
 gt_launcher gt_cuda_program, gt_cuda_reduce_dim, gt_cuda_index, gt_cuda_gemm, gt_cuda_conv;
 gt_launcher gt_cuda_scan, gt_cuda_sort, gt_cuda_multinomial, gt_cuda_recur, gt_cuda_custom;
-gt_launcher gt_cuda_histogram, gt_cuda_correlate;
+gt_launcher gt_cuda_cross, gt_cuda_histogram, gt_cuda_correlate;
 gt_launcher gt_cuda_volume_conv, gt_cuda_resample, gt_cuda_group_sums;
 gt_launcher gt_cuda_pool, gt_cuda_softmax, gt_cuda_class_loss, gt_cuda_update;
 gt_launcher gt_cuda_norm_table, gt_cuda_pool_grad, gt_cuda_logit_loss, gt_cuda_layer_norm,

@@ -17,6 +17,7 @@ static const struct {
     [GT_OP_SORT] = {gt_cuda_sort, true},
     [GT_OP_MODE] = {gt_cuda_sort, true},
     [GT_OP_MULTINOMIAL] = {gt_cuda_multinomial, false},
+    [GT_OP_CROSS] = {gt_cuda_cross, false},
     [GT_OP_HISTOGRAM] = {gt_cuda_histogram, false},
     [GT_OP_CORRELATE] = {gt_cuda_correlate, false},
     [GT_OP_GEMM] = {gt_cuda_gemm, true},

@@ -47,8 +47,14 @@ gt_status gt_cuda_scan(gt_cuda_lane *lane, const gt_step *step) {
     const gt_view *in = find ? &task->find->in : &task->scan->in;
     scan_kind kind = {gt_c_type(in), gt_dtype_is_floating(out->type) ? "double" : "gt_long",
                       !find && task->n[0] ? "gt_by_product" : "gt_by_sum", find};
-    gt_scan_arguments p = {out->data, in->data, .length = find ? in->count : task->n[2],
-                           .inner = find ? 1 : task->n[3], .room = out->count};
+    gt_scan_arguments p = {out->data,
+                           in->data,
+                           .length = find ? in->count : task->n[2],
+                           .inner = find ? 1 : task->n[3],
+                           .room = out->size[0],
+                           .dims = in->dim};
+    for (int d = 0; d < in->dim; d++)
+        p.sizes[d] = in->size[d];
     kind.pack = GT_MIN(gt_pack_width(task, in->type, p.length), GT_SCAN_RUN);
     int64_t totals = 2 * GT_MIN(BUSY_THREADS, in->count / MIN_STEPS);
     GT_TRY(gt_cuda_workspace(lane, totals * TOTAL_BYTES, (char **)&p.totals));

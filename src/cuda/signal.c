@@ -1,4 +1,4 @@
-/* Launchers of histograms, and of convolution outside of layers. */
+/* Launchers of cross products, histograms, and of convolution outside of layers. */
 #include <float.h>
 #include <math.h>
 
@@ -49,4 +49,13 @@ gt_status gt_cuda_correlate(gt_cuda_lane *lane, const gt_step *step) {
     const gt_kernel *kernel;
     GT_TRY(gt_cuda_kernel(lane, &kernel, "signal.cu", "gt_correlate<%s>", gt_c_type(&v->out)));
     return GT_CUDA_RUN(lane, kernel, gt_grid_for(p.count), &p);
+}
+
+gt_status gt_cuda_cross(gt_cuda_lane *lane, const gt_step *step) {
+    const gt_cross_views *v = step->tasks->cross;
+    int64_t vectors = v->out.count / 3;
+    const gt_kernel *kernel;
+    GT_TRY(gt_cuda_kernel(lane, &kernel, "signal.cu", "gt_cross<%s>", gt_c_type(&v->out)));
+    return GT_CUDA_RUN(lane, kernel, gt_grid_for(vectors), &v->out.data, &v->a.data, &v->b.data,
+                       &vectors, &step->tasks->n[0]);
 }

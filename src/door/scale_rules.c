@@ -64,9 +64,7 @@ static bool formula_linearity(const gt_op *op, gt_linearity *rule) {
         return add_term(rule, INPUT(a), GT_NO_SCALAR) && add_term(rule, INPUT(b), 0);
     case GT_PW_ADD_PRODUCT:
         return add_term(rule, INPUT(a), GT_NO_SCALAR) && add_term(rule, INPUT(b) | INPUT(c), 0);
-    case GT_PW_DETERMINANT:
-        return add_term(rule, INPUT(a) | INPUT(b), GT_NO_SCALAR) &&
-               add_term(rule, INPUT(c) | INPUT(d), GT_NO_SCALAR);
+
     case GT_PW_NORMALIZE_GRAD: /* NORM_GRADS has just made e and f from a's stored values */
         rule->followers = INPUT(e) | INPUT(f);
         return add_term(rule, INPUT(a), GT_NO_SCALAR) && add_term(rule, INPUT(e), GT_NO_SCALAR) &&
@@ -109,6 +107,8 @@ bool gt_op_linearity(const gt_op *op, gt_linearity *rule) {
                add_quotient(rule, GT_BIT(reduce_dim, in), 1);
     case GT_OP_SCAN:
         return op->n[0] == 0 && add_term(rule, GT_BIT(scan, in), GT_NO_SCALAR);
+    case GT_OP_CROSS:
+        return add_term(rule, GT_BIT(cross, a) | GT_BIT(cross, b), GT_NO_SCALAR);
     case GT_OP_GATHER:
         return add_term(rule, GT_BIT(gather, source), GT_NO_SCALAR);
     case GT_OP_SCATTER:

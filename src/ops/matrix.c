@@ -84,20 +84,12 @@ gt_status gt_cross(gt_context *ctx, gt_tensor *out, const gt_tensor *a, const gt
         return gt_fail(ctx, GT_EINVAL,
                        "cross: expected a dimension of size 3 to work along, got %s",
                        gt_shape_text(a).text);
-    GT_TEMPORARY(product); /* an input may lie in `out` */
-    GT_TRY(gt_tensor_create(ctx, &product, a->type, a->storage->device, a->dim, a->size));
-    for (int i = 0; i < 3; i++) {
-        int d = (int)dim, next = (i + 1) % 3, last = (i + 2) % 3;
-        gt_tensor parts[] = {gt_selected(&product, d, i), gt_selected(a, d, next),
-                             gt_selected(b, d, last), gt_selected(a, d, last),
-                             gt_selected(b, d, next)};
-        gt_op op = gt_pointwise_op("cross", GT_PW_DETERMINANT, gt_dtype_math(a->type), parts);
-        for (int j = 1; j < GT_COUNT(parts); j++)
-            op.arg[j] = &parts[j];
-        GT_TRY(gt_submit(ctx, &op));
-    }
-    GT_TRY(gt_result_resize_as(ctx, out, &product));
-    return gt_submit_copy(ctx, out, &product);
+    GT_TRY(gt_result_resize_as(ctx, out, a));
+    int64_t inner = 1;
+    for (int d = a->dim - 1; d > dim; d--)
+        inner *= a->size[d];
+    return gt_submit(
+        ctx, &(gt_op){GT_OP_CROSS, "cross", .cross = {.out = out, .a = a, .b = b}, .n = {inner}});
 }
 
 gt_status gt_renorm(gt_context *ctx, gt_tensor *out, const gt_tensor *in, double p, int64_t dim,

@@ -25,6 +25,7 @@ static gt_status find(gt_context *ctx, const char *name, gt_tensor *places, cons
     GT_TEMPORARY(holder);
     gt_tensor dense;
     GT_TRY(gt_as_dense(ctx, &dense, &holder, flags, flags->type, beside->storage->device));
+    dense = gt_reshaped(&dense, 1, &(int64_t){gt_tensor_count(flags)});
     GT_TRY(gt_tensor_create(ctx, places, GT_I64, beside->storage->device, 1, &count.whole));
     return gt_submit(ctx, &(gt_op){GT_OP_FIND, name, .find = {.places = places, .in = &dense}});
 }
@@ -41,19 +42,15 @@ gt_status gt_nonzero(gt_context *ctx, gt_tensor *out, const gt_tensor *in) {
     for (int d = 0; d < in->dim; d++)
         longest = GT_MAX(longest, in->size[d]);
     GT_TRY(gt_check_index_result(ctx, name, out, in, longest));
-    GT_TEMPORARY(places);
-    GT_TRY(find(ctx, name, &places, in, in));
-    GT_TRY(gt_result_resize(ctx, out, in, 2, (int64_t[]){gt_tensor_count(&places), in->dim}));
-    int64_t stride = 1;
-    for (int d = in->dim - 1; d >= 0 && places.dim > 0; stride *= in->size[d--]) {
-        gt_tensor column = gt_selected(out, 1, d);
-        gt_op op = gt_pointwise_op(name, GT_PW_SUBSCRIPT, GT_I64, &column);
-        op.pointwise.a = &places;
-        op.k[0] = gt_whole(stride);
-        op.k[1] = gt_whole(in->size[d]);
-        GT_TRY(gt_submit(ctx, &op));
-    }
-    return GT_OK;
+    gt_scalar count;
+    GT_TRY(gt_reduce(ctx, name, GT_RED_COUNT_OTHER, in, NULL, gt_whole(0), &count));
+    GT_TRY(gt_result_resize(ctx, out, in, 2, (int64_t[]){count.whole, in->dim}));
+    if (out->type == GT_I64 || out->dim == 0)
+        return gt_submit(ctx, &(gt_op){GT_OP_FIND, name, .find = {.places = out, .in = in}});
+    GT_TEMPORARY(longs);
+    GT_TRY(gt_tensor_create(ctx, &longs, GT_I64, in->storage->device, 2, out->size));
+    GT_TRY(gt_submit(ctx, &(gt_op){GT_OP_FIND, name, .find = {.places = &longs, .in = in}}));
+    return gt_submit_copy(ctx, out, &longs);
 }
 
 gt_status gt_masked_select(gt_context *ctx, gt_tensor *out, const gt_tensor *in,

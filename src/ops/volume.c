@@ -4,6 +4,8 @@
 #include <math.h>
 
 #include "core/volume.h"
+#include "ops/norm.h"
+#include "ops/planes.h"
 #include "ops/pointwise.h"
 
 /* Kernels work out positions within a frame in 32 bits. */
@@ -54,8 +56,26 @@ static gt_status as_image(gt_context *ctx, gt_tensor *image, gt_tensor *holder,
     return GT_OK;
 }
 
+/* For an image that two ops read: the door would make a channels-last copy for each. */
+static gt_status arrange_once(gt_context *ctx, gt_tensor *image, gt_tensor *holder) {
+    int64_t channels = image->size[1], row = channels * image->size[3];
+    if (!image->cuda ||
+        gt_channels_as_held(image, channels, image->size[2] * image->size[3]) == channels)
+        return GT_OK;
+    gt_tensor_init(holder, image->type, true);
+    GT_TRY(gt_tensor_resize_on(ctx, holder, image->storage->device, 4, image->size,
+                               (int64_t[]){row * image->size[2], 1, row, channels}));
+    GT_TRY(gt_submit_copy(ctx, holder, image));
+    *image = *holder;
+    return GT_OK;
+}
+
+/* With the gradient of the filters, `bias` gets `scale` times its own. */
 static gt_status submit(gt_context *ctx, gt_op op, const gt_volume_conv_args *args,
-                        const gt_tensor *result, const gt_tensor *bias) {
+                        const gt_tensor *result, const gt_tensor *bias, gt_scalar scale) {
+    GT_TRY(gt_check_alike(ctx, name, args->filters, bias));
+    GT_TRY(gt_check_shape(ctx, name, "a bias", bias, 1, args->filters->size));
+    GT_TEMPORARY(arranged);
     GT_TEMPORARY(x_holder);
     GT_TEMPORARY(y_holder);
     GT_TEMPORARY(filters_holder);
@@ -63,6 +83,10 @@ static gt_status submit(gt_context *ctx, gt_op op, const gt_volume_conv_args *ar
     GT_TRY(as_image(ctx, &x, &x_holder, args->x));
     GT_TRY(as_image(ctx, &y, &y_holder, args->y));
     GT_TRY(as_image(ctx, &filters, &filters_holder, args->filters));
+    if (bias && op.kind == GT_OP_VOLUME_CONV_GRAD_WEIGHT) {
+        GT_TRY(arrange_once(ctx, &y, &arranged));
+        GT_TRY(gt_channel_sum(ctx, bias, &y, scale));
+    }
     for (int axis = 0; axis < 2; axis++) {
         op.n[GT_KERNEL_H + axis] = args->filters->size[3 + axis];
         op.n[GT_STRIDE_H + axis] = args->settings[STRIDES + 1 + axis];
@@ -90,32 +114,30 @@ static gt_status submit(gt_context *ctx, gt_op op, const gt_volume_conv_args *ar
 
 gt_status gt_volume_conv(gt_context *ctx, const gt_volume_conv_args *args, const gt_tensor *bias) {
     GT_TRY(check(ctx, args));
-    GT_TRY(gt_check_alike(ctx, name, args->filters, bias));
-    GT_TRY(gt_check_shape(ctx, name, "a bias", bias, 1, args->filters->size));
-    return submit(ctx, (gt_op){GT_OP_VOLUME_CONV}, args, args->y, bias);
+    return submit(ctx, (gt_op){GT_OP_VOLUME_CONV}, args, args->y, bias, gt_whole(1));
 }
 
 gt_status gt_volume_conv_grad_input(gt_context *ctx, const gt_volume_conv_args *args) {
     GT_TRY(check(ctx, args));
-    return submit(ctx, (gt_op){GT_OP_VOLUME_CONV_GRAD_INPUT}, args, args->x, NULL);
+    return submit(ctx, (gt_op){GT_OP_VOLUME_CONV_GRAD_INPUT}, args, args->x, NULL, gt_whole(1));
 }
 
 gt_status gt_volume_conv_grad_weight(gt_context *ctx, const gt_volume_conv_args *args,
-                                     gt_scalar scale) {
+                                     const gt_tensor *dbias, gt_scalar scale) {
     const gt_tensor *sums = args->filters;
     GT_TRY(check(ctx, args));
     int exponent;
     if (sums->type == GT_F16 && frexp(scale.value, &exponent) == 0.5) /* before it is rounded */
         return submit(ctx,
                       (gt_op){GT_OP_VOLUME_CONV_GRAD_WEIGHT, .n = {[GT_HALVINGS] = 1 - exponent}},
-                      args, sums, NULL);
+                      args, sums, dbias, scale);
     if (scale.value == 1)
-        return submit(ctx, (gt_op){GT_OP_VOLUME_CONV_GRAD_WEIGHT}, args, sums, NULL);
+        return submit(ctx, (gt_op){GT_OP_VOLUME_CONV_GRAD_WEIGHT}, args, sums, dbias, scale);
     GT_TEMPORARY(unscaled); /* cuDNN would need a plan for each factor */
     GT_TRY(
         gt_tensor_create(ctx, &unscaled, sums->type, sums->storage->device, sums->dim, sums->size));
     gt_volume_conv_args apart = {args->y, args->x, &unscaled, args->settings};
     GT_TRY(submit(ctx, (gt_op){GT_OP_VOLUME_CONV_GRAD_WEIGHT, .overwrite = true}, &apart, &unscaled,
-                  NULL));
+                  dbias, scale));
     return gt_apply(ctx, name, GT_PW_ADD_SCALED, sums, sums, &unscaled, scale);
 }

@@ -17,8 +17,8 @@ gt_status gt_volume_conv(gt_context *ctx, const gt_volume_conv_args *args, const
 /* Overwrites x with its gradient, given that of y. */
 gt_status gt_volume_conv_grad_input(gt_context *ctx, const gt_volume_conv_args *args);
 
-/* Adds their gradient to the filters, given that of y. */
+/* Adds their gradient to the filters, given that of y; and likewise to dbias, which may be NULL. */
 gt_status gt_volume_conv_grad_weight(gt_context *ctx, const gt_volume_conv_args *args,
-                                     gt_scalar scale);
+                                     const gt_tensor *dbias, gt_scalar scale);
 
 #endif

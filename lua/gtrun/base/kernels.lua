@@ -35,7 +35,7 @@
 ---The 3-D convolutions resize nothing. Their integers: strides, paddings and dilations, for T, H, W.
 ---@field volume_conv fun(y: gt.T, x: gt.T, weight: gt.T, bias: gt.T?, ...: integer)
 ---@field volume_conv_grad_input fun(dx: gt.T, dy: gt.T, weight: gt.T, ...: integer)
----@field volume_conv_grad_weight fun(dweight: gt.T, x: gt.T, dy: gt.T, scale: number, ...: integer)
+---@field volume_conv_grad_weight fun(dw: gt.T, x: gt.T, dy: gt.T, db: gt.T?, scale: number, ...: integer)
 ---Nor do these (src/ops/resample.h). Their integers: channels, three sides read, three written.
 ---@field resample fun(y: gt.T, x: gt.T, bands: gt.T, weights: gt.T, ...: integer)
 ---@field window_max fun(y: gt.T, winners: gt.T, x: gt.T, bands: gt.T, starts: gt.T?, ...: integer)

@@ -3,7 +3,7 @@
 local check = require("nn.internal.check")
 local errors = require("gtrun.base.errors")
 local grid = require("nn.internal.grid")
-local kernels = require("gtrun.base.kernels")
+
 local torch = require("torch")
 
 local format, ipairs = string.format, ipairs
@@ -70,18 +70,6 @@ function volume.settings(layer)
     layer.dilationT or 1,
     layer.dilationH or 1,
     layer.dilationW or 1
-end
-
----@param layer nn.Module
----@param gradOutput torch.Tensor
----@param scale number
-function volume.addBiasGradient(layer, gradOutput, scale)
-  if layer.bias and layer.gradBias then
-    local samples = gradOutput:dim() == 5 and gradOutput:size(1) or 1
-    local images =
-      grid.dense(layer, "gradOutput", gradOutput):view(samples, layer.nOutputPlane, 1, -1)
-    kernels.bias_grad(layer.gradBias, images, scale)
-  end
 end
 
 return volume
