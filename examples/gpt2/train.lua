@@ -39,7 +39,8 @@ local MOST_SEQUENCES = 1 << 21 -- they start at every token, unless that makes t
 
 local rank, ranks = gt.dist.init({ cpu = opt.cpu })
 local onGpu = not opt.cpu and pcall(require, "cunn")
-local preferred = onGpu and cutorch.getDeviceProperties().major >= 8 and "bfloat16" or "float"
+local generation = onGpu and cutorch.getDeviceProperties().major -- 0 on a host-backed device
+local preferred = onGpu and (generation >= 8 or generation == 0) and "bfloat16" or "float"
 local kind = ({ float = "Float", bfloat16 = "BFloat16" })[opt.precision or preferred]
 lapp.assert(kind, "--precision takes float or bfloat16")
 lapp.assert(opt.batch >= ranks, "--batch takes at least one sequence for each process")

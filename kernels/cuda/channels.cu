@@ -38,7 +38,7 @@ GT_INLINE double gt_early(const gt_channel_arguments &p, int operand, double abs
     return wanted ? gt_get(p.operand[operand], row * p.channels + channel, absent) : 0;
 }
 
-__global__ void gt_finish_channel_sum(gt_channel_arguments p) {
+template <int = 0> __global__ void gt_finish_channel_sum(gt_channel_arguments p) {
     GT_KERNEL_START
     gt_long c;
     double2 total;
@@ -47,7 +47,7 @@ __global__ void gt_finish_channel_sum(gt_channel_arguments p) {
         gt_put(p.operand[0], c, before + p.k[0] * total.x);
 }
 
-__global__ void gt_finish_layer_norm(gt_channel_arguments p) {
+template <int = 0> __global__ void gt_finish_layer_norm(gt_channel_arguments p) {
     GT_KERNEL_START
     gt_long c;
     double2 total;
@@ -58,7 +58,7 @@ __global__ void gt_finish_layer_norm(gt_channel_arguments p) {
     gt_put(p.operand[1], c, dbias + p.k[0] * total.y);
 }
 
-__global__ void gt_finish_norm_stats(gt_channel_arguments p) {
+template <int = 0> __global__ void gt_finish_norm_stats(gt_channel_arguments p) {
     GT_KERNEL_START
     gt_long c;
     double2 total;
@@ -79,7 +79,7 @@ __global__ void gt_finish_norm_stats(gt_channel_arguments p) {
         gt_put(p.operand[0], row * p.channels + c, rows[row]);
 }
 
-__global__ void gt_finish_norm_grads(gt_channel_arguments p) {
+template <int = 0> __global__ void gt_finish_norm_grads(gt_channel_arguments p) {
     GT_KERNEL_START
     gt_long c;
     double2 total;

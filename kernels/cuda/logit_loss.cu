@@ -2,7 +2,7 @@
  * of it as fits in shared memory, so that the logits are read once and written once. */
 #include "kernels/cuda/softmax_sum.cuh"
 
-__global__ void __launch_bounds__(1024) gt_count_labels(gt_logit_arguments p) {
+template <int = 0> __global__ void __launch_bounds__(1024) gt_count_labels(gt_logit_arguments p) {
     GT_KERNEL_START
     double count = 0;
     for (gt_long row = threadIdx.x; row < p.rows; row += 1024)
@@ -12,7 +12,7 @@ __global__ void __launch_bounds__(1024) gt_count_labels(gt_logit_arguments p) {
         p.sums[0] = count;
 }
 
-__global__ void __launch_bounds__(1024) gt_mean_loss(gt_logit_arguments p) {
+template <int = 0> __global__ void __launch_bounds__(1024) gt_mean_loss(gt_logit_arguments p) {
     GT_KERNEL_START
     double loss = 0;
 #pragma unroll 4

@@ -108,7 +108,7 @@ __global__ void __launch_bounds__(THREADS) gt_class_loss(gt_loss_arguments p) {
         ((double2 *)p.partials)[blockIdx.x] = make_double2(loss, weight);
 }
 
-__global__ void gt_class_loss_total(gt_loss_arguments p, gt_long parts) {
+template <int = 0> __global__ void gt_class_loss_total(gt_loss_arguments p, gt_long parts) {
     GT_KERNEL_START
     double loss = 0, weight = 0;
     for (gt_long i = threadIdx.x; i < parts; i += GT_BLOCK) {

@@ -23,8 +23,7 @@ gt_status gt_cpu_cross(gt_context *ctx, const gt_task *task) {
                                     .c = component(&v->a, inner, i + 2),
                                     .d = component(&v->b, inner, i + 1)};
         gt_cpu_pointwise(&(gt_task){GT_OP_POINTWISE, task->name, .pointwise = &parts,
-                                    .n = {GT_PW_DETERMINANT, gt_dtype_math(v->out.type)}},
-                         1);
+                                    .n = {GT_PW_DETERMINANT, gt_dtype_math(v->out.type)}});
     }
     return GT_OK;
 }

@@ -9,7 +9,9 @@
  *     GT_TRY(gt_cuda_kernel(lane, &kernel, "scan.cu", "gt_scan<%s>", gt_c_type(in)));
  *     return GT_CUDA_RUN(lane, kernel, gt_grid_for(count), &out->data, &in->data, &count);
  *
- * Kernel files include "kernels/cuda/common.cuh", and every kernel starts with GT_KERNEL_START. */
+ * Kernel files include "kernels/cuda/common.cuh", and every kernel starts with GT_KERNEL_START.
+ * One that is no template is compiled along with every other kernel of its file; to spare that,
+ * give it `template <int = 0>`, and ask for "gt_name<>". */
 #ifndef GT_CUDA_KERNEL_H
 #define GT_CUDA_KERNEL_H
 

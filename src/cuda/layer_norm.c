@@ -60,7 +60,7 @@ gt_status gt_cuda_layer_norm_grad(gt_cuda_lane *lane, const gt_step *step) {
                                  .parts = (int)grid.blocks,
                                  .fresh = task->fresh >> GT_PLACE(layer_norm_grad, grad_weight),
                                  .k = {task->k[1].value}};
-    GT_TRY(gt_cuda_kernel(lane, &kernel, "channels.cu", "gt_finish_layer_norm"));
+    GT_TRY(gt_cuda_kernel(lane, &kernel, "channels.cu", "gt_finish_layer_norm<>"));
     grid.blocks = GT_CEIL_DIV(p.columns, GT_CHANNEL_WIDTH);
     return GT_CUDA_RUN(lane, kernel, grid, &sums);
 }

@@ -78,7 +78,7 @@ gt_status gt_cuda_class_loss(gt_cuda_lane *lane, const gt_step *step) {
     GT_TRY(GT_CUDA_RUN(lane, kernel, grid, &p));
     if (grid.blocks == 1)
         return GT_OK;
-    GT_TRY(gt_cuda_kernel(lane, &kernel, "softmax.cu", "gt_class_loss_total"));
+    GT_TRY(gt_cuda_kernel(lane, &kernel, "softmax.cu", "gt_class_loss_total<>"));
     return GT_CUDA_RUN(lane, kernel, gt_grid_for(1), &p, &grid.blocks);
 }
 
@@ -104,12 +104,12 @@ gt_status gt_cuda_logit_loss(gt_cuda_lane *lane, const gt_step *step) {
     GT_TRY(gt_cuda_workspace(lane, 8 * (1 + p.rows), (char **)&p.sums));
     const gt_kernel *kernel;
     gt_grid one_block = {1, 1024, 0};
-    GT_TRY(gt_cuda_kernel(lane, &kernel, "logit_loss.cu", "gt_count_labels"));
+    GT_TRY(gt_cuda_kernel(lane, &kernel, "logit_loss.cu", "gt_count_labels<>"));
     GT_TRY(GT_CUDA_RUN(lane, kernel, one_block, &p));
     GT_TRY(gt_cuda_kernel(lane, &kernel, "logit_loss.cu", "gt_logit_loss<%s, %d, %d>",
                           gt_c_type(logits), width, threads));
     GT_TRY(GT_CUDA_RUN(lane, kernel, ((gt_grid){p.rows, threads, p.kept * pack_bytes}), &p));
-    GT_TRY(gt_cuda_kernel(lane, &kernel, "logit_loss.cu", "gt_mean_loss"));
+    GT_TRY(gt_cuda_kernel(lane, &kernel, "logit_loss.cu", "gt_mean_loss<>"));
     return GT_CUDA_RUN(lane, kernel, one_block, &p);
 }
 

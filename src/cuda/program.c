@@ -55,7 +55,7 @@ gt_status gt_cuda_finish_channels(gt_cuda_lane *lane, const gt_task *task,
     for (int i = 0; i < gt_op_infos[task->kind].operand_count; i++)
         arguments.operand[i] = gt_vector_of(&task->arg[i]);
     const gt_kernel *kernel;
-    GT_TRY(gt_cuda_kernel(lane, &kernel, "channels.cu", "gt_finish_%s",
+    GT_TRY(gt_cuda_kernel(lane, &kernel, "channels.cu", "gt_finish_%s<>",
                           gt_op_infos[plain ? GT_OP_CHANNEL_SUM : task->kind].name));
     gt_grid grid = {GT_CEIL_DIV(arguments.channels, GT_CHANNEL_WIDTH), GT_BLOCK, 0};
     return GT_CUDA_RUN(lane, kernel, grid, &arguments);
