@@ -2,6 +2,7 @@
 
 local broadcast = require("nn.internal.broadcast")
 local check = require("nn.internal.check")
+local core = require("gtrun.core")
 local kernels = require("gtrun.base.kernels")
 local nn, torch = require("nn"), require("torch")
 local rows = require("nn.internal.rows")
@@ -71,8 +72,11 @@ end
 ---@return torch.Tensor output
 function Euclidean:updateOutput(input)
   check.tensor("input", input)
-  local _, scaled = offsets(self, input)
-  return (rows.shape(self.output:norm(scaled, 2, 2):resize(scaled:size(1), scaled:size(3)), input))
+  local plain, scaled = offsets(self, input)
+  local output = self.output:norm(scaled, 2, 2):resize(scaled:size(1), scaled:size(3))
+  core.spend(plain)
+  core.spend(scaled)
+  return (rows.shape(output, input))
 end
 
 ---@param self nn.Euclidean
@@ -91,7 +95,12 @@ local function retrace(self, gradInput, input, gradOutput, scale)
   if scale and self.gradWeight then
     broadcast.accumulate(self, self.gradWeight, gradient, -scale)
   end
-  return gradInput and gradInput:sum(gradient, 3):resizeAs(input)
+  if gradInput then
+    gradInput:sum(gradient, 3):resizeAs(input)
+  end
+  core.spend(plain)
+  core.spend(gradient)
+  return gradInput
 end
 
 ---@param input torch.Tensor
