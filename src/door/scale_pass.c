@@ -102,21 +102,22 @@ static bool stretches_meet(gt_stretch a, gt_stretch b) {
 static void join_stretches(pass *p) {
     for (bool grown = true; grown;) {
         grown = false;
-        EACH_OPERAND(i, p, ~p->replaced) EACH_OPERAND(j, p, ~p->replaced) {
-            gt_stretch *own = &p->stretch[i], other = p->stretch[j];
-            if (!stretches_meet(*own, other) ||
-                (own->begin <= other.begin && other.end <= own->end))
-                continue;
-            *own = (gt_stretch){own->storage, GT_MIN(own->begin, other.begin),
-                                GT_MAX(own->end, other.end)};
-            grown = true;
-        }
+        EACH_OPERAND (i, p, ~p->replaced)
+            EACH_OPERAND (j, p, ~p->replaced) {
+                gt_stretch *own = &p->stretch[i], other = p->stretch[j];
+                if (!stretches_meet(*own, other) ||
+                    (own->begin <= other.begin && other.end <= own->end))
+                    continue;
+                *own = (gt_stretch){own->storage, GT_MIN(own->begin, other.begin),
+                                    GT_MAX(own->end, other.end)};
+                grown = true;
+            }
     }
 }
 
 /* Brings an operand to an exponent in place, and with it those that overlap it. */
 static gt_status change_in_place(pass *p, int operand, int exponent) {
-    EACH_OPERAND(i, p, ~p->replaced) {
+    EACH_OPERAND (i, p, ~p->replaced) {
         if (stretches_meet(p->stretch[i], p->stretch[operand]))
             p->exponent[i] = exponent;
     }
@@ -124,7 +125,7 @@ static gt_status change_in_place(pass *p, int operand, int exponent) {
 }
 
 static gt_status find_exponents(pass *p) {
-    EACH_OPERAND(i, p, ~0U) {
+    EACH_OPERAND (i, p, ~0U) {
         gt_stretch all;
         int common;
         if (gt_scales_crowded(p->op.arg[i]->storage, &all))
@@ -133,14 +134,14 @@ static gt_status find_exponents(pass *p) {
         p->replaced |= (unsigned)is_replaced(&p->op, i) << i;
     }
     join_stretches(p);
-    EACH_OPERAND(i, p, ~p->replaced) {
+    EACH_OPERAND (i, p, ~p->replaced) {
         GT_TRY(gt_scales_unify(p->ctx, p->stretch[i], &p->exponent[i]));
     }
-    EACH_OPERAND(i, p, ~p->replaced & ~p->rule.results) {
+    EACH_OPERAND (i, p, ~p->replaced & ~p->rule.results) {
         if (is_written(p, i))
             GT_TRY(change_in_place(p, i, 0));
     }
-    EACH_OPERAND(i, p, p->rule.followers) {
+    EACH_OPERAND (i, p, p->rule.followers) {
         p->exponent[i] = p->exponent[__builtin_ctz(p->rule.terms[0].operands)];
     }
     return GT_OK;
@@ -151,7 +152,9 @@ static gt_status find_exponents(pass *p) {
 /* The exponent of the term's stored value. */
 static int exponent_of(const pass *p, const gt_term *term) {
     int sum = 0;
-    EACH_OPERAND(i, p, term->operands) { sum += p->exponent[i]; }
+    EACH_OPERAND (i, p, term->operands) {
+        sum += p->exponent[i];
+    }
     return GT_MIN(sum, GT_SCALE_BLANK);
 }
 
@@ -193,14 +196,16 @@ static gt_status choose_exponent(pass *p, int top, int *chosen) {
     const gt_term *terms = p->rule.terms, *end = terms + p->rule.term_count;
     unsigned kept = p->rule.results & ~p->replaced;
     bool blank = p->linear, allowed = p->linear && !divides_by_gradient(p), starts = top > 0;
-    EACH_OPERAND(i, p, p->rule.results) { allowed &= gt_scales_allowed(p->op.arg[i]->storage); }
+    EACH_OPERAND (i, p, p->rule.results) {
+        allowed &= gt_scales_allowed(p->op.arg[i]->storage);
+    }
     for (const gt_term *term = terms; term < end; term++) {
         int exponent = exponent_of(p, term), room = room_of(p, term);
         blank &= exponent == GT_SCALE_BLANK;
         if (gt_exponent_scales(exponent))
             top = GT_MAX(top, room == GT_SCALE_BLANK ? exponent : room);
     }
-    EACH_OPERAND(i, p, kept) {
+    EACH_OPERAND (i, p, kept) {
         blank &= p->exponent[i] == GT_SCALE_BLANK;
         if (gt_exponent_scales(p->exponent[i]))
             top = GT_MAX(top, p->exponent[i]);
@@ -219,7 +224,7 @@ static gt_status choose_exponent(pass *p, int top, int *chosen) {
                                    &room));
         top = GT_MIN(top, room);
     }
-    EACH_OPERAND(i, p, kept) {
+    EACH_OPERAND (i, p, kept) {
         gt_stretch stretch = p->stretch[i];
         gt_tensor all =
             gt_storage_span(stretch.storage, stretch.begin, stretch.end - stretch.begin);
@@ -276,9 +281,11 @@ static gt_status align_terms(pass *p, int chosen, unsigned *aligned) {
 
 static gt_status restate(pass *p, int chosen) {
     unsigned aligned = p->replaced;
-    EACH_OPERAND(i, p, p->rule.results & ~p->replaced) { GT_TRY(change_in_place(p, i, chosen)); }
+    EACH_OPERAND (i, p, p->rule.results & ~p->replaced) {
+        GT_TRY(change_in_place(p, i, chosen));
+    }
     GT_TRY(align_terms(p, chosen, &aligned));
-    EACH_OPERAND(i, p, ~aligned) {
+    EACH_OPERAND (i, p, ~aligned) {
         if (!is_written(p, i) && gt_exponent_scales(p->exponent[i]))
             GT_TRY(stand_in(p, i, -p->exponent[i]));
     }
@@ -305,7 +312,7 @@ static gt_status run(pass *p, int started) {
     GT_TRY(choose_exponent(p, started, &chosen));
     GT_TRY(restate(p, chosen));
     GT_TRY(gt_submit(p->ctx, &p->op));
-    EACH_OPERAND(i, p, p->replaced) {
+    EACH_OPERAND (i, p, p->replaced) {
         GT_TRY(gt_scales_note(p->ctx, p->stretch[i], p->rule.results & 1U << i ? chosen : 0));
     }
     return GT_OK;
@@ -354,6 +361,8 @@ gt_status gt_scale_pass(gt_context *ctx, const gt_op *op) {
     p.replaced = p.copied = 0;
     memset(p.exponent, 0, sizeof p.exponent);
     gt_status status = run(&p, started);
-    EACH_OPERAND(i, &p, p.copied) { gt_tensor_clear(&p.copy[i]); }
+    EACH_OPERAND (i, &p, p.copied) {
+        gt_tensor_clear(&p.copy[i]);
+    }
     return status;
 }

@@ -49,7 +49,7 @@ static void start_group(gt_draft *draft, int t) {
         group->count = gt_task_count(task);
         group->columns = gt_task_columns(task);
     }
-    GT_EACH_CONTACT(contact, draft, t) {
+    GT_EACH_CONTACT (contact, draft, t) {
         for (const gt_contact *other = contact->earlier; other; other = other->earlier) {
             if (other->task == t || !(other->writes || contact->writes) ||
                 !gt_contacts_overlap(other, contact))
@@ -66,7 +66,7 @@ static void start_group(gt_draft *draft, int t) {
 
 /* Whether some third group runs after `first` and before `second`. */
 static bool is_between(const gt_draft *draft, const gt_group *first, const gt_group *second) {
-    GT_EACH_IN(t, &second->after) {
+    GT_EACH_IN (t, &second->after) {
         const gt_group *third = group_of(draft, t);
         if (third != first && third != second && sets_meet(&third->after, &first->members))
             return true;
@@ -87,9 +87,9 @@ static bool agree_on_shape(const gt_group *a, const gt_group *b, gt_group *merge
 }
 
 static bool has_total(const gt_draft *draft, const gt_group *group) {
-    GT_EACH_IN(t, &group->members)
-    if (draft->tasks[t].kind == GT_OP_REDUCE_ALL)
-        return true;
+    GT_EACH_IN (t, &group->members)
+        if (draft->tasks[t].kind == GT_OP_REDUCE_ALL)
+            return true;
     return false;
 }
 
@@ -109,8 +109,8 @@ static bool try_merge(gt_draft *draft, gt_group *a, gt_group *b, const gt_fusion
         is_between(draft, b, a) || !gt_plan_program(draft, &merged, true, &program))
         return false;
     *a = merged;
-    GT_EACH_IN(t, &b->members)
-    draft->group_of[t] = (int16_t)(a - draft->groups);
+    GT_EACH_IN (t, &b->members)
+        draft->group_of[t] = (int16_t)(a - draft->groups);
     b->members = (gt_set){0};
     /* What followed either now follows both, and all that they follow. */
     for (gt_group *other = draft->groups; other < draft->groups + draft->count; other++) {
@@ -144,9 +144,9 @@ static bool fits_row(const gt_draft *draft, const gt_fusion *row, const gt_conta
     if (row->kind != task->kind || !(row->inputs & 1U << read->operand) ||
         (task->kind == GT_OP_POINTWISE && task->n[0] != row->formula))
         return false;
-    GT_EACH_CONTACT(other, draft, read->task) /* a library takes whole tensors of one type */
-    if (other->is_value && (!other->flat || other->view->type != result->view->type))
-        return false;
+    GT_EACH_CONTACT (other, draft, read->task) /* a library takes whole tensors of one type */
+        if (other->is_value && (!other->flat || other->view->type != result->view->type))
+            return false;
     return row->result != GT_RESULT_DROPPED ||
            (result->readers == 1 && !result->visible && !result->stored);
 }
@@ -165,8 +165,8 @@ static void join_anchor(gt_draft *draft, const gt_contact *read) {
             continue;
         if (row->form == GT_EPILOGUE_ONE) { /* the kernel stores these, wanted or not */
             result->stored |= row->result == GT_RESULT_STORED;
-            GT_EACH_CONTACT(write, draft, read->task)
-            write->stored |= write->writes;
+            GT_EACH_CONTACT (write, draft, read->task)
+                write->stored |= write->writes;
         }
         return;
     }
@@ -197,13 +197,13 @@ static int fellow_reader(const gt_draft *draft, const gt_contact *read) {
 }
 
 static void place_task(gt_draft *draft, int t, int before) {
-    GT_EACH_CONTACT(read, draft, t)
-    if (read->source)
-        join_anchor(draft, read);
-    GT_EACH_CONTACT(read, draft, t)
-    if (read->source)
-        merge_programs(draft, group_of(draft, read->source->task), group_of(draft, t));
-    GT_EACH_CONTACT(read, draft, t) {
+    GT_EACH_CONTACT (read, draft, t)
+        if (read->source)
+            join_anchor(draft, read);
+    GT_EACH_CONTACT (read, draft, t)
+        if (read->source)
+            merge_programs(draft, group_of(draft, read->source->task), group_of(draft, t));
+    GT_EACH_CONTACT (read, draft, t) {
         int fellow = read->is_value && read->reads ? fellow_reader(draft, read) : -1;
         if (fellow >= 0)
             merge_programs(draft, group_of(draft, fellow), group_of(draft, t));
@@ -217,7 +217,7 @@ static void place_task(gt_draft *draft, int t, int before) {
 
 void gt_plan_group(gt_draft *draft) {
     int before = -1;
-    GT_EACH_IN(t, &draft->live) {
+    GT_EACH_IN (t, &draft->live) {
         start_group(draft, t);
         if (draft->lane->ctx->settings.fusion && draft->groups[t].anchor < 0)
             place_task(draft, t, before);

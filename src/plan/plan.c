@@ -7,9 +7,9 @@
 /* ---- Programs that fit ---- */
 
 static const gt_contact *unstored_input(const gt_draft *draft, int anchor) {
-    GT_EACH_CONTACT(read, draft, anchor)
-    if (read->source && !read->source->stored)
-        return read;
+    GT_EACH_CONTACT (read, draft, anchor)
+        if (read->source && !read->source->stored)
+            return read;
     return NULL;
 }
 
@@ -20,10 +20,10 @@ static bool is_group(const gt_group *group) { return gt_set_next(&group->members
 /* Stores what the task would have had to compute again. Returns whether there was any. */
 static bool store_inputs(gt_draft *draft, int t) {
     bool any = false;
-    GT_EACH_CONTACT(read, draft, t)
-    if (read->source && !read->source->stored &&
-        draft->group_of[read->source->task] != draft->group_of[t])
-        any = read->source->stored = true;
+    GT_EACH_CONTACT (read, draft, t)
+        if (read->source && !read->source->stored &&
+            draft->group_of[read->source->task] != draft->group_of[t])
+            any = read->source->stored = true;
     return any;
 }
 
@@ -38,8 +38,8 @@ static bool relieve_groups(gt_draft *draft) {
         if (input && !gt_plan_prologue(draft, input, &program))
             any |= store_inputs(draft, group->anchor);
         if (has_program(group) && !gt_plan_program(draft, group, false, &program))
-            GT_EACH_IN(t, &group->members)
-        any |= t != group->anchor && store_inputs(draft, t);
+            GT_EACH_IN (t, &group->members)
+                any |= t != group->anchor && store_inputs(draft, t);
     }
     return any;
 }
@@ -132,8 +132,8 @@ static bool add_program(writer *w, const gt_program *program, const gt_program *
 
 static bool finish_step(writer *w, gt_step *step) {
     const gt_task *members[GT_MAX_STEPS];
-    GT_EACH_IN(t, &w->members)
-    members[step->count++] = &w->draft->tasks[t];
+    GT_EACH_IN (t, &w->members)
+        members[step->count++] = &w->draft->tasks[t];
     if (!step->anchored)
         step->tasks = members[0];
     step->touch_count = w->touch_count;
@@ -178,9 +178,9 @@ static bool write_with_forerunners(writer *w, int index) {
     if (gt_set_has(&w->written, index))
         return true;
     gt_set_add(&w->written, index);
-    GT_EACH_IN(t, &group->after)
-    if (!write_with_forerunners(w, w->draft->group_of[t]))
-        return false;
+    GT_EACH_IN (t, &group->after)
+        if (!write_with_forerunners(w, w->draft->group_of[t]))
+            return false;
     return write_step(w, group);
 }
 
@@ -190,8 +190,8 @@ static void write_fate(writer *w, int t) {
     if (w->draft->tasks[t].kind != GT_OP_POINTWISE)
         return;
     plan->fates[t] = out->postponed ? GT_POSTPONED : out->stored ? GT_STORED : GT_DONE;
-    GT_EACH_CONTACT(contact, w->draft, t)
-    span_of(w, t, contact->operand)->kept |= out->postponed;
+    GT_EACH_CONTACT (contact, w->draft, t)
+        span_of(w, t, contact->operand)->kept |= out->postponed;
     plan->deriving_count += gt_plan_derive(w->draft, out, &plan->derivings[plan->deriving_count]);
 }
 
@@ -200,7 +200,7 @@ static bool write_plan(gt_draft *draft, gt_plan *plan) {
     writer w = {draft, plan};
     for (int b = 0; b < draft->segment->block_count; b++)
         plan->spans[b].first = plan->spans[b].last = -1;
-    GT_EACH_IN(t, &draft->live) {
+    GT_EACH_IN (t, &draft->live) {
         int index = draft->group_of[t];
         if (gt_set_next(&draft->groups[index].members, t + 1) < 0 &&
             !write_with_forerunners(&w, index))

@@ -32,22 +32,22 @@ static int add_task(builder *b, int t) {
     if (b->first_value[t] != UNSEEN)
         return b->first_value[t];
     int inputs[GT_MAX_OPERANDS] = {0};
-    GT_EACH_CONTACT(read, b->draft, t)
-    if (read->is_value && read->reads && (inputs[read->operand] = value_of(b, read)) < 0)
-        return FAILED;
+    GT_EACH_CONTACT (read, b->draft, t)
+        if (read->is_value && read->reads && (inputs[read->operand] = value_of(b, read)) < 0)
+            return FAILED;
     int first = b->program->value_count, next = first;
     if (!gt_program_add(b->program, &b->draft->tasks[t], inputs))
         return FAILED;
-    GT_EACH_CONTACT(write, b->draft, t)
-    if (write->is_value && write->writes)
-        b->program->values[next++].stored = write->stored || b->trial;
+    GT_EACH_CONTACT (write, b->draft, t)
+        if (write->is_value && write->writes)
+            b->program->values[next++].stored = write->stored || b->trial;
     return b->first_value[t] = (int8_t)(next > first ? first : 0);
 }
 
 static bool is_wanted(const builder *b, int t) {
-    GT_EACH_CONTACT(write, b->draft, t)
-    if (write->writes && (write->stored || b->trial))
-        return true;
+    GT_EACH_CONTACT (write, b->draft, t)
+        if (write->writes && (write->stored || b->trial))
+            return true;
     return false;
 }
 
@@ -68,9 +68,9 @@ bool gt_plan_program(const gt_draft *draft, const gt_group *group, bool trial, g
         out->values[value].stored = draft->contacts[group->anchor][operand].stored;
         b.first_value[group->anchor] = (int8_t)value;
     }
-    GT_EACH_IN(t, &group->members)
-    if (t != group->anchor && is_wanted(&b, t) && add_task(&b, t) < 0)
-        return false;
+    GT_EACH_IN (t, &group->members)
+        if (t != group->anchor && is_wanted(&b, t) && add_task(&b, t) < 0)
+            return false;
     return is_accepted(&b, group->anchor, group->epilogue);
 }
 

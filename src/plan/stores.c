@@ -54,7 +54,7 @@ static bool trace(const gt_draft *draft, const gt_contact *value, making *m) {
         return false;
     gt_set_add(&m->tasks, value->task);
     m->task_count++;
-    GT_EACH_CONTACT(read, draft, value->task) {
+    GT_EACH_CONTACT (read, draft, value->task) {
         if (read->writes)
             continue;
         if (needs_source(read)
@@ -107,10 +107,10 @@ static void find_takers_of_copies(const gt_draft *draft, const gt_contact *value
 }
 
 static bool group_reads(const gt_draft *draft, int group, const gt_contact *leaf) {
-    GT_EACH_IN(t, &draft->groups[group].members)
-    GT_EACH_CONTACT(read, draft, t)
-    if (read->is_value && read->reads && is_same_tensor(read, leaf))
-        return true;
+    GT_EACH_IN (t, &draft->groups[group].members)
+        GT_EACH_CONTACT (read, draft, t)
+            if (read->is_value && read->reads && is_same_tensor(read, leaf))
+                return true;
     return false;
 }
 
@@ -118,7 +118,7 @@ static bool group_reads(const gt_draft *draft, int group, const gt_contact *leaf
 static bool is_cheaper_again(const gt_draft *draft, const gt_contact *value, const making *m,
                              const gt_set *takers) {
     int64_t stored = gt_view_traffic(value->view), again = 0;
-    GT_EACH_IN(group, takers) {
+    GT_EACH_IN (group, takers) {
         if (group == draft->group_of[value->task])
             continue;
         stored += gt_view_traffic(value->view);
@@ -154,10 +154,10 @@ static bool is_worth_postponing(const gt_draft *draft, const gt_contact *value, 
     for (int i = 0; i < m->leaf_count; i++)
         if (m->leaves[i]->view->block->life.state == GT_TAKEN)
             return false;
-    GT_EACH_IN(t, &m->tasks)
-    if (!gt_task_may_wait(draft->lane, &draft->tasks[t]) ||
-        is_disturbed(&draft->contacts[t][GT_PLACE(pointwise, out)]))
-        return false;
+    GT_EACH_IN (t, &m->tasks)
+        if (!gt_task_may_wait(draft->lane, &draft->tasks[t]) ||
+            is_disturbed(&draft->contacts[t][GT_PLACE(pointwise, out)]))
+            return false;
     return true;
 }
 
@@ -166,8 +166,8 @@ static bool is_worth_postponing(const gt_draft *draft, const gt_contact *value, 
 /* Notes what a making needs. Returns whether that stored anything more. */
 static bool commit(gt_draft *draft, const making *m, bool postponed) {
     bool changed = false;
-    GT_EACH_IN(t, &m->tasks) {
-        GT_EACH_CONTACT(contact, draft, t) {
+    GT_EACH_IN (t, &m->tasks) {
+        GT_EACH_CONTACT (contact, draft, t) {
             if (contact->writes) {
                 contact->remade = true;
                 contact->postponed |= postponed;
@@ -208,13 +208,13 @@ static bool decide(gt_draft *draft, gt_contact *value) {
 void gt_plan_choose_stores(gt_draft *draft) {
     for (bool changed = true; changed;) {
         changed = false;
-        GT_EACH_IN(t, &draft->live)
-        GT_EACH_CONTACT(contact, draft, t)
-        contact->remade = contact->postponed = false;
-        GT_EACH_IN(t, &draft->live)
-        GT_EACH_CONTACT(write, draft, t)
-        if (write->writes && !write->stored)
-            changed |= decide(draft, write);
+        GT_EACH_IN (t, &draft->live)
+            GT_EACH_CONTACT (contact, draft, t)
+                contact->remade = contact->postponed = false;
+        GT_EACH_IN (t, &draft->live)
+            GT_EACH_CONTACT (write, draft, t)
+                if (write->writes && !write->stored)
+                    changed |= decide(draft, write);
     }
 }
 
@@ -235,8 +235,8 @@ bool gt_plan_derive(const gt_draft *draft, const gt_contact *result, gt_deriving
         !m.leaves[0]->flat || m.leaves[0]->view->bytes > result->view->bytes)
         return false;
     out->count = 0;
-    GT_EACH_IN(t, &m.tasks) {
-        GT_EACH_CONTACT(contact, draft, t) {
+    GT_EACH_IN (t, &m.tasks) {
+        GT_EACH_CONTACT (contact, draft, t) {
             int8_t *from = &out->from[out->count][contact->operand];
             *from = -1;
             if (contact->writes ? !contact->flat

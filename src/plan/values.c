@@ -118,7 +118,7 @@ static void trace_task(gt_draft *draft, int t) {
     gt_part part = gt_task_part(&draft->tasks[t]);
     /* Other tasks may report a bad index, which is an effect of its own. */
     bool live = part != GT_ELEMENT_WISE && part != GT_ALONG_ROWS;
-    GT_EACH_CONTACT(write, draft, t) {
+    GT_EACH_CONTACT (write, draft, t) {
         if (!write->writes)
             continue;
         write->visible = !gt_block_dies(write->view->block) && !is_overwritten(write);
@@ -127,9 +127,9 @@ static void trace_task(gt_draft *draft, int t) {
     if (!live)
         return;
     gt_set_add(&draft->live, t);
-    GT_EACH_CONTACT(read, draft, t)
-    if (read->reads)
-        find_source(read);
+    GT_EACH_CONTACT (read, draft, t)
+        if (read->reads)
+            find_source(read);
 }
 
 static void unlink_contact(gt_contact *contact) {
@@ -152,12 +152,12 @@ bool gt_plan_number_values(gt_draft *draft) {
             continue;
         }
         gt_set_add(&draft->live, t);
-        GT_EACH_CONTACT(contact, draft, t)
-        contact->stored = contact->visible = contact->writes;
+        GT_EACH_CONTACT (contact, draft, t)
+            contact->stored = contact->visible = contact->writes;
     }
     for (int t = 0; t < draft->count; t++)
-        GT_EACH_CONTACT(contact, draft, t)
-    if (!gt_set_has(&draft->live, t))
-        unlink_contact(contact);
+        GT_EACH_CONTACT (contact, draft, t)
+            if (!gt_set_has(&draft->live, t))
+                unlink_contact(contact);
     return true;
 }
