@@ -1,5 +1,5 @@
 -- Times a training step that is written with gt.grad, and prints the JSON line that steps.lua does.
--- convnet and resnet50 are those of workloads.lua; pytorch_grad.py has mlp and handmade_block.
+-- convnet and resnet50 are those of workloads.lua; pytorch_grad.py has mlp.
 
 local core = require("gtrun.core")
 local gt = require("gt")

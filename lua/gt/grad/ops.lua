@@ -22,6 +22,7 @@ local apply, classOf, reshaped = record.apply, debug.getmetatable, native.reshap
 ---@field forward? fun(out: torch.Tensor, ...: any) resizes `out`, which may be an operand
 ---@field class? fun(...: any): torch.Tensor has the result's class, if the first operand does not
 ---@field elementwise? boolean
+---@field heavy? boolean a product or a convolution, before which nothing fuses
 ---@field inputs? integer how many leading operands `all` or `joint` gives gradients for
 ---@field all? fun(wanted: table<integer, true>, g: torch.Tensor, y: torch.Tensor, ...: any): table
 ---@field joint? fun(wanted: table<integer, true>, gradients: table, ...: any): table see record.join

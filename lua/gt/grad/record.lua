@@ -2,6 +2,7 @@
 -- contents get copies.
 
 local errors = require("gtrun.base.errors")
+local flush = require("gtrun.core").flush
 local lifetime = require("gt.grad.lifetime")
 local native = require("gt.grad.native")
 local playback = require("gt.grad.playback")
@@ -19,6 +20,10 @@ local digestView, fill, noted = native.digest_view, native.fill, playback.call
 local record = {}
 
 local NONE = {}
+
+-- Recording an op takes longer than the queue reckons with, so a GPU would wait for its segments.
+-- They are launched sooner: before a product or a convolution, once there have been so many ops.
+local LAUNCH_EVERY = 32
 
 ---@type gt.grad.Rule the result is the operand's copy, and has its gradient
 record.COPY = {
@@ -124,9 +129,10 @@ local function append(self, node)
     local source = sources[position]
     if source then
       local memory = source.memory
-      local saved = needed ~= 0 and needs(node, position) and not (node.views or NONE)[position]
-      memory.used, memory.savedBy =
-        index, saved and memory.savedBy ~= "other" and kind or memory.savedBy
+      memory.used = index
+      if (needed < 0 or needed >> position & 1 == 1) and memory.savedBy ~= "other" then
+        memory.savedBy = not (node.views and node.views[position]) and kind or memory.savedBy
+      end
     end
   end
   local memory = node.memory
@@ -196,6 +202,10 @@ end
 ---@return torch.Tensor result
 local function writeNew(self, node)
   local args, rule = node.args, node.rule
+  if rule.heavy and #self.nodes >= self.launched + LAUNCH_EVERY then
+    self.launched = #self.nodes
+    flush()
+  end
   local label = newLabel()
   local out = claim(self, args[1], label, rule.class and rule.class(unpack(args, 1, args.n)))
   rule.forward(out, unpack(args, 1, args.n))

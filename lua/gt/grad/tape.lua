@@ -50,6 +50,7 @@ local claim, pin, restore = lifetime.claim, lifetime.pin, lifetime.restore
 ---@field level integer the bit of the innermost running gt.grad: 1, 2, 4; or 0 for none
 ---@field temporaries? torch.Tensor[] results of the last sweep, whose own ops are not recorded
 ---@field firstLabel number from which labels are this call's, whether recorded or not
+---@field launched integer how many nodes there were when the queue was last launched
 ---@field halfOps integer for precision.sweep
 ---@field arguments torch.Tensor[] as the caller gave them
 ---@field givens gt.grad.Memory[] those that were met, in order
@@ -123,7 +124,7 @@ function tape.open(self, level)
   tape.close(self)
   self.nodes, self.memories, self.results, self.arguments = {}, {}, {}, {}
   self.level, self.slots, self.steady, self.givens, self.digest = level, 0, true, {}, 0
-  self.halfOps = precision.halfOps()
+  self.halfOps, self.launched = precision.halfOps(), 0
   self.firstLabel = level == 0 and lastLabel + 1 or math.huge
 end
 

@@ -17,6 +17,7 @@ local layers = {}
 -- ---- Products. A window is the nine integers of gtrun/base/kernels.lua. ----
 
 ops.define("linear", {
+  heavy = true,
   forward = kernels.linear,
   function(g, _, _x, weight)
     return ops.product(g, weight, 1)
@@ -45,6 +46,7 @@ function layers.linear(x, weight, bias)
 end
 
 ops.define("conv", {
+  heavy = true,
   forward = kernels.conv,
   function(g, _, likeX, weight, _bias, ...)
     return ops.convInput(g, weight, likeX:size(), ...)

@@ -32,6 +32,7 @@ end
 
 -- product(a, b, factor), of two matrices or two batches of them.
 ops.define("product", {
+  heavy = true,
   forward = kernels.product,
   function(g, _, likeA, b, factor)
     return laidOutAs(likeA, g, turned(b), factor)
