@@ -1,56 +1,50 @@
--- Times one of the reference training steps, and prints the JSON line that pytorch_steps.py does.
+-- Times one training step of workloads.lua, and prints the JSON line that pytorch_steps.py does.
 
 local core = require("gtrun.core")
 local gt = require("gt")
+local lapp = require("pl.lapp")
+local report = require("./report")
+local utils = require("pl.utils")
 local workloads = require("./workloads")
 
-local USAGE = "usage: gtrun bench/steps.lua %s [cpu] [--share]\n"
+local opt = lapp(([[
+Times a training step.
+  --cpu                      run in float on the CPU
+  --share                    call gt.shareBuffers on the model
+  --batch (optional number)  instead of the workload's own
+  --brief                    time only the second step, to see that it works
+  <workload> (%s)
+]]):format(table.concat(workloads.names, "|")))
 
----@return string name
----@return table<string, boolean> flags
-local function readArguments()
-  local known, flags, valid = {}, {}, true
-  for _, name in ipairs(workloads.names) do
-    known[name] = true
-  end
-  for i = 2, #arg do
-    flags[arg[i]], valid = true, valid and (arg[i] == "cpu" or arg[i] == "--share")
-  end
-  if not (valid and known[arg[1]]) then
-    io.stderr:write(USAGE:format(table.concat(workloads.names, "|")))
-    os.exit(2)
-  end
-  return arg[1], flags
-end
-
----@param name string
----@return string
-local function contents(name)
-  local file <close> = assert(io.open(name))
-  return file:read("a")
-end
+local WARM_UP, FEWEST, SECONDS = table.unpack(opt.brief and { 0, 1, 0 } or { 10, 20, 1.5 })
 
 ---@return number seconds since the kernel started this process
 local function processAge()
-  local afterName = contents("/proc/self/stat"):match("^.*%) (.*)")
+  local afterName = assert(utils.readfile("/proc/self/stat")):match("^.*%) (.*)")
   local startTicks = afterName:match(("%S+ "):rep(19) .. "(%d+)")
-  return contents("/proc/uptime"):match("%S+") - startTicks / 100
+  return assert(utils.readfile("/proc/uptime")):match("%S+") - startTicks / 100
 end
 
-local name, flags = readArguments()
-if flags.cpu then
-  pcall(core.cuda.use_host, 1) -- so that cudnn.LSTM loads without a GPU
+---@param value number
+---@return number
+local function rounded(value)
+  return (1e3 * value + 0.5) // 1 / 1e3
 end
-gt.setPrecision("tf32")
-local train, model = workloads.build(name, { cpu = flags.cpu })
-if flags["--share"] then
+
+if opt.cpu then
+  pcall(core.cuda.use_host, 1) -- so that cudnn's layers load without a GPU
+end
+torch.manualSeed(1)
+gt.setPrecision(workloads.precision(opt.workload))
+local train, model = workloads.build(opt.workload, { cpu = opt.cpu, batch = opt.batch })
+if opt.share then
   gt.shareBuffers(model)
 end
 
 ---@return number loss
 local function step()
   local loss = train()
-  if not flags.cpu then
+  if not opt.cpu then
     cutorch.synchronize()
   end
   return loss
@@ -58,20 +52,16 @@ end
 
 local loss = step()
 local firstStep = processAge()
-for _ = 1, 10 do
+for _ = 1, WARM_UP do
   step()
 end
-
-local peak = "null"
-if not flags.cpu then
+if not opt.cpu then
   collectgarbage() -- the tensors that getParameters replaced
   gt.memory(nil, true)
-  step()
-  peak = tostring(select(2, gt.memory()) >> 20)
 end
 
-local times, deadline = {}, core.now() + 1.5
-while #times < 20 or core.now() < deadline do
+local times, deadline = {}, core.now() + SECONDS
+while #times < FEWEST or core.now() < deadline do
   local before = core.now()
   loss = step()
   times[#times + 1] = core.now() - before
@@ -79,8 +69,15 @@ end
 table.sort(times)
 local median = (times[(#times + 1) // 2] + times[#times // 2 + 1]) / 2
 
-io.write(
-  ('{"workload": "%s", "mode": "gtrun", "step_ms": %.3f, '):format(name, 1e3 * median),
-  ('"first_step_s": %.2f, "peak_mib": %s, '):format(firstStep, peak),
-  ('"loss": %s}\n'):format(loss - loss == 0 and ("%.3f"):format(loss) or "NaN")
-)
+local result = {
+  workload = opt.workload,
+  mode = opt.share and "shared" or "gtrun",
+  step_ms = rounded(1e3 * median),
+  first_step_s = rounded(firstStep),
+  peak_mib = not opt.cpu and select(2, gt.memory()) >> 20 or nil,
+  loss = rounded(loss),
+  parameters = model:getParameters():nElement(),
+  batch = opt.batch,
+  device = opt.cpu and "CPU" or cutorch.getDeviceProperties().name,
+}
+print(report.line(result))
