@@ -32,7 +32,8 @@ template <int N> struct gt_tile_walk {
 };
 
 /* ROWS x COUNT pixels of an image that comes through a program. They are fetched a step ahead of
- * their use, so that the arithmetic hides the wait. Those outside the image are zeros. */
+ * their use, so that the arithmetic hides the wait. Those outside the image are zeros: the nearest
+ * pixel is loaded in their place, which costs less than a branch. */
 template <class Program, int N, int ROWS, int COUNT> struct gt_patch {
     gt_columns<Program, N> own;
     typename Program::template Values<N> values[ROWS][COUNT];
@@ -42,13 +43,14 @@ template <class Program, int N, int ROWS, int COUNT> struct gt_patch {
         return (unsigned)(top + r) < (unsigned)height && (unsigned)(left + c) < (unsigned)width;
     }
 
-    GT_MEMBER int pixel(int r, int c) const { return origin + (top + r) * width + left + c; }
+    GT_MEMBER int pixel(int r, int c) const {
+        return origin + max(0, min(top + r, height - 1)) * width + max(0, min(left + c, width - 1));
+    }
 
     GT_MEMBER void fetch(const typename Program::Words &p, int row) {
         top = row;
         GT_UNROLL for (int r = 0; r < ROWS; r++) GT_UNROLL for (int c = 0; c < COUNT; c++) {
-            if (is_inside(r, c))
-                own.load(p, values[r][c], pixel(r, c));
+            own.load(p, values[r][c], pixel(r, c));
         }
     }
 
@@ -110,8 +112,7 @@ __global__ void __launch_bounds__(GT_BLOCK, BLOCKS)
         for (int first = top - (REACH - 1) * GIVEN; first < bottom; first += GIVEN) {
             float in[TAKEN][COUNT][N];
             source.open(before, in);
-            if (first + GIVEN < bottom)
-                source.fetch(before, row += TAKEN);
+            source.fetch(before, row += first + GIVEN < bottom ? TAKEN : 0);
             typename After::template Values<N> results[GIVEN][W];
             auto is_wanted = [&](int r, int c) {
                 return first + r >= max(top, 0) && first + r < bottom &&
@@ -167,14 +168,12 @@ __global__ void __launch_bounds__(GT_BLOCK, BLOCKS)
         int top = walk.top * a.band, bottom = min(top + a.band, g.out_h), left = walk.left * W;
         source.left = left * S - g.pad_w;
         source.origin = walk.image * g.in_h * g.in_w;
-        gt_pack<T, N> coming[W];
+        gt_loaded<T, N> coming[W];
         auto fetch = [&](int row) {
             source.fetch(before, row * S - g.pad_h);
-            const T *line =
-                grad_output + (unsigned)((walk.image * g.out_h + row) * g.out_w + left) * g.in_c;
-            GT_UNROLL for (int c = 0; c < W; c++) coming[c] =
-                row < bottom && left + c < g.out_w ? gt_load<N>(line + c * g.in_c + walk.channel)
-                                                   : gt_pack<T, N>{};
+            int line = (walk.image * g.out_h + min(row, bottom - 1)) * g.out_w;
+            GT_UNROLL for (int c = 0; c < W; c++) coming[c].load(
+                grad_output + ((unsigned)(line + min(left + c, g.out_w - 1)) * g.in_c + walk.channel));
         };
         fetch(top);
         float recent[REACH][W][N] = {}; /* rows of grad_output, the latest first */
@@ -183,10 +182,11 @@ __global__ void __launch_bounds__(GT_BLOCK, BLOCKS)
             source.open(before, in);
             GT_UNROLL for (int r = REACH - 1; r >= 0; r--) GT_UNROLL for (int c = 0; c < W; c++) {
                 GT_UNROLL for (int j = 0; j < N; j++) recent[r][c][j] =
-                    r ? recent[(r + REACH - 1) % REACH][c][j] : gt_open(coming[c].at[j]);
+                    r                                    ? recent[(r + REACH - 1) % REACH][c][j]
+                    : row < bottom && left + c < g.out_w ? gt_open(coming[c].at[j])
+                                                         : 0;
             }
-            if (row + 1 < bottom + REACH - 1)
-                fetch(row + 1);
+            fetch(min(row + 1, bottom + REACH - 2));
             GT_UNROLL for (int kh = 0; kh < K; kh++) GT_UNROLL for (int kw = 0; kw < K; kw++) {
                 GT_UNROLL for (int c = 0; c < W; c++) GT_UNROLL for (int j = 0; j < N; j++)
                     totals[kh][kw][j] += in[kh % S][c * S + kw][j] * recent[kh / S][c][j];

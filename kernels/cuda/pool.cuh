@@ -38,7 +38,7 @@ struct gt_pooling {
             typename Before::template Values<N> values;
             x.load(p, values, place);
             x.compute(p, values, place);
-            gt_pack<T, N> in = values.joint();
+            const auto &in = values.joint();
             GT_UNROLL for (int j = 0; j < N; j++) {
                 real value = gt_open(in.at[j]);
                 bool wins = inside & !(value <= best[j]) & (best[j] == best[j]);

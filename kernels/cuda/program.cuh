@@ -44,6 +44,25 @@ template <int N, class T> GT_INLINE gt_pack<T, N> gt_load_same(const T *from) {
     return pack;
 }
 
+/* A vector as it was loaded. It stays in whole words until an element is used: the compiler would
+ * take narrower ones apart right after a conditional load, and so wait for each load in turn. */
+template <class T, int N> struct gt_loaded {
+    using word = typename gt_word<sizeof(T) * N>::type;
+    static constexpr int COUNT = sizeof(T) * N / sizeof(word);
+    struct {
+        word words[COUNT];
+        GT_MEMBER T operator[](int j) const {
+            T elements[N];
+            memcpy(elements, words, sizeof elements);
+            return elements[j];
+        }
+    } at;
+
+    GT_MEMBER void load(const T *from) {
+        GT_UNROLL for (int i = 0; i < COUNT; i++) at.words[i] = ((const word *)from)[i];
+    }
+};
+
 /* A thread's N columns of a program that does not reduce along its rows. */
 template <class Program, int N> struct gt_columns {
     using Index = typename Program::Index;

@@ -40,6 +40,7 @@ typedef struct {
     gt_geometry g;
     gt_conv_roles roles;
     int width, columns; /* channels and pixels of a row that a thread takes */
+    int blocks;         /* that a multiprocessor is to hold */
     gt_depthwise_arguments arguments;
     gt_grid grid;
 } launch;
@@ -73,7 +74,7 @@ static gt_status find_kernel(const launch *l, const gt_kernel **out, const char 
                                 : l->step->tasks->kind == GT_OP_CONV ? ", After, false"
                                                                      : ", After, true",
                                 gt_c_type(l->roles.input), l->width, l->g.kernel_h, l->g.stride_h,
-                                l->columns, l->g.kernel_h <= 3 ? gt_tuning("DW_BLOCKS", 2) : 1);
+                                l->columns, l->blocks);
 }
 
 static gt_status convolve(launch *l, int input, int output) {
@@ -124,12 +125,12 @@ gt_status gt_cuda_depthwise(gt_cuda_lane *lane, const gt_step *step) {
     const gt_task *task = step->tasks;
     launch l = {lane, step, gt_task_geometry(task), gt_task_conv_roles(task)};
     const gt_view *filters = l.roles.filters;
-    /* A thread keeps its channels' filters in registers. */
-    l.width = l.g.kernel_h <= 3 && l.g.in_c % 4 == 0 ? gt_tuning("DW_WIDTH", 4) : 2;
-    l.columns = l.g.kernel_h > 3 ? 4
-                : l.g.stride_h == 2 && task->kind != GT_OP_CONV_GRAD_INPUT
-                    ? gt_tuning("DW_COLUMNS2", 2)
-                    : gt_tuning("DW_COLUMNS", 4);
+    /* A thread keeps its channels' filters in registers, and spills none at these sizes. The
+     * gradient's epilogue loads a tensor too, so its threads are smaller and twice as many. */
+    bool small = l.g.kernel_h <= 3, back = task->kind == GT_OP_CONV_GRAD_INPUT;
+    l.width = small && l.g.in_c % 4 == 0 ? 4 : 2;
+    l.columns = small && (back || l.g.stride_h == 2) ? 2 : 4;
+    l.blocks = small && (back || l.width == 2) ? 2 : 1;
     l.arguments = (gt_depthwise_arguments){
         l.g, {filters->data, {filters->stride[0], 0, filters->stride[2], filters->stride[3]}}};
     if (task->kind == GT_OP_CONV)

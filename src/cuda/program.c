@@ -104,10 +104,8 @@ static gt_status run_rows(gt_cuda_lane *lane, const gt_schedule *schedule) {
     const gt_kernel *kernel;
     GT_TRY(gt_cuda_fused_kernel(lane, &kernel, "program.cu", NULL, schedule,
                                 "gt_rows<After, %d, %d>", schedule->width, schedule->turns));
-    /* Each block that sums leaves a partial total for each of its columns, so those are narrow. */
     int64_t vectors = schedule->columns / schedule->width;
-    int64_t strips =
-        GT_CEIL_DIV(vectors, program->tail_count && vectors % 8 == 0 ? gt_tuning("ACROSS", 8) : 32);
+    int64_t strips = GT_CEIL_DIV(vectors, 32);
     gt_rows_arguments arguments = {.rows = program->count / schedule->columns,
                                    .across = (unsigned)GT_CEIL_DIV(vectors, strips),
                                    .strips = (unsigned)strips};

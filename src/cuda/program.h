@@ -72,12 +72,6 @@ void gt_schedule_output(gt_schedule *schedule, const gt_step *step, int operand,
 enum { GT_SCHEDULE_KEY_BYTES = 2048 };
 char *gt_schedule_key(const gt_schedule *schedule, char *key);
 
-#include <stdlib.h>
-static inline int gt_tuning(const char *name, int usual) {
-    const char *v = getenv(name);
-    return v ? atoi(v) : usual;
-}
-
 /* Whether a view swaps the last two dimensions of a dense array, as layout changes do. */
 bool gt_is_transposition(const gt_view *from);
 

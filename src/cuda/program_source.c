@@ -77,9 +77,17 @@ static void write_pooling(FILE *out, const gt_schedule *schedule, int v) {
             word + 2, word + 3, type_of(schedule, v), word + 4, word + 5, word + 6);
 }
 
+static bool stays_as_loaded(const gt_schedule *schedule, int v) {
+    const gt_value *value = &schedule->program->values[v];
+    return value->origin == GT_LOADED && !value->stored && home_of(schedule, v) == IN_VALUES &&
+           schedule->values[v].reach == GT_REACH_VECTOR;
+}
+
 static void write_load(FILE *out, const gt_schedule *schedule, int v) {
     gt_reach reach = schedule->values[v].reach;
-    if (reach == GT_REACH_EACH)
+    if (stays_as_loaded(schedule, v))
+        fprintf(out, "    v%d.load(at%d(p, i, row, column));\n", v, v);
+    else if (reach == GT_REACH_EACH)
         fprintf(out,
                 "    GT_UNROLL for (int j = 0; j < N; j++) v%d.at[j] = *at%d(p, i + j, row, column "
                 "+ j);\n",
@@ -108,7 +116,8 @@ static void write_holder(FILE *out, const gt_schedule *schedule, const char *nam
     fprintf(out, "template <int N> struct %s {\n", name);
     for (int v = 0; v < program->value_count; v++)
         if (home_of(schedule, v) == which)
-            fprintf(out, "  gt_pack<%s, N> v%d;\n", type_of(schedule, v), v);
+            fprintf(out, "  gt_%s<%s, N> v%d;\n", stays_as_loaded(schedule, v) ? "loaded" : "pack",
+                    type_of(schedule, v), v);
     fprintf(out, "  GT_MEMBER void load%s {\n", place);
     for (int v = 0; v < program->value_count; v++) {
         if (home_of(schedule, v) == which && program->values[v].origin == GT_LOADED)
