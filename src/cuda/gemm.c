@@ -39,6 +39,7 @@ typedef struct {
     cublasLtMatmulDesc_t operation;
     cublasLtMatrixLayout_t layouts[3];
     cublasLtMatmulHeuristicResult_t choice;
+    int sizes; /* only in the entries of keeps_changing, which hold nothing else */
 } product_plan;
 
 static gt_matrices matrices_of(const gt_view *view) {
@@ -188,6 +189,23 @@ static bool time_candidates(const product *p, product_plan *plan,
     return best < 1e9;
 }
 
+/* Counts a new size of a layer's product, and says whether that layer has had many. Timing takes
+ * some 4 ms a product, which a model whose batches change in length would pay on every step. A
+ * batch's rows are a's rows, or its columns in the gradient of a weight. */
+static bool keeps_changing(const product *p) {
+    enum { TIMED_SIZES = 3 };
+    const gt_view *c = &p->task->gemm->c, *a = &p->task->gemm->a;
+    char key[128];
+    snprintf(key, sizeof key, "layer %d %d%d,%u %lld,%lld", c->type, p->a.transposed,
+             p->b.transposed, p->epilogue, (long long)c->size[c->dim - 1],
+             (long long)a->size[a->dim - (by_rows(a) ? 1 : 2)]);
+    gt_table *table = &p->lane->products;
+    product_plan *layer = gt_table_get(table, key);
+    if (!layer && !gt_table_is_full(table))
+        layer = gt_table_add(table, key, sizeof *layer);
+    return layer && ++layer->sizes > TIMED_SIZES;
+}
+
 static void make_plan(const product *p, product_plan *plan, const char *key, bool tuned) {
     if (!describe(p, plan))
         return;
@@ -197,7 +215,8 @@ static void make_plan(const product *p, product_plan *plan, const char *key, boo
         memcpy(&plan->choice, saved, size);
     free(saved);
     cublasLtMatmulHeuristicResult_t results[CANDIDATES];
-    int count = plan->usable ? 0 : suggest(p, plan, tuned ? CANDIDATES : 1, results);
+    int wanted = tuned && !keeps_changing(p) ? CANDIDATES : 1;
+    int count = plan->usable ? 0 : suggest(p, plan, wanted, results);
     if (count == 0)
         return;
     plan->usable = true;
