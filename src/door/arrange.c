@@ -56,6 +56,18 @@ static bool fits_blas(const gt_tensor *t, bool align, int64_t *stride) {
                       (t->dim == 2 || t->size[0] == 1 || t->stride[0] % unit == 0));
 }
 
+/* Whether a filter that a library is to take is held channels-last, or will be once it is written.
+ * First layers and depthwise ones have kernels that take any strides, and stay plain. */
+static gt_status hold_filter(gt_context *ctx, const gt_tensor *t, gt_access access, bool whole,
+                             bool *held) {
+    *held = false;
+    if (t->size[1] < GT_FEW_CHANNELS || !is_aligned(t, FILTER_BYTES) ||
+        !gt_tags_wants_filter(t->storage) || (access != GT_READ && !whole))
+        return GT_OK;
+    GT_TRY(gt_tags_prepare(ctx, t, held));
+    return *held && !whole ? gt_tags_hold(ctx, t, frame_of(t)) : GT_OK;
+}
+
 static gt_status arrange_operand(gt_passage *passage, int i) {
     gt_context *ctx = passage->ctx;
     const gt_op *op = passage->op;
@@ -71,11 +83,14 @@ static gt_status arrange_operand(gt_passage *passage, int i) {
 
     gt_frame frame = {0};
     gt_holding holding = gt_tags_holding(t, &frame);
-    bool tagged = image && layout == GT_IMAGE && holding == GT_HELD_IMAGES && !whole &&
-                  frame.channels == t->size[1] && frame.pixels == frame_of(t).pixels;
+    whole |= access == GT_ADD && holding == GT_HELD_ZEROS;
+    bool tagged = image && holding == GT_HELD_IMAGES && !whole && frame.channels == t->size[1] &&
+                  frame.pixels == frame_of(t).pixels, held = false;
     if (image && layout == GT_IMAGE && whole && !stand_in)
         GT_TRY(gt_tags_prepare(ctx, t, &tagged));
-    whole |= access == GT_ADD && holding == GT_HELD_ZEROS;
+    if (image && layout == GT_FILTER && !stand_in && !any_strides)
+        GT_TRY(hold_filter(ctx, t, access, whole, &held));
+    tagged |= held;
 
     int64_t stride[4];
     bool fits = any_strides || contiguous;
@@ -115,12 +130,34 @@ static int channel_dim(const gt_tensor *t, gt_frame frame) {
     return -1;
 }
 
+/* Whether the op takes one tensor, and numbers, and would do the same with it in any order. */
+static bool minds_no_order(const gt_passage *passage) {
+    const gt_op *op = passage->op;
+    bool pointwise = op->kind == GT_OP_POINTWISE;
+    const gt_tensor *only = passage->arg[pointwise ? 0 : GT_PLACE(reduce, a)];
+    gt_frame frame;
+    if (!gt_tensor_is_contiguous(only) || gt_tags_holding(only, &frame) != GT_HELD_MIXED ||
+        (pointwise && (gt_formula_of(op->n)->flags & (GT_POSITIONAL | GT_NOISY) ||
+                       !passage->arg[1] || !gt_tensor_same_view(only, passage->arg[1]))))
+        return false;
+    for (int i = 1; i < passage->count; i++) {
+        const gt_tensor *t = passage->arg[i];
+        if (t && !gt_tensor_same_view(t, only) &&
+            (gt_tensor_extent(t) > 1 || gt_tags_holding(t, &frame) != GT_HELD_PLAIN))
+            return false;
+    }
+    return true;
+}
+
 /* Inputs stay channels-last if all the operands can be walked in that order, and a result that
  * is written whole then becomes channels-last too. */
 static gt_status arrange_paired(gt_passage *passage) {
     gt_context *ctx = passage->ctx;
     unsigned images = 0;
     gt_frame frame;
+    passage->channels_last = 0;
+    if (minds_no_order(passage))
+        return gt_tags_settle_zeros(ctx, passage->arg[1]);
     for (int i = 1; i < passage->count; i++) {
         if (!is_paired(passage, i) || gt_tags_holding(passage->arg[i], &frame) != GT_HELD_IMAGES)
             continue;
@@ -158,6 +195,33 @@ static gt_status arrange_paired(gt_passage *passage) {
     return cut_around(ctx, out);
 }
 
+/* ---- An optimiser's step ---- */
+
+/* Gives all the operands the order that the parameters are held in. Sets *done unless one of them
+ * cannot be tagged. */
+static gt_status match_parameters(gt_passage *passage, bool *done) {
+    gt_context *ctx = passage->ctx;
+    const gt_tensor *parameters = passage->op->update.parameters;
+    *done = !passage->copied;
+    for (int i = 0; i < passage->count && *done; i++) {
+        const gt_tensor *t = passage->arg[i];
+        for (int j = 0; t && j < i; j++)
+            *done &= !passage->arg[j] || passage->arg[j]->storage != t->storage;
+        if (t && *done)
+            GT_TRY(gt_tags_prepare(ctx, t, done));
+    }
+    for (int i = 0; i < passage->count && *done; i++) {
+        const gt_tensor *t = passage->arg[i];
+        if (!t)
+            continue;
+        GT_TRY(gt_tags_allow_filters(ctx, t->storage));
+        GT_TRY(gt_tags_settle_zeros(ctx, t));
+        if (t != parameters)
+            GT_TRY(gt_tags_match(ctx, t, parameters));
+    }
+    return GT_OK;
+}
+
 static int64_t conversions(const gt_passage *passage) {
     int64_t sum = 0;
     for (int i = 0; i < passage->count; i++)
@@ -169,6 +233,11 @@ gt_status gt_passage_arrange(gt_passage *passage) {
     gt_op_kind kind = passage->op->kind;
     bool paired = kind == GT_OP_POINTWISE || kind == GT_OP_REDUCE_ALL;
     if (paired && !passage->lane->queue)
+        return GT_OK;
+    bool done = false;
+    if (kind == GT_OP_UPDATE)
+        GT_TRY(match_parameters(passage, &done));
+    if (done)
         return GT_OK;
     /* Operands may share a storage, so settling one can undo what was decided for another. */
     int64_t before;

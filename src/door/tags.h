@@ -13,7 +13,12 @@
  *  4. Whatever does not understand a tag settles it first. Whatever overwrites a range drops its
  * tags.
  *  5. A storage whose address other code has is never tagged.
- *  6. There are few tags on a storage, so a linear search is enough: the oldest are settled. */
+ *  6. There are few tags on a storage, so a linear search is enough: the oldest are settled.
+ *
+ * A convolution's filters are images too. Once an optimiser has stepped a storage, they are held
+ * channels-last where they lie, and so are their gradients and the optimiser's state. That works
+ * since a step pairs elements and minds no order. If the script keeps settling them, as by taking
+ * the gradient's address, they stay plain for longer each time, and convolutions get copies. */
 #ifndef GT_DOOR_TAGS_H
 #define GT_DOOR_TAGS_H
 
@@ -41,6 +46,9 @@ gt_status gt_tags_prepare(gt_context *ctx, const gt_tensor *t, bool *can);
 gt_status gt_tags_settle(gt_context *ctx, gt_storage *storage, int64_t begin, int64_t end);
 gt_status gt_tags_settle_tensor(gt_context *ctx, const gt_tensor *t);
 
+/* For an op that minds no order: writes the zeros in a contiguous tensor, and leaves its images. */
+gt_status gt_tags_settle_zeros(gt_context *ctx, const gt_tensor *t);
+
 /* How many ranges of the storage have been settled so far. */
 int64_t gt_tags_conversions(const gt_storage *storage);
 
@@ -52,5 +60,20 @@ void gt_tags_drop(gt_storage *storage, int64_t begin, int64_t end);
 
 /* After gt_tags_prepare and gt_tags_drop: tags a contiguous tensor. */
 void gt_tags_add(const gt_tensor *t, gt_frame frame);
+
+/* ---- Filters ---- */
+
+/* After gt_tags_prepare: converts a tensor of whole images, whatever form it has now. */
+gt_status gt_tags_hold(gt_context *ctx, const gt_tensor *t, gt_frame frame);
+
+/* After gt_tags_prepare: from now on the storage may hold filters channels-last. */
+gt_status gt_tags_allow_filters(gt_context *ctx, gt_storage *storage);
+
+/* Whether it should now. To be asked once for each use of a filter. */
+bool gt_tags_wants_filter(const gt_storage *storage);
+
+/* After gt_tags_allow_filters and gt_tags_settle_zeros for both: converts t until each of its
+ * elements lies where the same element of `model` does. */
+gt_status gt_tags_match(gt_context *ctx, const gt_tensor *t, const gt_tensor *model);
 
 #endif

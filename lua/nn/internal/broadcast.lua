@@ -3,9 +3,8 @@
 local errors = require("gtrun.base.errors")
 local kernels = require("gtrun.base.kernels")
 local scratch = require("nn.internal.scratch")
-local torch = require("torch")
 
-local insert = table.insert
+local unpack = table.unpack
 
 local broadcast = {}
 
@@ -15,13 +14,12 @@ local broadcast = {}
 ---@return integer[] own sizes
 ---@return integer[] sizes to which those expand
 local function align(parameter, input)
-  local own, full = parameter:size():totable(), input:size():totable()
+  local own, full, dims = {}, {}, input:dim()
   local count, total = parameter:nElement(), input:nElement()
-  while #own < #full do
-    insert(own, 1, 1)
-  end
-  local fits = #own == #full
-  for d = 1, #full do
+  local missing = dims - parameter:dim()
+  local fits = missing >= 0
+  for d = 1, dims do
+    own[d], full[d] = d > missing and parameter:size(d - missing) or 1, input:size(d)
     fits = fits and (own[d] == 1 or own[d] == full[d])
   end
   if fits then
@@ -37,7 +35,7 @@ end
 ---@return torch.Tensor view with as many elements as the input
 function broadcast.expand(parameter, input)
   local own, full = align(parameter, input)
-  return parameter:contiguous():view(torch.LongStorage(own)):expand(torch.LongStorage(full))
+  return parameter:contiguous():view(unpack(own)):expand(unpack(full))
 end
 
 ---@param owner table
@@ -46,7 +44,7 @@ end
 ---@param scale? number
 function broadcast.accumulate(owner, gradient, terms, scale)
   local own, full = align(gradient, terms)
-  local sum = terms:contiguous():view(torch.LongStorage(full))
+  local sum = terms:contiguous():view(unpack(full))
   if
     #own == 4
     and own[2] == full[2]
