@@ -47,11 +47,4 @@ GT_INLINE int gt_pad_copy(gt_pad_copies copies, int i) {
     return i >= 0 ? copies.first + i : i == -1 ? copies.mirrors[1] : copies.mirrors[0];
 }
 
-/* The images whose channels GT_OP_CHANNELS joins. Part i ends before channel ends[i]. */
-enum { GT_MAX_JOINED = 9 };
-typedef struct {
-    const void *data[GT_MAX_JOINED];
-    int ends[GT_MAX_JOINED];
-} gt_joined_parts;
-
 #endif

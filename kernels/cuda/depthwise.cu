@@ -173,7 +173,8 @@ __global__ void __launch_bounds__(GT_BLOCK, BLOCKS)
             source.fetch(before, row * S - g.pad_h);
             int line = (walk.image * g.out_h + min(row, bottom - 1)) * g.out_w;
             GT_UNROLL for (int c = 0; c < W; c++) coming[c].load(
-                grad_output + ((unsigned)(line + min(left + c, g.out_w - 1)) * g.in_c + walk.channel));
+                grad_output +
+                ((unsigned)(line + min(left + c, g.out_w - 1)) * g.in_c + walk.channel));
         };
         fetch(top);
         float recent[REACH][W][N] = {}; /* rows of grad_output, the latest first */

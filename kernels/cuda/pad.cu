@@ -1,4 +1,4 @@
-/* Padding channels-last images, and joining or cutting their channels. A thread takes N
+/* Padding channels-last images. A thread takes N
  * neighbouring channels of one pixel, and there are `packs` such threads to a pixel. */
 #pragma once
 
@@ -45,24 +45,5 @@ __global__ void gt_pad_grad(T *dx, const T *dy, gt_long count, int packs, gt_pad
         gt_pack<T, N> out;
         GT_UNROLL for (int j = 0; j < N; j++) out.at[j] = gt_as<T>(sum[j]);
         gt_store(dx + i * N, out);
-    }
-}
-
-template <class T, int N, class Index>
-__global__ void gt_channels(T *out, gt_joined_parts parts, gt_long count, int packs, int first) {
-    GT_KERNEL_START
-    GT_FOR_EACH(i, count) {
-        Index pixel = (Index)i / packs;
-        int channel = first + ((Index)i - pixel * packs) * N, begin = 0, end = parts.ends[0];
-        const void *data = parts.data[0];
-        GT_UNROLL for (int j = 1; j < GT_MAX_JOINED; j++) {
-            if (channel >= end) {
-                begin = end;
-                end = parts.ends[j];
-                data = parts.data[j];
-            }
-        }
-        gt_store(out + i * N,
-                 gt_load<N>((const T *)data + (gt_long)pixel * (end - begin) + (channel - begin)));
     }
 }

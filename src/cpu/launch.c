@@ -37,7 +37,6 @@ static const struct {
     [GT_OP_POOL_GRAD] = {gt_cpu_pool_grad, true},
     [GT_OP_PAD] = {gt_cpu_pad, true},
     [GT_OP_PAD_GRAD] = {gt_cpu_pad_grad, true},
-    [GT_OP_CHANNELS] = {gt_cpu_channels, true},
     [GT_OP_CHANNEL_SUM] = {gt_cpu_channel_sum, true},
     [GT_OP_NORM_STATS] = {gt_cpu_norm_stats, true},
     [GT_OP_NORM_GRADS] = {gt_cpu_norm_grads, true},

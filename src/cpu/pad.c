@@ -1,4 +1,4 @@
-/* Padding images on the CPU, and joining or cutting their channels. */
+/* Padding images on the CPU. */
 #include <string.h>
 
 #include "cpu/kernels.h"
@@ -45,21 +45,5 @@ gt_status gt_cpu_pad_grad(gt_context *ctx, const gt_task *task) {
 #pragma omp parallel for schedule(static) if (dx->count >= GT_PARALLEL)
     for (int64_t plane = 0; plane < dx->size[0] * dx->size[1]; plane++)
         GT_BY_TYPE(dx->type, fold_plane)(dx->data, dy->data, plane, (int)task->n[2], down, across);
-    return GT_OK;
-}
-
-gt_status gt_cpu_channels(gt_context *ctx, const gt_task *task) {
-    (void)ctx;
-    const gt_view *out = &task->channels->out;
-    int64_t plane = out->size[2] * out->size[3] * gt_dtype_size(out->type);
-    int64_t start = -task->n[0]; /* where in the result the part's first channel would be */
-    for (int i = 1; i <= GT_MAX_JOINED && task->arg[i].data; start += task->arg[i++].size[1]) {
-        const gt_view *part = &task->arg[i];
-        int64_t begin = GT_MAX(start, 0), end = GT_MIN(start + part->size[1], out->size[1]);
-        for (int64_t n = 0; n < out->size[0] && begin < end; n++)
-            memcpy(out->data + (n * out->size[1] + begin) * plane,
-                   part->data + (n * part->size[1] + begin - start) * plane,
-                   (size_t)((end - begin) * plane));
-    }
     return GT_OK;
 }

@@ -68,13 +68,12 @@ static void share_out(launch *l, const gt_kernel *kernel, int rows, int columns,
 
 static gt_status find_kernel(const launch *l, const gt_kernel **out, const char *name,
                              const gt_schedule *before, const gt_schedule *after) {
-    return gt_cuda_fused_kernel(l->lane, out, "depthwise.cu", before, after,
-                                "%s<Before%s, %s, %d, %d, %d, %d, %d>", name,
-                                !after                               ? ""
-                                : l->step->tasks->kind == GT_OP_CONV ? ", After, false"
-                                                                     : ", After, true",
-                                gt_c_type(l->roles.input), l->width, l->g.kernel_h, l->g.stride_h,
-                                l->columns, l->blocks);
+    return gt_cuda_fused_kernel(
+        l->lane, out, "depthwise.cu", before, after, "%s<Before%s, %s, %d, %d, %d, %d, %d>", name,
+        !after                               ? ""
+        : l->step->tasks->kind == GT_OP_CONV ? ", After, false"
+                                             : ", After, true",
+        gt_c_type(l->roles.input), l->width, l->g.kernel_h, l->g.stride_h, l->columns, l->blocks);
 }
 
 static gt_status convolve(launch *l, int input, int output) {

@@ -36,7 +36,6 @@ static const struct {
     [GT_OP_POOL_GRAD] = {gt_cuda_pool_grad, false},
     [GT_OP_PAD] = {gt_cuda_pad, false},
     [GT_OP_PAD_GRAD] = {gt_cuda_pad, false},
-    [GT_OP_CHANNELS] = {gt_cuda_channels, false},
     [GT_OP_NORM_STATS] = {gt_cuda_norm_table, false},
     [GT_OP_SOFTMAX] = {gt_cuda_softmax, false},
     [GT_OP_SOFTMAX_GRAD] = {gt_cuda_softmax, false},

@@ -1,4 +1,4 @@
-/* Launchers of padding, and of joining or cutting channels. */
+/* The launcher of padding. */
 #include "cuda/kernel.h"
 
 static const char *index_type(int64_t count) {
@@ -19,23 +19,4 @@ gt_status gt_cuda_pad(gt_cuda_lane *lane, const gt_step *step) {
                           index_type(out->count | in->count)));
     return GT_CUDA_RUN(lane, kernel, gt_grid_for(count), &out->data, &in->data, &count, &packs,
                        &down, &across);
-}
-
-gt_status gt_cuda_channels(gt_cuda_lane *lane, const gt_step *step) {
-    const gt_task *task = step->tasks;
-    const gt_view *out = &task->channels->out;
-    gt_joined_parts parts = {0};
-    int first = (int)task->n[0], end = 0, bounds = first | (int)out->size[1];
-    for (int i = 0; i < GT_MAX_JOINED && task->arg[i + 1].data; i++) {
-        parts.data[i] = task->arg[i + 1].data;
-        parts.ends[i] = end += (int)task->arg[i + 1].size[1];
-        bounds |= end;
-    }
-    int width = gt_pack_width(task, out->type, bounds), packs = (int)out->size[1] / width;
-    int64_t count = out->count / width;
-    const gt_kernel *kernel;
-    GT_TRY(gt_cuda_kernel(lane, &kernel, "pad.cu", "gt_channels<%s, %d, %s>", gt_c_type(out), width,
-                          index_type(count)));
-    return GT_CUDA_RUN(lane, kernel, gt_grid_for(count), &out->data, &parts, &count, &packs,
-                       &first);
 }

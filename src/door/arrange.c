@@ -85,7 +85,8 @@ static gt_status arrange_operand(gt_passage *passage, int i) {
     gt_holding holding = gt_tags_holding(t, &frame);
     whole |= access == GT_ADD && holding == GT_HELD_ZEROS;
     bool tagged = image && holding == GT_HELD_IMAGES && !whole && frame.channels == t->size[1] &&
-                  frame.pixels == frame_of(t).pixels, held = false;
+                  frame.pixels == frame_of(t).pixels,
+         held = false;
     if (image && layout == GT_IMAGE && whole && !stand_in)
         GT_TRY(gt_tags_prepare(ctx, t, &tagged));
     if (image && layout == GT_FILTER && !stand_in && !any_strides)

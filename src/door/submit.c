@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "door/aligned.h"
+#include "door/channels.h"
 #include "door/life.h"
 #include "door/memory.h"
 #include "door/passage.h"
@@ -174,7 +175,8 @@ static gt_status enqueue(const gt_passage *passage, gt_task *task) {
             gt_aligned_spoil(t->storage, t->offset, t->offset + gt_tensor_extent(t));
         at_once |= t->storage->escaped;
     }
-    GT_TRY(gt_queue_append(lane, task));
+    GT_TRY(task->kind == GT_OP_CHANNELS ? gt_channels_append(lane, task)
+                                        : gt_queue_append(lane, task));
     return at_once ? gt_queue_flush(lane) : GT_OK;
 }
 
@@ -282,7 +284,8 @@ gt_status gt_submit(gt_context *ctx, const gt_op *op) {
     GT_TRY(gt_lane_for(ctx, device, &passage.lane));
     if (plain)
         return dispatch(&passage, true);
-    bool native = device->index == 0 || device->backend->supports(op->kind);
+    bool native =
+        device->index == 0 || op->kind == GT_OP_CHANNELS || device->backend->supports(op->kind);
     gt_status status = native ? pass(&passage) : pass_through_host(&passage);
     for (int i = 0; passage.copied >> i; i++)
         if (passage.copied & 1U << i)

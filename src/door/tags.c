@@ -92,7 +92,8 @@ void gt_tags_add(const gt_tensor *t, gt_frame frame) {
     tags->list[tags->count++] = added;
 }
 
-/* Rewrites the bytes of `piece`, to or from its tagged form, through a stand-in that has no tags. */
+/* Rewrites the bytes of `piece`, to or from its tagged form, through a stand-in that has no tags.
+ */
 static gt_status rewrite(gt_context *ctx, const gt_storage *storage, tag piece, bool holds) {
     gt_storage bare = {.type = storage->type,
                        .size = storage->size,
@@ -121,7 +122,8 @@ static gt_status rewrite(gt_context *ctx, const gt_storage *storage, tag piece, 
 static void pause_filters(gt_tags *tags) {
     if (tags->run <= tags->pause) /* they have been paused already */
         return;
-    tags->pause = tags->run - tags->pause > LONG_RUN ? FIRST_PAUSE : GT_MAX(FIRST_PAUSE, 8 * tags->pause);
+    tags->pause =
+        tags->run - tags->pause > LONG_RUN ? FIRST_PAUSE : GT_MAX(FIRST_PAUSE, 8 * tags->pause);
     tags->run = 0;
 }
 
@@ -199,7 +201,8 @@ gt_status gt_tags_settle_zeros(gt_context *ctx, const gt_tensor *t) {
 static gt_status make_room(gt_context *ctx, gt_storage *storage, int usual) {
     if (storage->tags && storage->tags->usual >= usual)
         return GT_OK;
-    gt_tags *tags = realloc(storage->tags, sizeof *tags + (size_t)(usual + SPARE_TAGS) * sizeof(tag));
+    gt_tags *tags =
+        realloc(storage->tags, sizeof *tags + (size_t)(usual + SPARE_TAGS) * sizeof(tag));
     if (!tags)
         return gt_fail(ctx, GT_ENOMEM, "out of host memory");
     if (!storage->tags)

@@ -1,7 +1,7 @@
 /* Selecting and placing elements by index, and joining tensors. */
 #include "ops/index.h"
 
-#include "ops/pad.h"
+#include "ops/channels.h"
 #include "ops/pointwise.h"
 
 /* Checks the index's type, and brings it to t's device. */

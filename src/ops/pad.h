@@ -1,4 +1,4 @@
-/* Padding images, and joining or cutting their channels while they stay channels-last. */
+/* Padding images. */
 #ifndef GT_OPS_PAD_H
 #define GT_OPS_PAD_H
 
@@ -9,12 +9,5 @@ gt_status gt_pad(gt_context *ctx, int64_t mode, const int64_t *margins, gt_tenso
                  const gt_tensor *x);
 gt_status gt_pad_grad(gt_context *ctx, int64_t mode, const int64_t *margins, gt_tensor *dx,
                       const gt_tensor *x, const gt_tensor *dy);
-
-/* These take operands that have been checked. Each sets *done if it applied, which takes images
- * that are held channels-last; otherwise the caller copies element by element. */
-gt_status gt_try_join_channels(gt_context *ctx, const gt_tensor *out, const gt_tensor *parts,
-                               int count, bool *done);
-gt_status gt_try_copy_channels(gt_context *ctx, const gt_tensor *to, const gt_tensor *from,
-                               bool *done);
 
 #endif

@@ -8,7 +8,7 @@
 #include "door/scale.h"
 #include "door/tags.h"
 #include "door/transfer.h"
-#include "ops/pad.h"
+#include "ops/channels.h"
 #include "ops/reduce.h"
 
 static gt_status check_divisor(gt_context *ctx, const char *name, const gt_tensor *last, int inputs,
