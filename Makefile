@@ -1,13 +1,15 @@
 # Set-up and short commands. CMake does the building.
 #
 #   make          build build/gtrun
-#   make demo     install missing packages, build, and train examples/mnist.lua
+#   make demo     install missing packages, make cuda, build, and train examples/mnist.lua
+#   make cuda     download CUDA's libraries into build/cuda, if a GPU has no toolkit that suits it
 #   make test     install missing packages, build, and run the specs (SPECS=spec/lua for some)
 #   make lint     check formatting and run the linters
 #   make manual   write docs/reference from the annotations in lua/
 #   make format   reformat the C and Lua sources
 #
 # SKIP_DEPS=1 installs nothing, for a machine that has the dependencies by other means.
+# FETCH_CUDA=0 downloads no CUDA; 12 or 13 downloads that version, whatever this machine has.
 
 # Debian and Ubuntu packages that the build, the specs and the demo need.
 PACKAGES := \
@@ -49,7 +51,7 @@ LUA_FILES = $(shell find $(SOURCE_DIRS) -name '*.lua' -not -path '*/conformance/
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all configure deps demo test lint lint-c lint-lua manual format clean
+.PHONY: all configure deps cuda demo test lint lint-c lint-lua manual format clean
 
 all: configure
 	cmake --build $(BUILD) --parallel $(JOBS)
@@ -60,7 +62,11 @@ configure:
 deps:
 	@$(if $(SKIP_DEPS),true,.ci/install-packages $(PACKAGES))
 
-demo: deps all
+cuda:
+	@cmake -S . -B $(BUILD) $(CMAKE_FLAGS) >/dev/null
+	@cmake/wheels/fetch $(BUILD) $(or $(FETCH_CUDA),$(if $(SKIP_DEPS),0,auto))
+
+demo: deps cuda all
 	$(BUILD)/gtrun examples/mnist.lua
 
 test: deps all

@@ -1,38 +1,26 @@
 # The CUDA back end: a library of its own that gtrun loads on first use. No nvcc is needed, because
 # kernels are embedded as source and compiled by NVRTC for the card that is present.
 
+set(cuda_missing "GT_CUDA is off")
+set(cuda_choice off)
 if(GT_CUDA)
-  set(cuda_hints ${CUDAToolkit_ROOT} $ENV{CUDA_HOME} $ENV{CUDA_PATH} $ENV{CONDA_PREFIX} /usr/local/cuda)
-  set(cuda_target targets/${CMAKE_SYSTEM_PROCESSOR}-linux)
-  foreach(header cuda_runtime_api cudnn)
-    find_path(GT_${header}_INCLUDE ${header}.h HINTS ${cuda_hints} ${CUDNN_ROOT}
-              PATH_SUFFIXES ${cuda_target}/include include)
-    list(APPEND cuda_includes ${GT_${header}_INCLUDE})
-    if(NOT GT_${header}_INCLUDE)
-      list(APPEND cuda_missing ${header}.h)
-    endif()
-  endforeach()
-  foreach(name cudart nvrtc cublasLt cudnn)
-    find_library(GT_${name}_LIBRARY ${name} HINTS ${cuda_hints} ${CUDNN_ROOT}
-                 PATH_SUFFIXES ${cuda_target}/lib lib64 lib)
-    list(APPEND cuda_libraries ${GT_${name}_LIBRARY})
-    if(NOT GT_${name}_LIBRARY)
-      list(APPEND cuda_missing lib${name})
-    endif()
-  endforeach()
+  set(cuda_missing "")
+  include(cmake/find_cuda.cmake)
+  set(cuda_choice ${cuda_major})
+  if(CUDAToolkit_ROOT)
+    set(cuda_choice given)
+  elseif(cuda_missing)
+    set(cuda_choice none)
+  endif()
 endif()
+file(WRITE ${CMAKE_BINARY_DIR}/cuda-choice "${cuda_choice}\n") # for cmake/wheels/fetch
 
-if(NOT GT_CUDA OR cuda_missing)
+if(cuda_missing)
   file(REMOVE ${CMAKE_BINARY_DIR}/libgtrun_cuda.so) # or gtrun would load an earlier build's
-endif()
-if(NOT GT_CUDA)
-  message(STATUS "gtrun: GT_CUDA is off: building for the CPU only")
-  return()
-elseif(cuda_missing)
-  list(JOIN cuda_missing ", " cuda_missing)
-  message(STATUS "gtrun: no CUDA toolkit with cuDNN (missing: ${cuda_missing}): building for the CPU only")
+  message(STATUS "gtrun: ${cuda_missing}: building for the CPU only")
   return()
 endif()
+message(STATUS "gtrun: CUDA ${cuda_major} from ${cuda_place}, with ${cudnn_library}")
 
 file(GLOB kernel_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_SOURCE_DIR} kernels/*.h kernels/cuda/*
      src/include/gtrun/types.h)
@@ -49,3 +37,10 @@ add_library(gtrun_cuda MODULE ${cuda_sources} embedded_kernels.c)
 target_include_directories(gtrun_cuda SYSTEM PRIVATE ${cuda_includes})
 target_link_libraries(gtrun_cuda PRIVATE library ${cuda_libraries} Threads::Threads m ${CMAKE_DL_LIBS})
 target_link_options(gtrun_cuda PRIVATE -Wl,-Bsymbolic-functions)
+
+# cuSOLVER is loaded by name on first use, and CUDA 12's wheels give it a folder of its own.
+foreach(folder ${cuda_place}/nvidia/cusolver/lib ${cuda_place}/cusolver/lib)
+  if(EXISTS ${folder})
+    target_link_directories(gtrun_cuda PRIVATE ${folder})
+  endif()
+endforeach()

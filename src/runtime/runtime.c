@@ -76,7 +76,7 @@ gt_status gt_cuda_symbol(gt_context *ctx, const char *name, void **out) {
         if (strncmp(why, path, strlen(path)) == 0 && strstr(why, "No such file"))
             return gt_fail(ctx, GT_EDEVICE,
                            "no usable GPU: this gtrun was built without CUDA (%s is missing). "
-                           "Install the CUDA toolkit and cuDNN 9 and build again. %s",
+                           "Run `make cuda all` in its source folder. %s",
                            path, way_out);
         return gt_fail(ctx, GT_EDEVICE,
                        "no usable GPU: a CUDA library could not be loaded (%s). Add its folder to "
