@@ -74,6 +74,8 @@ function toolchain.environment(except)
   for name in (toolchain.OWN_ROCKS .. toolchain.REPLACEABLE_ROCKS):gmatch("%S+") do
     provided[#provided + 1] = name ~= except and name or nil
   end
+  local library = locations.library
+  local isBuildFolder = paths.filep(library .. "/gtrun.pc")
   local settings = {
     { "LUAROCKS_CONFIG", prefix .. "/etc/luarocks.lua" },
     { "GTRUN_TORCH", prefix }, -- that file reads these four
@@ -82,6 +84,7 @@ function toolchain.environment(except)
     { "GTRUN_PROVIDED", table.concat(provided, " ") },
     { "CMAKE_POLICY_VERSION_MINIMUM", "3.5" }, -- CMake 4 refuses older projects without it
     extended("CMAKE_PREFIX_PATH", { prefix }),
+    extended("PKG_CONFIG_PATH", { isBuildFolder and library or library .. "/pkgconfig" }),
     extended("CPATH", { lua, table.unpack(toolchain.includes) }),
     extended("LIBRARY_PATH", { prefix .. "/lib" }),
     extended("PATH", { prefix .. "/bin", rocks.tree .. "/bin" }),
