@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.20)
 file(STRINGS src/include/gtrun/gtrun.h version REGEX "define GTRUN_VERSION ")
 string(REGEX MATCH "[0-9.]+" version "${version}")
 project(gtrun VERSION ${version} LANGUAGES C
-        DESCRIPTION "Runs Torch7 programs on today's CPUs and NVIDIA GPUs")
+        DESCRIPTION "Trains neural networks from Lua, on NVIDIA GPUs or the CPU")
 set(abi_version 0)
 
 option(GT_CUDA "Build the CUDA back end where a toolkit and cuDNN are found" ON)

@@ -4,7 +4,7 @@ package = "gtrun"
 version = "dev-1"
 source = { url = "git+file://." }
 description = {
-  summary = "Runs Torch7 programs on today's CPUs and NVIDIA GPUs",
+  summary = "Trains neural networks from Lua, on NVIDIA GPUs or the CPU",
 }
 supported_platforms = { "linux" }
 dependencies = { "lua == 5.4", "lpeg", "lua-cjson", "luafilesystem", "penlight" }

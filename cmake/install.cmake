@@ -62,8 +62,9 @@ install(DIRECTORY ${CMAKE_BINARY_DIR}/torch DESTINATION ${home} USE_SOURCE_PERMI
 gt_install_link(${home}/torch/bin/th ${CMAKE_INSTALL_BINDIR}/gtrun)
 install(DIRECTORY src/include/gtrun DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY docs examples DESTINATION ${CMAKE_INSTALL_DOCDIR}
-        REGEX "\\.(so|t7)$|/examples/.*/build$" EXCLUDE)
-install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+        REGEX "\\.(so|t7|1)$|/examples/.*/build$" EXCLUDE)
+install(FILES README.md CHANGELOG.md CONTRIBUTING.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES docs/gtrun.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 
 gt_write_pkg_config(. . include)
 gt_write_pkg_config(install .. ../${library_to_include})
