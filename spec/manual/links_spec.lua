@@ -8,7 +8,7 @@ local support = require("spec.support")
 local INSTALLED = { "^docs/", "^examples", "^README.md$", "^CHANGELOG.md$", "^CONTRIBUTING.md$" }
 
 local function prose(page)
-  return (files.read(page):gsub("```.-```", ""))
+  return (files.read(page):gsub("```.-```", ""):gsub("\n    [^\n]*", ""))
 end
 
 -- The anchors of a page's headings, as GitHub makes them.

@@ -23,7 +23,7 @@ local pairs, tostring, type = pairs, tostring, type
 ---@field padSide? "left"|"right" where that goes; "right" by default
 ---@field padMultiple? integer rounds the padded length up; 1 by default
 ---@field mask? boolean adds a last result: bytes that are 1 where the first padded one is real
----@field crop? integer|integer[] a side, or the height and the width
+---@field crop? integer|integer[] the crop's size: one number for a square, or the height and the width
 ---@field padding? integer zeros around an image before it is cropped
 ---@field flip? boolean mirror half of the images
 ---@field mean? number|number[] one, or one for each channel
