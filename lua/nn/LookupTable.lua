@@ -4,6 +4,7 @@ local check = require("nn.internal.check")
 local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
 local precision = require("gtrun.base.precision")
+local scratch = require("nn.internal.scratch")
 
 local classOf = debug.getmetatable
 local Long = torch.getmetatable("torch.LongTensor")
@@ -152,10 +153,7 @@ end
 ---@return torch.Tensor? gradInput
 function LookupTable:updateGradInput(input)
   if self.gradInput then
-    self.gradInput = reuse(self.gradInput, classOf(input))
-    if not self.gradInput:isSameSizeAs(input) then
-      self.gradInput:resizeAs(input):zero()
-    end
+    self.gradInput = scratch.zeros(reuse(self.gradInput, classOf(input)), input)
   end
   return self.gradInput
 end

@@ -3,7 +3,10 @@
 
 local assert = require("luassert")
 local busted = require("busted")
+local core = require("gtrun.core")
+local optnet = require("optnet")
 local precision = require("gtrun.base.precision")
+local shareBuffers = require("gt").shareBuffers
 local support = require("spec.support")
 
 local harness = {}
@@ -142,6 +145,38 @@ local function checkScaled(layer, case, expected, target)
   harness.allClose(expected.gradParameters, gradients, 2 * target.tolerance)
 end
 
+-- Copies a value that is shaped like this one, and its gradient.
+local function copier(value)
+  if torch.isTensor(value) then
+    return nn.MulConstant(1)
+  end
+  local parts = nn.ParallelTable()
+  for _, part in ipairs(value) do
+    parts:add(copier(part))
+  end
+  return parts
+end
+
+-- In the middle of a model, the layer loses all that each pass wrote, and must make it again.
+local function checkTakenBack(case, expected, class)
+  local function convert(tensor)
+    return torch.getmetatable(class).new():resizeAs(tensor):copy(tensor)
+  end
+  local layer, input = expected.layer:clone(), harness.map(case.input, convert)
+  local model = nn.Sequential():add(copier(input)):add(layer):add(copier(expected.gradOutput))
+  shareBuffers(model:type(class)):forward(input)
+  for _ = 1, 2 do
+    model:zeroGradParameters()
+    local gradInput = model:backward(input, harness.map(expected.gradOutput, convert))
+    harness.allClose(expected.gradInput or case.input * 0, gradInput, 1e-7)
+    harness.allClose(expected.gradParameters, select(2, model:parameters()), 2e-7)
+    harness.allClose(expected.output, model:forward(input), 1e-10)
+  end
+  optnet.optimizeMemory(model)
+  model:forward(input)
+  harness.allClose(expected.output, model:forward(input), 1e-10)
+end
+
 -- A case has a double layer, input, and reference(the input as tables, layer) -> output.
 -- `ids` says that the input has no gradient. The parameters are flattened behind an odd number of
 -- others, so that they are misaligned.
@@ -155,6 +190,17 @@ function harness.layer(name, case)
       layer(input, harness.map(expected.gradOutput, torch.DoubleTensor.clone))
       assert.is_true(elementsIn(layer:clearState()) <= elementsIn(expected.layer))
     end)
+
+    -- A GPU would compile kernels for each layer's new neighbours.
+    for _, kind in ipairs({ "Double", not support.onGpu and "CudaDouble" or nil }) do
+      busted.it("works where buffers are shared, in a " .. kind .. "Tensor", function()
+        expected = expected or prepare(case)
+        local usual = core.large(2) -- so that even these small tensors are worth taking
+        local ok, problem = pcall(checkTakenBack, case, expected, "torch." .. kind .. "Tensor")
+        core.large(usual)
+        assert(ok, problem)
+      end)
+    end
 
     for _, target in ipairs(support.targets()) do
       busted.it("matches its reference and numerical gradients on " .. target.name, function()

@@ -126,4 +126,41 @@ describe("gt.shareBuffers", function()
     model(input, input)
     assert.equal(hook.seen, hook.gradInput:sum())
   end)
+
+  for _, wrapper in ipairs({ "DontCast", "NaN", "Profile", "Decorator", "Bottle" }) do
+    it("leaves a script's layer the gradient that it writes once, in an nn." .. wrapper, function()
+      local input, model, constant = torch.randn(3, 2), chain(), nn.Identity()
+      function constant:updateGradInput(x)
+        self.ones = self.ones or torch.ones(x:size())
+        self.gradInput = self.ones
+        return self.ones
+      end
+      model:insert(nn[wrapper](constant), 3)
+      local expected = select(2, model(input, input)):clone()
+      assert.all_close(expected, select(2, model(input, input)))
+    end)
+  end
+
+  it("keeps the zeros that are the gradients of masks and labels", function()
+    local function copy()
+      return nn.MulConstant(1)
+    end
+    local x, ones = torch.randn(2, 3, 4), torch.ones(2, 3)
+    for _, layer in ipairs({ gt.nn.TransformerBlock(4, 2), gt.nn.LinearCrossEntropy(4, 5) }) do
+      local model = nn.Sequential():add(nn.ParallelTable():add(copy()):add(copy())):add(layer)
+      for _ = 1, 2 do
+        local gradOutput = gt.shareBuffers(model):forward({ x, ones }):clone()
+        assert.all_close(ones * 0, model:backward({ x, ones }, gradOutput)[2])
+      end
+    end
+  end)
+
+  it("keeps the loss of a layer whose backward has to score again", function()
+    local input = { torch.randn(3, 4):cuda(), torch.ones(3):cuda() }
+    local model = gt.shareBuffers(nn.Sequential():add(gt.nn.LinearCrossEntropy(4, 5)):cuda())
+    model:evaluate()
+    local loss, expected = model:forward(input)[1], model:backward(input, 1)[1]:clone()
+    assert.all_close(expected, model:backward(input, 1)[1])
+    assert.equal(loss, model.output[1])
+  end)
 end)

@@ -10,7 +10,7 @@ local parts = require("gtrun.base.parts")
 local precision = require("gtrun.base.precision")
 local scratch = require("nn.internal.scratch")
 
-local type = type
+local isTaken, type = require("gtrun.core").is_taken, type
 
 -- Rows of logits start at multiples of this many, for the tensor cores.
 local ALIGNMENT = 64
@@ -104,7 +104,7 @@ local function gradientOf(self, input, gradOutput)
       errors.describe(gradOutput)
     )
   end
-  if not self._scratch.gradient then
+  if not self._scratch.gradient or isTaken(self._scratch.gradient) then
     score(self, input, true)
   end
   local rows = rowsOf(input[1])
@@ -133,10 +133,7 @@ function Head:updateGradInput(input, gradOutput)
   local exponent = precision.exponentFor(gradInput, factor)
   kernels.dense_grad_input(gradInput, rows, gradient, self.weight, factor * 2 ^ exponent)
   precision.declare(gradInput, exponent)
-  local zeros = scratch.like(self, "zeros", input[2])
-  if not zeros:isSameSizeAs(input[2]) then
-    zeros:resizeAs(input[2]):zero()
-  end
+  local zeros = scratch.zeros(scratch.like(self, "zeros", input[2]), input[2])
   self.gradInput = { gradInput:resizeAs(input[1]), zeros }
   return self.gradInput
 end

@@ -219,10 +219,8 @@ function sequence.pack(layer, input, names, gradients)
   local gradInput = {}
   for key, entry in pairs(input) do
     local name = names[key] or key
-    gradInput[key] = gradients[name] or scratch.like(layer, name .. "Zeros", entry)
-    if not gradInput[key]:isSameSizeAs(entry) then
-      gradInput[key]:resizeAs(entry):zero()
-    end
+    gradInput[key] =
+      scratch.zeros(gradients[name] or scratch.like(layer, name .. "Zeros", entry), entry)
   end
   return gradInput
 end

@@ -48,9 +48,9 @@ end
 function grid.resize(result, like, size)
   local wanted = torch.LongStorage(size)
   if not (result:isSize(wanted) and result:isContiguous()) then
-    result:resizeAs(like.new(like:storage(), 1, 1)):resize(wanted)
+    result:resizeAs(like.new(like:storage(), 1, 1))
   end
-  return result
+  return result:resize(wanted) -- even to the same size, which restores memory that was taken back
 end
 
 ---@param result torch.Tensor

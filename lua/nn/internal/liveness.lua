@@ -22,6 +22,8 @@ local liveness = {}
 -- Why memory is taken at once, as src/bind/liveness.c numbers the reasons.
 local NOT_TAKEN, SHARED, INNER, INFERENCE = 0, 1, 2, 3
 
+local NONE = {}
+
 ---@class nn.Frame a container whose pass is running
 ---@field container nn.Container
 ---@field given any its gradOutput, or in a forward pass its input
@@ -124,6 +126,27 @@ local function isTrusted(module)
     and isStock(module.accGradParameters)
 end
 
+---@param module nn.Module
+---@return boolean stock whether that holds for all inside it too
+local function isWhollyTrusted(module)
+  for _, child in ipairs(module.modules or NONE) do
+    if not isWhollyTrusted(child) then
+      return false
+    end
+  end
+  return isTrusted(module)
+end
+
+---Some containers, such as nn.DontCast, call their children without coming through this file.
+---@param module nn.Module
+---@return boolean followed whether any script's code that it runs is noticed here
+local function isFollowed(module)
+  if not module.modules or module.hidesLayers or module.callsChildrenOnce == module.backward then
+    return isTrusted(module)
+  end
+  return isWhollyTrusted(module)
+end
+
 ---Runs a child's backward.
 ---@param module nn.Module
 ---@param input any
@@ -135,14 +158,16 @@ function liveness.backward(module, input, gradOutput, scale, method)
   method = method or module.backward
   if not reason then
     return method(module, input, gradOutput, scale)
-  elseif not isTrusted(module) then
+  elseif not isFollowed(module) then
     return pin(method(module, input, pin(gradOutput), scale))
   end
   local result, buffers = hold(method(module, input, gradOutput, scale)), rawget(module, "_scratch")
-  if buffers then -- those that this pass wrote have served it
+  if buffers then -- those that this pass wrote have served it, unless it ran forward again
+    local output = hold(module.output)
     hold(gradOutput)
     letGo(hold(buffers), reason)
     handOn(gradOutput)
+    handOn(output)
   end
   return result
 end
@@ -217,7 +242,7 @@ function liveness.forward(module, input)
     return pin(module:updateOutput(pin(input)))
   end
   local output = hold(module:updateOutput(hold(input)))
-  for _, child in ipairs(module.modules or {}) do
+  for _, child in ipairs(module.modules or NONE) do
     letGo(hold(child.output), isStock(child.updateOutput) and reason or NOT_TAKEN)
   end
   handOn(input)

@@ -5,7 +5,7 @@ local check = require("nn.internal.check")
 local precision = require("gtrun.base.precision")
 local torch = require("torch")
 
-local pairs, type = pairs, type
+local pairs, pin, type = pairs, require("gtrun.core").pin, type
 
 local scratch = {}
 
@@ -111,6 +111,15 @@ function scratch.join(result, parts, dim)
     end
   end
   return result:cat(alike, dim)
+end
+
+---The gradient of an input that has none. It is written only when its size changes, so the
+---containers must not take its memory back, as they may with whatever a backward writes.
+---@param zeros torch.Tensor
+---@param input torch.Tensor
+---@return torch.Tensor zeros
+function scratch.zeros(zeros, input)
+  return zeros:isSameSizeAs(input) and zeros or pin(zeros:resizeAs(input):zero())
 end
 
 ---Drops the entries that an earlier call with more inputs left.
