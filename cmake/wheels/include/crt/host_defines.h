@@ -13,4 +13,6 @@
 #define __device_builtin__
 #define __host__
 
+#define __CUDA_ARCH_HAS_FEATURE__(feature) 0
+
 #endif
