@@ -19,7 +19,7 @@ return inFloat("adamax", function(objective, x, config, state)
   local mean = step.buffer(state, "m", x):mul(beta1):add(1 - beta1, gradient)
   local size = step.buffer(state, "max", x):abs(gradient):add(config.epsilon or 1e-38)
   local peak = step.buffer(state, "u", x):mul(config.beta2 or 0.999):cmax(size)
-  x:addcdiv(-(config.learningRate or 2e-3) / (1 - beta1 ^ t), mean, peak)
+  x:addcdiv(-step.learningRate(config, 2e-3) / (1 - beta1 ^ t), mean, peak)
   state.t = t
   return x, { loss }
 end)

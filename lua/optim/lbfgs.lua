@@ -50,7 +50,7 @@ local function plan(state, config, gradient)
     remember(state, gradient, config.nCorrection or 100)
   end
   state.d, state.g_old = descent(state, gradient), gradient:clone()
-  state.t = (config.learningRate or 1) * (first and min(1, 1 / gradient:norm(1)) or 1)
+  state.t = step.learningRate(config, 1) * (first and min(1, 1 / gradient:norm(1)) or 1)
 end
 
 ---`(objective, x [, config [, state]])`

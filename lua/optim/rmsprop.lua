@@ -40,7 +40,7 @@ local function rmsprop(objective, x, config, state, lossScale)
     nil,
     step.RMSPROP,
     decay ~= 0 and step.DECAY or 0,
-    config.learningRate or 1e-2,
+    step.learningRate(config, 1e-2),
     decay,
     alpha,
     1 - alpha,

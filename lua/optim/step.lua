@@ -93,11 +93,26 @@ function step.master(state, x)
   return master
 end
 
+---Torch7 ignored other fields, and scripts pass whole tables of options, so `lr` cannot be an error.
+---@param config table
+---@param default number
+---@return number rate
+function step.learningRate(config, default)
+  if not config.learningRate and config.lr then
+    errors.warnOnce(
+      "lr",
+      "optim ignores 'lr', and uses a rate of %g; call it 'learningRate'",
+      default
+    )
+  end
+  return config.learningRate or default
+end
+
 ---@param config table
 ---@param steps integer taken so far
 ---@return number rate the learning rate, 1e-3 by default, after its decay
 function step.rate(config, steps)
-  return (config.learningRate or 1e-3) / (1 + steps * (config.learningRateDecay or 0))
+  return step.learningRate(config, 1e-3) / (1 + steps * (config.learningRateDecay or 0))
 end
 
 ---As in Torch7, weight decay is added into the gradient tensor.

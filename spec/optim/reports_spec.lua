@@ -86,3 +86,18 @@ describe("optim.Logger", function()
     end, "Logger: cannot write .*directory")
   end)
 end)
+
+describe("an optimiser that is given PyTorch's name for the rate", function()
+  it("says so once, unless it has its own too", function()
+    local script = [[require("optim")
+      local function objective(x) return x:sum(), x:clone():fill(1) end
+      optim.adam(objective, torch.ones(2), { lr = 1, learningRate = 1 })
+      for _ = 1, 2 do optim.rmsprop(objective, torch.ones(2), { lr = 1 }) end]]
+    local support = require("spec.support")
+    local output = support.gtrun("-e " .. support.quote(script))
+    assert.matches(
+      "^[^\n]*ignores 'lr', and uses a rate of 0.01; call it 'learningRate'\n$",
+      output
+    )
+  end)
+end)
