@@ -1,6 +1,7 @@
 -- Limited-memory BFGS (Nocedal, 1980), for objectives without noise.
 
 local inFloat = require("optim.inFloat")
+local step = require("optim.step")
 
 local abs, min, remove = math.abs, math.min, table.remove
 
