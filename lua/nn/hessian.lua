@@ -6,6 +6,7 @@ local nn, torch = require("nn"), require("torch")
 
 local ipairs, pairs = ipairs, pairs
 
+---@class nn.hessian
 local hessian = {}
 
 nn.hessian = hessian

@@ -1,9 +1,10 @@
--- nn.tables: connection tables for nn.SpatialConvolutionMap, with a row { input, output } for each.
+-- Connection tables for `nn.SpatialConvolutionMap`, with a row { input, output } for each link.
 
 local check = require("nn.internal.check")
 local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
 
+---@class nn.tables
 local tables = {}
 nn.tables = tables
 

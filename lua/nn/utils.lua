@@ -1,4 +1,4 @@
--- nn.utils: helpers for modules whose inputs are tensors or nested tables of them.
+-- Helpers for modules whose inputs are tensors or nested tables of them.
 
 local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
@@ -9,6 +9,7 @@ local insert, isTensor = table.insert, torch.isTensor
 
 ---@alias nn.Value any a tensor, or a table of such values
 
+---@class nn.utils
 local utils = { recursiveType = require("nn.internal.copy").convert }
 nn.utils = utils
 

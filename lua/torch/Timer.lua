@@ -1,11 +1,11 @@
--- torch.Timer, torch.tic and torch.toc. Like Torch7's, they do not wait for the GPU.
+-- A stopwatch, which starts at once.
 
 local core = require("gtrun.core")
 local torch = require("torch")
 
----A stopwatch, which starts at once. It does not wait for the GPU: call `cutorch.synchronize`
----before reading it.
+---It does not wait for the GPU: call `cutorch.synchronize` before reading it.
 ---@class torch.Timer
+---@nodoc
 ---@field started? number[] the clocks at the last start; nil while stopped
 ---@field banked number[] seconds from before that
 local Timer = torch.class("torch.Timer")
