@@ -56,6 +56,7 @@ describe("the reference", function()
   end
 
   it("misses a function or a method that has no annotation", function()
+    local nn = require("nn")
     finally(function()
       nn.unheardOf, nn.Linear.unheardOf = nil, nil
     end)
