@@ -98,7 +98,7 @@ function BatchNormalization:updateOutput(input)
     self.eps,
     self.momentum
   )
-  if statistics ~= self.statistics then
+  if statistics ~= self.statistics and statistics:dim() > 0 then -- a trace keeps its own
     self.statistics, self.save_mean, self.save_std = statistics, statistics[1], statistics[2]
   end
   return batch == input and self.output or self.output:resizeAs(input)

@@ -56,6 +56,18 @@ describe("gt.grad", function()
   end
 
   for _, class in ipairs({ "torch.DoubleTensor", "torch.CudaDoubleTensor" }) do
+    it("follows an argument that becomes strided after many calls, on " .. class, function()
+      local function loss(w, x)
+        return (w * x):tanh():sum()
+      end
+      local gradient = gt.grad(loss)
+      for call = 1, 6 do
+        local w, x = torch.randn(3, 3):type(class), torch.randn(3, 3):type(class)
+        w = call > 4 and w:t() or w
+        assert.all_close(gt.grad(loss)(w, x), (gradient(w, x)), 1e-12)
+      end
+    end)
+
     it("follows what changes between repeated calls, on " .. class, function()
       local settings
       local function loss(p, x)

@@ -175,6 +175,30 @@ describe("a module inside gt.grad", function()
     checkWith(residual, penalised(residual), torch.randn(2, 3), 1e-5)
   end)
 
+  it("has a second derivative before it has ever run", function()
+    local norm, x = nn.BatchNormalization(3), torch.randn(4, 3)
+    local penalty = gt.grad(function(points)
+      return numeric.weighted((gt.grad(function(z)
+        return numeric.weighted(norm:forward(z))
+      end)(points)))
+    end)
+    local first = penalty(x)
+    norm:forward(x)
+    assert.all_close(penalty(x), first, 1e-12)
+  end)
+
+  it("refuses its parameters as the first argument, whose gradient would be 0", function()
+    local net = mlp()
+    local gradient = gt.grad(function(_, x)
+      return net:forward(x):sum()
+    end)
+    for _, parameters in ipairs({ (net:getParameters()), { net:get(3).bias } }) do
+      assert.error_matches(function()
+        gradient(parameters, torch.ones(3))
+      end, "holds parameters of nn.Sequential")
+    end
+  end)
+
   -- stylua: ignore
   it("raises where a gradient would be lost", function()
     local function refuses(pattern, f)

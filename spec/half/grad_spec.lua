@@ -39,5 +39,15 @@ for _, pair in ipairs(PAIRS) do
         near(results[2], results[1])
       end)
     end
+
+    it("keeps the digits of an input's own tiny gradient", function()
+      local gradient, input =
+        gt.grad(function(image)
+          return torch.pow(image, 2):mean() / 1024
+        end), x:type(class)
+      for _ = 1, 4 do -- the last is played back
+        near(x / 2 ^ 25, (gradient(input)))
+      end
+    end)
   end)
 end

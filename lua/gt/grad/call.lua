@@ -183,6 +183,9 @@ local function gradOutermost(f, parameters, ...)
   local version, loss = checkLoss(results, leaves), results[1]
   results = pack(mapEach(exported, unpack(results, 1, results.n)))
   local running = tape.running --[[@as gt.grad.Tape]]
+  if running.calls then
+    modules.checkLeaves(running, leaves)
+  end
   lifetime.learn(running)
   core.flush() -- the device starts while Lua goes on
   running.digest = running.digest

@@ -34,7 +34,8 @@ function gathering.layOut(running, leaves)
   for which, first in ipairs(firsts) do
     local vector = native.claim(running.vectors and running.vectors[which], first, 0)
     playback.call(kernels.resize_beside, vector, first, counts[which])
-    layout.vectors[which] = precision.keepTrue(vector)
+    -- A lone tensor, such as an image that learns, keeps its scale as a module's gradInput does.
+    layout.vectors[which] = leaves[2] and precision.keepTrue(vector) or vector
   end
   running.vectors = layout.vectors
   return layout
@@ -63,7 +64,8 @@ end
 function gathering.export(layout, leaves)
   local copies, gradients = {}, {}
   for which, vector in ipairs(layout.vectors) do
-    copies[which] = ops.vector(vector, vector:nElement()):copy(vector)
+    copies[which] = leaves[2] and ops.vector(vector, vector:nElement()):copy(vector)
+      or vector:clone()
     native.retire(vector)
   end
   core.flush()

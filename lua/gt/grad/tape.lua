@@ -276,7 +276,8 @@ function tape.argument(tensor, levels)
   end
   local label = newLabel()
   local traced = alias(tensor, label)
-  self.digest = native.digest_view(self.digest, levels, traced, traced)
+  -- A copy has moved every later result on by a slot, which a playback would miss.
+  self.digest = native.digest_view(self.digest, 2 * self.slots + levels, traced, traced)
   return traced, meet(self, label, traced, levels, true).newest
 end
 

@@ -19,8 +19,8 @@ local modules = {}
 local NONE = {}
 local WEAK_KEYS = { __mode = "k" }
 
-modules.forget, modules.accumulate, modules.broadcasting =
-  node.forget, through.accumulate, through.broadcasting
+modules.forget, modules.checkLeaves = node.forget, node.checkLeaves
+modules.accumulate, modules.broadcasting = through.accumulate, through.broadcasting
 
 ---@param running gt.grad.Tape
 function modules.endForward(running)

@@ -235,6 +235,25 @@ local function borrowParameters(running, module)
   return parameters[1] ~= nil
 end
 
+---A module gives its parameters' gradient to its own gradWeight, so theirs as an argument would be 0.
+---@param running gt.grad.Tape that has `calls`
+---@param leaves torch.Tensor[]
+function node.checkLeaves(running, leaves)
+  for _, leaf in ipairs(leaves) do
+    for _, call in ipairs(running.calls.borrowed[native.key(leaf)] and running.calls or NONE) do
+      for _, parameter in ipairs(call.runner:parameters() or NONE) do
+        if native.overlaps(parameter, leaf) then
+          errors.raise(
+            "gt.grad: the first argument holds parameters of %s, which adds up their gradient itself; "
+              .. "leave them out, and read the second result of its getParameters",
+            torch.type(call.runner)
+          )
+        end
+      end
+    end
+  end
+end
+
 ---@param running gt.grad.Tape
 ---@param forward function
 ---@param module nn.Module
