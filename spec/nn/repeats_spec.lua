@@ -27,6 +27,18 @@ function Twice:backward(input, gradOutput)
   return self.gradInput
 end
 
+local Named = torch.class("spec.Named", "nn.Container", {})
+
+function Named:updateOutput(input)
+  self.output = self.right:forward(self.left:forward(input))
+  return self.output
+end
+
+function Named:backward(input, gradOutput)
+  self.gradInput = self.left:backward(input, self.right:backward(self.left.output, gradOutput))
+  return self.gradInput
+end
+
 local function halves()
   return nn.ConcatTable():add(nn.Identity()):add(nn.MulConstant(-0.5))
 end
@@ -59,6 +71,16 @@ local MODELS = {
   end,
   ["a script's container"] = function(a, b)
     return Twice.new():add(a):add(b)
+  end,
+  ["a script's container that names one"] = function(a, b)
+    local twice = Twice.new():add(a):add(b)
+    twice.encoder = a
+    return twice
+  end,
+  ["a script's container that runs them by name"] = function(a, b)
+    local named = Named.new():add(a):add(b)
+    named.left, named.right = a, b
+    return named
   end,
 }
 
@@ -134,6 +156,17 @@ describe("a module in several places", function()
     layer.shift:fill(1)
     layer.options.gain = 2
     assert.all_close(input * 4 + 6, model:forward(input), 1e-12)
+  end)
+
+  it("unpools by the choices of its own place", function()
+    local pooling, images = nn.SpatialMaxPooling(2, 2), input:view(1, 6, 4)
+    local unpooling = nn.SpatialMaxUnpooling(pooling)
+    local block = chain(nn.AddConstant(-0.5), nn.Abs(), chain(pooling), chain(unpooling))
+    local expected = block:forward(block:forward(images):clone()):clone()
+    assert.all_close(expected, chain(block, block):forward(images))
+    local both = chain(pooling, nn.ConcatTable():add(unpooling):add(unpooling))
+    local outputs = both:forward(images)
+    assert.all_close(outputs[1], outputs[2])
   end)
 
   it("is noticed when it is written into a model that has run", function()

@@ -44,6 +44,22 @@ local function namedBy(container, named)
   return named
 end
 
+---Where a script's container lists a module twice and keeps it under two names, as `left` and `right`,
+---each name stands for one place. They are matched in alphabetical order.
+---@param container nn.Module
+---@param original nn.Module
+---@param twin nn.Module
+local function rename(container, original, twin)
+  local names = {}
+  for name, value in next, container do
+    names[#names + 1] = value == original and type(name) == "string" and name or nil
+  end
+  if names[2] then
+    table.sort(names)
+    container[names[2]] = twin
+  end
+end
+
 ---@param survey nn.Survey
 ---@param module nn.Module
 ---@param met table<nn.Module, boolean>
@@ -60,11 +76,15 @@ local function visit(survey, module, met, named)
   end
   local at = #survey.containers + 1
   survey.containers[at], named = module, namedBy(module, named)
+  local listed = {}
   for i, child in ipairs(modules) do
+    local again = listed[child]
+    listed[child] = true
     if not met[child] then
       visit(survey, child, met, named)
-    elseif not named[child] then
+    elseif again or not named[child] then
       modules[i] = tied.copy(child)
+      rename(module, child, modules[i])
       if module.childReplaced then
         module:childReplaced(i)
       end

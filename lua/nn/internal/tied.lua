@@ -20,6 +20,7 @@ local NONE = {}
 ---@field original nn.Module
 ---@field fields table the original's, when the copy last agreed with it
 ---@field children nn.Module[] likewise
+---@field family table<nn.Module, nn.Module> by original: the copies that were made with this one
 ---@field opaque boolean a script wrote its forward, which may depend on anything that it holds
 
 ---@type table<nn.Module, nn.Tie> by copy. Saved or cloned, a copy is tied by its tensors alone.
@@ -59,16 +60,26 @@ end
 ---Makes `twin` a copy of the original as it is now. The copies of children are kept.
 ---@param twin nn.Module
 ---@param original nn.Module
-local function renew(twin, original)
+---@param family table<nn.Module, nn.Module>
+---@return nn.Module twin
+local function renew(twin, original, family)
   local seen, fields, children = sharing(original), {}, {}
-  seen[original] = twin
+  seen[original], family[original] = twin, twin
   for _, child in ipairs(rawget(twin, "modules") or NONE) do
     if ties[child] then
       seen[ties[child].original] = child
     end
   end
   for i, child in ipairs(rawget(original, "modules") or NONE) do
-    children[i], seen[child] = child, seen[child] or tied.copy(child)
+    children[i], seen[child] = child, seen[child] or renew({}, child, family)
+  end
+  -- A field may name a layer that runs elsewhere: a container's grandchild, or a partner such as an
+  -- unpooling's pooling. The copy names that layer's copy, or the partner itself if it has none.
+  local partner = original.partnerField and original[original.partnerField]
+  for _, value in next, original do
+    if type(value) == "table" then
+      seen[value] = seen[value] or family[value] or value == partner and partner or nil
+    end
   end
   for key in next, twin do
     rawset(twin, key, nil)
@@ -79,15 +90,15 @@ local function renew(twin, original)
   end
   setClass(twin, classOf(original))
   local opaque = not stock.isFunction(original.updateOutput)
-  ties[twin] = { original = original, fields = fields, children = children, opaque = opaque }
+  ties[twin] =
+    { original = original, fields = fields, children = children, family = family, opaque = opaque }
+  return twin
 end
 
 ---@param original nn.Module
 ---@return nn.Module
 function tied.copy(original)
-  local twin = {}
-  renew(twin, original)
-  return twin
+  return renew({}, original, {})
 end
 
 ---@param module nn.Module
@@ -139,7 +150,7 @@ function tied.follow(twin)
     or missedChange(twin, tie, tie.fields)
     or not sameModules(rawget(original, "modules"), tie.children)
   then
-    renew(twin, original)
+    renew(twin, original, tie.family)
   end
 end
 

@@ -42,6 +42,7 @@ end
 function unpooling.define(class, poolingName, letters, stagesOf)
   local SIDES = { T = "itime", H = "iheight", W = "iwidth" }
   grid.keepsScratch(class, nn.Module)
+  class.partnerField = "pooling" -- for nn.internal.tied
 
   function class:__init(pooling)
     nn.Module.__init(self)
