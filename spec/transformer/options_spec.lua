@@ -203,6 +203,18 @@ describe("backward", function()
     end)
   end
 
+  it("notices tokens that were written over", function()
+    local model = gt.nn.GPT({ vocabulary = 5, context = 4, width = 4, heads = 1, depth = 1 })
+    local tokens = torch.LongTensor({ { 1, 2, 3 } })
+    for _, input in ipairs({ tokens, { tokens = tokens } }) do
+      local logits = model:forward(input)
+      tokens:add(1)
+      assert.error_matches(function()
+        model:backward(input, logits)
+      end, "another input than the last forward")
+    end
+  end)
+
   it("notices a table that was filled again", function()
     local model, batch = layers.GPT(config), { ids(), ids() }
     model:forward(batch)

@@ -12,17 +12,27 @@ local lastForward = {}
 ---@type table<nn.Module, any>
 local inputs = setmetatable({}, { __mode = "k" })
 
----@param model nn.Module
----@param input any a table's entries are noted, since scripts fill one table again and again
-function lastForward.note(model, input)
-  if type(input) == "table" then
-    local entries = {}
-    for key, entry in pairs(input) do
-      entries[key] = entry
-    end
-    input = entries
+local IDS = { ["torch.LongTensor"] = true, ["torch.IntTensor"] = true, ["torch.ByteTensor"] = true }
+
+---Scripts fill one table, and one tensor of tokens, again and again. Activations are too large to
+---copy, and comparing tokens on a GPU would wait for it, so those are known only by where they lie.
+---@param input any
+---@return any
+local function snapshot(input)
+  if type(input) ~= "table" then
+    return isTensor(input) and IDS[input.__typename] and input:clone() or input
   end
-  inputs[model] = input
+  local entries = {}
+  for key, entry in pairs(input) do
+    entries[key] = isTensor(entry) and snapshot(entry) or entry
+  end
+  return entries
+end
+
+---@param model nn.Module
+---@param input any
+function lastForward.note(model, input)
+  inputs[model] = snapshot(input)
 end
 
 ---Only tensors that lie in different memory have their elements compared, which waits for them.
