@@ -183,7 +183,7 @@ local function countParameters(self)
   return matrices, self.numLayers * gates * 2 * units
 end
 
----Sizes the weights for the present mode, sizes and directions, and draws them again.
+---Sizes the weights for the present mode, sizes and directions, and initialises them again.
 ---@param stdv? number the bound, 1 / sqrt(hiddenSize) by default
 ---@return cudnn.RNN self
 function RNN:reset(stdv)

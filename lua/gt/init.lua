@@ -14,9 +14,10 @@ local tostring, type = tostring, type
 ---@field version string The version of gtrun.
 local gt = { version = core.version }
 
----Chooses how float arithmetic runs on a GPU's tensor cores, which round their inputs to 10 bits (TF32).
----By default convolutions and recurrent layers use them, and matrix products are exact, as in PyTorch.
----@param precision "default"|"float"|"tf32" `"float"` makes all of them exact, and `"tf32"` none
+---Chooses how float arithmetic runs on a GPU's tensor cores, which round their inputs to TF32's 11
+---significant bits. By default convolutions and recurrent layers use them, and matrix multiplication
+---is in full float, as in PyTorch.
+---@param precision "default"|"float"|"tf32" `"float"` keeps all of them in full float, and `"tf32"` none
 function gt.setPrecision(precision)
   if precision ~= "default" and precision ~= "float" and precision ~= "tf32" then
     errors.raise("setPrecision: expected 'default', 'float' or 'tf32', got %s", tostring(precision))

@@ -43,7 +43,7 @@ function WeightNorm:__init(module, outputDim)
   self:resetInit()
 end
 
----Draws new weights, normal with a variance of `2 / inputs`, and clears the bias.
+---Initialises the weights, normal with a variance of `2 / inputs`, and clears the bias.
 function WeightNorm:resetInit()
   weightNorm.split(self, self.v:normal(0, math.sqrt(2 / self.v:size(2))))
   if self.modules[1].bias then
