@@ -66,9 +66,8 @@ local function readSample(line)
     error("expected a conversation in JSON, all on this line: " .. (problem or line), 0)
   end
   record = withoutNulls(record)
-  local tokens, targets = tokenizer:chatSample(record.messages or record, { tools = record.tools })
-  for i, message in ipairs(record.messages or record) do
-    if not ROLES[message.role] then
+  for i, message in ipairs(type(record.messages) == "table" and record.messages or record) do
+    if type(message) == "table" and message.role and not ROLES[message.role] then
       error(
         ("message %d has the role '%s', and not system, user, assistant or tool"):format(
           i,
@@ -78,6 +77,7 @@ local function readSample(line)
       )
     end
   end
+  local tokens, targets = tokenizer:chatSample(record.messages or record, { tools = record.tools })
   local used = { { 1, math.min(tokens:size(1), opt.length) } }
   if targets[used]:max() == IGNORED then
     error(("no reply starts within --length %d tokens"):format(opt.length), 0)

@@ -61,6 +61,7 @@ describe("examples/lora.lua and chat.lua", function()
   it("name the line of a bad record", function()
     for record, problem in pairs({
       ['{"messages": ['] = "expected a conversation",
+      [chatOf("a", "b"):gsub("assistant", "asistant")] = "message 2 has the role 'asistant'",
       ['[{"role": "user"}]'] = "message 1: expected its content",
     }) do
       local folder <close> = prepare(chatOf("a", "b") .. "\n\n" .. record)
