@@ -5,6 +5,7 @@ local common = require("gt.grad.modules.common")
 local errors = require("gtrun.base.errors")
 local native = require("gt.grad.native")
 local record = require("gt.grad.record")
+local repeats = require("nn.internal.repeats")
 local tape = require("gt.grad.tape")
 local tied = require("nn.internal.tied")
 local torch = require("torch")
@@ -74,6 +75,7 @@ local function traceable(running, module)
       tape.run(nil, tied.follow, part)
     end
   end
+  tape.run(nil, repeats.separate, copy) -- a trace could not follow the copying
   return copy
 end
 
