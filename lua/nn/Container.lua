@@ -36,10 +36,20 @@ function Container:checkChange(...)
   end
 end
 
+---Raises if `add` was given a second module, which it would drop.
+---@param surplus any
+---@nodoc
+function Container:checkAlone(surplus)
+  if type(surplus) == "table" and surplus.updateOutput then
+    errors.raise("add takes one module, and also got %s; add each in turn", torch.type(surplus))
+  end
+end
+
 ---Appends a module, and returns the container, so that calls chain.
 ---@param module nn.Module? nil adds nothing, as in Torch7, where subclasses count on it
 ---@return self
-function Container:add(module)
+function Container:add(module, ...)
+  Container.checkAlone(self, ...)
   if module == nil then
     if self.__typename:find("^nn%.") then
       errors.warnOnce("add nil", "add was given nil, and adds nothing")

@@ -27,7 +27,8 @@ end
 
 ---@param module nn.Module
 ---@return self
-function Sequential:add(module)
+function Sequential:add(module, ...)
+  nn.Container.checkAlone(self, ...)
   Sequential.insert(self, module)
   return self
 end

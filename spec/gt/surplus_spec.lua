@@ -29,6 +29,17 @@ describe("an argument that a function does not take", function()
     end
   end)
 
+  it("is refused where it would have changed the result", function()
+    local x = torch.rand(1, 2, 4)
+    local block, chain = gt.nn.TransformerBlock(4, 2), nn.Sequential()
+    refuses("give a mask or targets in a table", block.forward, block, x, torch.ones(1, 2))
+    refuses("also got nn.ReLU", chain.add, chain, nn.Tanh(), nn.ReLU())
+    refuses("also got nn.ReLU", nn.ConcatTable.add, nn.ConcatTable(), nn.Tanh(), nn.ReLU())
+    refuses("got 'none'", gt.gelu, x, "none")
+    refuses("expected training to be true or false", gt.dropout, x, 0.5, 0)
+    refuses("ignore takes labels", gt.crossEntropy, x, x, { ignore = 1 })
+  end)
+
   it("is refused by image's functions, with or without a destination", function()
     local x = torch.rand(3, 4, 4)
     refuses("image.hflip: " .. SURPLUS .. ", 2", image.hflip, x, 2)

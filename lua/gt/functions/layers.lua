@@ -360,11 +360,14 @@ function gt.leakyRelu(x, slope)
   )
 end
 
+local APPROXIMATION = fields.oneOf(true, false, "tanh")
+
 ---x times the normal distribution's probability of being below x.
 ---@param x torch.Tensor
----@param approximate? boolean use the tanh form, as GPT-2 does
+---@param approximate? boolean|"tanh" use the tanh form, as GPT-2 does
 ---@return torch.Tensor output
 function gt.gelu(x, approximate)
+  fields.one("gt.gelu", "the approximation", APPROXIMATION, approximate or false)
   return activated("gelu", approximate and "geluTanh" or "gelu", x)
 end
 
@@ -394,7 +397,9 @@ end)
 function gt.dropout(x, p, training)
   checkTensor("dropout", "the input", x)
   p = fields.one("gt.dropout", "the probability", PROBABILITY, p or 0.5)
-  if p == 0 or training == false then
+  if
+    not fields.one("gt.dropout", "training", fields.flag, training == nil or training) or p == 0
+  then
     return ops.copy(x)
   end
   local dropped = kernels.resize_beside(tape.scratch(x, ops.ofKind(x, "Byte")), x, x:size())
@@ -511,6 +516,9 @@ function gt.crossEntropy(logits, targets, options)
   local rows = ops.reshape(logits, logits:nElement() // classes, classes)
   local loss
   if targets:isSameSizeAs(logits) and ops.isFloating(targets) then
+    if options.ignore then
+      errors.raise("gt.crossEntropy: the option ignore takes labels, and got probabilities")
+    end
     loss = softLoss(rows, targets, options)
   elseif targets:nElement() == rows:size(1) then
     loss = layers.classLoss(rows, targets, options.weights, {

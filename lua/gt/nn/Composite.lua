@@ -1,5 +1,6 @@
 -- The base of gt.nn's containers, which say once, in `retrace`, how gradients go through them.
 
+local errors = require("gtrun.base.errors")
 local liveness = require("nn.internal.liveness")
 local lastForward = require("gt.nn.lastForward")
 local layers, torch = require("gt.nn"), require("torch")
@@ -8,12 +9,27 @@ local layers, torch = require("gt.nn"), require("torch")
 
 ---@class gt.nn.Composite : nn.Container
 ---@field protected retrace fun(self: any, pass: gt.nn.Pass, input: any, gradOutput: any, by: number?): any
-local Composite = torch.class("gt.nn.Composite", "nn.Container", layers)
+local Composite, parent = torch.class("gt.nn.Composite", "nn.Container", layers)
 
 Composite.hidesLayers = true
 
 ---@type table<gt.nn.Pass, boolean> the passes that work out gradInput; the others find it in place
 Composite.propagates = { updateGradInput = true, backward = true }
+
+---A second argument is usually a mask, which would be passed over.
+---@param input any
+---@param surplus nil
+---@return any output
+---@nodoc
+function Composite:forward(input, surplus)
+  if surplus ~= nil then
+    errors.raise(
+      "forward takes one input, and also got %s; give a mask or targets in a table with the input",
+      errors.describe(surplus)
+    )
+  end
+  return parent.forward(self, input)
+end
 
 ---Runs some of the modules one after another, as an nn.Sequential of them would.
 ---@param first integer
