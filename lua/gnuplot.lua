@@ -117,6 +117,7 @@ end
 ---Draws a curve, or several: each is then a table of those arguments. `x` and `y` are vectors or lists
 ---of numbers, and `x` counts from 1 by default. `name` goes into the legend. `style` is "-" for a line,
 ---the default, "+" for points, "+-" for both, or "|" for bars.
+---Points that are not finite are left out.
 ---
 ---```lua
 ---local gnuplot = require("gnuplot")

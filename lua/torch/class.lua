@@ -239,7 +239,12 @@ return function(torch, classes)
     if not home then
       local prefix = match(name, "^(.*)%.")
       error(
-        format("torch.%s: cannot define %s, as no package '%s' is loaded", func, name, prefix),
+        format(
+          "torch.%s: cannot define %s, as no package '%s' is loaded; require it first",
+          func,
+          name,
+          prefix
+        ),
         3
       )
     end

@@ -67,6 +67,55 @@ describe("the prompt on a terminal", function()
   end)
 end)
 
+describe("a newcomer", function()
+  local package, class, object, _, own, dotted, parent
+
+  setup(function()
+    local folder = scratch.directory({
+      ["own.lua"] = '---Hisses.\n---@class nn.Snake\nlocal Snake = torch.class("nn.Snake", "nn.Module")\n'
+        .. "function Snake:updateOutput() end",
+    })
+    package, class, object, _, own, dotted, parent = select(
+      2,
+      converse({
+        'require "nn"',
+        "nn.Linear",
+        "nn.Linear(2, 3)",
+        ("dofile(%q)"):format(folder .. "/own.lua"),
+        "?nn.Snake",
+        "nn.Tanh().forward(torch.ones(2))",
+        "nn.Module.forward(nn.Tanh(), 'text')",
+      })
+    )
+    paths.rmall(folder, "yes")
+  end)
+
+  it("is told what a package or a class is", function()
+    assert.matches("\npackage nn %(%?nn lists", package)
+    assert.matches("\nclass nn.Linear %(%?nn.Linear", class)
+    assert.matches("\nnn.Linear%(2 %-> 3%)\n", object)
+    assert.matches("Hisses", own)
+  end)
+
+  it("is told of a dot in place of a colon", function()
+    assert.matches("with a colon, as object:forward%(", dotted)
+    assert.matches("stdin:1: nn.Tanh: expected a tensor", parent)
+    assert.not_matches("colon", parent)
+    assert.matches(
+      "as object:add%(",
+      (support.gtrun("-l nn -e 'nn.Sequential().add(nn.Tanh())' 2>&1"))
+    )
+  end)
+
+  it("is told to require a bundled package, and no other name", function()
+    assert.matches(
+      'write optim = require%("optim"%) first',
+      (support.gtrun("-e 'optim.sgd()' 2>&1"))
+    )
+    assert.not_matches("require", (support.gtrun("-e 'model.x()' 2>&1")))
+  end)
+end)
+
 describe("an abridged tensor", function()
   local abridged = require("torch.format").abridged
 

@@ -1,5 +1,6 @@
--- gt.nn: transformers, and other layers that came after Torch7. Each class has a file of its own,
--- and loads when it is first named.
+-- gt.nn: transformers, and other layers that came after Torch7.
+--
+-- Each class has a file of its own, and loads when it is first named.
 
 local errors = require("gtrun.base.errors")
 local fields = require("gtrun.base.fields")

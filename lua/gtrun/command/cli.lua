@@ -1,10 +1,11 @@
 -- The gtrun command: reads its options and runs what they ask for.
 
+local advised = require("gtrun.command.advice")
 local core = require("gtrun.core")
 local ending = require("gtrun.base.ending")
 local source = require("gtrun.launcher.source")
 
-local assert, require, tonumber, tostring, xpcall = assert, require, tonumber, tostring, xpcall
+local assert, require, tonumber, xpcall = assert, require, tonumber, xpcall
 local unpack = table.unpack
 
 local USAGE = [=[
@@ -146,7 +147,7 @@ local function report(problem)
     return 2
   end
   local plain = type(problem) == "table" and rawget(problem, "plain")
-  local text = plain or debug.traceback(tostring(problem), 2)
+  local text = plain or debug.traceback(advised(problem), 2)
   -- The frames from here down are the launcher's own.
   io.stderr:write("gtrun: ", (text:gsub("\n\t[^\n]*/gtrun/command/cli%.lua:.*", "")), "\n")
   return 1

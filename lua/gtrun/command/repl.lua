@@ -1,5 +1,6 @@
 -- The interactive prompt: reads statements or expressions, runs them and prints their values.
 
+local advised = require("gtrun.command.advice")
 local completion = require("gtrun.command.completion")
 local core = require("gtrun.core")
 local lazy = require("gtrun.base.lazy")
@@ -81,7 +82,8 @@ end
 local function compile(text)
   local chunk, asExpression
   if not find(text, ";%s*$") then
-    chunk, asExpression = load("return " .. text, "=stdin", "t")
+    -- The variable prevents a tail call, which would hide this line from an error's message.
+    chunk, asExpression = load("local _gtrun <close> = nil; return " .. text, "=stdin", "t")
   end
   if chunk then
     return chunk
@@ -94,8 +96,24 @@ end
 ---@param problem any
 ---@return string report with the frames of the user's code, not those of the prompt
 local function describe(problem)
-  local report = traceback(tostring(problem), 2)
+  local report = traceback(advised(problem), 2)
   return match(report, "^(.*)\n\t%[C%]: in function 'xpcall'\n\t[^\n]*repl%.lua") or report
+end
+
+---Packages load their fields on demand and classes keep theirs out of sight, so both would print as `{}`.
+---@param value any
+---@return string? label if it is one of them
+local function labelOf(value)
+  local class = type(value) == "table" and getmetatable(value)
+  local name = type(class) == "table" and rawget(class, "__typename")
+  if name and rawequal(completion.valueAt(name), value) then
+    return ("class %s (?%s describes it)"):format(name, name)
+  end
+  for _, known in ipairs(class and require("gtrun.manual.contents").packages or {}) do
+    if rawequal(package.loaded[known], value) then
+      return ("package %s (?%s lists what it has)"):format(known, known)
+    end
+  end
 end
 
 ---Prints values as `print` does, but only the corners of a large tensor.
@@ -106,6 +124,8 @@ local function show(...)
     local value = values[i]
     if torch.isTensor(value) or torch.isStorage(value) then
       values[i] = require("torch.format").abridged(value)
+    else
+      values[i] = labelOf(value) or value
     end
   end
   print(unpack(values, 1, values.n))
@@ -117,13 +137,15 @@ local function explain(subject)
   local help = require("gtrun.manual.help")
   local path, key = match(subject, "^([%w_.]+)[.:]([%w_]+)$")
   local root = match(subject, "^[%w_]*")
-  if not help.isPackage(root) and rawget(_G, root) ~= nil and not find(subject, "%s") then
+  -- A script's own class may stand in a bundled package.
+  local isOwn = not (help.isPackage(root) and help.text(subject))
+  if isOwn and rawget(_G, root) ~= nil and not find(subject, "%s") then
     local class = path and help.nameOf(completion.valueAt(path))
     local method = class and class .. "." .. key
     local value = completion.valueAt(subject)
     local known = type(value) ~= "string" and help.nameOf(value)
     subject = type(value) == "function" and method and help.text(method) and method
-      or known
+      or known and value
       or subject
   end
   help.show(subject)

@@ -140,14 +140,14 @@ contents.pages = {
   {
     name = "criteria", title = "Criteria (loss functions)",
     { "The base of criteria", "nn", "Criterion" },
-    { "Classification", "nn", [[
+    { "Classification losses", "nn", [[
       CrossEntropyCriterion ClassNLLCriterion SpatialClassNLLCriterion BCECriterion
       MultiLabelSoftMarginCriterion DistKLDivCriterion MarginCriterion SoftMarginCriterion
       MultiMarginCriterion MultiLabelMarginCriterion ClassSimplexCriterion]] },
-    { "Regression", "nn", [[
+    { "Regression losses", "nn", [[
       MSECriterion AbsCriterion SmoothL1Criterion WeightedMSECriterion SpatialAutoCropMSECriterion
       L1Cost]] },
-    { "Embedding and ranking", "nn", [[
+    { "Embedding and ranking losses", "nn", [[
       CosineEmbeddingCriterion HingeEmbeddingCriterion L1HingeEmbeddingCriterion
       MarginRankingCriterion DistanceRatioCriterion]] },
     { "Combining criteria", "nn", "MultiCriterion ParallelCriterion ModuleCriterion CriterionTable" },

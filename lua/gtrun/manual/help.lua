@@ -68,23 +68,43 @@ local function entryText(name)
   return (markdown.calls(name)[1] and "" or name .. "\n\n") .. concat(parts, "\n\n")
 end
 
+---@type table<string, string>, table<string, string> the titles of each name's section and page
+local sectionOf, pageOf = {}, {}
+for _, page in ipairs(contents.pages) do
+  for _, section in ipairs(index.sections[page.name]) do
+    for _, name in ipairs(section.names) do
+      sectionOf[name], pageOf[name] = section.title, page.title
+    end
+  end
+end
+
+---@param text string
+---@return string text in which case, spacing and the spellings -ise and -ize do not count
+local function folded(text)
+  return (text:lower():gsub("%s+", " "):gsub("iz", "is"))
+end
+
 ---@param word string
----@return string[] names that end in the word; else that hold it; else whose description does
+---@return string[] names with the word in them or their headings; else in their descriptions
 local function search(word)
-  local all, wanted = index.publicNames(), word:lower():gsub(":", ".")
+  local all, wanted = index.publicNames(), folded(word):gsub(":", ".")
+  local function holds(text)
+    return folded(text):find(wanted, 1, true)
+  end
   local function matching(test)
     local names = {}
     for _, name in ipairs(all) do
-      names[#names + 1] = test(name) and name or nil
+      names[#names + 1] = test(name, index.find(name)) and name or nil
     end
     return names[1] and names
   end
-  return matching(function(name)
-    return name:lower() == wanted or name:lower():sub(-#wanted - 1) == "." .. wanted
-  end) or matching(function(name)
-    return name:lower():find(wanted, 1, true) and index.pageOf[name]
-  end) or matching(function(name)
-    return index.find(name).text:lower():gsub("%s+", " "):find(wanted, 1, true)
+  return matching(function(name, entry)
+    if index.pageOf[name] then
+      return holds(name) or holds(sectionOf[name] or "")
+    end
+    return entry.kind == "function" and folded(name):sub(-#wanted - 1) == "." .. wanted -- a method
+  end) or matching(function(name, entry)
+    return holds(pageOf[name] or "") or holds(entry.text)
   end) or {}
 end
 
