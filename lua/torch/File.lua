@@ -199,8 +199,8 @@ local function define(name, parent, open)
 end
 
 ---`torch.DiskFile(name [, mode [, quiet]])`
----A file on disk, in the mode "r" (the default), "w" or "rw". With `quiet`, failing to open it
----gives nil.
+---A file on disk, in the mode "r" (the default), "w" or "rw". With `quiet` it starts as a quiet
+---file, and failing to open it gives nil.
 ---@class torch.DiskFile : torch.File
 local DiskFile = define("torch.DiskFile", "torch.File", function(class, name, mode, quiet)
   return files.open_disk(class, "DiskFile", name, mode or "r", quiet)

@@ -115,6 +115,18 @@ describe("torch.File", function()
     refuses("Is a directory", torch.DiskFile, path(""))
   end)
 
+  it("starts quiet when it is opened so", function()
+    local name = helpers.write(path("f"), "line\n")
+    for _, file in ipairs({
+      torch.DiskFile(name, "r", true),
+      torch.PipeFile("cat " .. name, "r", true),
+    }) do
+      assert.same({ "line", false }, { file:readString("*l"), file:hasError() })
+      assert.same({ "", true }, { file:readString("*l"), file:hasError() })
+      file:close()
+    end
+  end)
+
   it("reads objects until a quiet file ends", function()
     local file = torch.MemoryFile():binary()
     file:writeObject({ 1 })

@@ -68,11 +68,12 @@ static gt_stream *push_file(lua_State *L, const char *op) {
     return &file->stream;
 }
 
-/* A fifth argument asks for nil in place of an error. */
+/* A fifth argument asks for a quiet file, and for nil in place of an error. */
 static int open_named(lua_State *L, gt_status (*open)(gt_context *, gt_stream *, const char *)) {
     const char *op = luaL_checkstring(L, 2), *name = check_name(L, 3, op);
     bool quiet = lua_toboolean(L, 5);
     gt_stream *stream = push_file(L, op);
+    ((gtl_file *)lua_touserdata(L, -1))->quiet = quiet;
     gt_status status = open(gtl_context(L), stream, name);
     if (status != GT_OK && quiet)
         lua_pushnil(L);
