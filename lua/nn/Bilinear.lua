@@ -25,7 +25,8 @@ local Bilinear, parent = torch.class("nn.Bilinear", "nn.Module", nn)
 function Bilinear:__init(firstSize, secondSize, outputSize, bias)
   parent.__init(self)
   local sizes = check.sizes(outputSize, firstSize, secondSize)
-  self.weight, self.gradWeight, self.gradInput = torch.Tensor(sizes), torch.zeros(sizes), {}
+  self.weight, self.gradWeight = torch.Tensor(sizes), torch.zeros(sizes)
+  self.gradInput = { torch.Tensor(), torch.Tensor() }
   if bias ~= false then
     self.bias, self.gradBias = torch.Tensor(outputSize), torch.zeros(outputSize)
   end

@@ -32,8 +32,14 @@ end
 ---@param input torch.Tensor
 ---@param target torch.Tensor|integer
 ---@return number loss
+---@return number? weight the sum of the labels' weights, for a subclass that overrides this method
 function ClassNLLCriterion:updateOutput(input, target)
-  return (classLoss.forward(self, input, target, false))
+  local loss = classLoss.forward(self, input, target, false)
+  -- Torch7 gave everyone both, but `table.insert(losses, nll:forward(x, y))` needs just the one.
+  if self.updateOutput == ClassNLLCriterion.updateOutput then
+    return loss
+  end
+  return loss, self.total_weight_tensor[1]
 end
 
 ---@param input torch.Tensor

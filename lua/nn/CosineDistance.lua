@@ -13,7 +13,7 @@ local CosineDistance, parent = torch.class("nn.CosineDistance", "nn.Module", nn)
 
 function CosineDistance:__init()
   parent.__init(self)
-  self.gradInput = {}
+  self.gradInput = { torch.Tensor(), torch.Tensor() }
 end
 
 ---@param input any

@@ -20,7 +20,8 @@ local CosineEmbeddingCriterion, parent =
 ---@param margin? number 0 by default
 function CosineEmbeddingCriterion:__init(margin)
   parent.__init(self)
-  self.margin, self.sizeAverage, self.gradInput = check.number("the margin", margin or 0), true, {}
+  self.margin, self.sizeAverage = check.number("the margin", margin or 0), true
+  self.gradInput = { torch.Tensor(), torch.Tensor() }
 end
 
 ---@param self nn.CosineEmbeddingCriterion

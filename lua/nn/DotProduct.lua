@@ -11,7 +11,7 @@ local DotProduct, parent = torch.class("nn.DotProduct", "nn.Module", nn)
 
 function DotProduct:__init()
   parent.__init(self)
-  self.gradInput = {}
+  self.gradInput = { torch.Tensor(), torch.Tensor() }
 end
 
 ---@param input any

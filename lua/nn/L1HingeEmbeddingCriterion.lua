@@ -22,7 +22,8 @@ local L1HingeEmbeddingCriterion, parent =
 ---@param margin? number 1 by default
 function L1HingeEmbeddingCriterion:__init(margin)
   parent.__init(self)
-  self.margin, self.gradInput = check.number("the margin", margin or 1), {}
+  self.margin = check.number("the margin", margin or 1)
+  self.gradInput = { torch.Tensor(), torch.Tensor() }
 end
 
 ---@param target any

@@ -15,7 +15,8 @@ local MM, parent = torch.class("nn.MM", "nn.Module", nn)
 ---@param transB? boolean likewise for `b`
 function MM:__init(transA, transB)
   parent.__init(self)
-  self.transA, self.transB, self.gradInput = transA or false, transB or false, {}
+  self.transA, self.transB = transA or false, transB or false
+  self.gradInput = { torch.Tensor(), torch.Tensor() }
 end
 
 ---@param matrices torch.Tensor

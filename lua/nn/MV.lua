@@ -15,7 +15,8 @@ local MV, parent = torch.class("nn.MV", "nn.Module", nn)
 ---@param trans? boolean true transposes the matrix first; false by default
 function MV:__init(trans)
   parent.__init(self)
-  self.trans, self.gradInput = trans or false, {}
+  self.trans = trans or false
+  self.gradInput = { torch.Tensor(), torch.Tensor() }
 end
 
 ---@param input any

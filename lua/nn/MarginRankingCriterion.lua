@@ -17,7 +17,8 @@ local MarginRankingCriterion, parent = torch.class("nn.MarginRankingCriterion", 
 ---@param margin? number 1 by default
 function MarginRankingCriterion:__init(margin)
   parent.__init(self)
-  self.margin, self.sizeAverage, self.gradInput = check.number("the margin", margin or 1), true, {}
+  self.margin, self.sizeAverage = check.number("the margin", margin or 1), true
+  self.gradInput = { torch.Tensor(), torch.Tensor() }
 end
 
 ---@param self nn.MarginRankingCriterion

@@ -8,6 +8,34 @@ local refuses = require("spec.support.refuses")
 local own = {}
 
 describe("a library built on nn", function()
+  it("gets the labels' total weight from ClassNLLCriterion", function()
+    local Doubled, parent = torch.class("own.Doubled", "nn.ClassNLLCriterion", own)
+    function Doubled:updateOutput(input, target)
+      local loss, weight = parent.updateOutput(self, input, target)
+      return 2 * loss, weight
+    end
+    local weights, input = torch.Tensor({ 0, 3 }), -torch.ones(3, 2)
+    local labels = torch.LongTensor({ 2, 1, 2 })
+    assert.same({ 2, 6 }, { own.Doubled(weights):forward(input, labels) })
+    assert.same({ 1 }, { nn.ClassNLLCriterion(weights):forward(input, labels) })
+  end)
+
+  it("finds both gradients of a new layer that takes a pair", function()
+    for _, module in ipairs({
+      nn.Bilinear(2, 2, 2),
+      nn.CosineDistance(),
+      nn.CosineEmbeddingCriterion(),
+      nn.DotProduct(),
+      nn.L1HingeEmbeddingCriterion(),
+      nn.MM(),
+      nn.MV(),
+      nn.MarginRankingCriterion(),
+    }) do
+      local pair = module:float().gradInput
+      assert.same({ "torch.FloatTensor", "torch.FloatTensor" }, { pair[1]:type(), pair[2]:type() })
+    end
+  end)
+
   it("gets clones through its own read and write", function()
     local Cached = torch.class("own.Cached", "nn.Linear", own)
     Cached.__version = 3
