@@ -27,6 +27,24 @@ static int running(lua_State *L) {
     return 1;
 }
 
+/* (x, limit) -> its number of runs, their sum, and how many elements it takes to reach the limit */
+static int runs(lua_State *L) {
+    THFloatTensor *x = luaT_checkudata(L, 1, FLOATS);
+    int count = 0, seen = 0;
+    double sum = 0, limit = luaL_checknumber(L, 2);
+    TH_TENSOR_APPLY(float, x, {
+        for (long i = 0; i < x_size; i++)
+            sum += x_data[i * x_stride];
+        count++;
+        break;
+    });
+    TH_TENSOR_APPLY(float, x, seen++; TH_TENSOR_APPLY_hasFinished = *x_data >= limit;);
+    lua_pushinteger(L, count);
+    lua_pushnumber(L, sum);
+    lua_pushinteger(L, seen);
+    return 3;
+}
+
 /* (x) -> what its struct says */
 static int fields(lua_State *L) {
     THFloatTensor *x = luaT_checkudata(L, 1, FLOATS);
@@ -175,6 +193,7 @@ static int counter_next(lua_State *L) {
 int luaopen_spec_th(lua_State *L) {
     static const luaL_reg functions[] = {{"twice", twice},
                                          {"running", running},
+                                         {"runs", runs},
                                          {"fields", fields},
                                          {"maths", maths},
                                          {"blas", blas},

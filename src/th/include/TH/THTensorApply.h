@@ -30,8 +30,15 @@
     }
 #define TH_LIST_(...) __VA_ARGS__
 
+/* With one tensor, the code may instead take a whole run of x_size elements, x_stride apart, and
+ * `break` to the next. */
 #define TH_TENSOR_APPLY(X, x, ...)                                                                 \
-    TH_LOOP_(TH_PAIR_(x, x, -1), TH_OPEN_(X, x, -1), TH_STEP_(X, x), __VA_ARGS__)
+    TH_LOOP_(                                                                                      \
+        TH_PAIR_(x, x, -1), TH_OPEN_(X, x, -1); const long x##_size = x##_cursor.left;             \
+        const long x##_stride = x##_cursor.stride,                                                 \
+        TH_LIST_(th_left_ -= x##_size - 1, TH_NEXT_LINE_(X, x)),                                   \
+        for (long x##_i = 0; x##_i < x##_size && !TH_TENSOR_APPLY_hasFinished;                     \
+             x##_i++, x##_data += x##_stride) { __VA_ARGS__; })
 #define TH_TENSOR_APPLY2(X, x, Y, y, ...)                                                          \
     TH_LOOP_(TH_PAIR_(x, y, -1), TH_OPEN_(X, x, -1);                                               \
              TH_OPEN_(Y, y, -1), TH_LIST_(TH_STEP_(X, x), TH_STEP_(Y, y)), __VA_ARGS__)
