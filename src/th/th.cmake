@@ -36,6 +36,10 @@ foreach(part Atomics.cuh Blas.h DeviceUtils.cuh General.h Storage.h Tensor.h Ten
              TensorMath.h TensorRandom.h)
   th_write(THC/THC${part} "#include \"THC.h\"\n")
 endforeach()
+th_write(THC/THCDeviceTensorUtils.cuh "#include \"THCDeviceTensor.cuh\"\n")
+th_write(THC/THCReduceApplyUtils.cuh "#include \"THCApply.cuh\"\n")
+# Layers that began as copies of cunn's include its header, though they call nothing in it.
+th_write(THC/THCUNN.h "#include \"THCApply.cuh\"\n")
 
 # The generators: each includes the file that TH_GENERIC_FILE names, once for each of its types.
 #                real            accreal  largest value

@@ -1,4 +1,6 @@
 #include "THC.h"
+#include "THCApply.cuh"
+#include "THCDeviceTensorUtils.cuh"
 #include "luaT.h"
 
 /* Slow on purpose, so that work which does not wait for it would see old values. */
@@ -35,8 +37,35 @@ static int forward(lua_State *L) {
     return 0;
 }
 
+struct Scale {
+    __device__ void operator()(float *out, float *in, long *by) { *out = *in * *by; }
+};
+
+static int scale(lua_State *L) {
+    THCudaTensor *out = (THCudaTensor *)luaT_checkudata(L, 1, "torch.CudaTensor");
+    THCudaTensor *in = (THCudaTensor *)luaT_checkudata(L, 2, "torch.CudaTensor");
+    THCudaLongTensor *by = (THCudaLongTensor *)luaT_checkudata(L, 3, "torch.CudaLongTensor");
+    THArgCheck(THC_pointwiseApply3(NULL, out, in, by, Scale()), 2, CUTORCH_DIM_WARNING);
+    return 0;
+}
+
+__global__ void reverse(THCDeviceTensor<float, 3> out, THCDeviceTensor<float, 3> in) {
+    out[0][blockIdx.x][threadIdx.x] = in[0][blockIdx.x][in.getSize(2) - 1 - threadIdx.x];
+}
+
+/* From a matrix into a 3-D tensor, whose first two dimensions count the rows. */
+static int mirror(lua_State *L) {
+    THCudaTensor *out = (THCudaTensor *)luaT_checkudata(L, 1, "torch.CudaTensor");
+    THCudaTensor *in = (THCudaTensor *)luaT_checkudata(L, 2, "torch.CudaTensor");
+    THCDeviceTensor<float, 2> to = toDeviceTensor<float, 3>(NULL, out).downcastOuter<2>();
+    THCDeviceTensor<float, 2> from = toDeviceTensor<float, 2>(NULL, in);
+    reverse<<<to.getSize(0), to.getSize(1)>>>(to.upcastOuter<3>(), from.upcastOuter<3>());
+    return 0;
+}
+
 LUA_EXTERNC int luaopen_libcusample(lua_State *L) {
-    static const luaL_Reg functions[] = {{"Shift_forward", forward}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {
+        {"Shift_forward", forward}, {"scale", scale}, {"mirror", mirror}, {NULL, NULL}};
     luaT_pushmetatable(L, "torch.CudaTensor");
     luaT_registeratname(L, functions, "nn");
     return 0;

@@ -91,6 +91,9 @@ TH_CUBLAS_(D, double)
 #define __ballot(vote) __ballot_sync(__activemask(), vote)
 
 template <typename T> __host__ __device__ inline T THCCeilDiv(T a, T b) { return (a + b - 1) / b; }
+template <typename T> __host__ __device__ inline T THCRoundUp(T a, T b) {
+    return THCCeilDiv(a, b) * b;
+}
 #endif
 
 #endif
