@@ -12,7 +12,10 @@ file(WRITE ${build}/install/debian/control "") # dpkg-shlibdeps runs only beside
 execute_process(
   COMMAND dpkg-shlibdeps -O --ignore-missing-info --warnings=0 -l${build}
           -dDepends ${build}/gtrun ${build}/libgtrun.so -dRecommends ${optional}
-  WORKING_DIRECTORY ${build}/install OUTPUT_VARIABLE fields COMMAND_ERROR_IS_FATAL ANY)
+  WORKING_DIRECTORY ${build}/install OUTPUT_VARIABLE fields ERROR_VARIABLE remarks RESULT_VARIABLE failed)
+if(failed) # otherwise its remarks are only that these files lie outside a package
+  message(FATAL_ERROR "dpkg-shlibdeps failed: ${remarks}")
+endif()
 foreach(field Depends Recommends)
   string(TOUPPER ${field} name)
   if(fields MATCHES "shlibs:${field}=([^\n]+)")

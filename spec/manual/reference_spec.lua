@@ -2,6 +2,8 @@
 
 local contents = require("gtrun.manual.contents")
 local index = require("gtrun.manual.index")
+local scratch = require("spec.lua.scratch")
+local support = require("spec.support")
 local tablex = require("pl.tablex")
 
 local onAPage = {} -- by entry, since aliases and inherited methods share one
@@ -62,6 +64,22 @@ describe("the reference", function()
     end)
     nn.unheardOf, nn.Linear.unheardOf = print, print
     assert.same({ "nn.Linear.unheardOf", "nn.unheardOf" }, undocumented("nn"))
+  end)
+
+  it("has examples that run", function()
+    local folder, examples = scratch.directory(), {}
+    finally(function()
+      paths.rmall(folder, "yes")
+    end)
+    for _, name in ipairs(index.publicNames()) do
+      for code in index.find(name).text:gmatch("```lua\n(.-)```") do
+        examples[code] = "do\n" .. code .. "end"
+      end
+    end
+    assert.is_true(tablex.size(examples) > 10)
+    local script = table.concat(tablex.values(examples), "\n") .. "\nprint('all ran')"
+    local command = "--device host -l nn -l optim -l gt -e " .. support.quote(script) .. " 2>&1"
+    assert.matches("all ran\n$", (support.gtrun(command, "cd " .. folder .. ";")))
   end)
 
   it("is what the annotations give", function()
