@@ -276,15 +276,12 @@ describe("a loader that pads", function()
   end
 
   it("fills each result up to the batch's longest, and gives the mask", function()
-    assert.same(
-      {
-        { 1, 2 },
-        { { 2, 9 }, { 3, 3 } },
-        { { { 1, 1 }, { 1, 1 } }, { { 1, 1 }, { 0, 0 } } },
-        { { 1, 0 }, { 1, 1 } },
-      },
-      batchOf({ pad = { [2] = 9, [3] = 0 }, mask = true })
-    )
+    assert.same({
+      { 1, 2 },
+      { { 2, 9 }, { 3, 3 } },
+      { { { 1, 1 }, { 1, 1 } }, { { 1, 1 }, { 0, 0 } } },
+      { { 1, 0 }, { 1, 1 } },
+    }, batchOf({ pad = { [2] = 9, [3] = 0 }, mask = true }))
     local left = batchOf({
       pad = { [2] = -100, [3] = 0 },
       padSide = "left",
