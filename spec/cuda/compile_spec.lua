@@ -85,6 +85,10 @@ local WORK = {
     local x, labels, total =
       image(class, 3, 1000), torch.CudaLongTensor({ 1, 2, 3 }), torch.CudaTensor()
     K.softmax(x.new(), x, true)
+    for _, logarithm in ipairs({ true, false }) do -- inside a program
+      local y = K.softmax(x.new(), x * 2, logarithm)
+      K.softmax_grad(x.new(), x, y, logarithm)
+    end
     K.class_loss(total, x, labels, nil, true, true, -100)
     K.class_loss_grad(x.new(), total, x, labels, nil, true, true, -100, 1)
     local wide = x:cuda()

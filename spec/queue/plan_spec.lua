@@ -83,6 +83,32 @@ describe("the plan", function()
     assert.all_close(nn.SoftMax():cuda():forward(x), y, 1e-6)
   end)
 
+  for _, name in ipairs({ "SoftMax", "LogSoftMax" }) do
+    it("runs nn." .. name .. " in one launch with its neighbours, in each direction", function()
+      for _, size in ipairs({ { 96, 50 }, { 9, 256 }, { 3, 5001 }, { 700, 3 } }) do
+        local model = nn.Sequential():add(nn.MulConstant(30)):add(nn[name]())
+        local x, dy = torch.randn(table.unpack(size)), torch.randn(table.unpack(size))
+        x[1][2] = -math.huge
+        local y, dx = model:forward(x):clone(), model:backward(x, dy):clone()
+        model, x, dy = model:cudaDouble(), x:cudaDouble(), dy:cudaDouble()
+        assert.equal(
+          1,
+          counted(function()
+            model:forward(x)
+          end).launches
+        )
+        assert.equal(
+          1,
+          counted(function()
+            model:backward(x, dy)
+          end).launches
+        )
+        assert.all_close(y:exp(), model.output:double():exp(), 1e-12)
+        assert.all_close(dx, model.gradInput, 1e-10)
+      end
+    end)
+  end
+
   it("joins tasks that depend on each other, whatever lies between them", function()
     local a, b, m =
       torch.randn(64, 64):cuda(), torch.randn(64, 64):cuda(), torch.randn(64, 64):cuda()

@@ -1,7 +1,7 @@
 /* What a task is to a program, and the building of programs. */
 #include "core/program.h"
 
-/* Both reductions along a dimension have the integers outer, length and inner from n[1] on. */
+/* All ops along a dimension have the integers outer, length and inner from n[1] on. */
 enum { OUTER = 1, LENGTH, INNER };
 
 /* A plain sum over the leading dimension is a sum by channel, if it has enough of both. */
@@ -19,6 +19,10 @@ static const gt_view *walked(const gt_task *task) {
         return &task->reduce_dim->in;
     case GT_OP_ARG_EXTREME:
         return &task->arg_extreme->in;
+    case GT_OP_SOFTMAX:
+        return &task->softmax->input;
+    case GT_OP_SOFTMAX_GRAD:
+        return &task->softmax_grad->output;
     case GT_OP_CHANNEL_SUM:
         return &task->channel_sum->input;
     case GT_OP_NORM_STATS:
@@ -42,6 +46,8 @@ gt_part gt_task_part(const gt_task *task) {
         return walked(task)->data ? GT_DOWN_COLUMNS : GT_NO_PART;
     case GT_OP_REDUCE_DIM:
     case GT_OP_ARG_EXTREME:
+    case GT_OP_SOFTMAX:
+    case GT_OP_SOFTMAX_GRAD:
         if (!gt_dtype_is_floating(walked(task)->type))
             return GT_NO_PART;
         if (task->n[INNER] == 1 && task->n[LENGTH] > 1 && task->n[LENGTH] <= GT_LONGEST_ROW)

@@ -28,8 +28,9 @@ typedef struct {
     bool stored;
 } gt_value;
 
-/* A POINTWISE task, a REDUCE_DIM or ARG_EXTREME along the rows, or as a tail a REDUCE_ALL or a sum
- * by channel. `in` and `out` number values; an ARG_EXTREME's indices are value out + 1. */
+/* A POINTWISE task; a REDUCE_DIM, ARG_EXTREME, SOFTMAX or SOFTMAX_GRAD along the rows; or as a tail
+ * a REDUCE_ALL or a sum by channel. `in` and `out` number values; an ARG_EXTREME's indices are
+ * value out + 1. */
 typedef struct {
     const gt_task *task;
     int8_t out, input_count, in[GT_MAX_INPUTS];

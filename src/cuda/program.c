@@ -192,6 +192,9 @@ static gt_status run_program(gt_cuda_lane *lane, const gt_program *program,
 /* ---- Launchers ---- */
 
 gt_status gt_cuda_program(gt_cuda_lane *lane, const gt_step *step) {
+    gt_op_kind kind = step->tasks->kind;
+    if (step->count == 1 && (kind == GT_OP_SOFTMAX || kind == GT_OP_SOFTMAX_GRAD))
+        return gt_cuda_softmax(lane, step); /* which need not be compiled for each length */
     return run_program(lane, step->program, NULL);
 }
 

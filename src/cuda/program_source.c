@@ -227,6 +227,29 @@ static void write_extreme(FILE *out, const gt_schedule *schedule,
     fputs("  }\n", out);
 }
 
+static void write_softmax(FILE *out, const gt_schedule *schedule,
+                          const gt_instruction *instruction) {
+    bool logarithm = instruction->task->n[0];
+    fprintf(out, "  {\n    using T = %s;\n    using real = gt_math<T>;\n",
+            type_of(schedule, instruction->out));
+    const char *result;
+    if (instruction->task->kind == GT_OP_SOFTMAX) {
+        write_across(out, schedule, instruction, "gt_by_max", "top", "a");
+        fputs("    real raised[HELD][N];\n", out);
+        write_across(out, schedule, instruction, "gt_by_sum", "sum",
+                     "raised[h][j] = gt_exp_for<T>(a - top)");
+        fprintf(out, "    sum = %s;\n", logarithm ? "log(sum)" : "1 / sum");
+        result = logarithm ? "a - top - sum" : "raised[h][j] * sum";
+    } else { /* a is the gradient, and b the forward pass's result */
+        write_across(out, schedule, instruction, "gt_by_sum", "sum", logarithm ? "a" : "a * b");
+        result = logarithm ? "a - gt_exp_for<T>(b) * sum" : "b * (a - sum)";
+    }
+    fputs("    GT_EACH_HELD {\n", out);
+    write_inputs(out, schedule, instruction);
+    write_result(out, schedule, instruction->out, result);
+    fputs("    }\n  }\n", out);
+}
+
 static void write_compute(FILE *out, const gt_schedule *schedule) {
     const gt_program *program = schedule->program;
     fputs("template <int N, int HELD, int GROUP>\n"
@@ -239,8 +262,10 @@ static void write_compute(FILE *out, const gt_schedule *schedule) {
             write_element_wise(out, schedule, i);
         else if (kind == GT_OP_REDUCE_DIM)
             write_reduction(out, schedule, i);
-        else
+        else if (kind == GT_OP_ARG_EXTREME)
             write_extreme(out, schedule, &program->instructions[i]);
+        else
+            write_softmax(out, schedule, &program->instructions[i]);
     }
     fputs("}\n", out);
 }
