@@ -12,6 +12,8 @@ typedef struct {
     CUfunction function;
 } kernel_node;
 
+typedef struct recorder recorder;
+
 struct gt_graph {
     cudaGraph_t graph;
     cudaGraphExec_t executable;
@@ -19,7 +21,8 @@ struct gt_graph {
     int64_t awaited_room; /* see gt_cuda_lane */
     kernel_node *kernels; /* our own, in the order they were launched */
     int kernel_count, kernel_room;
-    int next, end; /* those that the step being patched has left */
+    recorder *recorder; /* while it is being recorded */
+    int next, end;      /* those that the step being patched has left */
     struct {
         int first_kernel, workspace;
     } steps[GT_MAX_STEPS + 1];
@@ -31,12 +34,13 @@ typedef struct {
     size_t exit_count;
 } recorded_step;
 
-typedef struct {
+struct recorder {
     recorded_step steps[GT_MAX_STEPS];
+    int current; /* the step in hand */
     int workspaces, last_user[GT_WORKSPACES];
     CUgraphNode waits[GT_MAX_STEPS * MAX_EXITS];
     size_t wait_count;
-} recorder;
+};
 
 static bool last_nodes(gt_cuda_lane *lane, const CUgraphNode **nodes, size_t *count) {
     CUstreamCaptureStatus status;
@@ -88,10 +92,11 @@ static void wait_for_step(recorder *r, int step, int earlier) {
     r->wait_count += other->exit_count;
 }
 
-/* Prefers the workspace last used by a step that this one follows anyway, else the idlest. */
+/* Prefers the workspace last used by a step that this one follows anyway, else the idlest. The
+ * first is left to the steps that turn out not to fit another. */
 static int choose_workspace(recorder *r, int step) {
-    int best = 0;
-    for (int i = 1; i < r->workspaces; i++) {
+    int best = r->workspaces > 1;
+    for (int i = best + 1; i < r->workspaces; i++) {
         bool free_now = precedes(r, r->last_user[i], step),
              best_free = precedes(r, r->last_user[best], step);
         bool later = r->last_user[i] > r->last_user[best];
@@ -103,12 +108,30 @@ static int choose_workspace(recorder *r, int step) {
     return best;
 }
 
+/* Patching retraces this, since the workspaces keep their sizes for as long as the graph holds. */
+gt_status gt_graph_use_first_workspace(gt_cuda_lane *lane) {
+    recorder *r = lane->graph->recorder;
+    lane->workspace = 0;
+    if (!r)
+        return GT_OK;
+    r->wait_count = 0;
+    wait_for_step(r, r->current, r->last_user[0]);
+    r->last_user[0] = r->current;
+    if (r->wait_count)
+        GT_CUDA_TRY(lane,
+                    gt_driver.set_dependencies(lane->stream, r->waits, r->wait_count,
+                                               CU_STREAM_ADD_CAPTURE_DEPENDENCIES),
+                    "recording a graph");
+    return GT_OK;
+}
+
 static bool capture_steps(gt_cuda_lane *lane, recorder *r, const gt_step *steps, int count) {
     gt_graph *graph = lane->graph;
     bool timed = lane->base.ctx->profile != NULL; /* then one after another, between marks */
     for (int i = 0; i < GT_WORKSPACES; i++)
         r->last_user[i] = -1;
     for (int i = 0; i < count; i++) {
+        r->current = i;
         r->wait_count = 0;
         for (int j = i - 1; j >= 0 && !timed; j--)
             if (!precedes(r, j, i) && gt_steps_conflict(&steps[j], &steps[i], false))
@@ -154,9 +177,11 @@ bool gt_cuda_record(gt_lane *base, const gt_step *steps, int count, gt_graph **o
         lane->mode = GT_RECORDING;
         lane->graph = graph;
         graph->generation = lane->generation;
+        graph->recorder = r;
         r->workspaces = workspaces;
         lane->awaited_room = 0;
         good = capture_steps(lane, r, steps, count);
+        graph->recorder = NULL;
         graph->awaited_room = lane->awaited_room;
         good &= cudaStreamEndCapture(lane->stream, &graph->graph) == cudaSuccess;
         leave(lane);

@@ -32,7 +32,7 @@ typedef struct {
 } gt_gpu;
 
 /* Steps of a graph that run side by side need separate workspaces. */
-enum { GT_WORKSPACES = 3 };
+enum { GT_WORKSPACES = 4 };
 
 typedef struct {
     cudaStream_t handle;
@@ -138,6 +138,8 @@ void gt_cuda_forget(gt_lane *base, gt_graph *graph);
 void gt_cuda_mark(gt_lane *base, int index);
 double gt_cuda_elapsed(gt_lane *base, int index);
 gt_status gt_graph_note_kernel(gt_cuda_lane *lane, CUfunction function);
+/* For a step in a graph that does not fit the workspace that it was given. */
+gt_status gt_graph_use_first_workspace(gt_cuda_lane *lane);
 gt_status gt_graph_patch_kernel(gt_cuda_lane *lane, const CUDA_KERNEL_NODE_PARAMS *launch);
 
 /* ---- setup.c ---- */

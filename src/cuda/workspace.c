@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-enum { SMALLEST = 1 << 20 };
+enum { SMALLEST = 1 << 20, LARGEST_BESIDE = 12 << 20 };
 
 int64_t gt_cuda_room(gt_cuda_lane *lane) {
     gt_memory memory = {0};
@@ -79,6 +79,8 @@ gt_status gt_cuda_trial_workspace(gt_cuda_lane *lane, int64_t bytes, char **out)
         return GT_OK;
     }
     gt_stream *stream = &lane->streams[lane->base.stream];
+    if (lane->workspace > 0 && size_of(stream->workspaces[lane->workspace]) < bytes)
+        GT_TRY(gt_graph_use_first_workspace(lane));
     if (size_of(stream->workspaces[lane->workspace]) < bytes)
         GT_TRY(lane->mode == GT_DIRECT ? grow(lane, stream, bytes) : refuse(lane, bytes));
     *out = stream->workspaces[lane->workspace]->data;
@@ -101,8 +103,8 @@ int gt_cuda_share_workspaces(gt_cuda_lane *lane) {
         drop(lane, all);
     if (needed == 0 || (size_of(all[0]) < needed && grow(lane, stream, needed) != GT_OK))
         return 1;
-    /* Running steps side by side gains a few percent, and is worth only a small part of the room.
-     */
+    /* Running steps side by side gains a few percent, and is worth only a little of the room. */
+    needed = GT_MIN(needed, LARGEST_BESIDE);
     int count = 1;
     for (; count < GT_WORKSPACES; count++) {
         if (size_of(all[count]) >= needed)

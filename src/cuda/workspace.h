@@ -14,8 +14,9 @@ gt_status gt_cuda_workspace(gt_cuda_lane *lane, int64_t bytes, char **out);
 /* The same for timing candidates, whose needs are then forgotten. */
 gt_status gt_cuda_trial_workspace(gt_cuda_lane *lane, int64_t bytes, char **out);
 
-/* Before a recording: sizes the stream's workspaces to what its steps have needed. Returns how
- * many the graph may use, which is one if memory is scarce. */
+/* Before a recording: sizes the stream's first workspace to the most that its steps have needed.
+ * The others are small, and serve the steps that fit them. Returns how many the graph may use,
+ * which is one if memory is scarce. */
 int gt_cuda_share_workspaces(gt_cuda_lane *lane);
 
 /* The bytes that could be allocated now, from the cache or from the driver. */
