@@ -88,13 +88,20 @@ local function split(input)
   return input[1], input[2]
 end
 
+---An empty tensor that is resized as this goes on the same device, and takes no more room yet.
+---@param tensor torch.Tensor
+---@return torch.Tensor view
+local function oneElementOf(tensor)
+  return tensor.new(tensor:storage(), 1, 1)
+end
+
 ---@param input any
 ---@return torch.Tensor output
 function SpatialFullConvolution:updateOutput(input)
   local images, like = split(input)
   local size, output = outputSize(self, images, like), self.output
   if not output:isSize(size) then
-    output:resizeAs(images):resize(size)
+    output:resizeAs(oneElementOf(images)):resize(size)
   end
   kernels.conv_grad_input(output, output, images, self.weight, window.of(self, self.groups or 1))
   if self.bias then
@@ -107,7 +114,7 @@ end
 ---@param tensor torch.Tensor
 ---@return torch.Tensor zeros of its size, which are all one element
 local function zerosLike(tensor)
-  local zero = tensor.new():resizeAs(tensor.new(tensor:storage(), 1, 1)):zero()
+  local zero = tensor.new():resizeAs(oneElementOf(tensor)):zero()
   return zero:view(tensor:size():fill(1)):expandAs(tensor)
 end
 

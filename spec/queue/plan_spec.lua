@@ -194,6 +194,12 @@ describe("the plan", function()
       end
     )
 
+    it("hold no more for a transposed convolution's output than its size", function()
+      local layer = nn.SpatialFullConvolution(64, 2, 2, 2, 2, 2):cuda()
+      local output = layer:forward(torch.ones(2, 64, 4, 4):cuda())
+      assert.equal(output:nElement(), output:storage():size())
+    end)
+
     it("take back a spent gradient only when an allocation would fail, and say so", function()
       local model, input = resnet(false)
       trainer(model, input)()
