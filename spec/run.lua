@@ -8,6 +8,7 @@
 -- Installed rocks are hidden, unless GT_SPEC_ROCKS names their tree.
 
 local lfs = require("lfs")
+local utils = require("pl.utils")
 
 local root = arg[0]:match("^(.*)spec/run%.lua$")
 local program = arg[-1]
@@ -52,12 +53,7 @@ local function runsAlone(file)
   return file:find("full_card_spec%.lua$") ~= nil
 end
 
-table.sort(files, function(a, b)
-  if runsAlone(a) ~= runsAlone(b) then
-    return runsAlone(b)
-  end
-  return a < b
-end)
+table.sort(files)
 
 local device = os.getenv("GT_SPEC_DEVICE")
   or pcall(require("gtrun.core").cuda.count) and "gpu"
@@ -68,29 +64,14 @@ print(
 
 local totals = { 0, 0, 0 }
 
-local function start(file)
-  local environment = "GTRUN_SPLIT_GPU=2 OMP_NUM_THREADS=2 OMP_WAIT_POLICY=passive"
-    .. (" GTRUN_ROCKS=%q"):format(os.getenv("GT_SPEC_ROCKS") or "/nonexistent")
-  local command = (environment .. " %s %q --device %s %q --one %q 2>&1"):format(
-    os.getenv("GT_SPEC_WRAPPER") or "",
-    program,
-    device == "gpu" and "gpu" or "host:2",
-    arg[0],
-    file
-  )
-  return { file = file, pipe = assert(io.popen(command)) }
-end
-
-local function finish(job)
-  local output = job.pipe:read("a")
-  local ok = job.pipe:close()
+local function report(file, output, ok)
   local counts = { output:match("\ncounts (%d+) (%d+) (%d+) ([%d.]+)\n") }
   local passed, failed, skipped = counts[1] or 0, tonumber(counts[2] or 0), counts[3] or 0
   failed = (failed == 0 and not (ok and counts[1])) and 1 or failed
   print(
     ("%-4s %s (%d passed, %d pending, %s s)"):format(
       failed > 0 and "FAIL" or "ok",
-      job.file,
+      file,
       passed,
       skipped,
       counts[4] or "?"
@@ -103,16 +84,50 @@ local function finish(job)
   totals = { totals[1] + passed, totals[2] + failed, totals[3] + skipped }
 end
 
-local running, jobs =
-  {}, tonumber(os.getenv("GT_SPEC_JOBS")) or math.min(8, torch.getnumcores()) + 1
-for _, file in ipairs(files) do
-  while #running >= (runsAlone(file) and 1 or jobs) do
-    finish(table.remove(running, 1))
+local environment = "GTRUN_SPLIT_GPU=2 OMP_NUM_THREADS=2 OMP_WAIT_POLICY=passive"
+  .. (" GTRUN_ROCKS=%q"):format(os.getenv("GT_SPEC_ROCKS") or "/nonexistent")
+-- For sh, which is given a spec and a file for its output, and prints that and the exit status.
+local RUN_ONE = ('%s %s %q --device %s %q --one "$1" >"$2" 2>&1; echo "$2 $?"'):format(
+  environment,
+  os.getenv("GT_SPEC_WRAPPER") or "",
+  program,
+  device == "gpu" and "gpu" or "host:2",
+  arg[0]
+)
+
+-- xargs starts the next file as soon as any ends, so a slow one holds up no other.
+local function runAll(names, jobs)
+  local words, specOf = {}, {}
+  for _, name in ipairs(names) do
+    local log = os.tmpname()
+    specOf[log], words[#words + 1] = name, utils.quote_arg({ name, log })
   end
-  running[#running + 1] = start(file)
+  local command = "printf '%%s\\0' %s | xargs -0 -n 2 -P %d sh -c %s sh"
+  local pipe <close> =
+    assert(io.popen(command:format(table.concat(words, " "), jobs, utils.quote_arg(RUN_ONE))))
+  local function finish(log, ok)
+    report(specOf[log], assert(utils.readfile(log)), ok)
+    specOf[log] = nil
+    os.remove(log)
+  end
+  for line in pipe:lines() do
+    local log, status = line:match("^(.*) (%d+)$")
+    finish(log, status == "0")
+  end
+  for log in pairs(specOf) do -- xargs itself has failed
+    finish(log, false)
+  end
 end
-for _, job in ipairs(running) do
-  finish(job)
+
+local together, alone = {}, {}
+for _, file in ipairs(files) do
+  table.insert(runsAlone(file) and alone or together, file)
+end
+if together[1] then
+  runAll(together, tonumber(os.getenv("GT_SPEC_JOBS")) or math.min(8, torch.getnumcores()) + 1)
+end
+if alone[1] then
+  runAll(alone, 1)
 end
 print(("%d passed, %d failed, %d skipped"):format(table.unpack(totals)))
 os.exit(totals[2] == 0 and totals[1] > 0, true)
