@@ -56,6 +56,9 @@ end
 
 describe("the pool", function()
   after_each(freeAll)
+  teardown(function()
+    pool.open(GIB, GIB, PAGE) -- which closes the last
+  end)
 
   for name, page in pairs({ ["with pages"] = PAGE, ["without pages"] = 0 }) do
     it(name .. " keeps blocks apart, and gives all back", function()

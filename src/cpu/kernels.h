@@ -48,9 +48,6 @@ gt_cpu_kernel gt_cpu_matvec;
 
 void gt_cpu_pointwise(const gt_task *task);
 
-/* Between views of one count, and any types and strides. */
-void gt_cpu_copy(const gt_view *to, const gt_view *from);
-
 gt_cpu_kernel gt_cpu_reduce_all, gt_cpu_reduce_dim, gt_cpu_arg_extreme, gt_cpu_draw;
 gt_cpu_kernel gt_cpu_gather, gt_cpu_scatter, gt_cpu_gemm, gt_cpu_custom;
 gt_cpu_kernel gt_cpu_scan, gt_cpu_find, gt_cpu_sort, gt_cpu_multinomial;

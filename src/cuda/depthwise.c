@@ -54,11 +54,12 @@ static void share_out(launch *l, const gt_kernel *kernel, int rows, int columns,
     a->tiles_wide = GT_CEIL_DIV(columns, l->columns);
     int64_t down = GT_BLOCK / a->across, parts = GT_MAX(1, kernel->resident / strips);
     /* Each band repeats its neighbour's edge, and the last round of tiles may be part empty. */
-    double best = INFINITY;
+    int64_t best = INT64_MAX;
+    a->band = rows;
     for (int bands = 1; bands == 1 || rows / bands >= SHORTEST_BAND / 2; bands++) {
         int band = GT_CEIL_DIV(GT_CEIL_DIV(rows, bands), row_unit) * row_unit;
         int64_t tiles = l->g.images * a->tiles_wide * GT_CEIL_DIV(rows, band);
-        double cost = (double)GT_CEIL_DIV(tiles, parts * down) * (band + l->g.kernel_h);
+        int64_t cost = GT_CEIL_DIV(tiles, parts * down) * (band + l->g.kernel_h);
         if (cost < best)
             best = cost, a->band = band, a->tiles = (int)tiles;
     }

@@ -23,7 +23,7 @@ static gt_status move_elements(gt_context *ctx, const gt_storage *storage, gt_bl
                                int64_t count) {
     int64_t first = 0, size = gt_dtype_size(storage->type);
     const gt_life *life = count ? &storage->block->life : NULL;
-    if (life && (life->partial || life->state == GT_TAKEN)) {
+    if (block && life && (life->partial || life->state == GT_TAKEN)) {
         first = life->state == GT_TAKEN ? count : GT_MIN(count, life->written_begin / size);
         count = life->state == GT_TAKEN ? count : GT_MIN(count, life->written_end / size);
         block->life.partial = true;

@@ -15,6 +15,7 @@ static inline int64_t gt_channels_as_held(const gt_tensor *t, int64_t channels, 
 
 static inline gt_tensor gt_as_planes(const gt_tensor *contiguous, int64_t channels,
                                      int64_t pixels) {
+    /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): no size of a tensor is 0 */
     int64_t images = gt_tensor_count(contiguous) / channels / pixels;
     return gt_reshaped(contiguous, 4, (int64_t[]){images, channels, 1, pixels});
 }

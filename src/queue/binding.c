@@ -88,6 +88,7 @@ static gt_status pack(gt_lane *lane, const gt_plan *plan, gt_binding *binding, g
     gt_segment *segment = &lane->queue->segment;
     int64_t sizes[GT_MAX_VIEWS];
     bool closed[GT_MAX_VIEWS];
+    binding->bin_count = 0;
     qsort_r(loans, (size_t)count, sizeof *loans, largest_first, segment);
     for (gt_loan *loan = loans; loan < loans + count; loan++) {
         bool alone = segment->blocks[loan->block]->life.unshared;
@@ -123,7 +124,7 @@ static bool lacks_memory(const gt_block *block, const gt_span *span) {
 
 gt_status gt_bind(gt_lane *lane, const gt_plan *plan, gt_binding *binding) {
     const gt_segment *segment = &lane->queue->segment;
-    binding->loan_count = binding->bin_count = 0;
+    binding->loan_count = 0;
     /* Making room may end a recipe, and so let a block die that did not when this began. */
     int lasting[GT_MAX_VIEWS], lasting_count = 0;
     for (int b = 0; b < segment->block_count; b++) {
