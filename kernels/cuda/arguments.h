@@ -115,6 +115,13 @@ typedef struct {
     int across, strips, band, tiles_wide, tiles_high, tiles;
 } gt_depthwise_arguments;
 
+/* For one_by_one.cu. `strips` blocks lie side by side. */
+typedef struct {
+    const void *source, *filters, *bias;
+    gt_sums_arguments sums;
+    int pixels, strips;
+} gt_one_by_one_arguments;
+
 enum { GT_CHANNEL_WIDTH = 4 }; /* channels to a block of channels.cu */
 
 /* What follows a sum by channel. `operand` follows the op's (core/ops.def). */

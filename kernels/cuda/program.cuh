@@ -129,6 +129,25 @@ template <class Program, int N> struct gt_sums {
         taken++;
     }
 
+    /* Adds up the shares of a warp that is ACROSS threads wide, and leaves them as part `part` of
+     * the totals. All its threads must call this. */
+    template <int ACROSS>
+    GT_MEMBER void publish_warp(const gt_sums_arguments &a, gt_long part, int column, bool inside) {
+        GT_UNROLL for (int t = 0; t < TAILS; t++) GT_UNROLL for (int j = 0; j < N; j++) {
+            double2 total = {first[t][j], second[t][j]};
+            if (Program::sums(t) == GT_SUMS_MOMENTS) {
+                double shift = origin[t][j];
+                total = {total.x + taken * shift, total.y + shift * (2 * total.x + taken * shift)};
+            }
+            GT_UNROLL for (int step = ACROSS; step < 32; step *= 2) {
+                total.x += __shfl_xor_sync(~0U, total.x, step);
+                total.y += __shfl_xor_sync(~0U, total.y, step);
+            }
+            if (inside && threadIdx.x % 32 < ACROSS)
+                ((double2 *)a.partials)[(t * a.parts + part) * a.columns + column + j] = total;
+        }
+    }
+
     /* Adds up the block's shares, and leaves them as part `part` of the totals. The block is
      * `across` threads wide from column `start` on, and all its THREADS threads must call this. */
     template <int THREADS>

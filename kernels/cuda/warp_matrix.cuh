@@ -25,17 +25,19 @@ template <> __device__ __forceinline__ unsigned gt_pair_of<gt_bfloat>(float firs
     return pair;
 }
 
-/* sums (16 x 8) += a (16 x 16) b (16 x 8). The tag selects the type. */
-#define GT_DEFINE_MMA(T, name)                                                                     \
+/* sums (16 x 8) += a (16 x 16) b (16 x 8). The tag selects the type. Floats take the same
+ * registers, so for them the inner size is 8. */
+#define GT_DEFINE_MMA(T, shape, name)                                                              \
     GT_INLINE void gt_mma(T, float(&sums)[2][2], const unsigned(&left)[2],                         \
                           const unsigned(&right)[2], unsigned upper, unsigned lower) {             \
-        asm("mma.sync.aligned.m16n8k16.row.col.f32." name "." name ".f32 "                         \
+        asm("mma.sync.aligned." shape ".row.col.f32." name "." name ".f32 "                        \
             "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                      \
             : "+f"(sums[0][0]), "+f"(sums[0][1]), "+f"(sums[1][0]), "+f"(sums[1][1])               \
             : "r"(left[0]), "r"(left[1]), "r"(right[0]), "r"(right[1]), "r"(upper), "r"(lower));   \
     }
-GT_DEFINE_MMA(gt_half, "f16")
-GT_DEFINE_MMA(gt_bfloat, "bf16")
+GT_DEFINE_MMA(gt_half, "m16n8k16", "f16")
+GT_DEFINE_MMA(gt_bfloat, "m16n8k16", "bf16")
+GT_DEFINE_MMA(float, "m16n8k8", "tf32")
 
 /* A matrix of 16-bit numbers, as pairs: the left operand of a product. */
 template <class T, int COLUMNS> struct gt_warp_operand {

@@ -195,6 +195,23 @@ describe("kernels compile", function()
     end
   end
 
+  for _, card in ipairs({ { 80, "torch.CudaBFloat16Tensor" }, { newest, "torch.CudaTensor" } }) do
+    it(("for 1x1 convolutions with epilogues, in %s on sm_%d"):format(card[2], card[1]), function()
+      local gt, large = require("gt"), core.large(64)
+      local model = nn.Sequential():add(nn.SpatialBatchNormalization(8)):add(nn.ReLU())
+      model:add(nn.SpatialConvolution(8, 24, 1, 1)):add(nn.SpatialBatchNormalization(24))
+      gt.setPrecision("default")
+      finally(function()
+        gt.setPrecision("float")
+        core.large(large)
+      end)
+      assert.is_true(4 <= compiled(card[1], function()
+        local x = image(card[2], 2, 8, 6, 6)
+        model:type(card[2]):backward(x, model:forward(x))
+      end))
+    end)
+  end
+
   it("as PTX for a card newer than NVRTC", function()
     assert.equal(1, compiled(newest + 30, torch.exp, torch.ones(3):cuda()))
   end)

@@ -72,6 +72,14 @@ function models.make(draw, depth)
     function()
       return chain(conv(C, 3), nn.ReLU(either()))
     end,
+    function() -- a bottleneck: each 1x1 convolution's result is the larger one in one direction
+      local wide = chain(nn.SpatialBatchNormalization(4 * C), activation(), conv(4 * C, 1))
+      return chain(
+        nn.SpatialConvolution(C, 4 * C, 1, 1),
+        either() and activation() or chain(),
+        wide
+      )
+    end,
     function()
       return chain(nn.Sigmoid(), nn.MulConstant(2), nn.AddConstant(-1))
     end,

@@ -226,6 +226,13 @@ unsigned gt_op_first_layer_operands(const gt_op *op);
 /* Of any convolution or pooling task. */
 gt_geometry gt_task_geometry(const gt_task *task);
 
+/* Whether a convolution, or a gradient of one, only mixes the channels of each pixel. */
+static inline bool gt_task_is_one_by_one(const gt_task *task) {
+    const int64_t *n = task->n;
+    return n[GT_KERNEL_H] * n[GT_KERNEL_W] * n[GT_STRIDE_H] * n[GT_STRIDE_W] * n[GT_GROUPS] == 1 &&
+           n[GT_PAD_H] == 0 && n[GT_PAD_W] == 0;
+}
+
 /* Of a PAD or a PAD_GRAD: axis 0 runs down, and 1 across. */
 static inline gt_pad_side gt_task_pad_side(const gt_task *task, int axis) {
     int plain = task->kind == GT_OP_PAD;

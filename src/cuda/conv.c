@@ -6,6 +6,7 @@
 #include "core/volume.h"
 #include "cuda/depthwise.h"
 #include "cuda/libraries.h"
+#include "cuda/one_by_one.h"
 #include "cuda/program.h"
 
 enum {
@@ -79,8 +80,9 @@ unsigned gt_cuda_any_strides(const gt_op *op) {
                : gt_op_first_layer_operands(op);
 }
 
-unsigned gt_cuda_conv_frozen(gt_cuda_lane *lane, const gt_task *task) {
-    if (gt_is_depthwise(task))
+unsigned gt_cuda_conv_frozen(gt_cuda_lane *lane, const gt_step *step) {
+    const gt_task *task = step->tasks;
+    if (gt_is_depthwise(task) || gt_one_by_one_takes(lane, step))
         return 0;
     convolution c = describe(lane, task, false);
     if (!is_first_layer(&c))
@@ -298,6 +300,8 @@ static gt_status run_somehow(convolution *c, const gt_task *task) {
 gt_status gt_cuda_conv(gt_cuda_lane *lane, const gt_step *step) {
     if (gt_is_depthwise(step->tasks))
         return gt_cuda_depthwise(lane, step);
+    if (gt_one_by_one_takes(lane, step))
+        return gt_cuda_one_by_one(lane, step);
     const gt_program *epilogue = step->program; /* a ReLU, or a batch normalisation's sums */
     convolution c = describe(lane, step->tasks, epilogue && epilogue->instruction_count);
     gt_view rectified = *c.y;

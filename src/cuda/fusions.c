@@ -1,7 +1,8 @@
 /* What a GPU takes around each anchor (core/step.h). Libraries take one task of a few kinds; our
- * own kernels take whole programs. No condition depends on the card, so that the specs can compile
- * what any card would run. */
+ * own kernels take whole programs. The specs also ask it for a host-backed lane, so as to compile
+ * what a card would run. */
 #include "cuda/depthwise.h"
+#include "cuda/one_by_one.h"
 
 static bool is_vector_aligned(const gt_program *program) {
     for (int v = 0; v < program->value_count; v++)
@@ -81,11 +82,14 @@ const gt_fusion gt_cuda_fusions[] = {
      ONE(takes_gelu_grad, GT_PW_GELU_TANH_GRAD, FIRST, GT_RESULT_DROPPED)},
     {GT_OP_CONV, GT_PLACE(conv, input), GT_PROLOGUE, gt_depthwise_fuses},
     {GT_OP_CONV, GT_PLACE(conv, output), GT_EPILOGUE_ANY, gt_depthwise_fuses},
+    {GT_OP_CONV, GT_PLACE(conv, output), GT_EPILOGUE_ANY, gt_one_by_one_fuses},
     {GT_OP_CONV, GT_PLACE(conv, output), ONE(is_aligned, GT_PW_RELU, FIRST, GT_RESULT_DROPPED)},
     {GT_OP_CONV, GT_PLACE(conv, output), GT_EPILOGUE_ONE, sums_as_it_convolves, GT_OP_NORM_STATS, 0,
      GT_BIT(norm_stats, input), GT_RESULT_STORED},
     {GT_OP_CONV_GRAD_INPUT, GT_PLACE(conv_grad_input, grad_input), GT_EPILOGUE_ANY,
      gt_depthwise_fuses},
+    {GT_OP_CONV_GRAD_INPUT, GT_PLACE(conv_grad_input, grad_input), GT_EPILOGUE_ANY,
+     gt_one_by_one_fuses},
     {GT_OP_CONV_GRAD_WEIGHT, GT_PLACE(conv_grad_weight, input), GT_PROLOGUE, gt_depthwise_fuses},
     {GT_OP_POOL, GT_PLACE(pool, input), GT_PROLOGUE},
     {GT_OP_POOL_GRAD, GT_PLACE(pool_grad, grad_input), GT_EPILOGUE_ANY},

@@ -84,7 +84,7 @@ gt_launcher gt_cuda_norm_table, gt_cuda_pool_grad, gt_cuda_logit_loss, gt_cuda_l
     gt_cuda_layer_norm_grad;
 gt_launcher gt_cuda_attention, gt_cuda_rotary, gt_cuda_pad;
 
-unsigned gt_cuda_conv_frozen(gt_cuda_lane *lane, const gt_task *task);
+unsigned gt_cuda_conv_frozen(gt_cuda_lane *lane, const gt_step *step);
 
 /* The end of a sum by channel. `sums` need only say where the sums are, if there are any. */
 gt_status gt_cuda_finish_channels(gt_cuda_lane *lane, const gt_task *task,

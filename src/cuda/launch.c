@@ -77,7 +77,7 @@ unsigned gt_cuda_frozen(gt_lane *base, const gt_step *step) {
     if (launcher_of(task->kind) == gt_cuda_volume_conv)
         return ~GT_FROZEN_SCALARS;
     if (launcher_of(task->kind) == gt_cuda_conv)
-        return gt_cuda_conv_frozen((gt_cuda_lane *)base, task);
+        return gt_cuda_conv_frozen((gt_cuda_lane *)base, step);
     if (launcher_of(task->kind) == gt_cuda_attention)
         return gt_dnn_may_attend((gt_cuda_lane *)base, task) ? ~0U : 0;
     return task->kind == GT_OP_GEMM ? ~0U : 0;

@@ -8,6 +8,11 @@ static bool is_depthwise(gt_lane *lane, const gt_task *anchor, const gt_program 
     return g.groups > 1 && g.groups == g.in_c && g.groups == g.out_c;
 }
 
+static bool takes_any_epilogue(gt_lane *lane, const gt_task *anchor, const gt_program *program) {
+    return is_depthwise(lane, anchor, program) ||
+           (gt_task_is_one_by_one(anchor) && program->count >= lane->ctx->settings.large);
+}
+
 #define ONE(formula, inputs, result) GT_EPILOGUE_ONE, NULL, GT_OP_POINTWISE, formula, inputs, result
 #define FIRST GT_BIT(pointwise, a)
 #define EITHER (GT_BIT(pointwise, a) | GT_BIT(pointwise, b))
@@ -18,11 +23,12 @@ const gt_fusion gt_host_fusions[] = {
     {GT_OP_GEMM, GT_PLACE(gemm, c), ONE(GT_PW_GELU_TANH, FIRST, GT_RESULT_EITHER)},
     {GT_OP_GEMM, GT_PLACE(gemm, c), ONE(GT_PW_GELU_TANH_GRAD, FIRST, GT_RESULT_DROPPED)},
     {GT_OP_CONV, GT_PLACE(conv, input), GT_PROLOGUE, is_depthwise},
-    {GT_OP_CONV, GT_PLACE(conv, output), GT_EPILOGUE_ANY, is_depthwise},
+    {GT_OP_CONV, GT_PLACE(conv, output), GT_EPILOGUE_ANY, takes_any_epilogue},
     {GT_OP_CONV, GT_PLACE(conv, output), ONE(GT_PW_RELU, FIRST, GT_RESULT_DROPPED)},
     {GT_OP_CONV, GT_PLACE(conv, output), GT_EPILOGUE_ONE, NULL, GT_OP_NORM_STATS, 0,
      GT_BIT(norm_stats, input), GT_RESULT_STORED},
-    {GT_OP_CONV_GRAD_INPUT, GT_PLACE(conv_grad_input, grad_input), GT_EPILOGUE_ANY, is_depthwise},
+    {GT_OP_CONV_GRAD_INPUT, GT_PLACE(conv_grad_input, grad_input), GT_EPILOGUE_ANY,
+     takes_any_epilogue},
     {GT_OP_CONV_GRAD_WEIGHT, GT_PLACE(conv_grad_weight, input), GT_PROLOGUE, is_depthwise},
     {GT_OP_POOL, GT_PLACE(pool, input), GT_PROLOGUE},
     {GT_OP_POOL_GRAD, GT_PLACE(pool_grad, grad_input), GT_EPILOGUE_ANY},

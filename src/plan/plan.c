@@ -131,7 +131,7 @@ static bool add_program(writer *w, const gt_program *program, const gt_program *
 }
 
 static bool finish_step(writer *w, gt_step *step) {
-    const gt_task *members[GT_MAX_STEPS];
+    const gt_task *members[GT_MAX_STEPS] = {0};
     GT_EACH_IN (t, &w->members)
         members[step->count++] = &w->draft->tasks[t];
     if (!step->anchored)
@@ -185,9 +185,9 @@ static bool write_with_forerunners(writer *w, int index) {
 }
 
 static void write_fate(writer *w, int t) {
-    const gt_contact *out = &w->draft->contacts[t][GT_PLACE(pointwise, out)];
+    const gt_contact *out = &w->draft->contacts[t][0];
     gt_plan *plan = w->plan;
-    if (w->draft->tasks[t].kind != GT_OP_POINTWISE)
+    if (!out->view || !out->writes)
         return;
     plan->fates[t] = out->postponed ? GT_POSTPONED : out->stored ? GT_STORED : GT_DONE;
     GT_EACH_CONTACT (contact, w->draft, t)

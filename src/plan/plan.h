@@ -19,6 +19,7 @@
  *  5. Whatever is computed again or postponed reads only memory that no later store in the segment
  *     touches. That is why neither adds a dependency between steps.
  *  6. A visible result that nothing reads is always computed: work that a script asks for is done.
+ *     Only a mere copy of it may wait.
  *  7. A back end launches every step that it has accepted, and never splits one.
  *
  * values.c, groups.c, stores.c and programs.c are the four passes, in that order. */
@@ -38,7 +39,7 @@ typedef struct {
 
 typedef enum {
     GT_DONE,      /* or dead */
-    GT_STORED,    /* done, and an element-wise result that reached memory */
+    GT_STORED,    /* done, and its first operand reached memory */
     GT_POSTPONED, /* left as a recipe, even if some step also computes it in passing */
 } gt_fate;
 
@@ -65,6 +66,9 @@ typedef struct {
     gt_deriving *derivings;
     uint8_t fates[GT_MAX_STEPS];
 } gt_plan;
+
+/* A recipe's first operand is its only result, and those that are absent come last. */
+enum { GT_RECIPE_OPERANDS = 1 + GT_MAX_INPUTS };
 
 /* Whether the task's result is large enough to be worth a recipe, and its blocks allow one. */
 bool gt_task_may_wait(const gt_lane *lane, const gt_task *task);

@@ -15,6 +15,7 @@ enum {
 typedef struct {
     gt_set tasks;
     int task_count, leaf_count;
+    bool anchored; /* one of them has a kernel of its own, so only a recipe can do it */
     const gt_contact *leaves[MOST_LEAVES]; /* the large reads, each tensor once */
 } making;
 
@@ -46,12 +47,21 @@ static bool needs_source(const gt_contact *read) {
     return read->source && !read->source->stored && read->source->view->count == read->view->count;
 }
 
+static bool is_anchored(const gt_draft *draft, const gt_contact *write) {
+    const gt_group *group = &draft->groups[draft->group_of[write->task]];
+    return group->anchor == write->task && group->epilogue &&
+           group->epilogue->operand == write->operand;
+}
+
 static bool trace(const gt_draft *draft, const gt_contact *value, making *m) {
     const gt_task *task = &draft->tasks[value->task];
     if (gt_set_has(&m->tasks, value->task))
         return true;
-    if (task->kind != GT_OP_POINTWISE || gt_formula_of(task->n)->flags & GT_NOISY)
+    bool anchored = is_anchored(draft, value) &&
+                    draft->groups[draft->group_of[value->task]].epilogue->form == GT_EPILOGUE_ANY;
+    if (!anchored && (task->kind != GT_OP_POINTWISE || gt_formula_of(task->n)->flags & GT_NOISY))
         return false;
+    m->anchored |= anchored;
     gt_set_add(&m->tasks, value->task);
     m->task_count++;
     GT_EACH_CONTACT (read, draft, value->task) {
@@ -131,12 +141,27 @@ static bool is_cheaper_again(const gt_draft *draft, const gt_contact *value, con
 
 /* ---- Leaving a visible value as a recipe ---- */
 
+/* A recipe keeps its inputs for a turn longer. So of the tasks with a kernel of their own, only
+ * those are worth one whose result is much larger than all that they read. */
+static bool expands(const gt_task *task) {
+    int count = gt_op_infos[task->kind].operand_count;
+    int64_t read = 0;
+    for (int i = 1; i < count; i++) {
+        if (task->arg[i].data && (!task->arg[i - 1].data || gt_task_writes(task, i)))
+            return false;
+        read += task->arg[i].data ? task->arg[i].bytes : 0;
+    }
+    return count <= GT_RECIPE_OPERANDS && !gt_task_reads(task, 0) &&
+           3 * read <= 2 * task->arg[0].bytes;
+}
+
 bool gt_task_may_wait(const gt_lane *lane, const gt_task *task) {
-    const gt_view *out = &task->pointwise->out;
-    if (task->kind != GT_OP_POINTWISE || out->count < lane->ctx->settings.large ||
-        out->block->life.store_count == out->count)
+    const gt_view *out = &task->arg[0];
+    if (!out->data || out->count < lane->ctx->settings.large ||
+        out->block->life.store_count == out->count ||
+        (task->kind != GT_OP_POINTWISE && !expands(task)))
         return false;
-    for (int i = 0; i < gt_op_infos[GT_OP_POINTWISE].operand_count && task->arg[i].data; i++) {
+    for (int i = 0; i < gt_op_infos[task->kind].operand_count && task->arg[i].data; i++) {
         const gt_block *block = task->arg[i].block;
         if (!gt_block_is_managed(block) || block->many_streams || block->life.in_hand)
             return false;
@@ -144,10 +169,18 @@ bool gt_task_may_wait(const gt_lane *lane, const gt_task *task) {
     return true;
 }
 
+/* A second copy of what a step makes is no work of its own. Its readers often come after a cut. */
+static bool is_duplicate(const gt_draft *draft, const gt_contact *value) {
+    const gt_contact *source = draft->contacts[value->task][GT_PLACE(pointwise, a)].source;
+    return is_plain_copy(draft, value) && source &&
+           draft->group_of[source->task] == draft->group_of[value->task];
+}
+
 static bool is_worth_postponing(const gt_draft *draft, const gt_contact *value, const making *m) {
     const gt_task *task = &draft->tasks[value->task];
     if (!draft->segment->may_postpone ||
-        !(value->readers || value->view->block->life.state != GT_LIVE) ||
+        !(value->readers || value->view->block->life.state != GT_LIVE ||
+          is_duplicate(draft, value)) ||
         (task->revived && m->leaf_count > CHEAP_LEAVES))
         return false;
     /* A recipe must not keep alive the memory that its owner has given up. */
@@ -156,7 +189,7 @@ static bool is_worth_postponing(const gt_draft *draft, const gt_contact *value, 
             return false;
     GT_EACH_IN (t, &m->tasks)
         if (!gt_task_may_wait(draft->lane, &draft->tasks[t]) ||
-            is_disturbed(&draft->contacts[t][GT_PLACE(pointwise, out)]))
+            is_disturbed(&draft->contacts[t][0]))
             return false;
     return true;
 }
@@ -179,12 +212,6 @@ static bool commit(gt_draft *draft, const making *m, bool postponed) {
     return changed;
 }
 
-static bool is_anchored(const gt_draft *draft, const gt_contact *write) {
-    const gt_group *group = &draft->groups[draft->group_of[write->task]];
-    return group->anchor == write->task && group->epilogue &&
-           group->epilogue->operand == write->operand;
-}
-
 /* Returns whether it stored anything more. */
 static bool decide(gt_draft *draft, gt_contact *value) {
     gt_set takers = {0};
@@ -195,7 +222,8 @@ static bool decide(gt_draft *draft, gt_contact *value) {
         return false;
     making m = {0};
     spared = spared && value->view->count >= draft->lane->ctx->settings.large &&
-             trace(draft, value, &m) && (!repeated || m.task_count <= MOST_REPEATED) &&
+             trace(draft, value, &m) &&
+             (!repeated || (m.task_count <= MOST_REPEATED && !m.anchored)) &&
              (!value->visible || is_worth_postponing(draft, value, &m));
     if (spared) {
         find_takers_of_copies(draft, value, &takers);
@@ -231,8 +259,8 @@ bool gt_plan_derive(const gt_draft *draft, const gt_contact *result, gt_deriving
     making m = {0};
     if (!result->stored || !result->visible || !result->flat || !draft->segment->may_postpone ||
         result->view->count < draft->lane->ctx->settings.large || !stays_readable(result) ||
-        !trace(draft, result, &m) || m.task_count > GT_MAX_DERIVING || m.leaf_count != 1 ||
-        !m.leaves[0]->flat || m.leaves[0]->view->bytes > result->view->bytes)
+        !trace(draft, result, &m) || m.anchored || m.task_count > GT_MAX_DERIVING ||
+        m.leaf_count != 1 || !m.leaves[0]->flat || m.leaves[0]->view->bytes > result->view->bytes)
         return false;
     out->count = 0;
     GT_EACH_IN (t, &m.tasks) {

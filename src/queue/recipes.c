@@ -1,11 +1,11 @@
-/* Recipes: element-wise tasks that wait until somebody wants their results. */
+/* Recipes: tasks that wait until somebody wants their results. */
 #include "queue/recipes.h"
 
 #include <stdlib.h>
 
 #include "queue/state.h"
 
-enum { OPERANDS = 1 + GT_MAX_INPUTS, OUT = GT_PLACE(pointwise, out) };
+enum { OPERANDS = GT_RECIPE_OPERANDS, OUT = 0 };
 
 /* A recipe's operand, in the list of its block. */
 typedef struct gt_use {
@@ -63,10 +63,14 @@ static void free_recipe(gt_recipe *recipe) {
 
 /* ---- Beginning ---- */
 
+static bool has_operand(const gt_task *task, int i) {
+    return i < gt_op_infos[task->kind].operand_count && task->arg[i].data;
+}
+
 /* Whether the task will write all of a block that nothing needs until then. */
 static bool leaves_block_idle(const gt_task *task) {
-    const gt_view *out = &task->pointwise->out;
-    for (int i = OUT + 1; i < OPERANDS && task->arg[i].data; i++)
+    const gt_view *out = &task->arg[OUT];
+    for (int i = OUT + 1; has_operand(task, i); i++)
         if (task->arg[i].block == out->block)
             return false;
     return !out->block->life.uses && gt_view_is_gapless(out) &&
@@ -79,14 +83,14 @@ static gt_status adopt(gt_lane *lane, const gt_task *task) {
     if (!recipe)
         return gt_fail(lane->ctx, GT_ENOMEM, "out of host memory");
     if (leaves_block_idle(task)) {
-        gt_block_drop_memory(task->pointwise->out.block);
-        gt_block_drop_previous(task->pointwise->out.block);
+        gt_block_drop_memory(task->arg[OUT].block);
+        gt_block_drop_previous(task->arg[OUT].block);
     }
     *recipe =
         (gt_recipe){queue->recipes, &queue->recipes, .stream = lane->stream_key, .task = *task};
     recipe->task.arg = recipe->views;
     recipe->task.revived = true;
-    for (int i = 0; i < OPERANDS && task->arg[i].data; i++, recipe->operand_count++) {
+    for (int i = 0; has_operand(task, i); i++, recipe->operand_count++) {
         recipe->views[i] = task->arg[i];
         recipe->uses[i].recipe = recipe;
         add_use(&recipe->uses[i]);
@@ -105,7 +109,7 @@ gt_status gt_recipes_adopt(gt_lane *lane, const gt_plan *plan) {
         if (plan->fates[t] == GT_POSTPONED)
             GT_TRY(adopt(lane, task));
         else if (plan->fates[t] == GT_STORED && task->revived)
-            task->pointwise->out.block->life.store_count = task->pointwise->out.count;
+            task->arg[OUT].block->life.store_count = task->arg[OUT].count;
     }
     return GT_OK;
 }
@@ -118,6 +122,7 @@ static bool is_out_of_sight(const gt_block *block) {
 }
 
 /* A recipe that writes the block, and that no later one on the block follows with a read. */
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): it does not see a freed recipe leave these lists */
 static gt_recipe *unread_writer(const gt_block *block) {
     uint64_t last_read = 0;
     for (const gt_use *use = block->life.uses; use; use = use->next)
@@ -128,6 +133,7 @@ static gt_recipe *unread_writer(const gt_block *block) {
             return use->recipe;
     return NULL;
 }
+/* NOLINTEND(clang-analyzer-unix.Malloc) */
 
 /* The caller holds a reference to the block. */
 static void prune(gt_lane *lane, gt_block *block, bool out_of_sight) {

@@ -1,8 +1,9 @@
-/* Recipes: element-wise tasks that the plan has postponed until somebody wants their results.
+/* Recipes: tasks that the plan has postponed until somebody wants their results.
  *
  * A layer's output stays visible to scripts, and few ever look. So where all the ops that read such
  * a value got it in registers, the task that would store it waits here, and its result needs no
- * memory.
+ * memory. Most are element-wise. An anchor waits too, to run again, if only its epilogue took its
+ * result.
  *
  * Invariants
  *
