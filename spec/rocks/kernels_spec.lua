@@ -65,6 +65,12 @@ describe("a package's own CUDA kernels", function()
     end, "expected 3 dimensions, got 2")
   end)
 
+  it("have cuBLAS without naming it", function()
+    local y = torch.CudaTensor(2)
+    y.nn.product(y, torch.range(1, 6):view(2, 3):cuda(), torch.CudaTensor({ 1, 0, 2 }))
+    assert.all_close({ 7, 16 }, y)
+  end)
+
   it("see row-major memory, in a model that is still replayed", function()
     local function model(middle)
       torch.manualSeed(1)

@@ -63,9 +63,22 @@ static int mirror(lua_State *L) {
     return 0;
 }
 
+/* y = matrix * x. The build names no library for it. */
+static int product(lua_State *L) {
+    THCudaTensor *y = (THCudaTensor *)luaT_checkudata(L, 1, "torch.CudaTensor");
+    THCudaTensor *matrix = (THCudaTensor *)luaT_checkudata(L, 2, "torch.CudaTensor");
+    THCudaTensor *x = (THCudaTensor *)luaT_checkudata(L, 3, "torch.CudaTensor");
+    THCudaBlas_Sgemv(NULL, 't', x->size[0], y->size[0], 1, THCudaTensor_data(NULL, matrix),
+                     x->size[0], THCudaTensor_data(NULL, x), 1, 0, THCudaTensor_data(NULL, y), 1);
+    return 0;
+}
+
 LUA_EXTERNC int luaopen_libcusample(lua_State *L) {
-    static const luaL_Reg functions[] = {
-        {"Shift_forward", forward}, {"scale", scale}, {"mirror", mirror}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"Shift_forward", forward},
+                                         {"scale", scale},
+                                         {"mirror", mirror},
+                                         {"product", product},
+                                         {NULL, NULL}};
     luaT_pushmetatable(L, "torch.CudaTensor");
     luaT_registeratname(L, functions, "nn");
     return 0;

@@ -40,6 +40,20 @@ link_directories("${Torch_INSTALL_LIB}")
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 string(APPEND CMAKE_MODULE_LINKER_FLAGS " \"-Wl,-rpath,$ENV{GTRUN_ROCKS}/lib/lua/5.4\"")
 
+# Torch7's THC brought these along, so packages use them, and THCudaBlas, without naming them.
+if(DEFINED ENV{CUDA_BIN_PATH})
+  foreach(name cublas curand cusparse cudart)
+    find_library(Torch_${name} ${name} HINTS "$ENV{CUDA_BIN_PATH}" PATH_SUFFIXES lib64 lib)
+    if(Torch_${name})
+      get_filename_component(Torch_CUDA_FOLDER "${Torch_${name}}" DIRECTORY)
+      foreach(language C CXX)
+        string(APPEND CMAKE_${language}_STANDARD_LIBRARIES
+               " -Wl,--as-needed \"${Torch_${name}}\" \"-Wl,-rpath,${Torch_CUDA_FOLDER}\"")
+      endforeach()
+    endif()
+  endforeach()
+endif()
+
 # Some rockspecs have a module link to Lua, of which a process must have only one.
 set(LUALIB "")
 
