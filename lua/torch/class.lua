@@ -399,7 +399,14 @@ return function(torch, classes)
   ---@param name string
   ---@return any class
   function torch.getmetatable(name)
-    return type(name) == "string" and lookUp(name) or nil
+    if type(name) ~= "string" then
+      return nil
+    end
+    -- Torch7 kept its classes in the registry, so it also found what luaL_newmetatable had made.
+    local foreign = registry[name]
+    return lookUp(name)
+      or type(foreign) == "table" and rawget(foreign, "__name") == name and foreign
+      or nil
   end
 
   ---Makes a table an object of a class, without calling `__init`.

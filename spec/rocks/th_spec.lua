@@ -44,6 +44,11 @@ describe("a module written on TH and luaT", function()
     assert.same({ 0, 0, 0 }, { module.runs(floats(), 1) })
   end)
 
+  it("has a plain metatable of C's found by name", function()
+    assert.equal(getmetatable(io.stdout), torch.getmetatable("FILE*"))
+    assert.is_nil(torch.getmetatable("_LOADED"))
+  end)
+
   it("grows a storage that other tensors share", function()
     local storage = torch.FloatStorage(1)
     module.twice(floats(storage), x)

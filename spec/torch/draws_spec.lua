@@ -33,6 +33,14 @@ describe("filling a tensor with random numbers", function()
     )
   end
 
+  it("gives a number from a tensor's function that is called without a tensor", function()
+    local x = torch.IntTensor()
+    torch.manualSeed(3)
+    local expected = { torch.random(1000), torch.uniform(2, 3), torch.normal() }
+    torch.manualSeed(3)
+    assert.same(expected, { x.random(1000), x.uniform(2, 3), x.normal() })
+  end)
+
   for _, target in ipairs(support.targets()) do
     it("keeps uniform numbers in their range on " .. target.name, function()
       for _, range in ipairs({ { 0, 1 }, { -0.3, -0.1 }, { 0.1, 0.7 }, { 2 ^ 15, 2 ^ 15 + 0.02 } }) do

@@ -128,8 +128,9 @@ static gt_status randperm(gtl_call *c) {
     return gt_randperm(c->ctx, c->generator, c->t[0], c->n[0]);
 }
 
+/* A tensor's draw and a number's. As in Torch7, `x.random(6)` is the latter too. */
 #define BOTH(name, parameters, handler, variant)                                                   \
-    {"torch." name, "G" parameters, handler, variant}, { name, "W G" parameters, handler, variant }
+    {name, "W G" parameters, handler, variant}, { name, "G" parameters, handler, variant }
 
 static const gtl_binding bindings[] = {
     {"torch.manualSeed", "G n", manual_seed, 0},
