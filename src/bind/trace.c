@@ -219,7 +219,8 @@ static int l_fill(lua_State *L) {
                 lua_rawseti(L, FROZEN, i);
             }
         } else {
-            digest = mix_value(L, mix(digest, (uint64_t)i), RULE + i, 0);
+            if (lua_toboolean(L, DIGEST))
+                digest = mix_value(L, mix(digest, (uint64_t)i), RULE + i, 0);
             lua_pushvalue(L, RULE + i);
         }
         lua_rawseti(L, ARGS, i);

@@ -326,8 +326,9 @@ function record.join(rule, args, outputs, levels)
   if not self or self.level == 0 then
     return
   end
+  self.digest = false -- first, since `args` may lead to the whole tape, which is slow to digest
   local node = begin(self, rule, unpack(args, 1, args.n))
-  node.levels, node.outputs, self.digest = node.levels | (levels or 0), {}, false
+  node.levels, node.outputs = node.levels | (levels or 0), {}
   for i, output in ipairs(outputs) do
     local version = self.memories[keyOf(output)].newest
     version.levels, node.outputs[i] = node.levels, version
