@@ -51,3 +51,24 @@ for _, pair in ipairs(PAIRS) do
     end)
   end)
 end
+
+describe("a value that gt.grad uses many times", function()
+  for class, uses in pairs({
+    ["torch.BFloat16Tensor"] = 512,
+    ["torch.CudaBFloat16Tensor"] = 512,
+    ["torch.HalfTensor"] = 2560,
+  }) do
+    it("has its gradient added up in float, in a " .. class, function()
+      local gradient = gt.grad(function(p)
+        local whole, part, total = p * 2, p * 4, 0
+        for _ = 1, uses do
+          total = total + whole:sum() + part:narrow(1, 2, 1):sum()
+        end
+        return total / 1024
+      end)
+      for _ = 1, uses > 512 and 1 or 4 do -- the last is played back
+        near(torch.Tensor({ 2, 6 }) * uses / 1024, (gradient(torch.ones(2):type(class))))
+      end
+    end)
+  end
+end)

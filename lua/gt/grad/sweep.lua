@@ -17,6 +17,7 @@ local tape = require("gt.grad.tape")
 
 local align, covers, keyOf, place = native.align, native.covers, native.key, native.place
 local apply, rules, unpack = record.apply, ops.rules, table.unpack
+local classOf, exactUpTo = debug.getmetatable, precision.exactUpTo
 
 local NONE = {}
 
@@ -28,6 +29,8 @@ local NONE = {}
 ---@field private own table<gt.grad.Node, boolean> the shadow is contiguous and nothing else shows it
 ---@field private holders table<any, integer> by key: how many shadows show that memory
 ---@field private buffers table<any, torch.Tensor> by key: the temporaries that are still alive
+---@field private terms table<gt.grad.Node, table<integer, integer>> 16-bit terms so far, by offset
+---@field private sums table<gt.grad.Node, gt.grad.Node> a stand-in whose shadow is the sum in float
 ---@field private loose any[] keys whose memory may be dead when this step ends
 local Sweep = {}
 Sweep.__index = Sweep
@@ -46,6 +49,8 @@ function Sweep.new(level, last)
     holders = {},
     buffers = {},
     loose = {},
+    terms = {},
+    sums = {},
   }, Sweep)
 end
 
@@ -64,6 +69,9 @@ function Sweep:set(version, shadow, own)
   if shadow then
     local key = keyOf(shadow) --[[@as integer]]
     holders[key] = (holders[key] or 0) + 1
+  elseif self.sums[version] then
+    self:set(self.sums[version])
+    self.sums[version] = nil
   end
   if old then
     local key = keyOf(old) --[[@as integer]]
@@ -118,6 +126,27 @@ local function sumRepeats(view, g)
   return view, g
 end
 
+---A 16-bit sum of equal terms soon stops growing, so a long one goes on in float, as a module's does.
+---@param version gt.grad.Node
+---@param view torch.Tensor
+---@param g torch.Tensor of 16 bits
+---@return boolean added false while the sum is short
+function Sweep:addInFloat(version, view, g)
+  local terms, sum, offset = self.terms[version] or {}, self.sums[version], view:storageOffset()
+  self.terms[version], terms[offset] = terms, (terms[offset] or 0) + 1
+  if not (sum or self.shadows[version] and 16 * terms[offset] > exactUpTo[classOf(g)]) then
+    return false
+  end
+  if not sum then
+    sum = { memory = version.memory, out = version.out } --[[@as any]]
+    self.sums[version] = sum
+    self:set(sum, ops.widen(self.shadows[version]))
+  end
+  self:add(sum, view, ops.widen(g))
+  self:set(version, ops.convert(self.shadows[sum], g))
+  return true
+end
+
 ---Adds to the gradient of a version.
 ---@param version gt.grad.Node
 ---@param view torch.Tensor of its memory
@@ -128,6 +157,9 @@ function Sweep:add(version, view, g)
   if not whole then
     view, g = sumRepeats(view, g)
     whole = covers(view, base)
+  end
+  if exactUpTo[classOf(g)] and self:addInFloat(version, view, g) then
+    return
   end
   local old = self.shadows[version]
   if whole and old then
