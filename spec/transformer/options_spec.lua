@@ -203,6 +203,16 @@ describe("backward", function()
     end)
   end
 
+  it("is checked by the other layers that keep what forward found", function()
+    local first, second = torch.randn(1, 2, 4), torch.randn(1, 2, 4)
+    for _, layer in ipairs({ layers.Function(torch.exp), layers.GroupNorm(1, 2) }) do
+      layer:forward(first)
+      layer:backward(first:clone(), first)
+      layer:forward(second)
+      refuses("another input than the last forward", layer.backward, layer, first, first)
+    end
+  end)
+
   it("notices tokens that were written over", function()
     local model = gt.nn.GPT({ vocabulary = 5, context = 4, width = 4, heads = 1, depth = 1 })
     local tokens = torch.LongTensor({ { 1, 2, 3 } })

@@ -4,6 +4,7 @@ local Sweep = require("gt.grad.sweep")
 local call = require("gt.grad.call")
 local errors = require("gtrun.base.errors")
 local fields = require("gtrun.base.fields")
+local lastForward = require("gt.nn.lastForward")
 local layers, torch = require("gt.nn"), require("torch")
 local lifetime = require("gt.grad.lifetime")
 local modules = require("gt.grad.modules")
@@ -202,6 +203,7 @@ function Function:updateOutput(input)
   tape.open(pass.tape, 1)
   tape.run(pass.tape, trace, self, pass, input)
   passes[self] = pass
+  lastForward.note(self, input)
   return self.output
 end
 
@@ -240,6 +242,7 @@ end
 ---@return gt.nn.Function.Pass
 local function differentiate(self, input, gradOutput, scale)
   local pass = passes[self] or self:updateOutput(input) and passes[self]
+  lastForward.check(self, input)
   pass.tape.slots = pass.tape.forwardSlots
   pass.tape.scale, pass.tape.deferred = scale, not scale and {} or nil
   local sweep = tape.run(pass.tape, sweepBack, pass, select(2, tree.list(self.output, gradOutput)))

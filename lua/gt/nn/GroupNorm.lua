@@ -4,6 +4,7 @@
 local check = require("nn.internal.check")
 local errors = require("gtrun.base.errors")
 local kernels = require("gtrun.base.kernels")
+local lastForward = require("gt.nn.lastForward")
 local layers, torch = require("gt.nn"), require("torch")
 local scratch = require("nn.internal.scratch")
 local stock = require("gtrun.base.stock")
@@ -43,6 +44,7 @@ end
 ---@return torch.Tensor output
 function GroupNorm:updateOutput(input)
   checkInput(self, input)
+  lastForward.note(self, input)
   local rows = scratch.wide(self, "rows", input)
   kernels.group_norm(self.output, rows, input, self.weight, self.bias, self.groups, self.eps)
   return self.output
@@ -56,6 +58,7 @@ end
 ---@return torch.Tensor? gradInput
 local function retrace(self, gradInput, input, gradOutput, scale)
   checkInput(self, input)
+  lastForward.check(self, input)
   check.sameSize("gradOutput", gradOutput, input)
   local rows = scratch.wide(self, "rows", input)
   local gradWeight = scale and self.weight and self.gradWeight
