@@ -43,7 +43,8 @@ function step.evaluate(op, objective, x)
       errors.describe(gradient)
     )
   end
-  return loss, gradient
+  -- A step writes both, and x is its own gradient in the simplest of bowls.
+  return loss, gradient:isSetTo(x) and gradient:clone() or gradient
 end
 
 ---@param tensor torch.Tensor

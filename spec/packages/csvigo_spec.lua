@@ -37,6 +37,11 @@ describe("csvigo", function()
     assert(paths.rmall(folder, "yes"))
   end)
 
+  it("reads a long run of blanks, on which a quadratic reader would never end", function()
+    local long = "b" .. (" "):rep(300000) .. "c"
+    assert.same({ "2" }, load("a," .. long .. "\n1,2\n")[long])
+  end)
+
   it("respells only columns that hold nothing but numbers", function()
     local lists = { "8,20", "4", "1,4,7" }
     assert.same(lists, load("text\tlabels\na\t8,20\nb\t4\nc\t1,4,7\n").labels)
