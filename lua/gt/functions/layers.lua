@@ -8,6 +8,8 @@ local gt, torch = require("gt"), require("torch")
 local kernels = require("gtrun.base.kernels")
 local layers = require("gt.grad.rules.layers")
 local ops = require("gt.grad.ops")
+local parts = require("gtrun.base.parts")
+local record = require("gt.grad.record")
 local tape = require("gt.grad.tape")
 
 local checkTensor, unpack = common.checkTensor, table.unpack
@@ -502,6 +504,38 @@ local function softLoss(rows, targets, options)
     or ops.total(terms, options.reduction == "sum" and 1 or 1 / rows:size(1))
 end
 
+---@type gt.grad.Rule a copy, whose gradient is multiplied by a number
+local WEIGHED = {
+  needs = {},
+  forward = record.COPY.forward,
+  function(g, _, _, factor)
+    return ops.scale(g, factor)
+  end,
+}
+
+---Where ranks share a batch, weighs the loss's gradient as a criterion's backward does.
+---@param loss torch.Tensor
+---@param rows torch.Tensor
+---@param labels torch.Tensor? nil for probabilities
+---@param options gt.CrossEntropyOptions
+---@return torch.Tensor loss of the same value
+local function weighedBetweenRanks(loss, rows, labels, options)
+  local function counted()
+    if not labels then
+      return rows:size(1)
+    end
+    local weights, total = options.weights and tape.lend(options.weights):double(), 0
+    for _, label in ipairs(tape.lend(labels):long():contiguous():view(-1):totable()) do
+      if label ~= (options.ignore or NO_LABEL) then
+        total = total + (weights and weights[label] or 1)
+      end
+    end
+    return total
+  end
+  local factor = parts.weigh(tape.lend(rows), options.reduction ~= "sum" and counted or nil)
+  return record.apply(WEIGHED, nil, loss, factor)
+end
+
 ----log(softmax(logits)) at each row's label, or its mean under each row's probabilities. It does not
 ---wait for the device.
 ---@param logits torch.Tensor ... x classes
@@ -515,7 +549,8 @@ function gt.crossEntropy(logits, targets, options)
   local classes, each = logits:size(logits:dim()), options.reduction == "none"
   local rows = ops.reshape(logits, logits:nElement() // classes, classes)
   local loss
-  if targets:isSameSizeAs(logits) and ops.isFloating(targets) then
+  local soft = targets:isSameSizeAs(logits) and ops.isFloating(targets)
+  if soft then
     if options.ignore then
       errors.raise("gt.crossEntropy: the option ignore takes labels, and got probabilities")
     end
@@ -531,6 +566,9 @@ function gt.crossEntropy(logits, targets, options)
   else
     local message = "gt.crossEntropy: expected %d labels, or probabilities shaped like %s, got %s"
     errors.raise(message, rows:size(1), errors.describe(logits), errors.describe(targets))
+  end
+  if parts.weigh and not each and tape.hasGradient(loss) and not tape.running.owned then
+    loss = weighedBetweenRanks(loss, rows, not soft and targets or nil, options)
   end
   if each and logits:dim() > 1 then
     return ops.reshape(ops.convert(loss, logits), logits:select(logits:dim(), 1))

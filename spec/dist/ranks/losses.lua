@@ -53,6 +53,24 @@ for _, case in ipairs({
     criterion:forward(model:forward(input), take(target))
     model:backward(input, criterion:backward(model.output, take(target)))
   end)
+  compare(what .. " under gt.grad", nn.Linear(4, 3), x, function(model, take, input)
+    gt.grad(function()
+      return criterion:forward(model:forward(input), take(target))
+    end)({})
+  end)
+end
+
+for _, case in ipairs({
+  { padded, { weights = weights } },
+  { labels, { reduction = "sum" } },
+  { gt.softmax(y), { weights = weights } },
+}) do
+  compare("gt.crossEntropy", nn.Linear(4, 3), x, function(model, take, input)
+    local _, loss = gt.grad(function()
+      return gt.crossEntropy(model:forward(input), take(case[1]), case[2])
+    end)({})
+    close("its value", gt.crossEntropy(model.output, take(case[1]), case[2]), loss, 1e-12)
+  end)
 end
 
 compare("a script's sum of losses on a copy", nn.Linear(4, 3), x, function(model, take, input)

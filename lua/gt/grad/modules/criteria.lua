@@ -3,6 +3,7 @@
 local common = require("gt.grad.modules.common")
 local errors = require("gtrun.base.errors")
 local ops = require("gt.grad.ops")
+local parts = require("gtrun.base.parts")
 local record = require("gt.grad.record")
 local tape = require("gt.grad.tape")
 local through = require("gt.grad.modules.through")
@@ -78,7 +79,8 @@ return function(forward, criterion, input, target)
   end
   common.restoreOutputs(running, { criterion })
   local loss
-  if needsOps or not scripted and TRACED_CRITERIA[criterion.__typename] then
+  local weighed = parts.weigh and not running.owned -- between ranks, which its backward does
+  if needsOps or not (scripted or weighed) and TRACED_CRITERIA[criterion.__typename] then
     input = levels == 0 and tree.map(input, record.import) or input
     loss = through.call(true, forward, tape.run(nil, criterion.clone, criterion), input, target)
   else
