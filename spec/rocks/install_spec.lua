@@ -88,6 +88,19 @@ describe("gtrun install", function()
     assert.equal("https://example.invalid/a\n", must(command))
   end)
 
+  it("is each of Torch7's interpreters, after gtrun env", function()
+    for _, name in ipairs({ "th", "luajit", "qlua" }) do
+      local command = [[eval "$(gtrun env)"; %s -e 'print(torch.ones(3):sum())']]
+      assert.equal("3\n", must(command:format(name)))
+    end
+  end)
+
+  it("does not suggest a rock that cannot work", function()
+    local output = run([[gtrun -e 'require "fb.python"']])
+    assert.matches("'fb' needs Facebook's C++ libraries", output, 1, true)
+    assert.not_matches("gtrun install", output)
+  end)
+
   it("lets plain LuaRocks build for gtrun, after gtrun env", function()
     must('eval "$(gtrun env)"; cd plain; luarocks make $offline')
     assert.matches("^0.693", must([[gtrun -e 'print((require "plain"))']]))

@@ -87,3 +87,6 @@ endforeach()
 # Old scripts run the first. LuaRocks looks for the second, which must stay out of the PATH.
 file(CREATE_LINK ../../gtrun ${prefix}/bin/th SYMBOLIC)
 file(CREATE_LINK bin/th ${prefix}/lua5.4 SYMBOLIC)
+foreach(name luajit qlua) # Torch7's other interpreters
+  file(CREATE_LINK th ${prefix}/bin/${name} SYMBOLIC)
+endforeach()

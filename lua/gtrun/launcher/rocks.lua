@@ -34,6 +34,18 @@ local SOURCES = {
   ["torch-rnn"] = "https://github.com/jcjohnson/torch-rnn",
 }
 
+---@type table<string, string> package -> what it needs, and gtrun cannot give it
+local OUT_OF_REACH = {}
+for need, names in pairs({
+  ["Facebook's C++ libraries for LuaJIT"] = "fb fbcunn fbnn fbtorch",
+  ["OpenCL tensors"] = "clnn cltorch",
+  ["qlua's Qt 4 bindings"] = "qt qtgui qttorch qtuiloader qtwidget",
+}) do
+  for name in names:gmatch("%S+") do
+    OUT_OF_REACH[name] = need
+  end
+end
+
 ---The user's own LUA_PATH comes before the tree; the system's folders and "./" come after it.
 local function addPatterns()
   local exists <close> = open(rocks.tree)
@@ -52,6 +64,9 @@ function rocks.install()
   addPatterns()
   table.insert(package.searchers, function(name)
     local root = match(name, "^[%w_-]+")
+    if OUT_OF_REACH[root] then
+      return format("'%s' needs %s, which gtrun does not have", root, OUT_OF_REACH[root])
+    end
     return root
       and not package.loaded[root]
       and format("no rock '%s'; if it is one, try: gtrun install %s", root, SOURCES[root] or root)
