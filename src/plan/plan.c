@@ -151,7 +151,8 @@ static bool write_step(writer *w, const gt_group *group) {
     unsigned fused = 0;
     if (has_program(group)) {
         gt_plan_program(w->draft, group, false, &program);
-        if (group->anchor < 0 && !program.instruction_count && !program.tail_count)
+        if (!program.instruction_count && !program.tail_count &&
+            (group->anchor < 0 || !program.values[program.anchored].stored))
             return true; /* other steps and recipes do all of its work */
         good = add_program(w, &program, &step->program);
         fused = group->epilogue ? 1U << group->epilogue->operand : 0;
