@@ -1,44 +1,67 @@
 /* Reductions along the middle of an outer x length x inner array. */
-#include "kernels/cuda/common.cuh"
+#include "kernels/cuda/program.cuh"
 
-/* Term gives By, and `of`, an element's contribution. A block is `across` results wide, and its
+template <bool FIRST, class A, class B> struct gt_either { using type = A; };
+template <class A, class B> struct gt_either<false, A, B> { using type = B; };
+
+/* Term gives By, `of`, an element's contribution, and whether that is PLAIN: the element itself,
+ * to be summed. A thread has N neighbouring results. A block is `across` threads wide, and its
  * other threads share their length. The length is also cut into gridDim.x / `blocks` parts; with
  * more than one, the results are partial and laid out parts x results. */
-template <class Term, class T>
+template <class Term, class T, int N>
 __global__ void __launch_bounds__(GT_BLOCK)
     gt_reduce_dim(gt_vector out, const T *in, gt_reduce_arguments p) {
     GT_KERNEL_START
     using By = typename Term::By;
     using Total = gt_wide<T>;
+    /* Most cards are slow at doubles, so the few terms of one turn are first added as floats. */
+    using Run = typename gt_either<Term::PLAIN, gt_math<T>, Total>::type;
+    constexpr int TURN = 8;
     __shared__ Total shared[GT_BLOCK];
     /* Neighbouring threads read neighbouring elements, which run along the length if inner is 1. */
     unsigned down = GT_BLOCK / p.across, step = p.inner == 1 ? 1 : p.across;
     unsigned x = p.inner == 1 ? threadIdx.x / down : threadIdx.x % p.across;
     unsigned y = p.inner == 1 ? threadIdx.x % down : threadIdx.x / p.across;
-    gt_long part = blockIdx.x / p.blocks, parts = gridDim.x / p.blocks;
-    gt_long result = blockIdx.x % p.blocks * p.across + x;
-    Total total = By::template none<Total>();
-    if (result < p.results) {
-        const T *line = in + result / p.inner * p.length * p.inner + result % p.inner;
-#pragma unroll 4
-        for (gt_long i = part * down + y; i < p.length; i += parts * down)
-            total = By::of(total, Term::of(gt_as<Total>(line[i * p.inner]), p));
+    gt_long part = blockIdx.x / p.blocks, apart = gridDim.x / p.blocks * down;
+    gt_long result = (blockIdx.x % p.blocks * p.across + x) * N;
+    gt_long length = result < p.results ? p.length : 0;
+    const T *line = in + result / p.inner * p.length * p.inner + result % p.inner;
+    Total totals[N];
+    GT_UNROLL for (Total &total : totals) total = By::template none<Total>();
+    for (gt_long first = part * down + y; first < length; first += TURN * apart) {
+        gt_loaded<T, N> terms[TURN];
+        GT_UNROLL for (int t = 0; t < TURN; t++) {
+            if (first + t * apart < length)
+                terms[t].load(line + (first + t * apart) * p.inner);
+        }
+        GT_UNROLL for (int j = 0; j < N; j++) {
+            Run run = Term::of(gt_as<Run>(terms[0].at[j]), p);
+            GT_UNROLL for (int t = 1; t < TURN; t++) {
+                if (first + t * apart < length)
+                    run = By::of(run, Term::of(gt_as<Run>(terms[t].at[j]), p));
+            }
+            totals[j] = By::of(totals[j], (Total)run);
+        }
     }
-    for (unsigned half = down / 2; half > 0; half /= 2) {
-        shared[threadIdx.x] = total;
-        __syncthreads();
-        if (y < half)
-            total = By::of(total, shared[threadIdx.x + half * step]);
-        __syncthreads();
+    GT_UNROLL for (int j = 0; j < N; j++) {
+        Total total = totals[j];
+        for (unsigned half = down / 2; half > 0; half /= 2) {
+            shared[threadIdx.x] = total;
+            __syncthreads();
+            if (y < half)
+                total = By::of(total, shared[threadIdx.x + half * step]);
+            __syncthreads();
+        }
+        if constexpr (gt_traits<T>::floating)
+            total /= p.divisor;
+        if (y == 0 && result < p.results)
+            gt_put(out, part * p.results + result + j, total);
     }
-    if constexpr (gt_traits<T>::floating)
-        total /= p.divisor;
-    if (y == 0 && result < p.results)
-        gt_put(out, part * p.results + result, total);
 }
 
 template <class Combiner> struct gt_itself {
     using By = Combiner;
+    static constexpr bool PLAIN = false;
     template <class Total> GT_INLINE Total of(Total a, const gt_reduce_arguments &) { return a; }
 };
 

@@ -112,6 +112,31 @@ describe("the queue", function()
     )
   end)
 
+  it("permutes and reduces images as they are held", function()
+    local conv = nn.SpatialConvolution(8, 12, 3, 3, 1, 1, 1, 1)
+    local x = torch.randn(3, 8, 5, 6)
+    local function uses(y)
+      local last = y:permute(1, 3, 4, 2):contiguous()
+      local results = { last, y:view(3, 12, 30):transpose(2, 3):contiguous(), y:sum(4):mean(3) }
+      results[4] = last:permute(1, 4, 2, 3):contiguous():add(y)
+      results[5] = y:view(3, 12, 30):norm(2, 3)
+      for dim = 1, 4 do
+        results[5 + dim] = y:sum(dim)
+      end
+      return results
+    end
+    local expected, y, actual = uses(conv:forward(x)), conv:cuda():forward(x:cuda())
+    assert.equal(
+      0,
+      counted(function()
+        actual = uses(y)
+      end).conversions
+    )
+    for i, result in ipairs(actual) do
+      assert.all_close(expected[i], result, 1e-5)
+    end
+  end)
+
   it("folds zero() into the accumulation that follows, across a launch", function()
     local sum, a = ones(16, 16), ones(16, 16)
     local counts = counted(function()

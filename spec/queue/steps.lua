@@ -250,6 +250,23 @@ step("maxima along a dimension, and an index", 1, function(m)
   m:wrote(m:partner(t):reshape(t:size()):gather(dim, indices))
 end)
 
+step("a sum along a dimension", 2, function(m)
+  m:tidy()
+  local t = m:any()
+  t = t:dim() == 4 and t:isContiguous() and m:chance(0.4) and t:view(t:size(1), t:size(2), -1) or t
+  local dim, size = m.draw(1, t:dim()), sizeOf(t)
+  size[dim] = 1
+  m:wrote(m:result(size):sum(t, dim), true)
+end)
+
+step("channels moved to the back and to the front", 2, function(m)
+  local t = m:tensor({ m.batch, 8, 4, 4 })
+  local last = m:wrote(m:result({ m.batch, 4, 4, 8 }):copy(t:permute(1, 3, 4, 2)))
+  if m:chance(0.7) then
+    m:wrote(m:result(sizeOf(t)):neg(last:permute(1, 4, 2, 3)))
+  end
+end)
+
 step("slices copied by index", 1, function(m)
   local t = m:tensor({ m.batch, 8, 4, 4 })
   local index = torch.LongTensor({ m.turn % 4 + 1, 8, 5 })

@@ -47,31 +47,35 @@ static gt_status run_extreme(gt_cuda_lane *lane, const gt_task *task,
     return run_extreme_pass(lane, task, whole);
 }
 
-/* Sets how many results a block takes. */
-static void share_out(gt_reduce_arguments *arguments) {
-    int64_t across = GT_BLOCK;
-    while (across > 1 && (arguments->inner == 1 ? GT_BLOCK / across * 4 < arguments->length
-                                                : across / 2 >= arguments->results ||
-                                                      (across > 32 && arguments->length > 16)))
+/* Sets how many threads a block has side by side, each with `width` results. */
+static void share_out(gt_reduce_arguments *arguments, int width) {
+    int64_t across = GT_BLOCK, threads = arguments->results / width;
+    int64_t narrowest = width >= 4 && arguments->length >= 256 ? 8 : 32; /* a cache line or so */
+    while (across > 1 &&
+           (arguments->inner == 1
+                ? GT_BLOCK / across * 4 < arguments->length
+                : across / 2 >= threads || (across > narrowest && arguments->length > 16)))
         across /= 2;
     arguments->across = (unsigned)across;
-    arguments->blocks = GT_CEIL_DIV(arguments->results, across);
+    arguments->blocks = GT_CEIL_DIV(threads, across);
 }
 
 static gt_status find_kernel(gt_cuda_lane *lane, gt_reduction reduction, const gt_view *in,
-                             const gt_kernel **out) {
+                             int width, const gt_kernel **out) {
     const gt_reduction_info *info = &gt_reductions[reduction];
     bool floating = gt_dtype_is_floating(in->type);
     char expression[96], source[512];
-    snprintf(expression, sizeof expression, "gt_reduce_dim<Term_%s, %s>", info->id, gt_c_type(in));
+    snprintf(expression, sizeof expression, "gt_reduce_dim<Term_%s, %s, %d>", info->id,
+             gt_c_type(in), width);
     if ((*out = gt_cuda_known_kernel(lane, expression)))
         return GT_OK;
     snprintf(source, sizeof source,
              "#include \"kernels/cuda/reduce.cu\"\nstruct Term_%s {\n  using By = %s;\n"
+             "  static constexpr bool PLAIN = %d;\n"
              "  template <class real> GT_INLINE real of(real a, const gt_reduce_arguments &p) {\n"
              "    const real k0 = p.%s;\n    return %s;\n  }\n};\n",
-             info->id, gt_combiner_type(reduction), floating ? "k" : "whole_k",
-             floating ? info->real_source : info->whole_source);
+             info->id, gt_combiner_type(reduction), reduction == GT_RED_SUM,
+             floating ? "k" : "whole_k", floating ? info->real_source : info->whole_source);
     return gt_cuda_add_kernel(lane, out, expression, source, expression);
 }
 
@@ -87,8 +91,10 @@ gt_status gt_cuda_reduce_dim(gt_cuda_lane *lane, const gt_step *step) {
         return run_extreme(lane, task, arguments);
     const gt_view *in = &task->arg[1];
     const gt_kernel *kernel;
-    GT_TRY(find_kernel(lane, (gt_reduction)task->n[0], in, &kernel));
-    share_out(&arguments);
+    bool worth_vectors = in->count >= 1 << 18 && gt_dtype_is_floating(in->type);
+    int width = worth_vectors ? gt_pack_width(task, in->type, arguments.inner) : 1;
+    GT_TRY(find_kernel(lane, (gt_reduction)task->n[0], in, width, &kernel));
+    share_out(&arguments, width);
     /* Few results of great length are summed in parts first, to occupy the card. */
     int64_t parts =
         GT_MIN(1024 / arguments.blocks, arguments.length / (GT_BLOCK / arguments.across) / 32);
@@ -103,8 +109,8 @@ gt_status gt_cuda_reduce_dim(gt_cuda_lane *lane, const gt_step *step) {
                        &in->data, &arguments));
     arguments = (gt_reduce_arguments){arguments.results, parts, arguments.results,
                                       .divisor = task->k[1].value};
-    share_out(&arguments);
-    GT_TRY(gt_cuda_kernel(lane, &kernel, "reduce.cu", "gt_reduce_dim<gt_itself<%s>, %s>",
+    share_out(&arguments, 1);
+    GT_TRY(gt_cuda_kernel(lane, &kernel, "reduce.cu", "gt_reduce_dim<gt_itself<%s>, %s, 1>",
                           gt_combiner_type((gt_reduction)task->n[0]),
                           gt_dtypes[partials.type].c_name));
     return GT_CUDA_RUN(lane, kernel, ((gt_grid){arguments.blocks, GT_BLOCK, 0}), &out,

@@ -233,7 +233,8 @@ static int64_t conversions(const gt_passage *passage) {
 gt_status gt_passage_arrange(gt_passage *passage) {
     gt_op_kind kind = passage->op->kind;
     bool paired = kind == GT_OP_POINTWISE || kind == GT_OP_REDUCE_ALL;
-    if (paired && !passage->lane->queue)
+    GT_TRY(gt_passage_reorder(passage));
+    if (passage->reordered || (paired && !passage->lane->queue))
         return GT_OK;
     bool done = false;
     if (kind == GT_OP_UPDATE)
@@ -345,15 +346,17 @@ void gt_passage_commit(const gt_passage *passage, gt_view *views) {
         }
         describe(&views[i], t);
         bool channels_last = passage->channels_last & 1U << i;
-        if (channels_last && !paired)
+        if (passage->reordered)
+            reshape(&views[i], 1, &views[i].count);
+        else if (channels_last && !paired)
             channels_last_strides(t, views[i].stride);
         if (!(passage->overwritten & 1U << i))
             continue;
         gt_tags_drop(t->storage, t->offset, t->offset + views[i].count);
         if (channels_last)
-            gt_tags_add(t, paired ? passage->frame : frame_of(t));
+            gt_tags_add(t, paired || passage->reordered ? passage->frame : frame_of(t));
     }
-    if (!paired)
+    if (!paired || passage->reordered)
         return;
     if (passage->channels_last)
         walk_images(passage, views);

@@ -1,4 +1,4 @@
-/* An op on its way through the door. Private to submit.c and arrange.c. */
+/* An op on its way through the door. Private to submit.c, arrange.c and reorder.c. */
 #ifndef GT_DOOR_PASSAGE_H
 #define GT_DOOR_PASSAGE_H
 
@@ -17,6 +17,9 @@ typedef struct {
     unsigned overwritten;   /* contiguous and written whole, so their tags go */
     unsigned channels_last; /* held so, or about to be */
     gt_frame frame;         /* of the E operands among those */
+    /* Both operands are walked in the order of their memory, by the op with these integers. */
+    bool reordered;
+    int64_t n[GT_MAX_INTEGERS];
     gt_tensor copy[GT_MAX_OPERANDS];
 } gt_passage;
 
@@ -26,6 +29,9 @@ gt_status gt_passage_copy(gt_passage *passage, int i, const int64_t *stride);
 
 /* Settles tags and makes copies until every operand lies as the op needs. Changes no value. */
 gt_status gt_passage_arrange(gt_passage *passage);
+
+/* The first thing that arranging tries. Sets `reordered` if nothing more is needed. */
+gt_status gt_passage_reorder(gt_passage *passage);
 
 /* Fills in the views, and tags the results as the op will leave them. */
 void gt_passage_commit(const gt_passage *passage, gt_view *views);

@@ -194,7 +194,7 @@ static gt_status dispatch(gt_passage *passage, bool plain) {
     task.scope = passage->ctx->scope;
     task.host = op->host;
     task.revived = false;
-    memcpy(task.n, op->n, sizeof op->n);
+    memcpy(task.n, !plain && passage->reordered ? passage->n : op->n, sizeof op->n);
     memcpy(task.k, op->k, sizeof op->k);
     if (plain)
         describe_plain(passage, views);
