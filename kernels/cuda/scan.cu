@@ -5,12 +5,20 @@
 #include "kernels/cuda/common.cuh"
 #include "kernels/cuda/lines.h"
 
-template <class Index>
-GT_INLINE void gt_write_subscripts(const gt_scan_arguments &p, gt_long row, Index place) {
-    gt_long *out = (gt_long *)p.out + row * p.dims;
-    for (int d = p.dims - 1; d > 0; place /= (Index)p.sizes[d--])
-        out[d] = place % (Index)p.sizes[d] + 1;
-    out[0] = (gt_long)place + 1;
+/* Writes the subscripts of `count` elements, which lie at `offsets` from `first`, to the rows from
+ * `row` on. Neighbouring threads write neighbouring numbers. */
+template <class Index, int GROUP>
+GT_INLINE void gt_write_subscripts(const gt_scan_arguments &p, gt_long row, Index first,
+                                   const unsigned char *offsets, unsigned count) {
+    unsigned dims = p.dims;
+    for (unsigned i = threadIdx.x % GROUP; i < count * dims; i += GROUP) {
+        unsigned found = i / dims, d = i - found * dims;
+        Index subscript = first + offsets[found];
+        for (unsigned later = dims - 1; later > d; later--)
+            subscript /= (Index)p.sizes[later];
+        ((gt_long *)p.out)[row * dims + i] =
+            (gt_long)(d ? subscript % (Index)p.sizes[d] : subscript) + 1;
+    }
 }
 
 template <class T, class Wide, class By, int GROUP, int PACK, bool FIND>
@@ -26,7 +34,11 @@ __global__ void gt_scan(gt_scan_arguments p) {
     gt_long start = group / inner / p.parts * p.length * inner + group % inner;
     Wide *totals = (Wide *)p.totals, none = By::template none<Wide>();
     Wide carry = p.out && part > 0 ? totals[group - inner] : none;
-    for (gt_long first = part * p.span; first < end; first += GROUP * RUN) {
+    /* Totals are taken from the end, which leaves the start in the cache for the pass that follows.
+     */
+    gt_long begin = part * p.span, last = (end - begin - 1) / (GROUP * RUN) * (GROUP * RUN);
+    for (gt_long done = 0; done <= last; done += GROUP * RUN) {
+        gt_long first = begin + (p.out ? done : last - done);
         gt_long at = start + (first + member * RUN) * inner;
         int inside = (int)min((gt_long)RUN, end - first - member * RUN);
         gt_pack<T, PACK> packs[RUN / PACK] = {};
@@ -42,7 +54,7 @@ __global__ void gt_scan(gt_scan_arguments p) {
             carry = By::of(carry, own[RUN - 1]);
             continue;
         }
-        Wide total = own[RUN - 1], before = carry;
+        Wide total = own[RUN - 1], before = carry, before_group = carry;
         GT_UNROLL for (int step = 1; step < GROUP; step *= 2) {
             Wide earlier = __shfl_up_sync(~0U, total, step);
             total = member >= step ? By::of(earlier, total) : total;
@@ -54,14 +66,20 @@ __global__ void gt_scan(gt_scan_arguments p) {
             carry = __shfl_sync(~0U, carry, GROUP - 1);
         }
         if constexpr (FIND) {
-            unsigned found = 0;
-            GT_UNROLL for (int i = 0; i < RUN; i++) found |= (own[i] != (i ? own[i - 1] : 0)) << i;
-            for (; found && before < p.room; found &= found - 1, before++) {
-                if (p.length >> 32)
-                    gt_write_subscripts<gt_ulong>(p, before, at + __ffs(found) - 1);
-                else
-                    gt_write_subscripts<unsigned>(p, before, at + __ffs(found) - 1);
-            }
+            __shared__ unsigned char all_offsets[GT_BLOCK * RUN];
+            unsigned char *offsets = all_offsets + (threadIdx.x - member) * RUN;
+            GT_UNROLL for (int i = 0; i < RUN; i++) if (own[i] != (i ? own[i - 1] : 0))
+                offsets[before - before_group + own[i] - 1] = member * RUN + i;
+            if (GROUP > 1)
+                __syncwarp();
+            unsigned count =
+                (unsigned)max(0LL, min((gt_long)carry, p.room) - (gt_long)before_group);
+            if (p.length >> 32)
+                gt_write_subscripts<gt_ulong, GROUP>(p, before_group, first, offsets, count);
+            else
+                gt_write_subscripts<unsigned, GROUP>(p, before_group, first, offsets, count);
+            if (GROUP > 1)
+                __syncwarp();
         } else {
             GT_UNROLL for (int i = 0; i < RUN; i++) packs[i / PACK].at[i % PACK] =
                 gt_as<T>(By::of(before, own[i]));
