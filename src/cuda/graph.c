@@ -5,7 +5,11 @@
 
 #include "cuda/kernel.h"
 
-enum { MAX_EXITS = 8, WORDS = GT_MAX_STEPS / 64 };
+/* A step has two points that others may wait for: its end, and before that the end of its bulk. */
+enum { MAX_EXITS = 8, POINTS = 2 * GT_MAX_STEPS, WORDS = POINTS / 64 };
+
+static int bulk_of(int step) { return 2 * step; }
+static int end_of(int step) { return 2 * step + 1; }
 
 typedef struct {
     CUgraphNode node;
@@ -29,16 +33,25 @@ struct gt_graph {
 };
 
 typedef struct {
-    uint64_t ancestors[WORDS];
-    CUgraphNode exits[MAX_EXITS]; /* the nodes that end the step */
+    uint64_t ancestors[WORDS]; /* points, itself among them */
+    CUgraphNode exits[MAX_EXITS];
     size_t exit_count;
-} recorded_step;
+} point;
+
+/* What a step still touches after its bulk. */
+typedef struct {
+    gt_touch touches[GT_MAX_LATE_VIEWS];
+    int count; /* -1 if its bulk is all of it */
+} remainder_of_step;
 
 struct recorder {
-    recorded_step steps[GT_MAX_STEPS];
-    int current; /* the step in hand */
+    point points[POINTS];
+    remainder_of_step remainders[GT_MAX_STEPS];
     int workspaces, last_user[GT_WORKSPACES];
-    CUgraphNode waits[GT_MAX_STEPS * MAX_EXITS];
+    /* Of the step in hand: */
+    int current;
+    uint64_t ancestors[WORDS];
+    CUgraphNode waits[POINTS * MAX_EXITS];
     size_t wait_count;
 };
 
@@ -77,34 +90,70 @@ gt_status gt_graph_patch_kernel(gt_cuda_lane *lane, const CUDA_KERNEL_NODE_PARAM
     return GT_OK;
 }
 
-static bool precedes(const recorder *r, int earlier, int step) {
-    return earlier < 0 || r->steps[step].ancestors[earlier / 64] >> earlier % 64 & 1;
+/* ---- What the step in hand waits for ---- */
+
+/* The end of step -1 comes before everything. */
+static bool follows(const recorder *r, int at) {
+    return at < 0 || r->ancestors[at / 64] >> at % 64 & 1;
 }
 
-static void wait_for_step(recorder *r, int step, int earlier) {
-    if (precedes(r, earlier, step))
+static void wait_for(recorder *r, int at) {
+    if (follows(r, at))
         return;
-    const recorded_step *other = &r->steps[earlier];
+    const point *other = &r->points[at];
     for (int w = 0; w < WORDS; w++)
-        r->steps[step].ancestors[w] |= other->ancestors[w];
-    r->steps[step].ancestors[earlier / 64] |= UINT64_C(1) << earlier % 64;
+        r->ancestors[w] |= other->ancestors[w];
     memcpy(r->waits + r->wait_count, other->exits, other->exit_count * sizeof(CUgraphNode));
     r->wait_count += other->exit_count;
 }
 
+static void wait_for_conflicts(recorder *r, const gt_step *steps) {
+    const gt_step *step = &steps[r->current];
+    for (int j = r->current - 1; j >= 0; j--) {
+        if (follows(r, end_of(j)) || !gt_steps_conflict(&steps[j], step, false))
+            continue;
+        remainder_of_step *late = &r->remainders[j];
+        gt_step rest = {.touches = late->touches, .touch_count = late->count};
+        wait_for(r,
+                 late->count < 0 || gt_steps_conflict(&rest, step, false) ? end_of(j) : bulk_of(j));
+    }
+}
+
+/* Notes that the launches so far have brought the step in hand to a point. */
+static bool reach(gt_cuda_lane *lane, recorder *r, int at) {
+    point *reached = &r->points[at];
+    const CUgraphNode *exits;
+    if (!last_nodes(lane, &exits, &reached->exit_count) || reached->exit_count > MAX_EXITS)
+        return false;
+    for (size_t e = 0; e < reached->exit_count; e++)
+        reached->exits[e] = exits[e];
+    r->ancestors[at / 64] |= UINT64_C(1) << at % 64;
+    memcpy(reached->ancestors, r->ancestors, sizeof r->ancestors);
+    return true;
+}
+
+void gt_graph_end_bulk(gt_cuda_lane *lane, const gt_view *const *late, int count) {
+    recorder *r = lane->mode == GT_RECORDING ? lane->graph->recorder : NULL;
+    if (!r || !reach(lane, r, bulk_of(r->current)))
+        return;
+    remainder_of_step *rest = &r->remainders[r->current];
+    for (rest->count = 0; rest->count < count; rest->count++)
+        rest->touches[rest->count] = (gt_touch){late[rest->count], GT_TOUCH_WRITE};
+}
+
 /* Prefers the workspace last used by a step that this one follows anyway, else the idlest. The
  * first is left to the steps that turn out not to fit another. */
-static int choose_workspace(recorder *r, int step) {
+static int choose_workspace(recorder *r) {
     int best = r->workspaces > 1;
     for (int i = best + 1; i < r->workspaces; i++) {
-        bool free_now = precedes(r, r->last_user[i], step),
-             best_free = precedes(r, r->last_user[best], step);
+        bool free_now = follows(r, end_of(r->last_user[i])),
+             best_free = follows(r, end_of(r->last_user[best]));
         bool later = r->last_user[i] > r->last_user[best];
         if (free_now != best_free ? free_now : free_now == later)
             best = i;
     }
-    wait_for_step(r, step, r->last_user[best]);
-    r->last_user[best] = step;
+    wait_for(r, end_of(r->last_user[best]));
+    r->last_user[best] = r->current;
     return best;
 }
 
@@ -115,7 +164,7 @@ gt_status gt_graph_use_first_workspace(gt_cuda_lane *lane) {
     if (!r)
         return GT_OK;
     r->wait_count = 0;
-    wait_for_step(r, r->current, r->last_user[0]);
+    wait_for(r, end_of(r->last_user[0]));
     r->last_user[0] = r->current;
     if (r->wait_count)
         GT_CUDA_TRY(lane,
@@ -125,6 +174,8 @@ gt_status gt_graph_use_first_workspace(gt_cuda_lane *lane) {
     return GT_OK;
 }
 
+/* ---- Recording, patching and replaying ---- */
+
 static bool capture_steps(gt_cuda_lane *lane, recorder *r, const gt_step *steps, int count) {
     gt_graph *graph = lane->graph;
     bool timed = lane->base.ctx->profile != NULL; /* then one after another, between marks */
@@ -133,23 +184,19 @@ static bool capture_steps(gt_cuda_lane *lane, recorder *r, const gt_step *steps,
     for (int i = 0; i < count; i++) {
         r->current = i;
         r->wait_count = 0;
-        for (int j = i - 1; j >= 0 && !timed; j--)
-            if (!precedes(r, j, i) && gt_steps_conflict(&steps[j], &steps[i], false))
-                wait_for_step(r, i, j);
-        lane->workspace = !timed && gt_cuda_uses_workspace(&steps[i]) ? choose_workspace(r, i) : 0;
+        r->remainders[i].count = -1;
+        memset(r->ancestors, 0, sizeof r->ancestors);
+        if (!timed)
+            wait_for_conflicts(r, steps);
+        lane->workspace = !timed && gt_cuda_uses_workspace(&steps[i]) ? choose_workspace(r) : 0;
         graph->steps[i].workspace = lane->workspace;
         if (timed)
             gt_cuda_mark(&lane->base, i);
         else if (gt_driver.set_dependencies(lane->stream, r->waits, r->wait_count,
                                             CU_STREAM_SET_CAPTURE_DEPENDENCIES) != CUDA_SUCCESS)
             return false;
-        const CUgraphNode *exits;
-        recorded_step *step = &r->steps[i];
-        if (gt_cuda_launch(&lane->base, &steps[i]) != GT_OK ||
-            !last_nodes(lane, &exits, &step->exit_count) || step->exit_count > MAX_EXITS)
+        if (gt_cuda_launch(&lane->base, &steps[i]) != GT_OK || !reach(lane, r, end_of(i)))
             return false;
-        for (size_t e = 0; e < step->exit_count; e++)
-            step->exits[e] = exits[e];
         graph->steps[i + 1].first_kernel = graph->kernel_count;
     }
     if (timed)

@@ -138,6 +138,10 @@ void gt_cuda_forget(gt_lane *base, gt_graph *graph);
 void gt_cuda_mark(gt_lane *base, int index);
 double gt_cuda_elapsed(gt_lane *base, int index);
 gt_status gt_graph_note_kernel(gt_cuda_lane *lane, CUfunction function);
+/* Says that the rest of the step in hand only adds up sums, and touches nothing but its workspace
+ * and these views. So most of the steps that follow need not wait for it. */
+enum { GT_MAX_LATE_VIEWS = GT_MAX_TAILS * GT_MAX_OPERANDS };
+void gt_graph_end_bulk(gt_cuda_lane *lane, const gt_view *const *late, int count);
 /* For a step in a graph that does not fit the workspace that it was given. */
 gt_status gt_graph_use_first_workspace(gt_cuda_lane *lane);
 gt_status gt_graph_patch_kernel(gt_cuda_lane *lane, const CUDA_KERNEL_NODE_PARAMS *launch);

@@ -54,6 +54,8 @@ gt_status gt_cuda_layer_norm_grad(gt_cuda_lane *lane, const gt_step *step) {
         return GT_CUDA_RUN(lane, kernel, grid, &p);
     GT_TRY(gt_cuda_workspace(lane, grid.blocks * p.columns * 16, (char **)&p.partials));
     GT_TRY(GT_CUDA_RUN(lane, kernel, grid, &p));
+    const gt_view *late[] = {dweight->data ? dweight : dbias, dbias->data ? dbias : dweight};
+    gt_graph_end_bulk(lane, late, GT_COUNT(late));
     gt_channel_arguments sums = {.partials = p.partials,
                                  .operand = {gt_vector_of(dweight), gt_vector_of(dbias)},
                                  .channels = p.columns,

@@ -77,8 +77,22 @@ gt_status gt_cuda_begin_sums(gt_cuda_lane *lane, const gt_schedule *schedule, in
                              (char **)&sums->partials);
 }
 
+static void end_bulk(gt_cuda_lane *lane, const gt_program *program) {
+    const gt_view *late[GT_MAX_LATE_VIEWS];
+    int count = 0;
+    for (int t = 0; t < program->tail_count; t++) {
+        const gt_task *task = program->tails[t].task;
+        for (int i = 0; i < gt_op_infos[task->kind].operand_count; i++)
+            if (task->arg[i].data && !(gt_task_values(task) & 1U << i))
+                late[count++] = &task->arg[i];
+    }
+    if (count)
+        gt_graph_end_bulk(lane, late, count);
+}
+
 gt_status gt_cuda_finish_sums(gt_cuda_lane *lane, const gt_schedule *schedule,
                               const gt_sums_arguments *sums) {
+    end_bulk(lane, schedule->program);
     for (int t = 0; t < schedule->program->tail_count; t++) {
         const char *partials = sums->partials; /* NULL where kernels are only compiled */
         gt_channel_arguments own = {.partials =
