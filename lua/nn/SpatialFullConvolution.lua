@@ -92,7 +92,10 @@ end
 ---@param tensor torch.Tensor
 ---@return torch.Tensor view
 local function oneElementOf(tensor)
-  return tensor.new(tensor:storage(), 1, 1)
+  for dim = 1, tensor:dim() do -- by views, as a traced tensor does not show its storage
+    tensor = tensor:narrow(dim, 1, 1)
+  end
+  return tensor
 end
 
 ---@param input any
