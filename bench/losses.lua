@@ -50,7 +50,7 @@ end
 ---@return torch.Tensor[] parameters in the order in which PyTorch's model lists them
 local function parametersOf(model)
   if not torch.isTypeOf(model, "nn.gModule") then
-    return (model:parameters())
+    return (assert(model:parameters()))
   end
   local modules, parameters = tablex.copy(model.modules), {}
   table.sort(modules, function(a, b)

@@ -129,7 +129,7 @@ function records.join(cells, separator, nanAsMissing)
     if cell == nil or nanAsMissing and cell ~= cell then
       cell = ""
     end
-    cell = mathType(cell) and spell(cell) or tostring(cell)
+    cell = mathType(cell) and spell(cell --[[@as number]]) or tostring(cell)
     blank = blank and not find(cell, "%S")
     -- The other usual separators are quoted too, so that a reader never has to choose.
     local quoted = find(cell, '[",;\t\r\n]') or find(cell, separator, 1, true) or find(cell, "^ ")

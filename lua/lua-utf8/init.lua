@@ -146,7 +146,7 @@ function M.escape(text)
       for _, escape in ipairs(ESCAPES) do
         local digits, after = rest:match(escape[1])
         if digits then
-          return char(tonumber(digits, escape[2])) .. rest:sub(after)
+          return char(tonumber(digits, escape[2]) --[[@as integer]]) .. rest:sub(after)
         end
       end
       return rest

@@ -110,7 +110,7 @@ local function gradientOf(self, input, gradOutput)
   local rows = rowsOf(input[1])
   if parts.weigh and not self._scratch.weight then
     self._scratch.weight = parts.weigh(input[1], function()
-      return self:countLabels()
+      return self:countLabels() or 0
     end)
   end
   local factor = (gradOutput or 1) * (self._scratch.weight or 1) / rows:size(1) --[[@as number]]

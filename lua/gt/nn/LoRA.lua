@@ -148,7 +148,7 @@ end
 local function join(self, side, rows, low, margin)
   local joined, width, ranks = self.joined, rows:size(2), low:size(2)
   local usable = joined and joined:size(side) > width and rows:size(1) >= FEWEST_ROWS
-  if not (usable and joined:storage() == self.weight:storage()) then
+  if not (usable and joined and joined:storage() == self.weight:storage()) then
     return nil
   end
   ---@cast joined torch.Tensor

@@ -11,11 +11,9 @@
 ---@field linear fun(y: gt.T, x: gt.T, weight: gt.T, bias: gt.T?)
 ---@field linear_grad_input fun(dx: gt.T, x: gt.T, dy: gt.T, weight: gt.T)
 ---@field linear_grad_weight fun(dweight: gt.T, x: gt.T, dy: gt.T, dbias: gt.T?, scale: number)
----The dense ones take an input of any rank. `raw` is the input of a GELU (its tanh form): the one
----that follows the layer for dense_gelu, and the one before it for dense_grad_input.
----@field dense fun(y: gt.T, x: gt.T, weight: gt.T, bias: gt.T?, residual: gt.T?)
----@field dense_gelu fun(y: gt.T, raw: gt.T, x: gt.T, weight: gt.T, bias: gt.T?)
----@field dense_grad_input fun(dx: gt.T, x: gt.T, dy: gt.T, weight: gt.T, raw: gt.T?, scale: number?)
+---The dense ones take an input of any rank.
+---@field dense fun(y: gt.T, x: gt.T, weight: gt.T, bias: gt.T?)
+---@field dense_grad_input fun(dx: gt.T, x: gt.T, dy: gt.T, weight: gt.T, scale: number?)
 ---@field dense_grad_weight fun(dweight: gt.T, x: gt.T, dy: gt.T, dbias: gt.T?, scale: number)
 ---@field conv fun(y: gt.T, x: gt.T, weight: gt.T, bias: gt.T?, ...: integer)
 ---@field conv_grad_input fun(dx: gt.T, x: gt.T, dy: gt.T, weight: gt.T, ...: integer)

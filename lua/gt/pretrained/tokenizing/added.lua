@@ -87,7 +87,7 @@ return function(byContent)
       if token and not (literal and token.special) then
         first, after = extent(token, text, at, at + length, free)
       end
-      if first then
+      if token and first then
         into[#into + 1] = first > free and text:sub(free, first - 1) or nil
         into[#into + 1], free = token.id + 1, after
       end
