@@ -38,6 +38,29 @@ template <int BYTES, int DIMS, class Index> __global__ void gt_gather(gt_index_a
 
 enum { GT_SCATTER, GT_SCATTER_ADD, GT_SCATTER_ADD_ATOMIC };
 
+/* An index may repeat, so thread i adds its 16-bit elements up in floats of its own, and rounds
+ * each sum once. It touches only the floats of the places that it is sent to. */
+template <class T>
+GT_INLINE void gt_add_in_float(const gt_index_arguments &p, gt_long i, const T *near, T *far,
+                               gt_long which) {
+    enum { LOAD, ADD, STORE };
+    for (int phase = LOAD; phase <= STORE; phase++) {
+        for (gt_long turn = 0; turn < p.turns; turn++) {
+            gt_long place = gt_index_at(p.index, which + turn * p.index_turn, p.limit, p.reporter);
+            if (place < 0)
+                continue;
+            float &sum = p.sums[place * p.count + i];
+            T &there = far[place * p.picked_stride];
+            if (phase == LOAD)
+                sum = gt_open(there);
+            else if (phase == ADD)
+                sum += (float)p.factor * gt_open(near[turn * p.near_turn]);
+            else
+                there = gt_as<T>(sum);
+        }
+    }
+}
+
 template <class T, int MODE, int DIMS, class Index>
 __global__ void gt_scatter(gt_index_arguments p) {
     GT_KERNEL_START
@@ -45,6 +68,10 @@ __global__ void gt_scatter(gt_index_arguments p) {
     real factor = gt_traits<T>::floating ? (real)p.factor : (real)p.whole_factor;
     GT_FOR_EACH(i, p.count) {
         gt_offsets<DIMS, Index> at(p, i);
+        if constexpr (MODE == GT_SCATTER_ADD && gt_traits<T>::floating && sizeof(T) == 2) {
+            gt_add_in_float(p, i, (const T *)p.near + at.near, (T *)p.far + at.far, at.which);
+            continue;
+        }
         for (gt_long turn = 0; turn < p.turns;
              turn++, at.near += p.near_turn, at.which += p.index_turn) {
             gt_long place = gt_index_at(p.index, at.which, p.limit, p.reporter);
