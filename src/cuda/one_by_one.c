@@ -7,8 +7,10 @@ enum {
     VECTOR_BYTES = 16,
     WARP_BYTES = 4 * VECTOR_BYTES, /* of a pixel's results */
     WARP_PIXELS = 32,
-    /* Of a source's pixel. With more, the product is no longer hidden by the traffic. */
-    DEEPEST_BYTES = 512,
+    DEEPEST_BYTES = 512, /* of a source's pixel, so that the matrices fit in shared memory */
+    /* Multiplications for each number that is read or written, times its bytes. With more, the
+       product is no longer hidden by the traffic, and the library's larger tiles win. */
+    HIGHEST_INTENSITY = 256,
     USUAL_WARPS = 4,
     /* What an epilogue may have, for its values to stay in registers. */
     MOST_TENSORS = 4,
@@ -32,8 +34,9 @@ static tiling tile(const gt_task *task) {
     t.strips = warps == USUAL_WARPS + 1 ? 1 : GT_CEIL_DIV(warps, USUAL_WARPS);
     t.across = GT_CEIL_DIV(warps, t.strips);
     t.down = GT_MAX(1, USUAL_WARPS / t.across);
-    int64_t pitch =
-        (2 * GT_CEIL_DIV(t.source->size[1] * size, 2 * VECTOR_BYTES) + 1) * VECTOR_BYTES;
+    int64_t depth = t.source->size[1] * size,
+            vectors = 2 * GT_CEIL_DIV(depth, INT64_C(2) * VECTOR_BYTES);
+    int64_t pitch = (vectors + 1) * VECTOR_BYTES;
     int64_t rows = t.across * WARP_BYTES / size + 2 * t.down * WARP_PIXELS;
     t.shared_bytes = (int)GT_MIN(rows * pitch, INT32_MAX);
     return t;
@@ -63,6 +66,7 @@ static bool suits(const gt_settings *settings, const gt_card *card, const gt_tas
     return (gt_dtype_is_half(type) || (type == GT_F32 && settings->tf32_layers)) &&
            (!card || (card->capability >= 80 && t.shared_bytes <= card->shared_bytes)) &&
            depth >= GT_FEW_CHANNELS && depth * gt_dtype_size(type) <= DEEPEST_BYTES &&
+           depth * columns * gt_dtype_size(type) <= HIGHEST_INTENSITY * (depth + columns) &&
            t.result->count >= settings->large &&
            GT_MAX(t.source->count, t.result->count) < 1 << 30 && is_in_vectors(t.source, depth) &&
            is_in_vectors(t.filters, columns) && (!t.bias || is_in_vectors(t.bias, columns)) &&
