@@ -40,7 +40,7 @@ assert(paths.mkdir(scratch.name))
 -- A graph lists its modules in an order of its own, so the order of their making is noted here.
 local births, made, construct = setmetatable({}, { __mode = "k" }), 0, nn.Module.__init
 ---@diagnostic disable-next-line: duplicate-set-field
-function nn.Module.__init(module, ...)
+function nn.Module.__init(module, ...) -- luacheck: ignore 122
   made = made + 1
   births[module] = made
   return construct(module, ...)

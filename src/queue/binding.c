@@ -88,26 +88,26 @@ static gt_status pack(gt_lane *lane, const gt_plan *plan, gt_binding *binding, g
     gt_segment *segment = &lane->queue->segment;
     int64_t sizes[GT_MAX_VIEWS];
     bool closed[GT_MAX_VIEWS];
-    binding->bin_count = 0;
+    int bins = 0;
     qsort_r(loans, (size_t)count, sizeof *loans, largest_first, segment);
     for (gt_loan *loan = loans; loan < loans + count; loan++) {
         bool alone = segment->blocks[loan->block]->life.unshared;
-        for (loan->bin = alone ? binding->bin_count : 0; loan->bin < binding->bin_count;
-             loan->bin++) {
+        for (loan->bin = alone ? bins : 0; loan->bin < bins; loan->bin++) {
             if (closed[loan->bin])
                 continue;
             loan->start = first_gap(segment, plan, loans, loan);
             if (loan->start + size_of(segment, loan) <= sizes[loan->bin])
                 break;
         }
-        if (loan->bin < binding->bin_count)
+        if (loan->bin < bins)
             continue;
         loan->start = 0;
         sizes[loan->bin] = size_of(segment, loan);
         closed[loan->bin] = alone;
-        binding->bins[binding->bin_count++] = NULL;
+        binding->bins[bins++] = NULL;
     }
-    for (int bin = 0; bin < binding->bin_count; bin++)
+    binding->bin_count = bins;
+    for (int bin = 0; bin < bins; bin++)
         GT_TRY(gt_room_allocate_late(lane, sizes[bin], &binding->bins[bin]));
     return GT_OK;
 }
