@@ -97,8 +97,45 @@ GT_INLINE gt_long gt_power(gt_long base, gt_long exponent) {
 /* ---- Pieces of activations, for a `real`. (1 + tanh(u)) / 2 is the logistic function of 2u. ----
  */
 
+#ifdef __CUDACC_RTC__
+/* On a GPU the exact functions take longer than the memory of a 16-bit tensor does. Code whose
+ * result is rounded to 16 bits declares a `gt_rough` of its own, and then gets them to about 1e-7.
+ */
+constexpr bool gt_rough = false;
+
+template <bool ROUGH, class real> GT_INLINE real gt_logistic(real x) {
+    if constexpr (ROUGH && sizeof(real) == 4)
+        return __fdividef(1, 1 + __expf(-x));
+    else
+        return 1 / (1 + exp(-x));
+}
+
+template <bool ROUGH, class real> GT_INLINE real gt_bell(real x) {
+    if constexpr (ROUGH && sizeof(real) == 4)
+        return 0.39894228F * __expf(-x * x / 2);
+    else
+        return (real)0.3989422804014327 * exp(-x * x / 2);
+}
+
+template <bool ROUGH, class real> GT_INLINE real gt_normal_below(real x) {
+    if constexpr (ROUGH && sizeof(real) == 4) { /* Abramowitz and Stegun, 26.2.17 */
+        float t = __fdividef(1, 1 + 0.2316419F * fabs(x));
+        float series = 1.781477937F + t * (-1.821255978F + t * 1.330274429F);
+        float tail = gt_bell<true>(x) * t * (0.319381530F + t * (-0.356563782F + t * series));
+        return x < 0 ? tail : 1 - tail;
+    } else {
+        return erfc(x * (real)-0.7071067811865476) / 2;
+    }
+}
+
+#define GT_LOGISTIC(x) gt_logistic<gt_rough>(x)
+#define GT_BELL(x) gt_bell<gt_rough>(x)
+#define GT_NORMAL_BELOW(x) gt_normal_below<gt_rough>(x)
+#else
 #define GT_LOGISTIC(x) (1 / (1 + exp(-(x))))
+#define GT_BELL(x) ((real)0.3989422804014327 * exp(-(x) * (x) / 2))
 #define GT_NORMAL_BELOW(x) (erfc((x) * (real)-0.7071067811865476) / 2)
+#endif
 #define GT_GELU_CUBIC(square) ((real)1.5957691216057308 * (1 + (real)0.044715 * (square)))
 #define GT_NEARLY_NORMAL(x) GT_LOGISTIC((x)*GT_GELU_CUBIC((x) * (x)))
 

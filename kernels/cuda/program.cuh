@@ -173,12 +173,22 @@ template <class Program, int N> struct gt_sums {
                 __syncthreads();
                 for (unsigned c = threadIdx.x; c < across * ROUND; c += THREADS) {
                     unsigned j = c % ROUND, column = start + c / ROUND * N + from + j;
+                    /* Only moments need doubles, as their squares are taken around 0 from here on.
+                     */
                     double2 total = {};
+                    real sums[2] = {};
+#pragma unroll 2
                     for (unsigned at = c / ROUND; at < THREADS / across * across; at += across) {
-                        double x = shares[0][j][at], weighted = moments ? x * counts[at] : x;
-                        total.x += weighted;
-                        total.y += shares[1][j][at] + (moments ? weighted * x : 0);
+                        if (moments) {
+                            double x = shares[0][j][at], weighted = x * counts[at];
+                            total.x += weighted;
+                            total.y += shares[1][j][at] + weighted * x;
+                        } else {
+                            sums[0] += shares[0][j][at];
+                            sums[1] += Program::sums(t) == GT_SUMS_GRADIENT ? shares[1][j][at] : 0;
+                        }
                     }
+                    total = moments ? total : double2{sums[0], sums[1]};
                     if (column < a.columns)
                         ((double2 *)a.partials)[(t * a.parts + part) * a.columns + column] = total;
                 }

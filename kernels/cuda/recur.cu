@@ -2,9 +2,8 @@
 #include "kernels/cuda/resident.cuh"
 
 /* Every step waits for its gates, and an exact division would be much of that wait. */
-GT_INLINE float gt_logistic(float x) { return __fdividef(1, 1 + __expf(-x)); }
-GT_INLINE double gt_logistic(double x) { return 1 / (1 + exp(-x)); }
-#define GT_LOGISTIC gt_logistic
+#undef GT_LOGISTIC
+#define GT_LOGISTIC(x) gt_logistic<true>(x)
 
 #define real float
 #define GT_REAL_NAME(name) name

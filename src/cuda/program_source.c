@@ -166,6 +166,8 @@ static void write_element_wise(FILE *out, const gt_schedule *schedule, int index
     int word = schedule->scalar_word[index], scalars = gt_formula_scalar_count(info);
     fprintf(out, "  %s{ /* %s */\n    using real = %s;\n", per_row ? "" : "GT_EACH_HELD ", info->id,
             gt_dtypes[math].c_name);
+    if (gt_dtype_is_half(schedule->values[instruction->out].view.type))
+        fputs("    constexpr bool gt_rough = true;\n", out);
     write_inputs(out, schedule, instruction);
     for (int k = 0; k < scalars; k++)
         write_scalar(out, math, k, word + k);
