@@ -27,6 +27,32 @@ describe("a cap on a device's memory", function()
     )
   end)
 
+  if not support.onGpu then -- where workspaces would take much of so small a cap
+    it(
+      "lets a model that needs 30 MiB train in 20, step after step, with the same graphs",
+      function()
+        local code = [[
+        require("cunn")
+        local gt, model = require("gt"), nn.Sequential()
+        require("gtrun.core").large(4096)
+        for _ = 1, 10 do
+          local body = nn.Sequential():add(nn.SpatialConvolution(8, 8, 1, 1):noBias())
+          body:add(nn.SpatialBatchNormalization(8))
+          model:add(nn.ConcatTable():add(body):add(nn.Identity())):add(nn.CAddTable(true)):add(nn.ReLU(true))
+        end
+        local x, before = torch.randn(4, 8, 64, 64):cuda()
+        model:cuda()
+        for _ = 1, 6 do
+          before = gt.counts()
+          model:backward(x, model:forward(x):clone())
+        end
+        print(gt.counts().graphs - before.graphs)
+      ]]
+        assert.equal("0\n", (run("20M", code)))
+      end
+    )
+  end
+
   it("is not filled by garbage, so that a launch finds scratch memory", function()
     local output = run(
       "64M",

@@ -122,6 +122,15 @@ static bool lacks_memory(const gt_block *block, const gt_span *span) {
     return span->needs_memory && !gt_block_has_memory(block);
 }
 
+int64_t gt_binding_need(const gt_lane *lane, const gt_plan *plan) {
+    const gt_segment *segment = &lane->queue->segment;
+    int64_t bytes = 0;
+    for (int b = 0; b < segment->block_count; b++)
+        if (lacks_memory(segment->blocks[b], &plan->spans[b]))
+            bytes += segment->blocks[b]->life.bytes;
+    return bytes;
+}
+
 gt_status gt_bind(gt_lane *lane, const gt_plan *plan, gt_binding *binding) {
     const gt_segment *segment = &lane->queue->segment;
     binding->loan_count = 0;

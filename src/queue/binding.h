@@ -22,6 +22,9 @@ typedef struct {
     gt_block *bins[GT_MAX_VIEWS]; /* NULL for one that could not be had */
 } gt_binding;
 
+/* The most that gt_bind could allocate. */
+int64_t gt_binding_need(const gt_lane *lane, const gt_plan *plan);
+
 /* Allocates, and changes nothing that a second attempt with another plan would need. */
 gt_status gt_bind(gt_lane *lane, const gt_plan *plan, gt_binding *binding);
 

@@ -21,8 +21,9 @@ enum {
     HELD_BYTES = 512 << 20,
     HELD_BLOCKS = 8,
     /* After a wait the device is idle, so it is started as soon as tasks that touch this much
-     * memory will keep it busy while the script queues the rest. */
-    HEAD_START_BYTES = 512 << 20,
+     * memory will keep it busy while the script queues the rest: at a good place, or at last. */
+    HEAD_START_BYTES = 128 << 20,
+    LAST_START_BYTES = 1 << 30,
 };
 
 gt_status gt_queue_create(gt_lane *lane) {
@@ -73,7 +74,8 @@ gt_status gt_queue_consider_cut(gt_lane *lane, gt_op_kind kind) {
     if (holds || count >= (good ? limit : heavy ? limit + PATIENCE : LAST_CUT)) {
         GT_TRY(gt_queue_flush(lane));
         queue->running = true;
-    } else if (heavy && queue->idle && queue->touched >= HEAD_START_BYTES) {
+    } else if (heavy && queue->idle &&
+               queue->touched >= (good ? HEAD_START_BYTES : LAST_START_BYTES)) {
         GT_TRY(gt_queue_flush(lane));
         queue->ahead = count;
     }
@@ -175,6 +177,8 @@ static gt_status launch_segment(gt_lane *lane) {
     gt_binding binding;
     const gt_known_plan *known;
     GT_TRY(gt_segments_plan(lane, &known));
+    if (gt_room_is_short(lane, gt_binding_need(lane, known->plan)) && gt_room_take_queued(lane))
+        GT_TRY(gt_segments_plan(lane, &known));
     gt_status status = gt_bind(lane, known->plan, &binding);
     if (status == GT_ENOMEM && gt_room_take_queued(lane)) { /* which the plan can then do without */
         gt_unbind(&binding);

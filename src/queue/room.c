@@ -68,7 +68,37 @@ static bool take_spent(gt_lane *lane, bool queued) {
     return any;
 }
 
-bool gt_room_take_queued(gt_lane *lane) { return take_spent(lane, true); }
+/* Whether the first queued task that refers to a block overwrites all of it. */
+static bool starts_afresh(const gt_queue *queue, const gt_block *block) {
+    for (const gt_task *task = queue->tasks; task < queue->tasks + queue->segment.count; task++) {
+        bool refers = false, afresh = true;
+        for (int i = 0; i < gt_op_infos[task->kind].operand_count; i++) {
+            const gt_view *view = &task->arg[i];
+            if (!view->data || view->block != block)
+                continue;
+            refers = true;
+            afresh &= !gt_task_reads(task, i) && view->bytes == block->life.bytes &&
+                      gt_view_is_gapless(view);
+        }
+        if (refers)
+            return afresh;
+    }
+    return false;
+}
+
+bool gt_room_take_queued(gt_lane *lane) {
+    gt_queue *queue = lane->queue;
+    bool any = take_spent(lane, true);
+    for (int v = 0; v < queue->view_count; v++) {
+        gt_block *block = queue->views[v].data ? queue->views[v].block : NULL;
+        if (block && gt_block_is_managed(block) && gt_block_has_memory(block) &&
+            gt_block_dies(block) && starts_afresh(queue, block)) {
+            gt_block_drop_memory(block);
+            any = true;
+        }
+    }
+    return any;
+}
 
 void gt_room_sweep(gt_lane *lane) {
     if (!lane->queue || lane->queue->flushing)
@@ -106,6 +136,12 @@ static gt_status room_left(gt_lane *lane, int64_t *room, int64_t *scratch) {
     *room = memory.free_bytes + memory.cached;
     *scratch = GT_MIN(GT_MAX(SCRATCH_BYTES, memory.total / 64), memory.total / 8);
     return GT_OK;
+}
+
+bool gt_room_is_short(gt_lane *lane, int64_t bytes) {
+    int64_t room, scratch;
+    return bytes > 0 && lane->ctx->counts.segments < lane->queue->tight_until &&
+           room_left(lane, &room, &scratch) == GT_OK && bytes > room - scratch;
 }
 
 /* A launch may need scratch memory, and can neither collect nor take. So garbage is never left to

@@ -25,8 +25,14 @@ void gt_room_spend(gt_lane *lane, gt_block *block);
  * storage's reference. */
 void gt_room_bequeath(gt_lane *lane, gt_block *block, gt_block *heir);
 
-/* Takes the spent blocks that queued tasks refer to. Returns whether there were any. */
+/* Takes the spent blocks that queued tasks refer to. Those that the tasks fill give up their
+ * memory, so that they can share some. Returns whether there were any. */
 bool gt_room_take_queued(gt_lane *lane);
+
+/* Whether memory has lately run short, and these bytes would not fit now. A loop that only just
+ * fits asks this, since to fail and then make room costs a collection, the cache and every graph.
+ */
+bool gt_room_is_short(gt_lane *lane, int64_t bytes);
 
 /* Lets go of what recipes and derivations hold for tensors that no longer exist. */
 void gt_room_sweep(gt_lane *lane);
