@@ -107,6 +107,27 @@ describe("filters in the flat parameters", function()
     assert.is_true(first - copiesInStep(run, 3) >= 3 * 3)
   end)
 
+  it("are not copied because another layer adds to its gradient element by element", function()
+    local function copies(last)
+      local model = nn.Sequential():add(nn.SpatialConvolution(8, 8, 3, 3, 1, 1, 1, 1):noBias())
+      local x = torch.randn(2, 8, 4, 4):cuda()
+      local weights, gradients = model:add(last):cuda():getParameters()
+      local config = { learningRate = 0.01, momentum = 0.9 }
+      local function objective()
+        gradients:zero()
+        model:forward(x)
+        model:backward(x, x)
+        return 0, gradients
+      end
+      return copiesInStep({
+        step = function()
+          optim.sgd(objective, weights, config)
+        end,
+      }, 4)
+    end
+    assert.is_true(copies(nn.Mul()) <= copies(nn.MulConstant(2)) + 1) -- its own zero is written
+  end)
+
   it("go back to plain form for a script that keeps needing it", function()
     local run = trainer("torch.CudaTensor", optim.sgd, BETWEEN["weight decay by hand"])
     local first = copiesInStep(run, 0)

@@ -51,8 +51,9 @@ static bool restate_permutation(gt_passage *passage) {
     if (holding == GT_HELD_IMAGES)
         return frame.channels == rows && frame.pixels == columns;
     passage->frame = (gt_frame){columns, rows};
-    return holding == GT_HELD_PLAIN && !op->untagged && out->dim == 4 && out->size[1] == columns &&
-           out->size[2] * out->size[3] == rows;
+    /* A filter's gradient must lie as the filter does, which is not for this op to decide. */
+    return holding == GT_HELD_PLAIN && !op->untagged && !gt_tags_allows_filters(out->storage) &&
+           out->dim == 4 && out->size[1] == columns && out->size[2] * out->size[3] == rows;
 }
 
 /* ---- Reducing along a dimension ---- */

@@ -224,7 +224,7 @@ static gt_status write_back(const gt_passage *passage) {
         const gt_tensor *home = op->arg[i];
         gt_frame frame;
         if (access != GT_ADD || op->overwrite || gt_tags_holding(home, &frame) == GT_HELD_ZEROS) {
-            GT_TRY(gt_submit_copy(passage->ctx, home, &passage->copy[i]));
+            GT_TRY(gt_submit_plain_copy(passage->ctx, home, &passage->copy[i]));
             continue;
         }
         gt_op add = gt_pointwise_op(op->name, GT_PW_ADD, gt_dtype_math(home->type), home);

@@ -147,8 +147,10 @@ static gt_status convert(gt_context *ctx, gt_storage *storage, tag piece, bool h
 
 gt_status gt_tags_settle(gt_context *ctx, gt_storage *storage, int64_t begin, int64_t end) {
     for (const tag *found; (found = first_touching(storage, begin, end));) {
-        tag piece = *found; /* zeros go whole: one fill is cheaper than many */
-        int64_t image = image_size(found);
+        /* Zeros go whole, as one fill is cheaper than many. But not in a model's gradients, where
+         * the layers still to come would rather overwrite theirs. */
+        tag piece = *found;
+        int64_t image = GT_MAX(image_size(found), gt_tags_allows_filters(storage));
         if (image > 0 && storage->tags->count < storage->tags->usual) {
             int64_t first = (GT_MAX(begin, found->begin) - found->begin) / image;
             int64_t last = GT_CEIL_DIV(GT_MIN(end, found->end) - found->begin, image);
@@ -236,9 +238,13 @@ gt_status gt_tags_allow_filters(gt_context *ctx, gt_storage *storage) {
     return make_room(ctx, storage, FILTER_TAGS);
 }
 
+bool gt_tags_allows_filters(const gt_storage *storage) {
+    return storage->tags && storage->tags->usual == FILTER_TAGS;
+}
+
 bool gt_tags_wants_filter(const gt_storage *storage) {
     gt_tags *tags = storage->tags;
-    return tags && tags->usual == FILTER_TAGS && ++tags->run > tags->pause &&
+    return gt_tags_allows_filters(storage) && ++tags->run > tags->pause &&
            tags->count < FILTER_TAGS / 2; /* which leaves room to match two such storages */
 }
 

@@ -68,6 +68,7 @@ gt_status gt_tags_hold(gt_context *ctx, const gt_tensor *t, gt_frame frame);
 
 /* After gt_tags_prepare: from now on the storage may hold filters channels-last. */
 gt_status gt_tags_allow_filters(gt_context *ctx, gt_storage *storage);
+bool gt_tags_allows_filters(const gt_storage *storage);
 
 /* Whether it should now. To be asked once for each use of a filter. */
 bool gt_tags_wants_filter(const gt_storage *storage);
