@@ -43,6 +43,41 @@ describe("a convolution with an epilogue", function()
     return { out, dx, again, dx:type(sums):sum(1) }
   end
 
+  -- Channels, filters, and the window's sides, strides and padding.
+  for _, case in ipairs({
+    { 3, 64, 4, 4, 2, 2, 1, 1 },
+    { 3, 32, 3, 3, 1, 1, 1, 1 },
+    { 1, 40, 5, 7, 3, 2, 0, 3 },
+    { 2, 21, 3, 3, 4, 1, 1, 0 },
+  }) do
+    it("is exact on the patches of a few channels, as " .. table.concat(case, " "), function()
+      local inputs, outputs, height, width, down, across, top, left = table.unpack(case)
+      local layer = nn.SpatialConvolution(inputs, outputs, width, height, across, down, left, top)
+      layer.weight:random(-2, 2)
+      layer.bias:random(-2, 2)
+      local x = whole(3, inputs, 13, 18)
+      local dy = layer:forward(x):clone():random(-1, 1)
+      local function results(own)
+        local class = own.weight:type()
+        own:zeroGradParameters()
+        for _, scale in ipairs({ 1, 1, 0.5 }) do
+          own:forward(x:type(class))
+          own:backward(x:type(class), dy:type(class), scale)
+        end
+        return { own.output, own.gradInput, own.gradWeight, own.gradBias }
+      end
+      local expected = results(layer:clone())
+      gt.profile.start({ output = false, rows = 100 })
+      local actual, ops = results(layer:cuda()), gt.profile.stop().ops
+      assert.truthy(require("pl.tablex").find_if(ops, function(op)
+        return op.name == "fold"
+      end))
+      for i, result in ipairs(actual) do
+        assert.all_close(expected[i], result, 0)
+      end
+    end)
+  end
+
   for _, class in ipairs(CLASSES) do
     -- Channels in and out, and pixels: ragged tiles, each shape of block, and several rounds.
     for _, case in ipairs({

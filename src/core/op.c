@@ -58,6 +58,10 @@ gt_geometry gt_task_geometry(const gt_task *task) {
         in = &task->conv_grad_input->grad_input, out = &task->conv_grad_input->grad_output;
     else if (task->kind == GT_OP_CONV_GRAD_WEIGHT)
         in = &task->conv_grad_weight->input, out = &task->conv_grad_weight->grad_output;
+    else if (task->kind == GT_OP_UNFOLD)
+        in = &task->unfold->image, out = &task->unfold->patches;
+    else if (task->kind == GT_OP_FOLD)
+        in = &task->fold->image, out = &task->fold->patches;
     else if (task->kind == GT_OP_POOL)
         in = &task->pool->input, out = &task->pool->output;
     else

@@ -223,7 +223,7 @@ static inline gt_conv_roles gt_task_conv_roles(const gt_task *task) {
 enum { GT_FEW_CHANNELS = 4 };
 unsigned gt_op_first_layer_operands(const gt_op *op);
 
-/* Of any convolution or pooling task. */
+/* Of any task that slides a window. */
 gt_geometry gt_task_geometry(const gt_task *task);
 
 /* Whether a convolution, or a gradient of one, only mixes the channels of each pixel. */

@@ -54,7 +54,7 @@ gt_cpu_kernel gt_cpu_scan, gt_cpu_find, gt_cpu_sort, gt_cpu_multinomial;
 gt_cpu_kernel gt_cpu_histogram, gt_cpu_correlate, gt_cpu_recur;
 gt_cpu_kernel gt_cpu_conv, gt_cpu_pool, gt_cpu_pool_grad;
 gt_cpu_kernel gt_cpu_cross, gt_cpu_volume_conv, gt_cpu_resample, gt_cpu_group_sums;
-gt_cpu_kernel gt_cpu_pad, gt_cpu_pad_grad;
+gt_cpu_kernel gt_cpu_unfold, gt_cpu_pad, gt_cpu_pad_grad;
 gt_cpu_kernel gt_cpu_channel_sum, gt_cpu_norm_stats, gt_cpu_norm_grads;
 gt_cpu_kernel gt_cpu_softmax, gt_cpu_softmax_grad, gt_cpu_class_loss, gt_cpu_update;
 gt_cpu_kernel gt_cpu_logit_loss, gt_cpu_layer_norm, gt_cpu_attention, gt_cpu_rotary;

@@ -35,6 +35,8 @@ static const struct {
     [GT_OP_GROUP_GRADS] = {gt_cpu_group_sums, true},
     [GT_OP_POOL] = {gt_cpu_pool, true},
     [GT_OP_POOL_GRAD] = {gt_cpu_pool_grad, true},
+    [GT_OP_UNFOLD] = {gt_cpu_unfold, false},
+    [GT_OP_FOLD] = {gt_cpu_unfold, false},
     [GT_OP_PAD] = {gt_cpu_pad, true},
     [GT_OP_PAD_GRAD] = {gt_cpu_pad_grad, true},
     [GT_OP_CHANNEL_SUM] = {gt_cpu_channel_sum, true},

@@ -82,7 +82,7 @@ gt_launcher gt_cuda_volume_conv, gt_cuda_resample, gt_cuda_group_sums;
 gt_launcher gt_cuda_pool, gt_cuda_softmax, gt_cuda_class_loss, gt_cuda_update;
 gt_launcher gt_cuda_norm_table, gt_cuda_pool_grad, gt_cuda_logit_loss, gt_cuda_layer_norm,
     gt_cuda_layer_norm_grad;
-gt_launcher gt_cuda_attention, gt_cuda_rotary, gt_cuda_pad;
+gt_launcher gt_cuda_attention, gt_cuda_rotary, gt_cuda_pad, gt_cuda_unfold;
 
 unsigned gt_cuda_conv_frozen(gt_cuda_lane *lane, const gt_step *step);
 

@@ -34,6 +34,8 @@ static const struct {
     [GT_OP_GROUP_GRADS] = {gt_cuda_group_sums, true},
     [GT_OP_POOL] = {gt_cuda_pool, false},
     [GT_OP_POOL_GRAD] = {gt_cuda_pool_grad, false},
+    [GT_OP_UNFOLD] = {gt_cuda_unfold, false},
+    [GT_OP_FOLD] = {gt_cuda_unfold, false},
     [GT_OP_PAD] = {gt_cuda_pad, false},
     [GT_OP_PAD_GRAD] = {gt_cuda_pad, false},
     [GT_OP_NORM_STATS] = {gt_cuda_norm_table, false},

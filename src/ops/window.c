@@ -6,6 +6,7 @@
 
 #include "ops/norm.h"
 #include "ops/pointwise.h"
+#include "ops/unfolded.h"
 
 /* Kernels work out positions within an image in 32 bits. */
 enum { MAX_SIDE = 1 << 28, MAX_WINDOW = 1 << 14 };
@@ -94,7 +95,7 @@ gt_status gt_conv(gt_context *ctx, const int64_t *window, gt_tensor *y, const gt
     gt_tensor out = batched(y), in = batched(x);
     gt_op op = window_op(GT_OP_CONV, "conv", window);
     op.conv = (gt_conv_operands){.output = &out, .input = &in, .weight = &filters, .bias = bias};
-    return gt_submit(ctx, &op);
+    return gt_submit_conv(ctx, &op);
 }
 
 gt_status gt_conv_grad_input(gt_context *ctx, const int64_t *window, gt_tensor *dx,
@@ -107,7 +108,7 @@ gt_status gt_conv_grad_input(gt_context *ctx, const int64_t *window, gt_tensor *
     gt_op op = window_op(GT_OP_CONV_GRAD_INPUT, "conv_grad_input", window);
     op.conv_grad_input =
         (gt_conv_grad_input_operands){.grad_input = &out, .grad_output = &in, .weight = &filters};
-    return gt_submit(ctx, &op);
+    return gt_submit_conv(ctx, &op);
 }
 
 gt_status gt_conv_grad_weight(gt_context *ctx, const int64_t *window, const gt_tensor *dweight,
@@ -127,12 +128,12 @@ gt_status gt_conv_grad_weight(gt_context *ctx, const int64_t *window, const gt_t
         scale = gt_whole(1);
     }
     if (scale.value == 1)
-        return gt_submit(ctx, &op);
+        return gt_submit_conv(ctx, &op);
     GT_TEMPORARY(unscaled); /* cuDNN would need a plan for each factor */
     GT_TRY(gt_tensor_create(ctx, &unscaled, x->type, x->storage->device, 4, filters.size));
     op.conv_grad_weight.grad_weight = &unscaled;
     op.overwrite = true;
-    GT_TRY(gt_submit(ctx, &op));
+    GT_TRY(gt_submit_conv(ctx, &op));
     return gt_apply(ctx, op.name, GT_PW_ADD_SCALED, &filters, &filters, &unscaled, scale);
 }
 
