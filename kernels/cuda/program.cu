@@ -48,7 +48,7 @@ GT_INLINE auto gt_terms(const typename Program::Words &p,
     using real = typename Program::Summed;
     if constexpr (sizeof(real) == 4) {
         real terms = Program::template terms<real, N>(p, &values);
-        if (Program::suits_floats(p) && fabs(terms) > 1e-30F && fabs(terms) < 1e30F)
+        if (Program::suits_floats(p) && gt_is_mid_range(terms))
             return (double)terms;
     }
     return Program::template terms<gt_wide<real>, N>(p, &values);

@@ -16,6 +16,9 @@
 #define GT_MEMBER __device__ __forceinline__
 #define GT_EACH_HELD GT_UNROLL for (int h = 0; h < HELD; h++) GT_UNROLL for (int j = 0; j < N; j++)
 
+/* Whether a sum of a few floats is far enough from the ends of their range to have lost nothing. */
+GT_INLINE bool gt_is_mid_range(float sum) { return fabs(sum) > 1e-30F && fabs(sum) < 1e30F; }
+
 /* 16 bytes from a misaligned address, cut out of the two aligned vectors around them. Each of those
  * holds a wanted byte, so neither lies in an unmapped page. */
 template <int N, class T> GT_INLINE gt_pack<T, N> gt_load_shifted(const T *from) {

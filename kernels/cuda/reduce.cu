@@ -1,11 +1,8 @@
 /* Reductions along the middle of an outer x length x inner array. */
 #include "kernels/cuda/program.cuh"
 
-template <bool FIRST, class A, class B> struct gt_either { using type = A; };
-template <class A, class B> struct gt_either<false, A, B> { using type = B; };
-
-/* Term gives By, `of`, an element's contribution, and whether that is PLAIN: the element itself,
- * to be summed. A thread has N neighbouring results. A block is `across` threads wide, and its
+/* Term gives By; `of`, an element's contribution; and `suits_floats`, as for gt_terms (program.cu).
+ * A thread has N neighbouring results. A block is `across` threads wide, and its
  * other threads share their length. The length is also cut into gridDim.x / `blocks` parts; with
  * more than one, the results are partial and laid out parts x results. */
 template <class Term, class T, int N>
@@ -14,8 +11,6 @@ __global__ void __launch_bounds__(GT_BLOCK)
     GT_KERNEL_START
     using By = typename Term::By;
     using Total = gt_wide<T>;
-    /* Most cards are slow at doubles, so the few terms of one turn are first added as floats. */
-    using Run = typename gt_either<Term::PLAIN, gt_math<T>, Total>::type;
     constexpr int TURN = 8;
     __shared__ Total shared[GT_BLOCK];
     /* Neighbouring threads read neighbouring elements, which run along the length if inner is 1. */
@@ -35,12 +30,22 @@ __global__ void __launch_bounds__(GT_BLOCK)
                 terms[t].load(line + (first + t * apart) * p.inner);
         }
         GT_UNROLL for (int j = 0; j < N; j++) {
-            Run run = Term::of(gt_as<Run>(terms[0].at[j]), p);
-            GT_UNROLL for (int t = 1; t < TURN; t++) {
-                if (first + t * apart < length)
-                    run = By::of(run, Term::of(gt_as<Run>(terms[t].at[j]), p));
+            auto turn = [&](auto run) {
+                using real = decltype(run);
+                run = Term::of(gt_as<real>(terms[0].at[j]), p);
+                GT_UNROLL for (int t = 1; t < TURN; t++) {
+                    if (first + t * apart < length)
+                        run = By::of(run, Term::of(gt_as<real>(terms[t].at[j]), p));
+                }
+                return run;
+            };
+            if constexpr (sizeof(gt_math<T>) == 4) {
+                float run = turn(0.0F);
+                bool good = Term::suits_floats(p) && gt_is_mid_range(run);
+                totals[j] = By::of(totals[j], good ? run : turn(Total()));
+            } else {
+                totals[j] = By::of(totals[j], turn(Total()));
             }
-            totals[j] = By::of(totals[j], (Total)run);
         }
     }
     GT_UNROLL for (int j = 0; j < N; j++) {
@@ -61,7 +66,6 @@ __global__ void __launch_bounds__(GT_BLOCK)
 
 template <class Combiner> struct gt_itself {
     using By = Combiner;
-    static constexpr bool PLAIN = false;
     template <class Total> GT_INLINE Total of(Total a, const gt_reduce_arguments &) { return a; }
 };
 

@@ -27,7 +27,7 @@ local WORK = {
     convolve(class, 1, 8)
     convolve(class, 3, 64)
     convolve(class, 4, 8):view(2, -1):sum(2)
-    image(class, 2, 2048, 64):sum(2)
+    image(class, 2, 2048, 64):norm(2, 2)
   end,
   ["rows with their reductions"] = function(class)
     local x, gain = image(class, 32, 64), image(class, 1, 64)

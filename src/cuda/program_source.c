@@ -182,28 +182,47 @@ static void write_element_wise(FILE *out, const gt_schedule *schedule, int index
     fputs("  }\n", out);
 }
 
-/* Leaves in `total` the terms of a row's elements, combined. */
-static void write_across(FILE *out, const gt_schedule *schedule, const gt_instruction *instruction,
-                         const char *by, const char *total, const char *term) {
+/* Leaves in `total` the terms of the thread's elements, combined. */
+static void write_share(FILE *out, const gt_schedule *schedule, const gt_instruction *instruction,
+                        const char *by, const char *total, const char *term) {
     fprintf(out, "    real %s = %s::none<real>();\n    GT_EACH_HELD if (h * GROUP * N < left) {\n",
             total, by);
     write_inputs(out, schedule, instruction);
-    fprintf(out, "    %s = %s::of(%s, (real)(%s));\n    }\n    %s = gt_across<%s, GROUP>(%s);\n",
-            total, by, total, term, total, by, total);
+    fprintf(out, "    %s = %s::of(%s, (real)(%s));\n    }\n", total, by, total, term);
 }
 
-/* Products, and sums for a wider result such as a norm's, could leave the range of a float. */
+/* The same of a whole row's. */
+static void write_across(FILE *out, const gt_schedule *schedule, const gt_instruction *instruction,
+                         const char *by, const char *total, const char *term) {
+    write_share(out, schedule, instruction, by, total, term);
+    fprintf(out, "    %s = gt_across<%s, GROUP>(%s);\n", total, by, total);
+}
+
+/* Products, and sums for a wider result such as a norm's, could leave the range of a float. Most
+ * cards are slow at doubles, so a thread tries its share of such a sum in floats first. */
 static void write_reduction(FILE *out, const gt_schedule *schedule, int index) {
     const gt_instruction *instruction = &schedule->program->instructions[index];
     const gt_task *task = instruction->task;
     const gt_reduction_info *info = &gt_reductions[task->n[0]];
     bool wide = info->combiner == GT_BY_PRODUCT || task->reduce_dim->out.type == GT_F64;
-    fprintf(out, "  { /* %s */\n    using real = %s;\n", info->id,
-            gt_dtypes[wide ? GT_F64 : gt_dtype_math(task->reduce_dim->in.type)].c_name);
+    gt_dtype math = gt_dtype_math(task->reduce_dim->in.type);
+    const char *by = gt_combiner_type((gt_reduction)task->n[0]);
+    int word = schedule->scalar_word[index];
+    fprintf(out,
+            "  { /* %s */\n    using real = %s;\n    auto share = [&](auto zero) {\n"
+            "    using real = decltype(zero);\n",
+            info->id, gt_dtypes[wide ? GT_F64 : math].c_name);
+    write_scalar(out, GT_F64, 0, word);
+    write_share(out, schedule, instruction, by, "total", info->real_source);
+    fputs("    return total;\n    };\n", out);
     for (int k = 0; k < 2; k++)
-        write_scalar(out, GT_F64, k, schedule->scalar_word[index] + k);
-    write_across(out, schedule, instruction, gt_combiner_type((gt_reduction)task->n[0]), "total",
-                 info->real_source);
+        write_scalar(out, GT_F64, k, word + k);
+    bool tries = wide && math == GT_F32 && info->combiner != GT_BY_PRODUCT;
+    fputs(tries ? "    real own = share(0.0F);\n"
+                  "    if ((float)k0 != k0 || !gt_is_mid_range(own)) own = share(0.0);\n"
+                : "    real own = share(real());\n",
+          out);
+    fprintf(out, "    real total = gt_across<%s, GROUP>(own);\n", by);
     write_result(out, schedule, instruction->out, "total / k1");
     fputs("  }\n", out);
 }

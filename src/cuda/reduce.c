@@ -64,17 +64,18 @@ static gt_status find_kernel(gt_cuda_lane *lane, gt_reduction reduction, const g
                              int width, const gt_kernel **out) {
     const gt_reduction_info *info = &gt_reductions[reduction];
     bool floating = gt_dtype_is_floating(in->type);
-    char expression[96], source[512];
+    char expression[96], source[768];
     snprintf(expression, sizeof expression, "gt_reduce_dim<Term_%s, %s, %d>", info->id,
              gt_c_type(in), width);
     if ((*out = gt_cuda_known_kernel(lane, expression)))
         return GT_OK;
     snprintf(source, sizeof source,
              "#include \"kernels/cuda/reduce.cu\"\nstruct Term_%s {\n  using By = %s;\n"
-             "  static constexpr bool PLAIN = %d;\n"
+             "  GT_INLINE bool suits_floats(const gt_reduce_arguments &p) {\n"
+             "    return %d && (float)p.k == p.k;\n  }\n"
              "  template <class real> GT_INLINE real of(real a, const gt_reduce_arguments &p) {\n"
              "    const real k0 = p.%s;\n    return %s;\n  }\n};\n",
-             info->id, gt_combiner_type(reduction), reduction == GT_RED_SUM,
+             info->id, gt_combiner_type(reduction), info->combiner != GT_BY_PRODUCT,
              floating ? "k" : "whole_k", floating ? info->real_source : info->whole_source);
     return gt_cuda_add_kernel(lane, out, expression, source, expression);
 }
