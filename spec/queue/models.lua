@@ -121,7 +121,7 @@ function models.make(draw, depth)
       local x = nn.Identity()()
       local a = x - inner()
       local b = a - inner()
-      local joined = { a, b } - nn.JoinTable(2) - conv(2 * C, 1)
+      local joined = { a, b } - nn.JoinTable(2) - activation() - conv(2 * C, 1)
       return nn.gModule({ x }, { { joined, b, x } - nn.CAddTable() - nn.Tanh() })
     end,
     function()

@@ -37,3 +37,39 @@ gt_status gt_channels_append(gt_lane *lane, const gt_task *task) {
     }
     return GT_OK;
 }
+
+/* Finds the latest tasks' results, if those are all the columns of `whole`. Returns how many. */
+static int find_parts(const gt_lane *lane, const gt_view *whole, gt_view *parts) {
+    int64_t size = gt_dtype_size(whole->type), end = 0;
+    for (int count = 0; count < GT_MAX_JOINED; count++) {
+        const gt_task *task = gt_queue_latest(lane, count);
+        const gt_view *part = task && task->kind == GT_OP_POINTWISE ? &task->pointwise->out : NULL;
+        if (!part || part->block != whole->block || part->type != whole->type || part->dim != 2 ||
+            part->stride[1] != 1 || part->size[0] * part->stride[0] != whole->count ||
+            (count > 0 && part->stride[0] != parts->stride[0]))
+            return 0;
+        end = (count ? end : part->stride[0]) - part->size[1];
+        if (part->offset != whole->offset + end * size)
+            return 0;
+        parts[count] = *part;
+        if (end == 0)
+            return count + 1;
+    }
+    return 0;
+}
+
+gt_status gt_channels_follow(gt_lane *lane, gt_task *task) {
+    const gt_view *out = &task->pointwise->out, *a = &task->pointwise->a;
+    bool in_place = a->data && !task->pointwise->b.data && a->block == out->block &&
+                    a->offset == out->offset && gt_view_is_flat(out) && gt_view_is_flat(a) &&
+                    !(gt_formula_of(task->n)->flags & (GT_POSITIONAL | GT_NOISY));
+    gt_view parts[GT_MAX_JOINED];
+    int count = in_place ? find_parts(lane, out, parts) : 0;
+    for (int i = count - 1; i >= 0; i--) {
+        gt_view views[1 + GT_MAX_INPUTS] = {parts[i], parts[i]};
+        gt_task own = *task;
+        own.arg = views;
+        GT_TRY(gt_queue_append(lane, &own));
+    }
+    return count ? GT_OK : gt_queue_append(lane, task);
+}

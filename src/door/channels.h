@@ -13,4 +13,8 @@ enum { GT_MAX_JOINED = 9 }; /* the images that the op has operands for */
 /* Takes the place of gt_queue_append. */
 gt_status gt_channels_append(gt_lane *lane, const gt_task *task);
 
+/* Likewise for an element-wise task. One that works in place on what has just been joined, such as
+ * an activation, goes part by part too, and so needs no pass of its own. */
+gt_status gt_channels_follow(gt_lane *lane, gt_task *task);
+
 #endif

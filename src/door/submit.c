@@ -175,8 +175,9 @@ static gt_status enqueue(const gt_passage *passage, gt_task *task) {
             gt_aligned_spoil(t->storage, t->offset, t->offset + gt_tensor_extent(t));
         at_once |= t->storage->escaped;
     }
-    GT_TRY(task->kind == GT_OP_CHANNELS ? gt_channels_append(lane, task)
-                                        : gt_queue_append(lane, task));
+    GT_TRY(task->kind == GT_OP_CHANNELS    ? gt_channels_append(lane, task)
+           : task->kind == GT_OP_POINTWISE ? gt_channels_follow(lane, task)
+                                           : gt_queue_append(lane, task));
     return at_once ? gt_queue_flush(lane) : GT_OK;
 }
 

@@ -87,8 +87,9 @@ static void add_contacts(gt_draft *draft, int t, gt_contact **latest) {
     }
 }
 
-static bool is_overwritten(const gt_contact *write) {
-    for (const gt_contact *other = write->later; other; other = other->later)
+/* Before a later contact, or with NULL by the end of the segment. */
+static bool is_overwritten(const gt_contact *write, const gt_contact *before) {
+    for (const gt_contact *other = write->later; other != before; other = other->later)
         if (other->writes && other->task != write->task && covers(other, write))
             return true;
     return false;
@@ -106,7 +107,7 @@ static void find_source(gt_contact *read) {
             write->readers++;
             return;
         }
-        write->stored = true;
+        write->stored |= !is_overwritten(write, read);
         if (covers(write, read))
             return;
         nearest = false;
@@ -121,7 +122,7 @@ static void trace_task(gt_draft *draft, int t) {
     GT_EACH_CONTACT (write, draft, t) {
         if (!write->writes)
             continue;
-        write->visible = !gt_block_dies(write->view->block) && !is_overwritten(write);
+        write->visible = !gt_block_dies(write->view->block) && !is_overwritten(write, NULL);
         live |= write->visible || write->stored || write->readers;
     }
     if (!live)

@@ -117,6 +117,11 @@ gt_status gt_queue_append(gt_lane *lane, gt_task *task) {
     return GT_OK;
 }
 
+const gt_task *gt_queue_latest(const gt_lane *lane, int followers) {
+    int place = lane->queue->segment.count - 1 - followers;
+    return place < 0 ? NULL : &lane->queue->tasks[place];
+}
+
 /* ---- Launching them ---- */
 
 /* Whether the step lacks memory, or depends on one of the steps that did. */

@@ -15,6 +15,9 @@ gt_status gt_queue_consider_cut(gt_lane *lane, gt_op_kind kind);
  * revived since the last cut. It may change the task's inputs for others of the same values. */
 gt_status gt_queue_append(gt_lane *lane, gt_task *task);
 
+/* The queued task that so many others follow, or NULL. Good until the next is appended. */
+const gt_task *gt_queue_latest(const gt_lane *lane, int followers);
+
 /* Launches the tasks and does not wait. If one fails the others still run. */
 gt_status gt_queue_flush(gt_lane *lane);
 
