@@ -3,9 +3,12 @@
 local copy = require("nn.internal.copy")
 local errors = require("gtrun.base.errors")
 local flat = require("gtrun.base.flat")
+local given = require("nn.internal.given")
 local nn, torch = require("nn"), require("torch")
 local precision = require("gtrun.base.precision")
+local repeats = require("nn.internal.repeats")
 
+local placed = repeats.placed
 local ipairs, pairs, select, type = ipairs, pairs, select, type
 local classOf = debug.getmetatable
 
@@ -77,6 +80,10 @@ function Module:accGradParameters(_input, _gradOutput, _scale) end
 ---@param input any a tensor of the module's type and device, or a table of them
 ---@return torch.Tensor|any output
 function Module:forward(input)
+  given.input = input
+  if not placed[self] then
+    repeats.placeNamed(self)
+  end
   return self:updateOutput(input)
 end
 

@@ -82,6 +82,11 @@ local MODELS = {
     named.left, named.right = a, b
     return named
   end,
+  ["a script's container that lists it once and runs it under two names"] = function(a, b)
+    local named = Named.new():add(a)
+    named.alias, named.left, named.right = a, a, b
+    return a == b and named or named:add(b)
+  end,
 }
 
 describe("a module in several places", function()
@@ -113,6 +118,28 @@ describe("a module in several places", function()
   local function twice(block)
     return block:forward(block:forward(input):clone()):clone()
   end
+
+  it("is refused by name where a script runs it twice and lists it nowhere", function()
+    local refuses, block = require("spec.support.refuses"), newBlock()
+    local named, plain = Named.new(), nn.Module()
+    named.left, named.right, plain.pair = block, block, { block, block }
+    function plain:updateOutput(x)
+      return self.pair[2]:forward(self.pair[1]:forward(x))
+    end
+    refuses("fields left and right hold one nn.Sequential", named.forward, named, input)
+    refuses("fields left and right", named.forward, chain(named), input)
+    refuses("fields pair[1] and pair[2]", plain.forward, plain, input)
+  end)
+
+  it("is not found where a second name is only an alias", function()
+    local block, layer = newBlock(), nn.Module()
+    layer.net, layer.network = block, block
+    function layer:updateOutput(x)
+      return self.network:forward(x)
+    end
+    assert.equal(block.output, layer:forward(input))
+    assert.equal(block, layer.net)
+  end)
 
   it("follows what a script does to the original", function()
     local block = newBlock()

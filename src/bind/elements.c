@@ -1,6 +1,7 @@
 /* Visiting every element from Lua: tables to tensors and back, apply and map. */
 #include "bind/trace.h"
 #include "door/scale.h"
+#include "door/watch.h"
 #include "ops/pointwise.h"
 
 /* Pushes a contiguous CPU tensor shaped like t. If t is scaled, only doubles hold its true values,
@@ -126,6 +127,7 @@ static int visit(lua_State *L, const char *op, int count) {
         gtl_fail_argument(L, count + 1, op, "a function");
     lua_settop(L, count + 1);
     target = gtl_push_view(L, state, target);
+    gtl_check(L, state, gt_watch_before_write(state->ctx, target));
     cursor cursors[3] = {{0}};
     for (int i = 0; i < count; i++) {
         const gt_tensor *t = gtl_check_tensor(L, i + 1, op);

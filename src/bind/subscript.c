@@ -2,6 +2,7 @@
  * as a value also by a LongTensor of places in the first dimension. */
 #include "bind/trace.h"
 #include "door/transfer.h"
+#include "door/watch.h"
 #include "ops/pointwise.h"
 
 /* An index from 1, or from -1 at the end, as one from 0. */
@@ -209,7 +210,8 @@ int gtl_tensor_newindex(lua_State *L) {
     int kind = lua_type(L, 2);
     const gt_tensor *t = kind == LUA_TNUMBER ? gtl_to_tensor(L, 1) : NULL;
     int64_t position = plain_position(L, t);
-    if (position >= 0 && gtl_store_element(L, 3, t->type, t->storage->block->data, position))
+    if (position >= 0 && !gt_is_watched(gtl_context(L), t->storage) &&
+        gtl_store_element(L, 3, t->type, t->storage->block->data, position))
         return 0;
     return set_any(L, kind);
 }

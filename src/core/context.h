@@ -55,7 +55,8 @@ struct gt_context {
     gt_profile *profile; /* NULL unless profiling */
     uint64_t pass;       /* counts the passes through models; see bind/liveness.c */
     bool wrote_large;
-    int scope; /* see gt_task */
+    struct gt_watch *watches; /* see door/watch.h */
+    int scope;                /* see gt_task */
     /* Runs the host's garbage collector in full, when memory is short. May be NULL. */
     void (*collect)(void *data);
     void *collect_data;

@@ -10,6 +10,7 @@
 #include "door/passage.h"
 #include "door/scale.h"
 #include "door/transfer.h"
+#include "door/watch.h"
 #include "queue/profile.h"
 #include "queue/queue.h"
 
@@ -271,6 +272,9 @@ static gt_status pass_through_host(gt_passage *passage) {
 gt_status gt_submit(gt_context *ctx, const gt_op *op) {
     if (op->arg[0]->dim == 0)
         return GT_OK;
+    for (int i = 0; ctx->watches && i < gt_op_infos[op->kind].operand_count; i++)
+        if (op->arg[i] && gt_operand_access(op->kind, i) != GT_READ)
+            GT_TRY(gt_watch_before_write(ctx, op->arg[i]));
     if (gt_scale_wants(ctx, op))
         return gt_scale_submit(ctx, op);
     gt_passage passage; /* not cleared: `copy` is large, and this runs for the smallest ops too */

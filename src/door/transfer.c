@@ -7,6 +7,7 @@
 #include "door/scale.h"
 #include "door/submit.h"
 #include "door/tags.h"
+#include "door/watch.h"
 #include "queue/queue.h"
 
 /* Contiguous tensors of one type, on two devices. */
@@ -67,6 +68,7 @@ gt_status gt_transfer(gt_context *ctx, const gt_tensor *to, const gt_tensor *fro
         return gt_submit_copy(ctx, to, from);
     GT_TRY(gt_tensor_check_bounds(ctx, "copy", to));
     GT_TRY(gt_tensor_check_bounds(ctx, "copy", from));
+    GT_TRY(gt_watch_before_write(ctx, to));
     bool done;
     GT_TRY(gt_scale_transfer(ctx, to, from, &done));
     if (done)
@@ -109,7 +111,8 @@ gt_status gt_element_get(gt_context *ctx, gt_storage *storage, int64_t position,
 }
 
 gt_status gt_element_set(gt_context *ctx, gt_storage *storage, int64_t position, gt_scalar value) {
-    if (storage->device->index == 0 && !gt_scale_hides(ctx, storage)) {
+    if (storage->device->index == 0 && !gt_scale_hides(ctx, storage) &&
+        !gt_is_watched(ctx, storage)) {
         gt_element_store(storage->type, gt_storage_address(storage, position), value);
         return GT_OK;
     }

@@ -8,6 +8,7 @@
 #include "door/scale.h"
 #include "door/tags.h"
 #include "door/transfer.h"
+#include "door/watch.h"
 #include "ops/channels.h"
 #include "ops/reduce.h"
 
@@ -147,6 +148,7 @@ gt_status gt_fill(gt_context *ctx, const gt_tensor *t, gt_scalar value) {
     bool zero = value.value == 0 && !signbit(value.value), later = false;
     if (zero && t->cuda && t->dim > 0) {
         GT_TRY(gt_tensor_check_bounds(ctx, "zero", t));
+        GT_TRY(gt_watch_before_write(ctx, t));
         GT_TRY(gt_life_admit(ctx, "zero", t, false, true));
         GT_TRY(gt_tags_prepare(ctx, t, &later));
     }

@@ -49,7 +49,12 @@ end
 ---@param container nn.Module
 ---@param original nn.Module
 ---@param twin nn.Module
-local function rename(container, original, twin)
+---@param used? string[] the names that its forward uses, which if there are several are the places
+local function rename(container, original, twin, used)
+  if used and used[2] then
+    container[table.remove(used, 2)] = twin
+    return
+  end
   local names = {}
   for name, value in next, container do
     names[#names + 1] = value == original and type(name) == "string" and name or nil
@@ -58,6 +63,19 @@ local function rename(container, original, twin)
     table.sort(names)
     container[names[2]] = twin
   end
+end
+
+---@type table<nn.Module, boolean> those whose fields have been looked at
+repeats.placed = setmetatable({}, WEAK_KEYS)
+
+---Gives a place in `modules` to each name under which a script's forward runs a module, or refuses.
+---@param container nn.Module
+---@return table<nn.Module, string[]>? names
+function repeats.placeNamed(container)
+  local names = not stock.isFunction(container.updateOutput)
+    and require("nn.internal.aliases").place(container)
+  repeats.placed[container] = true
+  return names or nil
 end
 
 ---@param survey nn.Survey
@@ -70,6 +88,7 @@ local function visit(survey, module, met, named)
     tied.follow(module)
     survey.copies[#survey.copies + 1] = module
   end
+  local used = repeats.placeNamed(module)
   local modules = rawget(module, "modules")
   if type(modules) ~= "table" then
     return
@@ -84,7 +103,7 @@ local function visit(survey, module, met, named)
       visit(survey, child, met, named)
     elseif again or not named[child] then
       modules[i] = tied.copy(child)
-      rename(module, child, modules[i])
+      rename(module, child, modules[i], used and used[child])
       if module.childReplaced then
         module:childReplaced(i)
       end
