@@ -49,6 +49,24 @@ for _, pair in ipairs(PAIRS) do
         near(x / 2 ^ 25, (gradient(input)))
       end
     end)
+
+    it("keeps them beside a large gradient and an unused one, also for an optimiser", function()
+      local gradient = gt.grad(function(p)
+        return torch.pow(p.image, 2):mean() / 1024 + p.large:sum() * 1000
+      end)
+      local p = { image = x:type(class), large = torch.ones(3):type(class) }
+      p.unused = p.large:clone()
+      local weights, state = gt.flatten(p), { learningRate = 0, beta1 = 0 }
+      for _ = 1, 4 do
+        local gradients = gradient(p)
+        require("optim").adam(function()
+          return 0, gt.flatten(gradients)
+        end, weights, state)
+        near(x / 2 ^ 25, gradients.image)
+        near(x / 2 ^ 25, state.m:narrow(1, 1, x:nElement()):view(x:size()))
+        assert.same({ 1000, 1000, 1000, 0, 0, 0 }, state.m[{ { -6, -1 } }]:totable())
+      end
+    end)
   end)
 end
 

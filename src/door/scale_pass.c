@@ -12,6 +12,7 @@
 
 #include "door/life.h"
 #include "door/memory.h"
+#include "door/scale.h"
 #include "door/scale_ranges.h"
 #include "door/scale_rules.h"
 #include "door/submit.h"
@@ -335,6 +336,33 @@ static void follow_source(const gt_op *op) {
             out->scale_role = GT_SCALE_SOURCE;
 }
 
+/* How many elements at the start of an optimiser's gradient share an exponent, if its step can be
+ * taken in parts; otherwise all. That spares a measurement, and the digits that unifying may cost.
+ */
+static int64_t first_part(const gt_op *op) {
+    const gt_tensor *gradient = op->update.gradient;
+    int64_t count = gt_tensor_count(gradient), until;
+    for (int i = 0; i < gt_op_infos[GT_OP_UPDATE].operand_count; i++)
+        if (op->arg[i] && !gt_tensor_is_contiguous(op->arg[i]))
+            return count;
+    if (!gt_scale_applies(gradient))
+        return count;
+    gt_scales_at(gradient->storage, gradient->offset, &until);
+    return GT_MIN(count, until - gradient->offset);
+}
+
+static gt_status update_part(gt_context *ctx, const gt_op *op, int64_t first, int64_t count) {
+    gt_op part = *op;
+    gt_tensor spans[GT_MAX_OPERANDS];
+    for (int i = 0; i < gt_op_infos[GT_OP_UPDATE].operand_count; i++) {
+        if (!op->arg[i])
+            continue;
+        spans[i] = gt_storage_span(op->arg[i]->storage, op->arg[i]->offset + first, count);
+        part.arg[i] = &spans[i];
+    }
+    return gt_scale_pass(ctx, &part);
+}
+
 gt_status gt_scale_pass(gt_context *ctx, const gt_op *op) {
     int count = gt_op_infos[op->kind].operand_count, started;
     const gt_device *device = op->arg[0]->storage->device;
@@ -349,6 +377,13 @@ gt_status gt_scale_pass(gt_context *ctx, const gt_op *op) {
             GT_TRY(
                 gt_scales_note(ctx, (gt_stretch){t->storage, 0, t->storage->size}, GT_SCALE_BLANK));
         concerned |= t && t->storage->scales;
+    }
+    if (concerned && op->kind == GT_OP_UPDATE) {
+        int64_t part = first_part(op), rest = gt_tensor_count(op->update.gradient) - part;
+        if (rest > 0) {
+            GT_TRY(update_part(ctx, op, 0, part));
+            return update_part(ctx, op, part, rest);
+        }
     }
     follow_source(op);
     GT_TRY(gt_scale_origin(ctx, op, &started));

@@ -9,6 +9,17 @@ local precision = require("gtrun.base.precision")
 
 local gathering = {}
 
+-- Half gradients keep their scales, as a module's gradInput does. The door holds only so many for one
+-- storage (GT_SCALE_USUAL_RANGES), so those of a larger model are rounded, as a module's gradWeight is.
+local MOST_SCALES = 32
+
+---@param vector torch.Tensor
+---@param leaves gt.grad.Leaves
+---@return boolean
+local function keepsScales(vector, leaves)
+  return precision.isHalf[debug.getmetatable(vector)] and #leaves <= MOST_SCALES
+end
+
 ---@class gt.grad.Layout where the gradients of the leaves lie: side by side in one vector for each
 ---class and device, in the order of gt.flatten
 ---@field vectors torch.Tensor[] the tape's own, so that the ops that fill them keep their addresses
@@ -34,8 +45,7 @@ function gathering.layOut(running, leaves)
   for which, first in ipairs(firsts) do
     local vector = native.claim(running.vectors and running.vectors[which], first, 0)
     playback.call(kernels.resize_beside, vector, first, counts[which])
-    -- A lone tensor, such as an image that learns, keeps its scale as a module's gradInput does.
-    layout.vectors[which] = leaves[2] and precision.keepTrue(vector) or vector
+    layout.vectors[which] = keepsScales(vector, leaves) and vector or precision.keepTrue(vector)
   end
   running.vectors = layout.vectors
   return layout
@@ -64,15 +74,23 @@ end
 function gathering.export(layout, leaves)
   local copies, gradients = {}, {}
   for which, vector in ipairs(layout.vectors) do
-    copies[which] = leaves[2] and ops.vector(vector, vector:nElement()):copy(vector)
-      or vector:clone()
+    local count = vector:nElement()
+    copies[which] = keepsScales(vector, leaves)
+        and precision.markSum(kernels.resize_beside(vector.new(), vector, count))
+      or ops.vector(vector, count):copy(vector)
+  end
+  for i, leaf in ipairs(leaves) do
+    local which, start = layout.which[i], layout.starts[i]
+    gradients[leaf] = native.part(copies[which], start, leaf)
+    if keepsScales(copies[which], leaves) then -- one copy of them all would bring them to one scale
+      gradients[leaf]:copy(native.part(layout.vectors[which], start, leaf))
+    end
+  end
+  for _, vector in ipairs(layout.vectors) do
     native.retire(vector)
   end
   core.flush()
   paceCollector(layout.vectors)
-  for i = 1, #leaves do
-    gradients[leaves[i]] = native.part(copies[layout.which[i]], layout.starts[i], leaves[i])
-  end
   return gradients
 end
 
