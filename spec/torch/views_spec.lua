@@ -176,6 +176,10 @@ for _, class in ipairs({ "FloatTensor", "LongTensor", "CudaTensor" }) do
         t,
         t[1]
       )
+      refuses("(3); to repeat the smaller, view it with as many dimensions", t.__add, t, t[1])
+      refuses("(2x1); to repeat the smaller, use expandAs", t.cmul, t, t:sum(2))
+      assert.not_matches("expandAs", select(2, pcall(t.add, t, t:narrow(2, 1, 2))))
+      refuses("torch.cdiv(x, y) divides element by element", t.__div, t, t)
       refuses("expected an NxK and a KxM matrix, got 2x3 and 2x3", t.__mul, t, t)
       refuses(
         ("expected a torch.%s, got a torch.DoubleTensor"):format(class),

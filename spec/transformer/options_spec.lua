@@ -225,6 +225,92 @@ describe("backward", function()
     end
   end)
 
+  for _, target in ipairs(support.targets()) do
+    local function onTarget(tensor)
+      return tensor:type(target.type)
+    end
+
+    it("notices features that were filled again on " .. target.name, function()
+      local block = layers.TransformerBlock(4, 2):type(target.type)
+      local around = nn.Sequential():add(nn.View(2, 4, 4)):add(block:clone()):type(target.type)
+      for _, model in ipairs({ block, around }) do
+        for _, refill in ipairs({
+          function(x)
+            x:copy(features())
+          end,
+          function(x)
+            x:zero()
+          end,
+          function(x)
+            x[2][3][1] = 9
+          end,
+          function(x)
+            x:apply(math.abs)
+          end,
+          function(x)
+            x:set(onTarget(features()))
+          end,
+        }) do
+          local x, gradOutput = onTarget(features()), onTarget(features())
+          model:forward(x)
+          model:backward(x, gradOutput)
+          model:forward(x)
+          local same = x:clone()
+          refill(x)
+          if model == block or x:isSetTo(model:get(1).output) then
+            refuses("filled again since", model.backward, model, x, gradOutput)
+            model:backward(x:copy(same), gradOutput)
+          end
+        end
+      end
+    end)
+
+    it("notices a loop that leaves out forward on " .. target.name, function()
+      local model, x = layers.FeedForward(4):type(target.type), onTarget(features())
+      model:backward(x, model:forward(x):clone())
+      refuses("filled again since", model.backward, model, x:copy(features()), x)
+    end)
+  end
+
+  it("takes a ring of tokens on a Cuda device, and notices a batch that is overwritten", function()
+    local model, ring = layers.GPT(config):cuda(), torch.LongTensor(2, 2, 4):random(7):cudaLong()
+    for step = 1, 4 do
+      local tokens = ring[step % 2 + 1]
+      local logits = model:forward(tokens)
+      ring[2 - step % 2]:copy(ids())
+      model:backward(tokens, logits)
+    end
+    local logits = model:forward(ring[1])
+    ring:fill(1)
+    refuses("filled again since", model.backward, model, ring[1], logits)
+  end)
+
+  it("adds no op to a steady loop that fills its input again", function()
+    local cutorch, x = require("cutorch"), features():cuda()
+    local function tasks(method, trains)
+      local model, before = layers.FeedForward(4):cuda(), nil
+      for _ = 1, 6 do
+        cutorch.synchronize()
+        before = gt.counts().ops
+        local output = model[method](model, x:uniform())
+        local _ = trains and model:backward(x, output)
+      end
+      cutorch.synchronize()
+      return gt.counts().ops - before
+    end
+    for _, trains in ipairs({ true, false }) do
+      nn.Identity():forward(nil) -- x is no longer the script's latest input, so is not watched
+      assert.equal(tasks("updateOutput", trains), tasks("forward", trains))
+    end
+  end)
+
+  it("says how to see what a layer inside a block no longer holds", function()
+    local block, x = layers.TransformerBlock(32, 2), torch.randn(2, 32, 32)
+    block:backward(x, block:forward(x):clone())
+    refuses("call that layer's forward or backward yourself", torch.sum, block:get(2).output)
+    assert.same({ 2, 32, 32 }, block:get(2):forward(block:get(1).output):size():totable())
+  end)
+
   it("notices a table that was filled again", function()
     local model, batch = layers.GPT(config), { ids(), ids() }
     model:forward(batch)

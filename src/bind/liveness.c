@@ -13,10 +13,14 @@ enum { DEEPEST = 16, FOR_GOOD = 1 << 20 };
 /* Lua names one by its place, from 1. */
 static const char *const reasons[] = {
     NULL,
-    "gt.shareBuffers or optnet lets a layer's gradInput go once backward has used it",
-    "the layers inside a gt.nn layer keep only what backward needs",
-    "optnet lets a layer's output go once the next has used it",
-    "it was a passing value of gt.grad",
+    "gt.shareBuffers or optnet lets a layer's gradInput go once backward has used it. "
+    "To keep such a value, clone it while it is in use",
+    "the layers inside a gt.nn layer keep only what backward needs. To see such a value, "
+    "call that layer's forward or backward yourself, as in "
+    "block:get(2):forward(block:get(1).output)",
+    "optnet lets a layer's output go once the next has used it. "
+    "To keep such a value, clone it while it is in use",
+    "it was a passing value of gt.grad. To keep such a value, return it from the function",
 };
 
 static const char *check_reason(lua_State *L, int index, int absent) {

@@ -156,6 +156,21 @@ static bool match(const form *f, int at, arguments *args, int index) {
     return index > args->count;
 }
 
+/* For a function that takes a number, and was given a second tensor. */
+static const char *twin_hint(const char *name) {
+    static const char *const hints[][2] = {
+        {"div", "; torch.cdiv(x, y) divides element by element"},
+        {"mul", "; torch.cmul(x, y) multiplies element by element"},
+        {"pow", "; torch.cpow(x, y) works element by element"},
+        {"remainder", "; torch.cremainder(x, y) works element by element"},
+        {"fmod", "; torch.cfmod(x, y) works element by element"},
+    };
+    for (int i = 0; i < GT_COUNT(hints); i++)
+        if (strcmp(name, hints[i][0]) == 0)
+            return hints[i][1];
+    return "";
+}
+
 static _Noreturn void fail_forms(lua_State *L, const overloads *all, int count) {
     luaL_Buffer text;
     luaL_buffinit(L, &text);
@@ -176,7 +191,10 @@ static _Noreturn void fail_forms(lua_State *L, const overloads *all, int count) 
         luaL_addstring(&text, what.text + (strncmp(what.text, "a ", 2) == 0 ? 2 : 0));
     }
     luaL_pushresult(&text);
-    gtl_fail(L, "%s: invalid arguments: expected %s)", all->name, lua_tostring(L, -1));
+    gtl_fail(L, "%s: invalid arguments: expected %s)%s", all->name, lua_tostring(L, -1),
+             count > 1 && gtl_to_tensor(L, count - 1) && gtl_to_tensor(L, count)
+                 ? twin_hint(all->name)
+                 : "");
 }
 
 /* Pushes the result that the caller left out. */

@@ -163,10 +163,8 @@ gt_status gt_tensor_set_shape(gt_context *ctx, gt_tensor *t, int dim, const int6
 }
 
 gt_status gt_fail_taken(gt_context *ctx, const char *op, const gt_tensor *t, const char *why) {
-    return gt_fail(ctx, GT_EINVAL,
-                   "%s: the memory of this %s %s was taken back, because %s. To keep such a value, "
-                   "clone it while it is in use",
-                   op, gt_shape_text(t).text, gt_type_text(t).text, why);
+    return gt_fail(ctx, GT_EINVAL, "%s: the memory of this %s %s was taken back, because %s", op,
+                   gt_shape_text(t).text, gt_type_text(t).text, why);
 }
 
 gt_status gt_tensor_check_bounds(gt_context *ctx, const char *op, const gt_tensor *t) {

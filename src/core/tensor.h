@@ -87,7 +87,8 @@ gt_status gt_tensor_set_shape(gt_context *ctx, gt_tensor *t, int dim, const int6
 
 /* Refuses a tensor that reaches past its storage, which a script may have shrunk. */
 gt_status gt_tensor_check_bounds(gt_context *ctx, const char *op, const gt_tensor *t);
-/* The error for a read of memory that has been taken back (queue/room.h). */
+/* The error for a read of memory that has been taken back (queue/room.h). `why` ends with the
+ * remedy, if there is one. */
 gt_status gt_fail_taken(gt_context *ctx, const char *op, const gt_tensor *t, const char *why);
 gt_status gt_tensor_check_dim(gt_context *ctx, const char *op, const gt_tensor *t, int64_t dim);
 

@@ -35,15 +35,32 @@ gt_status gt_check_floating(gt_context *ctx, const char *op, const gt_tensor *t)
                    gt_type_text(t).text, t->cuda ? ":cuda()" : ":float() or :double()");
 }
 
+/* Whether NumPy would repeat `small` to the shape of `large`. */
+static bool expands_to(const gt_tensor *small, const gt_tensor *large) {
+    int extra = large->dim - small->dim;
+    for (int d = 0; extra >= 0 && d < small->dim; d++)
+        if (small->size[d] != 1 && small->size[d] != large->size[d + extra])
+            return false;
+    return extra >= 0 && small->dim > 0;
+}
+
+static const char *expansion_hint(const gt_tensor *a, const gt_tensor *b) {
+    if (!expands_to(a, b) && !expands_to(b, a))
+        return "";
+    return a->dim == b->dim
+               ? "; to repeat the smaller, use expandAs"
+               : "; to repeat the smaller, view it with as many dimensions and use expandAs";
+}
+
 gt_status gt_check_same_count(gt_context *ctx, const char *op, const gt_tensor *t,
                               const gt_tensor *other) {
     if (gt_tensor_count(t) == gt_tensor_count(other))
         return GT_OK;
     return gt_fail(ctx, GT_EINVAL,
                    "%s: inconsistent tensor size: expected %" PRId64 " elements (%s), got %" PRId64
-                   " (%s)",
+                   " (%s)%s",
                    op, gt_tensor_count(t), gt_shape_text(t).text, gt_tensor_count(other),
-                   gt_shape_text(other).text);
+                   gt_shape_text(other).text, expansion_hint(t, other));
 }
 
 gt_status gt_check_shape(gt_context *ctx, const char *op, const char *what, const gt_tensor *t,

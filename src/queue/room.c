@@ -10,7 +10,8 @@ enum {
     SCRATCH_BYTES = 64 << 20 /* of room, or a 64th of the device, that launches can count on */
 };
 
-static const char shortage[] = "memory ran short after backward had used it for the last time";
+static const char shortage[] = "memory ran short after backward had used it for the last time. "
+                               "To keep such a value, clone it while it is in use";
 
 /* ---- Spending and taking ---- */
 

@@ -55,7 +55,8 @@ local function traceable(running, module)
     common.firstScripted(parts, "updateOutput", "updateGradInput", "accGradParameters")
   for _, part in ipairs(parts) do
     local skewed = (rawget(part, "paddingValue") or 0) > 0 or rawget(part, "shouldScaleGradByFreq")
-    refused = refused or (CONTRARY[part.__typename] or skewed) and part
+    local unpools = part.partnerField -- by choices that a trace does not keep
+    refused = refused or (CONTRARY[part.__typename] or skewed or unpools) and part
   end
   if refused then
     local message =
