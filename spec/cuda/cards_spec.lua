@@ -85,6 +85,12 @@ describe("a machine", function()
     assert.matches("opened\t4", output, 1, true)
   end)
 
+  it("with a card from before bfloat16 gives cuDNN's convolutions floats", function()
+    local bytes = require("spec.cards").convolves_in
+    local brain, half = torch.BFloat16Tensor(), torch.HalfTensor()
+    assert.same({ 4, 2, 2 }, { bytes(brain, 75), bytes(brain, 80), bytes(half, 75) })
+  end)
+
   it("with an unusable card still runs on host-backed devices", function()
     local code = "require('cunn') print(torch.ones(3):cuda():sum())"
     assert.same({ "3\n", 0 }, { support.gtrun("--device host -e " .. support.quote(code)) })

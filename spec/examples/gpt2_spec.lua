@@ -86,6 +86,13 @@ describe("examples/gpt2/train.lua", function()
     end)
   end
 
+  it("chooses float on a card from before bfloat16", function()
+    local folder <close> = tiny.folder({ text = TEXT })
+    local turing = "require('cutorch').getDeviceProperties = function() return { major = 7 } end"
+    local rest = command("train", folder, "@/text" .. SMALL .. "--out @/out --steps 1")
+    assert.matches("torch.CudaTensor", support.gtrun("-e " .. support.quote(turing) .. " " .. rest))
+  end)
+
   it("goes on after a kill to the weights of an unbroken run", function()
     local folder <close> = tiny.folder({ text = TEXT })
     local options = "@/text --deterministic --steps 12 --every 4 --out "

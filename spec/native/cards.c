@@ -109,14 +109,22 @@ static int l_trusts_attention(lua_State *L) {
     return 1;
 }
 
+/* convolves_in(tensor, capability) -> the bytes of an element that cuDNN gets for such a tensor */
+static int l_convolves_in(lua_State *L) {
+    gt_dtype (*type_for)(gt_dtype, int);
+    *(void **)&type_for = cuda_symbol(L, "gt_dnn_convolution_type");
+    gt_dtype type = gtl_check_tensor(L, 1, "convolves_in")->type;
+    lua_pushinteger(L, gt_dtype_size(type_for(type, (int)luaL_checkinteger(L, 2))));
+    return 1;
+}
+
 int luaopen_spec_cards(lua_State *L);
 
 int luaopen_spec_cards(lua_State *L) {
-    static const luaL_Reg functions[] = {{"present", l_present},
-                                         {"opened", l_opened},
-                                         {"compile_for", l_compile_for},
-                                         {"trusts_attention", l_trusts_attention},
-                                         {0}};
+    static const luaL_Reg functions[] = {
+        {"present", l_present},           {"opened", l_opened},
+        {"compile_for", l_compile_for},   {"trusts_attention", l_trusts_attention},
+        {"convolves_in", l_convolves_in}, {0}};
     luaL_newlib(L, functions);
     return 1;
 }

@@ -160,10 +160,12 @@ static gt_status run_plain(const convolution *c) {
     return GT_CUDA_RUN(c->lane, kernel, gt_grid_for(threads), &arguments);
 }
 
-/* cuDNN has no bfloat16 before compute capability 8.0, and there works on copies in float. */
+gt_dtype gt_dnn_convolution_type(gt_dtype type, int capability) {
+    return type == GT_BF16 && capability < 80 ? GT_F32 : type;
+}
+
 static gt_dtype library_type(const convolution *c) {
-    return c->problem.type == GT_BF16 && c->lane->gpu->card.capability < 80 ? GT_F32
-                                                                            : c->problem.type;
+    return gt_dnn_convolution_type(c->problem.type, c->lane->gpu->card.capability);
 }
 
 /* Between a strided view and dense channels-last memory of the library's type. That has `channels`,
@@ -287,6 +289,8 @@ static gt_status run_somehow(convolution *c, const gt_task *task) {
         return run_thin(c);
     if (c->lane->mode == GT_COMPILING) {
         GT_TRY(repack(c, c->w, NULL, PADDED_CHANNELS, c->problem.kind != GT_OP_CONV));
+        if (library_type(c) != c->problem.type)
+            GT_TRY(repack(c, c->x, NULL, (int)c->x->size[1], false));
         return run_plain(c);
     }
     bool done = false;

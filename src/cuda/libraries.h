@@ -49,6 +49,9 @@ bool gt_dnn_run(gt_cuda_lane *lane, gt_dnn_plan *plan, const gt_dnn_pointers *po
 bool gt_cuda_attends_in_packs(const gt_cuda_lane *lane, const gt_task *task,
                               const gt_attention_problem *p);
 
+/* cuDNN has no bfloat16 before compute capability 8.0, and there works on copies in float. */
+gt_dtype gt_dnn_convolution_type(gt_dtype type, int capability);
+
 /* Whether this version of cuDNN is free of the known faults in attention that could touch us.
  * `padded` is for lengths that are not whole tiles. */
 bool gt_dnn_attention_is_sound(size_t version, int capability, bool padded);
