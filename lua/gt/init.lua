@@ -101,7 +101,7 @@ lazy.all(
 lazy.all(
   "gt.functions.layers",
   [[ attention avgPool2d batchNorm conv1d conv2d convTranspose2d crossEntropy dropout gelu groupNorm
-    layerNorm leakyRelu linear maxPool2d relu rmsNorm silu softplus ]],
+    layerNorm leakyRelu linear maxPool2d relu rmsNorm silu softplus upsample2d ]],
   LAZY
 )
 

@@ -261,6 +261,7 @@ check("2x4x3 2x1x2x2", "gt.conv2d(a, b, nil, { groups = 2, dilation = { 2, 1 } }
 check("1x2x5 2x2x2 2", "gt.conv1d(a, b, c, { stride = 2, padding = 1 }):pow(2)", PLANNED)
 check("1x2x2x2 2x3x2x2 3", "gt.convTranspose2d(a, b, c, { stride = 2, outputPadding = 1 }):pow(2)", PLANNED)
 check("1x2x4x4", "gt.maxPool2d(a, 3, { stride = 2, padding = 1, ceil = true }):pow(2)")
+check("2x2x3", "gt.upsample2d(a, { 3, 2 }):pow(2)")
 check("2x4x4", "gt.avgPool2d(a, 3, { stride = 2, padding = 1, countPadding = false }):pow(2)")
 check("2x4 4 4", "gt.layerNorm(a, b, c) + gt.rmsNorm(a, b)")
 check("2x4x2 4 4", "gt.groupNorm(a, 2, b, c)")

@@ -16,7 +16,7 @@ describe("examples/diffusion.lua", function()
     local output, status =
       support.gtrun("--seed 1 examples/diffusion.lua --data " .. folder .. " " .. options)
     assert.equal(0, status, output)
-    assert.is_true(tonumber(output:match("step 12: loss (%S+)")) < 1.5)
+    assert.is_true(tonumber(output:match("12/12 .* loss (%S+)")) < 1.5)
     assert.same({ 1, 30, 300 }, require("image").load(folder .. "/sheet.pgm"):size():totable())
     assert(paths.rmall(folder, "yes"))
   end)

@@ -109,6 +109,7 @@ describe("gt's tensor functions", function()
       with(gt.avgPool2d, { 2, 3 }),
       images
     )
+    gives(nn.SpatialUpSamplingNearest(2):forward(images), with(gt.upsample2d, 2), images)
     gives(gt.nn.LayerNorm(6):forward(images), gt.layerNorm, images)
     gives(gt.nn.GroupNorm(2, 4):forward(images), with(gt.groupNorm, 2), images)
     local norm, running =

@@ -230,6 +230,24 @@ function gt.avgPool2d(x, size, options)
   return pool("avgPool2d", x, size, options)
 end
 
+---Repeats each pixel, as nn.SpatialUpSamplingNearest.
+---@param x torch.Tensor [batch x] channels x height x width
+---@param scale integer|integer[] one factor, or one for the height and one for the width
+---@return torch.Tensor output
+function gt.upsample2d(x, scale)
+  checkTensor("upsample2d", "the input", x)
+  if x:dim() < 3 or x:dim() > 4 then
+    errors.raise("gt.upsample2d: expected an image or a batch of them, got %s", errors.describe(x))
+  end
+  local down, along = pair(fields.one("gt.upsample2d", "the scale", SIZE, scale))
+  local size = x:size()
+  local height, width = size[#size - 1], size[#size]
+  local planes = x:nElement() // (height * width)
+  size[#size - 1], size[#size] = height * down, width * along
+  local pixels = x:contiguous():view(planes, height, 1, width, 1)
+  return pixels:expand(planes, height, down, width, along):clone():view(size)
+end
+
 -- ---- Normalisation ----
 
 ---@param op string

@@ -175,8 +175,8 @@ contents.pages = {
     { "Tensor functions", "gt", [[
       matmul einsum where stack unsqueeze argmax argmin softmax logSoftmax logsumexp isnan]] },
     { "Layers as functions", "gt", [[
-      linear conv1d conv2d convTranspose2d maxPool2d avgPool2d layerNorm rmsNorm groupNorm batchNorm
-      relu leakyRelu gelu silu softplus dropout attention crossEntropy]] },
+      linear conv1d conv2d convTranspose2d maxPool2d avgPool2d upsample2d layerNorm rmsNorm
+      groupNorm batchNorm relu leakyRelu gelu silu softplus dropout attention crossEntropy]] },
   },
   {
     name = "gt", title = "Training, data and pretrained models",
