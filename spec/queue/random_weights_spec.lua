@@ -58,6 +58,7 @@ local WRITES = {
   end,
   function(m)
     flat(m):storage():resize(ROOM + 1):resize(ROOM)
+    m.address = nil -- the memory has moved
   end,
   function(m)
     if m.turn == 3 or m.address then
