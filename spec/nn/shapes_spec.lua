@@ -135,9 +135,7 @@ describe("bad arguments", function()
     { nn.MixtureTable(), { x, { x } }, "expected 4 experts" },
     { nn.NaN(nn.Log(), "log"), -torch.ones(2), "NaN%(log%) @ nn.Log: NaN found in the output" },
     { nn.L1Cost(), torch.Tensor(), "expected an input with elements" },
-    { nn.SparseLinear, 3, "nn.SparseLinear: is not supported" },
     { nn.IndexLinear, 3, "nn.IndexLinear: is not supported" },
-    { nn.Kmeans, 3, "nn.Kmeans: is not supported" },
   }) do
     it("are named: " .. case[3], function()
       assert.error_matches(function()

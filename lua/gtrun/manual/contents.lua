@@ -94,7 +94,7 @@ contents.pages = {
     name = "layers", title = "Layers",
     { "Layers with weights", "nn", [[
       Linear LookupTable Bilinear Add CAdd Mul CMul Euclidean WeightedEuclidean Cosine
-      LinearWeightNorm PartialLinear Maxout]] },
+      LinearWeightNorm PartialLinear SparseLinear Maxout Kmeans]] },
     { "Activations", "nn", [[
       ReLU LeakyReLU PReLU RReLU ELU ReLU6 CReLU Threshold Tanh Sigmoid LogSigmoid HardTanh Clamp
       SoftPlus SoftSign HardShrink SoftShrink TanhShrink GatedLinearUnit SoftMax LogSoftMax SoftMin]] },
@@ -110,7 +110,7 @@ contents.pages = {
     { "Rearranging tables", "nn", [[
       SplitTable SelectTable NarrowTable FlattenTable ZipTable ZipTableOneToMany]] },
     { "Changing gradients", "nn", "ZeroGrad GradientReversal L1Penalty PrintSize" },
-    { "Not supported", "nn", "SparseLinear IndexLinear Kmeans" },
+    { "Not supported", "nn", "IndexLinear" },
   },
   {
     name = "spatial", title = "Layers over images, sequences and volumes",
