@@ -4,7 +4,7 @@
 
 local errors = require("gtrun.base.errors")
 local fields = require("gtrun.base.fields")
-local torch = require("torch")
+local isInstance = require("gtrun.base.isInstance")
 
 ---Lets any model reuse the memory of each layer's `gradInput` as soon as `backward` has used it.
 ---Afterwards only the model's own `gradInput` may be read; reading another is an error that says so.
@@ -13,7 +13,7 @@ local torch = require("torch")
 ---@param on? boolean false undoes it, from the next backward on
 ---@return nn.Module model
 local function shareBuffers(model, on)
-  if not torch.isTypeOf(model, "nn.Module") then
+  if not isInstance(model, "nn.Module") then
     errors.raise("shareBuffers: expected a module, got %s", errors.describe(model))
   end
   model:apply(function(module)

@@ -1,6 +1,7 @@
 -- Runs a module on one device, and carries what goes in and out to where it is needed.
 
 local copy = require("nn.internal.copy")
+local isInstance = require("gtrun.base.isInstance")
 local nn, torch = require("nn"), require("torch")
 local placement = require("nn.internal.placement")
 
@@ -60,7 +61,7 @@ local function fetchStrays(holder, device, seen)
   for key, value in pairs(holder) do
     if torch.isTensor(value) and (placement.deviceOf(value) or device) ~= device then
       holder[key] = copy.deep(value, seen)
-    elseif torch.type(value) == "table" or torch.isTypeOf(value, "nn.Module") then
+    elseif torch.type(value) == "table" or isInstance(value, "nn.Module") then
       fetchStrays(value, device, seen)
     end
   end

@@ -2,6 +2,7 @@
 
 local errors = require("gtrun.base.errors")
 local nn, torch = require("nn"), require("torch")
+local stock = require("gtrun.base.stock")
 
 local type = type
 
@@ -35,6 +36,13 @@ local function entry(what, list, i)
   return list[i]
 end
 
+---A script's own criterion may do without one, and Torch7 gave it nil.
+---@param criterion nn.Criterion
+---@return boolean
+local function needsTarget(criterion)
+  return stock.isFunction(criterion.updateOutput) and not torch.isTypeOf(criterion, "nn.L1Cost")
+end
+
 ---@param input any
 ---@param target any
 ---@param i integer
@@ -44,6 +52,8 @@ end
 function ParallelCriterion:operands(input, target, i)
   if self.repeatTarget then
     return entry("the input", input, i), target
+  elseif type(target) == "table" and target[i] == nil and not needsTarget(self.criterions[i]) then
+    return entry("the input", input, i), nil
   end
   return entry("the input", input, i), entry("the target", target, i)
 end

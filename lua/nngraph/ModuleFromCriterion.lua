@@ -1,6 +1,7 @@
 -- A loss as a layer: from {prediction, target} to a tensor of one element.
 
 local errors = require("gtrun.base.errors")
+local isInstance = require("gtrun.base.isInstance")
 local nn, torch = require("nn"), require("torch")
 
 local pairs, type = pairs, type
@@ -16,7 +17,7 @@ local lastUser = setmetatable({}, { __mode = "kv" })
 
 ---@param criterion nn.Criterion
 function ModuleFromCriterion:__init(criterion)
-  if not torch.isTypeOf(criterion, "nn.Criterion") then
+  if not isInstance(criterion, "nn.Criterion") then
     errors.raise("expected a criterion, got %s", errors.describe(criterion))
   end
   parent.__init(self)

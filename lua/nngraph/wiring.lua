@@ -1,6 +1,7 @@
 -- Checks on how nodes are put together. Their messages keep the wording that Torch7's tests match.
 
 local errors = require("gtrun.base.errors")
+local isInstance = require("gtrun.base.isInstance")
 local torch = require("torch")
 
 local ipairs, next, mathType = ipairs, next, math.type
@@ -12,7 +13,7 @@ local wiring = {}
 function wiring.checkNode(value, what)
   if value == nil then
     errors.raise("%s is nil (typo / bad index?)", what)
-  elseif torch.isTypeOf(value, "nn.Module") then
+  elseif isInstance(value, "nn.Module") then
     errors.raise(
       "%s is an nn.Module, specifically a %s, but the only valid thing to pass is an instance of"
         .. " nngraph.Node; call the module to make one",

@@ -2,6 +2,7 @@
 
 local copy = require("nn.internal.copy")
 local errors = require("gtrun.base.errors")
+local isInstance = require("gtrun.base.isInstance")
 local torch = require("torch")
 
 local isTaken = require("gtrun.core").is_taken
@@ -23,7 +24,7 @@ end
 ---@param what string
 ---@param model any
 local function checkModel(what, model)
-  if not torch.isTypeOf(model, "nn.Module") then
+  if not isInstance(model, "nn.Module") then
     errors.raise("optnet.%s: expected a module, got %s", what, errors.describe(model))
   end
 end

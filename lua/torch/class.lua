@@ -376,7 +376,8 @@ return function(torch, classes)
     return class and rawget(class, "__typename") or type(object)
   end
 
-  ---Whether an object belongs to a class or to one derived from it.
+  ---Whether an object belongs to a class or to one derived from it. As in Torch7, a class such as
+  ---`nn.Linear` counts as one of its own objects.
   ---@param object any
   ---@param wanted any a class, an object of it, its name, or a Lua pattern such as
   ---"nn.*Convolution"
@@ -385,8 +386,8 @@ return function(torch, classes)
     local name = type(wanted) == "table" and wanted.__typename or typename(wanted) or wanted
     checkArgument("isTypeOf", "the class name", name, "string")
     ---@cast name string
-    local class = typename(object) and metatableOf(object)
-    while class do
+    local class = typename(object) and metatableOf(object) or getmetatable(object)
+    while type(class) == "table" and rawget(class, "__typename") do
       if nameMatches(class.__typename, name) then
         return true
       end

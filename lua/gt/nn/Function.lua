@@ -1,5 +1,6 @@
 -- A module that is only a forward pass, whose backward is derived.
 
+local isInstance = require("gtrun.base.isInstance")
 local Sweep = require("gt.grad.sweep")
 local call = require("gt.grad.call")
 local errors = require("gtrun.base.errors")
@@ -77,7 +78,7 @@ function Function:__init(f, parameters)
   parent.__init(self)
   self.f = fields.one("gt.nn.Function", "the first argument", fields.callback, f)
   self.weights = withModulesSwapped(parameters, function(value)
-    return torch.isTypeOf(value, "nn.Module") and { childAt = #self:add(value).modules } or nil
+    return isInstance(value, "nn.Module") and { childAt = #self:add(value).modules } or nil
   end)
   local made = {}
   self.gradWeights = tree.mapParameters(self.weights, function(weight)

@@ -5,6 +5,7 @@ local errors = require("gtrun.base.errors")
 local fields = require("gtrun.base.fields")
 local flat = require("gtrun.base.flat")
 local freezing = require("nn.internal.freezing")
+local isInstance = require("gtrun.base.isInstance")
 local kernels = require("gtrun.base.kernels")
 local layers, nn, torch = require("gt.nn"), require("nn"), require("torch")
 local naming = require("nn.internal.naming")
@@ -383,7 +384,7 @@ end
 ---@param op string
 ---@param model any
 local function checkModel(op, model)
-  if not torch.isTypeOf(model, "nn.Module") then
+  if not isInstance(model, "nn.Module") then
     errors.raise("%s: expected a module, got %s", op, errors.describe(model))
   end
 end

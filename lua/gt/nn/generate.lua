@@ -7,6 +7,7 @@ local cuda = require("gtrun.core").cuda
 local decoding = require("gt.nn.decoding")
 local errors = require("gtrun.base.errors")
 local fields = require("gtrun.base.fields")
+local isInstance = require("gtrun.base.isInstance")
 local layers, torch = require("gt.nn"), require("torch")
 local sampling = require("gt.nn.sampling")
 local scratch = require("nn.internal.scratch")
@@ -249,7 +250,7 @@ end
 ---@param options? gt.nn.GenerateOptions
 ---@return integer[]|integer[][] ids the new ones; a list for each prompt if there was a list of them
 local function generate(model, prompts, options)
-  if not torch.isTypeOf(model, "nn.Module") then
+  if not isInstance(model, "nn.Module") then
     errors.raise("generate: expected a model, got %s; call model:generate", errors.describe(model))
   end
   local config = torch.isTypeOf(model, "gt.nn.GPT") and model.config

@@ -4,8 +4,8 @@
 
 local errors = require("gtrun.base.errors")
 local fields = require("gtrun.base.fields")
+local isInstance = require("gtrun.base.isInstance")
 local lazy = require("gtrun.base.lazy")
-local torch = require("torch")
 require("nn")
 
 local ipairs, require = ipairs, require
@@ -17,7 +17,7 @@ local layers = {}
 ---@param op string
 ---@param model any
 local function checkModel(op, model)
-  if not torch.isTypeOf(model, "nn.Module") then
+  if not isInstance(model, "nn.Module") then
     errors.raise("%s: expected a module, got %s", op, errors.describe(model))
   end
 end

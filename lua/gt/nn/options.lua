@@ -1,12 +1,12 @@
 -- The options of the transformer's layers, each with its kind and its default.
 
 local fields = require("gtrun.base.fields")
-local torch = require("torch")
+local isInstance = require("gtrun.base.isInstance")
 
 local SIZE = fields.whole(1)
 
 local MODULE = fields.kind("a module", function(value)
-  return torch.isTypeOf(value, "nn.Module")
+  return isInstance(value, "nn.Module")
 end)
 
 local CHANCE = fields.kind("a number from 0 and below 1", function(value)

@@ -64,6 +64,7 @@ allow(
   end
 )
 allow("SpatialUpSamplingNearest", rawequal) -- the factor again, for the other side
+allow("Concat DepthConcat", rawequal) -- the dimension again, by analogy with JoinTable
 allow("Add", function(value)
   return type(value) == "number" -- after a second size, which has made the bias a single number
 end)

@@ -1,6 +1,7 @@
 -- Copying and converting objects that hold tensors. Tensors that shared a storage still do.
 
 local core = require("gtrun.core")
+local isInstance = require("gtrun.base.isInstance")
 local stock = require("gtrun.base.stock")
 local errors = require("gtrun.base.errors")
 local flat = require("gtrun.base.flat")
@@ -152,7 +153,7 @@ function copy.convert(value, name, seen)
     seen[value] = classOf(value) == class and value or copyTensor(value, class, seen, true)
   elseif torch.type(value) == "table" then
     copy.convertFields(value, name, seen)
-  elseif torch.isTypeOf(value, "nn.Module") or torch.isTypeOf(value, "nn.Criterion") then
+  elseif isInstance(value, "nn.Module") or isInstance(value, "nn.Criterion") then
     seen[value] = value
     value:type(name, seen)
   end

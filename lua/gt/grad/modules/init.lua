@@ -3,6 +3,7 @@
 local classes = require("gtrun.core").classes
 local common = require("gt.grad.modules.common")
 local errors = require("gtrun.base.errors")
+local isInstance = require("gtrun.base.isInstance")
 local native = require("gt.grad.native")
 local node = require("gt.grad.modules.node")
 local ops = require("gt.grad.ops")
@@ -81,7 +82,7 @@ function tape.vet(running, key)
       return
     end
     local _, object = debug.getlocal(level, 1)
-    if type(object) == "table" and torch.isTypeOf(object, "nn.Module") then
+    if type(object) == "table" and isInstance(object, "nn.Module") then
       local direct = frame.func == object.updateOutput or frame.func == rawget(object, "forward")
       if direct and (object:parameters() or NONE)[1] then
         errors.raise(
