@@ -21,8 +21,8 @@ typedef struct {
 } gt_touch;
 
 typedef struct {
-    const gt_task *tasks; /* the anchor, or else the program's first task */
-    int count;            /* of `members` */
+    const gt_task *task; /* the anchor, or else the program's first task */
+    int count;           /* of `members` */
     bool anchored;
     const gt_program *program;  /* the epilogue, or the whole of a step with no anchor; or NULL */
     const gt_program *prologue; /* or NULL */

@@ -28,7 +28,7 @@ static gt_status open_lane(gt_context *ctx, gt_device *device, gt_lane **out) {
 static void close_lane(gt_lane *lane) { free(lane); }
 
 static gt_status launch(gt_lane *lane, const gt_step *step) {
-    return gt_cpu_run(lane->ctx, step->tasks);
+    return gt_cpu_run(lane->ctx, step->task);
 }
 
 static const gt_backend cpu_backend = {

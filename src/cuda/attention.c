@@ -101,7 +101,7 @@ static gt_status run_tiles(gt_cuda_lane *lane, const gt_task *task, const gt_att
 }
 
 gt_status gt_cuda_attention(gt_cuda_lane *lane, const gt_step *step) {
-    const gt_task *task = step->tasks;
+    const gt_task *task = step->task;
     gt_attention_problem p = gt_task_attention(task);
     if (is_decoding(&p))
         return decode(lane, task, &p);
@@ -123,7 +123,7 @@ gt_status gt_cuda_attention(gt_cuda_lane *lane, const gt_step *step) {
 
 gt_status gt_cuda_rotary(gt_cuda_lane *lane, const gt_step *step) {
     enum { HEADS_PER_THREAD = 8, MANY_ROWS = 256 };
-    const gt_task *task = step->tasks;
+    const gt_task *task = step->task;
     gt_placement p = gt_task_placement(task);
     gt_dtype type =
         (task->kind == GT_OP_APPEND ? &task->append->features : &task->rotary->features)->type;

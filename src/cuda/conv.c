@@ -81,7 +81,7 @@ unsigned gt_cuda_any_strides(const gt_op *op) {
 }
 
 unsigned gt_cuda_conv_frozen(gt_cuda_lane *lane, const gt_step *step) {
-    const gt_task *task = step->tasks;
+    const gt_task *task = step->task;
     if (gt_is_depthwise(task) || gt_one_by_one_takes(lane, step))
         return 0;
     convolution c = describe(lane, task, false);
@@ -302,12 +302,12 @@ static gt_status run_somehow(convolution *c, const gt_task *task) {
 }
 
 gt_status gt_cuda_conv(gt_cuda_lane *lane, const gt_step *step) {
-    if (gt_is_depthwise(step->tasks))
+    if (gt_is_depthwise(step->task))
         return gt_cuda_depthwise(lane, step);
     if (gt_one_by_one_takes(lane, step))
         return gt_cuda_one_by_one(lane, step);
     const gt_program *epilogue = step->program; /* a ReLU, or a batch normalisation's sums */
-    convolution c = describe(lane, step->tasks, epilogue && epilogue->instruction_count);
+    convolution c = describe(lane, step->task, epilogue && epilogue->instruction_count);
     gt_view rectified = *c.y;
     if (c.problem.relu) {
         rectified.data = gt_epilogue_result(step)->data;
@@ -315,12 +315,12 @@ gt_status gt_cuda_conv(gt_cuda_lane *lane, const gt_step *step) {
     }
     c.stats = epilogue && epilogue->tail_count ? epilogue->tails->task : NULL;
     c.problem.sums = c.stats != NULL;
-    GT_TRY(run_somehow(&c, step->tasks));
+    GT_TRY(run_somehow(&c, step->task));
     return c.stats ? gt_cuda_run_tasks(lane, c.stats, 1) : GT_OK;
 }
 
 gt_status gt_cuda_volume_conv(gt_cuda_lane *lane, const gt_step *step) {
-    const gt_task *task = step->tasks;
+    const gt_task *task = step->task;
     gt_task flat = gt_task_as_2d(task);
     gt_volume_geometry g = gt_task_volume_geometry(task);
     convolution c = describe(lane, &flat, false);

@@ -83,7 +83,7 @@ static void write_parameters(const gt_task *task, uint64_t *values, void **param
 }
 
 gt_status gt_cuda_custom(gt_cuda_lane *lane, const gt_step *step) {
-    const gt_task *task = step->tasks;
+    const gt_task *task = step->task;
     const gt_custom *custom = gt_custom_of(task);
     const gt_kernel *kernel;
     GT_TRY(find_kernel(lane, custom, (gt_dtype)task->n[GT_CUSTOM_TYPE], &kernel));

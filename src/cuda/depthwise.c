@@ -71,14 +71,14 @@ static gt_status find_kernel(const launch *l, const gt_kernel **out, const char 
                              const gt_schedule *before, const gt_schedule *after) {
     return gt_cuda_fused_kernel(
         l->lane, out, "depthwise.cu", before, after, "%s<Before%s, %s, %d, %d, %d, %d, %d>", name,
-        !after                               ? ""
-        : l->step->tasks->kind == GT_OP_CONV ? ", After, false"
-                                             : ", After, true",
+        !after                              ? ""
+        : l->step->task->kind == GT_OP_CONV ? ", After, false"
+                                            : ", After, true",
         gt_c_type(l->roles.input), l->width, l->g.kernel_h, l->g.stride_h, l->columns, l->blocks);
 }
 
 static gt_status convolve(launch *l, int input, int output) {
-    bool forward = l->step->tasks->kind == GT_OP_CONV;
+    bool forward = l->step->task->kind == GT_OP_CONV;
     const gt_geometry *g = &l->g;
     gt_program plain[2];
     gt_schedule before, after;
@@ -91,7 +91,7 @@ static gt_status convolve(launch *l, int input, int output) {
     else /* tiles of the gradient start at multiples of the stride, counted with the padding */
         share_out(l, kernel, g->in_h + g->pad_h % g->stride_h, g->in_w + g->pad_w % g->stride_w,
                   g->stride_h);
-    l->arguments.bias = forward ? l->step->tasks->conv->bias.data : NULL;
+    l->arguments.bias = forward ? l->step->task->conv->bias.data : NULL;
     gt_sums_arguments *sums = &l->arguments.sums;
     GT_TRY(gt_cuda_begin_sums(l->lane, &after, l->grid.blocks / l->arguments.strips, sums));
     GT_TRY(GT_CUDA_RUN(l->lane, kernel, l->grid, before.words, after.words, &l->arguments));
@@ -99,7 +99,7 @@ static gt_status convolve(launch *l, int input, int output) {
 }
 
 static gt_status learn(launch *l) {
-    const gt_task *task = l->step->tasks;
+    const gt_task *task = l->step->task;
     gt_program plain;
     gt_schedule before;
     gt_schedule_input(&before, l->step, GT_PLACE(conv_grad_weight, input), l->width, &plain);
@@ -122,7 +122,7 @@ static gt_status learn(launch *l) {
 }
 
 gt_status gt_cuda_depthwise(gt_cuda_lane *lane, const gt_step *step) {
-    const gt_task *task = step->tasks;
+    const gt_task *task = step->task;
     launch l = {lane, step, gt_task_geometry(task), gt_task_conv_roles(task)};
     const gt_view *filters = l.roles.filters;
     /* A thread keeps its channels' filters in registers, and spills none at these sizes. The

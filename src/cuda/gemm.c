@@ -370,9 +370,9 @@ static void add_epilogue(product *p, const gt_step *step) {
 
 gt_status gt_cuda_gemm(gt_cuda_lane *lane, const gt_step *step) {
     if (!step->program)
-        return multiply(lane, step->tasks);
-    gt_gemm_views views = *step->tasks->gemm;
-    gt_task task = *step->tasks;
+        return multiply(lane, step->task);
+    gt_gemm_views views = *step->task->gemm;
+    gt_task task = *step->task;
     task.gemm = &views;
     views.c.data = gt_epilogue_result(step)->data;
     product p = product_of(lane, &task);
@@ -391,7 +391,7 @@ gt_status gt_cuda_gemm(gt_cuda_lane *lane, const gt_step *step) {
         return multiply(lane, &task);
     }
     if (step->program->values[step->program->anchored].stored)
-        views.c.data = step->tasks->gemm->c.data;
+        views.c.data = step->task->gemm->c.data;
     GT_TRY(multiply(lane, &task));
     return gt_cuda_run_epilogue(lane, step, &views.c);
 }

@@ -97,7 +97,7 @@ static gt_status gather(gt_cuda_lane *lane, gt_index_arguments *p, int dims, int
 }
 
 gt_status gt_cuda_index(gt_cuda_lane *lane, const gt_step *step) {
-    const gt_task *task = step->tasks;
+    const gt_task *task = step->task;
     bool gathers = task->kind == GT_OP_GATHER, adds = !gathers && task->n[1];
     /* `near` is walked in step with the index, which says where to go in `far`. */
     const gt_view *near = gathers ? &task->gather->out : &task->scatter->source;

@@ -69,13 +69,13 @@ bool gt_cuda_supports(gt_op_kind kind) {
 }
 
 bool gt_cuda_uses_workspace(const gt_step *step) {
-    gt_op_kind kind = step->tasks->kind;
+    gt_op_kind kind = step->task->kind;
     return (step->program && step->program->tail_count) ||
            (step->anchored && !gt_kind_is_custom(kind) && launchers[kind].workspace);
 }
 
 unsigned gt_cuda_frozen(gt_lane *base, const gt_step *step) {
-    const gt_task *task = step->tasks;
+    const gt_task *task = step->task;
     if (launcher_of(task->kind) == gt_cuda_volume_conv)
         return ~GT_FROZEN_SCALARS;
     if (launcher_of(task->kind) == gt_cuda_conv)
@@ -89,8 +89,7 @@ gt_status gt_cuda_launch(gt_lane *base, const gt_step *step) {
     gt_cuda_lane *lane = (gt_cuda_lane *)base;
     GT_TRY(gt_cuda_enter(lane));
     lane->short_of_memory = false;
-    return step->anchored ? launcher_of(step->tasks->kind)(lane, step)
-                          : gt_cuda_program(lane, step);
+    return step->anchored ? launcher_of(step->task->kind)(lane, step) : gt_cuda_program(lane, step);
 }
 
 /* Compiles the kernels that the step would launch on a card of this compute capability. It needs
@@ -98,7 +97,7 @@ gt_status gt_cuda_launch(gt_lane *base, const gt_step *step) {
 gt_status gt_cuda_compile_step(gt_context *ctx, int capability, const gt_step *step, int *kernels);
 
 gt_status gt_cuda_compile_step(gt_context *ctx, int capability, const gt_step *step, int *kernels) {
-    if (!gt_cuda_supports(step->tasks->kind))
+    if (!gt_cuda_supports(step->task->kind))
         return GT_OK;
     int shared = capability == 90 ? 227 << 10 : 48 << 10;
     gt_gpu gpu = {.card = {.capability = capability, .multiprocessors = 1, .shared_bytes = shared}};

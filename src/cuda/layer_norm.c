@@ -29,14 +29,14 @@ gt_status gt_cuda_layer_norm(gt_cuda_lane *lane, const gt_step *step) {
     gt_layer_norm_arguments p;
     const gt_kernel *kernel;
     gt_grid grid;
-    GT_TRY(prepare(lane, step->tasks, &p, &kernel, &grid));
-    p.out = step->tasks->layer_norm->output.data;
-    p.bias = step->tasks->layer_norm->bias.data;
+    GT_TRY(prepare(lane, step->task, &p, &kernel, &grid));
+    p.out = step->task->layer_norm->output.data;
+    p.bias = step->task->layer_norm->bias.data;
     return GT_CUDA_RUN(lane, kernel, grid, &p);
 }
 
 gt_status gt_cuda_layer_norm_grad(gt_cuda_lane *lane, const gt_step *step) {
-    const gt_task *task = step->tasks;
+    const gt_task *task = step->task;
     const gt_view *dweight = &task->layer_norm_grad->grad_weight;
     const gt_view *dbias = &task->layer_norm_grad->grad_bias;
     gt_layer_norm_arguments p;

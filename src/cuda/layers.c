@@ -2,7 +2,7 @@
 #include "cuda/program.h"
 
 gt_status gt_cuda_pool(gt_cuda_lane *lane, const gt_step *step) {
-    const gt_task *task = step->tasks;
+    const gt_task *task = step->task;
     const gt_view *y = &task->pool->output, *x = &task->pool->input;
     gt_geometry g = gt_task_geometry(task);
     int width = 16 / gt_dtype_size(x->type);
@@ -32,7 +32,7 @@ static int width_for(const gt_task *task, gt_dtype type, int group) {
 }
 
 gt_status gt_cuda_softmax(gt_cuda_lane *lane, const gt_step *step) {
-    const gt_task *task = step->tasks;
+    const gt_task *task = step->task;
     bool forward = task->kind == GT_OP_SOFTMAX;
     int64_t lines = task->n[1] * task->n[3];
     int group = task->n[3] > 1 ? 1 : group_for(task->n[2]);
@@ -47,7 +47,7 @@ gt_status gt_cuda_softmax(gt_cuda_lane *lane, const gt_step *step) {
 }
 
 gt_status gt_cuda_class_loss(gt_cuda_lane *lane, const gt_step *step) {
-    const gt_task *task = step->tasks;
+    const gt_task *task = step->task;
     const gt_view *x = &task->class_loss->input;
     gt_loss_arguments p = {.out = task->class_loss->loss.data,
                            .x = x->data,
@@ -84,7 +84,7 @@ gt_status gt_cuda_class_loss(gt_cuda_lane *lane, const gt_step *step) {
 
 gt_status gt_cuda_logit_loss(gt_cuda_lane *lane, const gt_step *step) {
     enum { THREADS = 512, STATIC_BYTES = 4 << 10 };
-    const gt_task *task = step->tasks;
+    const gt_task *task = step->task;
     const gt_view *logits = &task->logit_loss->logits;
     gt_logit_arguments p = {logits->data,
                             gt_vector_of(&task->logit_loss->loss),
@@ -114,7 +114,7 @@ gt_status gt_cuda_logit_loss(gt_cuda_lane *lane, const gt_step *step) {
 }
 
 gt_status gt_cuda_update(gt_cuda_lane *lane, const gt_step *step) {
-    const gt_task *task = step->tasks;
+    const gt_task *task = step->task;
     gt_update_arguments p = {.count = task->update->parameters.count};
     uintptr_t addresses = 0;
     for (int i = 0; i < GT_COUNT(p.operand); i++)

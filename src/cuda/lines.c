@@ -41,7 +41,7 @@ static gt_status scan(gt_cuda_lane *lane, scan_kind kind, int64_t lines, gt_scan
 }
 
 gt_status gt_cuda_scan(gt_cuda_lane *lane, const gt_step *step) {
-    const gt_task *task = step->tasks;
+    const gt_task *task = step->task;
     bool find = task->kind == GT_OP_FIND;
     const gt_view *out = find ? &task->find->places : &task->scan->out;
     const gt_view *in = find ? &task->find->in : &task->scan->in;
@@ -62,7 +62,7 @@ gt_status gt_cuda_scan(gt_cuda_lane *lane, const gt_step *step) {
 }
 
 gt_status gt_cuda_multinomial(gt_cuda_lane *lane, const gt_step *step) {
-    const gt_task *task = step->tasks;
+    const gt_task *task = step->task;
     const gt_kernel *kernel;
     GT_TRY(gt_cuda_kernel(lane, &kernel, "multinomial.cu", "gt_multinomial"));
     gt_vector weights = gt_vector_of(&task->multinomial->weights);

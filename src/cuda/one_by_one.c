@@ -82,7 +82,7 @@ bool gt_one_by_one_fuses(gt_lane *lane, const gt_task *anchor, const gt_program 
 
 bool gt_one_by_one_takes(const gt_cuda_lane *lane, const gt_step *step) {
     return step->program &&
-           suits(&lane->base.ctx->settings, &lane->gpu->card, step->tasks, step->program);
+           suits(&lane->base.ctx->settings, &lane->gpu->card, step->task, step->program);
 }
 
 /* How many blocks a multiprocessor is to hold, which limits their threads' registers. */
@@ -96,9 +96,9 @@ static int count_blocks(const gt_card *card, const tiling *t, const gt_program *
 
 gt_status gt_cuda_one_by_one(gt_cuda_lane *lane, const gt_step *step) {
     const gt_card *card = &lane->gpu->card;
-    tiling t = tile(step->tasks);
+    tiling t = tile(step->task);
     gt_schedule after;
-    gt_schedule_output(&after, step, (int)(t.result - step->tasks->arg),
+    gt_schedule_output(&after, step, (int)(t.result - step->task->arg),
                        VECTOR_BYTES / gt_dtype_size(t.result->type), NULL);
     int blocks = count_blocks(card, &t, step->program);
     const gt_kernel *kernel;

@@ -6,7 +6,7 @@ static const char *index_type(int64_t count) {
 }
 
 gt_status gt_cuda_pad(gt_cuda_lane *lane, const gt_step *step) {
-    const gt_task *task = step->tasks;
+    const gt_task *task = step->task;
     bool forward = task->kind == GT_OP_PAD;
     const gt_view *out = forward ? &task->pad->output : &task->pad_grad->grad_input;
     const gt_view *in = forward ? &task->pad->input : &task->pad_grad->grad_output;

@@ -39,7 +39,7 @@ static int split_for(const gt_task *task, int64_t items) {
 }
 
 gt_status gt_cuda_resample(gt_cuda_lane *lane, const gt_step *step) {
-    const gt_task *task = step->tasks;
+    const gt_task *task = step->task;
     const gt_view *in = &task->resample->input, *out = &task->resample->output;
     gt_resample_arguments p = {out->data, in->data,
                                .bands = (const gt_band *)task->resample->bands.data};
@@ -87,7 +87,7 @@ static gt_status add_samples(gt_cuda_lane *lane, const gt_task *task, const gt_g
 
 gt_status gt_cuda_group_sums(gt_cuda_lane *lane, const gt_step *step) {
     enum { LEAST_TURNS = 8, MOST_TURNS = 128 }; /* of a thread, whose sums are not wide */
-    const gt_task *task = step->tasks;
+    const gt_task *task = step->task;
     bool forward = task->kind == GT_OP_GROUP_STATS;
     const gt_group_stats_views *v = task->group_stats;
     gt_group_arguments p = {.x = v->input.data,

@@ -206,7 +206,7 @@ static gt_status run_program(gt_cuda_lane *lane, const gt_program *program,
 /* ---- Launchers ---- */
 
 gt_status gt_cuda_program(gt_cuda_lane *lane, const gt_step *step) {
-    gt_op_kind kind = step->tasks->kind;
+    gt_op_kind kind = step->task->kind;
     if (step->count == 1 && (kind == GT_OP_SOFTMAX || kind == GT_OP_SOFTMAX_GRAD))
         return gt_cuda_softmax(lane, step); /* which need not be compiled for each length */
     return run_program(lane, step->program, NULL);
@@ -214,20 +214,20 @@ gt_status gt_cuda_program(gt_cuda_lane *lane, const gt_step *step) {
 
 /* A batch normalisation that is evaluating has nothing to sum. */
 gt_status gt_cuda_norm_table(gt_cuda_lane *lane, const gt_step *step) {
-    return gt_cuda_finish_channels(lane, step->tasks, (gt_channel_arguments){0});
+    return gt_cuda_finish_channels(lane, step->task, (gt_channel_arguments){0});
 }
 
 /* Each thread gathers its own part of the gradient, so the program's loop serves as the kernel. */
 gt_status gt_cuda_pool_grad(gt_cuda_lane *lane, const gt_step *step) {
     gt_program plain;
     if (!step->program) {
-        const gt_view *image = &step->tasks->pool_grad->grad_input;
+        const gt_view *image = &step->task->pool_grad->grad_input;
         gt_program_start(&plain, image->count, image->size[1], false);
         int result =
-            gt_program_value(&plain, step->tasks, GT_PLACE(pool_grad, grad_input), GT_ANCHORED);
+            gt_program_value(&plain, step->task, GT_PLACE(pool_grad, grad_input), GT_ANCHORED);
         plain.values[result].stored = true;
     }
-    return run_program(lane, step->program ? step->program : &plain, step->tasks);
+    return run_program(lane, step->program ? step->program : &plain, step->task);
 }
 
 gt_status gt_cuda_run_tasks(gt_cuda_lane *lane, const gt_task *tasks, int count) {

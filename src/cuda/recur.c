@@ -69,7 +69,7 @@ bool gt_cuda_takes_sequence(gt_lane *lane, gt_dtype type, int64_t batch, int64_t
 }
 
 gt_status gt_cuda_recur(gt_cuda_lane *lane, const gt_step *step) {
-    const gt_task *task = step->tasks;
+    const gt_task *task = step->task;
     const gt_view *h = &task->recur->hidden;
     int cell = (int)task->n[0];
     bool backward = task->kind == GT_OP_RECUR_GRAD, descending = task->n[1];

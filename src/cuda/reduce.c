@@ -81,7 +81,7 @@ static gt_status find_kernel(gt_cuda_lane *lane, gt_reduction reduction, const g
 }
 
 gt_status gt_cuda_reduce_dim(gt_cuda_lane *lane, const gt_step *step) {
-    const gt_task *task = step->tasks;
+    const gt_task *task = step->task;
     gt_reduce_arguments arguments = {.results = task->n[1] * task->n[3],
                                      .length = task->n[2],
                                      .inner = task->n[3],

@@ -260,17 +260,17 @@ void gt_schedule_input(gt_schedule *schedule, const gt_step *step, int operand, 
                        gt_program *plain) {
     bool fused = step->prologue && step->prologue_operand == operand;
     if (!fused) {
-        int value = start_plain(plain, step->tasks, operand, GT_LOADED);
+        int value = start_plain(plain, step->task, operand, GT_LOADED);
         plain->result = value;
     }
-    schedule_beside(schedule, fused ? step->prologue : plain, &step->tasks->arg[operand], width);
+    schedule_beside(schedule, fused ? step->prologue : plain, &step->task->arg[operand], width);
 }
 
 void gt_schedule_output(gt_schedule *schedule, const gt_step *step, int operand, int width,
                         gt_program *plain) {
     if (!step->program)
-        plain->values[start_plain(plain, step->tasks, operand, GT_ANCHORED)].stored = true;
-    schedule_beside(schedule, step->program ? step->program : plain, &step->tasks->arg[operand],
+        plain->values[start_plain(plain, step->task, operand, GT_ANCHORED)].stored = true;
+    schedule_beside(schedule, step->program ? step->program : plain, &step->task->arg[operand],
                     width);
 }
 

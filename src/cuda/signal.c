@@ -7,7 +7,7 @@
 
 gt_status gt_cuda_histogram(gt_cuda_lane *lane, const gt_step *step) {
     enum { SPAN = 1 << 14 };
-    const gt_task *task = step->tasks;
+    const gt_task *task = step->task;
     const gt_histogram_views *v = task->histogram;
     int64_t rows = task->n[0], bins = v->counts.count / rows, length = v->in.count / rows;
     double low = task->k[0].value, high = task->k[1].value, scale = (double)bins / (high - low);
@@ -32,7 +32,7 @@ gt_status gt_cuda_histogram(gt_cuda_lane *lane, const gt_step *step) {
 }
 
 gt_status gt_cuda_correlate(gt_cuda_lane *lane, const gt_step *step) {
-    const gt_task *task = step->tasks;
+    const gt_task *task = step->task;
     const gt_correlate_views *v = task->correlate;
     gt_correlate_arguments p = {v->out.data,
                                 v->in.data,
@@ -52,10 +52,10 @@ gt_status gt_cuda_correlate(gt_cuda_lane *lane, const gt_step *step) {
 }
 
 gt_status gt_cuda_cross(gt_cuda_lane *lane, const gt_step *step) {
-    const gt_cross_views *v = step->tasks->cross;
+    const gt_cross_views *v = step->task->cross;
     int64_t vectors = v->out.count / 3;
     const gt_kernel *kernel;
     GT_TRY(gt_cuda_kernel(lane, &kernel, "signal.cu", "gt_cross<%s>", gt_c_type(&v->out)));
     return GT_CUDA_RUN(lane, kernel, gt_grid_for(vectors), &v->out.data, &v->a.data, &v->b.data,
-                       &vectors, &step->tasks->n[0]);
+                       &vectors, &step->task->n[0]);
 }

@@ -109,7 +109,7 @@ static gt_status find_room(sorter *s, bool selects, int least_buffers, char **bu
 }
 
 gt_status gt_cuda_sort(gt_cuda_lane *lane, const gt_step *step) {
-    const gt_task *task = step->tasks;
+    const gt_task *task = step->task;
     const gt_view *in = &task->sort->in;
     bool narrow = gt_dtype_size(in->type) <= 4 && task->n[2] <= INT32_MAX;
     sorter s = {lane,

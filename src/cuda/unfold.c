@@ -2,7 +2,7 @@
 #include "cuda/kernel.h"
 
 gt_status gt_cuda_unfold(gt_cuda_lane *lane, const gt_step *step) {
-    const gt_task *task = step->tasks;
+    const gt_task *task = step->task;
     gt_geometry g = gt_task_geometry(task);
     int64_t threads = task->arg[0].count / (task->kind == GT_OP_UNFOLD ? 4 : 1);
     const gt_kernel *kernel;

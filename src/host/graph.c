@@ -22,14 +22,14 @@ struct gt_graph {
 /* As on a GPU, where a library runs these. */
 unsigned gt_host_frozen(gt_lane *lane, const gt_step *step) {
     (void)lane;
-    switch (step->tasks->kind) {
+    switch (step->task->kind) {
     case GT_OP_GEMM:
     case GT_OP_ATTENTION_GRAD:
         return ~0U;
     case GT_OP_CONV:
     case GT_OP_CONV_GRAD_INPUT:
     case GT_OP_CONV_GRAD_WEIGHT:
-        return gt_task_geometry(step->tasks).in_c < GT_FEW_CHANNELS ? 0 : ~GT_FROZEN_SCALARS;
+        return gt_task_geometry(step->task).in_c < GT_FEW_CHANNELS ? 0 : ~GT_FROZEN_SCALARS;
     default:
         return 0;
     }
@@ -78,7 +78,7 @@ bool gt_host_patch(gt_lane *lane, gt_graph *graph, int index, const gt_step *ste
             (gt_touch){kept_view(kept, step, step->touches[i].view), step->touches[i].how};
     gt_step *copy = &graph->steps[index];
     *copy = *step;
-    copy->tasks = kept_task(kept, step, step->tasks);
+    copy->task = kept_task(kept, step, step->task);
     copy->program = keep_program(&kept->programs[0], kept, step, step->program);
     copy->prologue = keep_program(&kept->programs[1], kept, step, step->prologue);
     copy->members = NULL;

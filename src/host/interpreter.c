@@ -122,14 +122,14 @@ static void store(const machine *m, const gt_step *step) {
 
 static gt_status run_anchor(const gt_step *step, const machine *before, const machine *after) {
     gt_view views[GT_MAX_OPERANDS];
-    gt_task task = copy_of(step->tasks, views);
+    gt_task task = copy_of(step->task, views);
     if (step->prologue) {
         GT_TRY(run_instructions(before));
         substitute(before, &task, step->prologue_operand, step->prologue->result);
     }
     if (step->program) {
         int result = step->program->anchored;
-        substitute(after, &task, (int)(step->program->values[result].view - step->tasks->arg),
+        substitute(after, &task, (int)(step->program->values[result].view - step->task->arg),
                    result);
     }
     return gt_cpu_run(before->ctx, &task);
@@ -150,10 +150,10 @@ static gt_status run(const gt_step *step, machine *before, machine *after) {
 }
 
 gt_status gt_host_interpret(gt_context *ctx, const gt_step *step) {
-    bool simple = step->count == 1 && step->tasks->kind != GT_OP_ARG_EXTREME &&
-                  step->tasks->kind != GT_OP_REDUCE_DIM;
+    bool simple = step->count == 1 && step->task->kind != GT_OP_ARG_EXTREME &&
+                  step->task->kind != GT_OP_REDUCE_DIM;
     if (simple) /* it stores all that it computes */
-        return gt_cpu_run(ctx, step->tasks);
+        return gt_cpu_run(ctx, step->task);
     machine before = {ctx, step->prologue}, after = {ctx, step->program};
     gt_status status = run(step, &before, &after);
     free_registers(&before);

@@ -135,7 +135,7 @@ static bool finish_step(writer *w, gt_step *step) {
     GT_EACH_IN (t, &w->members)
         members[step->count++] = &w->draft->tasks[t];
     if (!step->anchored)
-        step->tasks = members[0];
+        step->task = members[0];
     step->touch_count = w->touch_count;
     step->touches = copy_of(w->touches, (size_t)w->touch_count * sizeof *w->touches);
     step->members = copy_of(members, (size_t)step->count * sizeof(gt_task *));
@@ -160,14 +160,14 @@ static bool write_step(writer *w, const gt_group *group) {
     if (group->anchor >= 0) {
         const gt_contact *input = unstored_input(w->draft, group->anchor);
         step->anchored = true;
-        step->tasks = &w->draft->tasks[group->anchor];
+        step->task = &w->draft->tasks[group->anchor];
         if (input) {
             gt_plan_prologue(w->draft, input, &program);
             good &= add_program(w, &program, &step->prologue);
             step->prologue_operand = input->operand;
             fused |= 1U << input->operand;
         }
-        touch_operands(w, step->tasks, fused);
+        touch_operands(w, step->task, fused);
     }
     good &= finish_step(w, step);
     w->plan->step_count++;

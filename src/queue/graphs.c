@@ -31,7 +31,7 @@ void gt_graphs_open(gt_lane *lane) {
 
 static uint64_t *write_frozen(gt_lane *lane, uint64_t *word, const gt_step *step) {
     unsigned frozen = step->anchored ? lane->device->backend->frozen(lane, step) : 0;
-    const gt_task *anchor = step->tasks;
+    const gt_task *anchor = step->task;
     for (int i = 0; frozen && i < step->touch_count; i++) {
         const gt_view *view = step->touches[i].view;
         bool own =

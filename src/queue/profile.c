@@ -18,7 +18,7 @@ void gt_profile_stop(gt_context *ctx) {
 
 /* The CPU's steps come from no plan. */
 static int64_t step_bytes(const gt_step *step) {
-    const gt_task *task = step->tasks;
+    const gt_task *task = step->task;
     int64_t bytes = gt_step_bytes(step);
     for (int i = 0; !step->touches && i < gt_op_infos[task->kind].operand_count; i++)
         if (task->arg[i].data)
@@ -39,13 +39,13 @@ static void note(gt_lane *lane, const gt_step *step, double start, double second
         .seconds = seconds,
         .bytes = step_bytes(step),
         .device = lane->device->index,
-        .scope = (step->anchored ? step->tasks : step->members[step->count - 1])->scope,
+        .scope = (step->anchored ? step->task : step->members[step->count - 1])->scope,
         .tasks = step->count,
         .replayed = replayed};
     for (int i = 0; i < step->count; i++) {
         size_t used = strlen(entry->name);
         snprintf(entry->name + used, sizeof entry->name - used, "%s%s", i ? "+" : "",
-                 (step->members ? step->members[i] : step->tasks)->name);
+                 (step->members ? step->members[i] : step->task)->name);
     }
 }
 
