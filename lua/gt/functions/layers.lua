@@ -244,8 +244,8 @@ function gt.upsample2d(x, scale)
   local height, width = size[#size - 1], size[#size]
   local planes = x:nElement() // (height * width)
   size[#size - 1], size[#size] = height * down, width * along
-  local pixels = x:contiguous():view(planes, height, 1, width, 1)
-  return pixels:expand(planes, height, down, width, along):clone():view(size)
+  local pixels = ops.reshape(x, planes, height, 1, width, 1)
+  return ops.copy(pixels:expand(planes, height, down, width, along)):view(size)
 end
 
 -- ---- Normalisation ----
@@ -595,6 +595,6 @@ function gt.crossEntropy(logits, targets, options)
 end
 
 common.publish(
-  [[ linear conv1d conv2d convTranspose2d maxPool2d avgPool2d layerNorm rmsNorm groupNorm
-  batchNorm relu leakyRelu gelu silu softplus dropout attention crossEntropy ]]
+  [[ linear conv1d conv2d convTranspose2d maxPool2d avgPool2d upsample2d layerNorm rmsNorm
+  groupNorm batchNorm relu leakyRelu gelu silu softplus dropout attention crossEntropy ]]
 )
