@@ -141,6 +141,18 @@ describe("a module in several places", function()
     assert.equal(block, layer.net)
   end)
 
+  it("is not found in a list of clones, or in a field that records a choice", function()
+    local block, layer = newBlock(), nn.Module()
+    layer.cell, layer.clones = block, { block }
+    function layer:updateOutput(x)
+      self.clones[2] = self.clones[2] or self.cell:clone()
+      self.current = self.clones[1]
+      self.output = self.current:forward(x)
+      return self.output
+    end
+    assert.all_close(layer:forward(input), layer:clone():forward(input))
+  end)
+
   it("follows what a script does to the original", function()
     local block = newBlock()
     local model = chain(block, block)

@@ -9,6 +9,8 @@ local ipairs, next, rawget, type = ipairs, next, rawget, type
 
 local aliases = {}
 
+local NONE = {}
+
 ---@param value any
 ---@return boolean
 local function isModule(value)
@@ -34,52 +36,66 @@ local function mentions(code, name)
   return #name < 127 and code:find(string.char(0x80 + #name + 1) .. name, 1, true) ~= nil
 end
 
+---In a container that has run, a second name may only record what its last forward chose.
 ---@param container nn.Module
----@return table<nn.Module, string[]> names that its updateOutput uses, in alphabetical order
-local function namesUsedBy(container)
-  local dumped, code = pcall(string.dump, container.updateOutput, true)
-  local names, modules = {}, rawget(container, "modules")
-  local function add(module, name)
-    if isModule(module) then
-      names[module] = names[module] or {}
-      table.insert(names[module], name)
-      table.sort(names[module])
+---@param names string[]
+---@param module nn.Module
+local function refuse(container, names, module)
+  local output = container.output or NONE
+  if
+    type(output) == "table" and next(output) or type(output) == "userdata" and output:dim() > 0
+  then
+    return
+  end
+  errors.raise(
+    "its fields %s hold one %s, which has only one output; give each after the first a "
+      .. 'module:clone("weight", "bias", "gradWeight", "gradBias")',
+    table.concat(names, " and "),
+    module.__typename
+  )
+end
+
+---Only a repeat within the list counts: a list of clones often starts with a named original.
+---@param container nn.Module
+---@param name string
+---@param list any[]
+local function checkList(container, name, list)
+  local firsts = {}
+  for i, item in ipairs(list) do
+    if firsts[item] then
+      refuse(container, { firsts[item], ("%s[%d]"):format(name, i) }, item)
+    elseif isModule(item) then
+      firsts[item] = ("%s[%d]"):format(name, i)
     end
   end
-  for name, value in next, dumped and container or {} do
-    if type(name) == "string" and type(value) == "table" and mentions(code, name) then
-      add(value, name)
-      for i, item in
-        ipairs(not rawequal(value, modules) and not getmetatable(value) and value or {})
-      do
-        add(item, ("%s[%d]"):format(name, i))
-      end
-    end
-  end
-  return names
 end
 
 ---Lists a module once for each such name, so that nn.internal.repeats gives each its own copy.
 ---Conversions and `evaluate` would miss the copy of one that is not listed at all, so that is refused.
 ---@param container nn.Module
----@return table<nn.Module, string[]> names that are places
+---@return table<nn.Module, string[]> names that its updateOutput uses, in alphabetical order
 function aliases.place(container)
-  local modules, used = rawget(container, "modules"), namesUsedBy(container)
-  for module, names in next, used do
-    local listed = type(modules) == "table"
-      and container.applyToModules
-      and countIn(modules, module)
-    if names[2] and ((listed or 0) == 0 or table.concat(names):find("[", 1, true)) then
-      errors.raise(
-        "its fields %s hold one %s, which has only one output; give each after the first a "
-          .. 'module:clone("weight", "bias", "gradWeight", "gradBias")',
-        table.concat(names, " and "),
-        module.__typename
-      )
+  local dumped, code = pcall(string.dump, container.updateOutput, true)
+  local used, modules = {}, rawget(container, "modules")
+  for name, value in next, dumped and container or NONE do
+    if type(name) == "string" and type(value) == "table" and mentions(code, name) then
+      if isModule(value) then
+        used[value] = used[value] or {}
+        table.insert(used[value], name)
+      elseif not (rawequal(value, modules) or getmetatable(value)) then
+        checkList(container, name, value)
+      end
     end
   end
-  for i = 1, type(modules) == "table" and #modules or 0 do
-    for _ = countIn(modules, modules[i]) + 1, #(used[modules[i]] or {}) do
+  modules = container.applyToModules and type(modules) == "table" and modules or NONE
+  for module, names in next, used do
+    table.sort(names)
+    if names[2] and countIn(modules, module) == 0 then
+      refuse(container, names, module)
+    end
+  end
+  for i = 1, #modules do
+    for _ = countIn(modules, modules[i]) + 1, #(used[modules[i]] or NONE) do
       modules[#modules + 1] = modules[i]
     end
   end
