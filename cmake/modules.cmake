@@ -7,6 +7,8 @@ function(gt_add_module name)
   file(GLOB sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.c)
   add_library(module_${name} MODULE ${sources})
   target_link_libraries(module_${name} PRIVATE library m ${ARGN})
+  # Otherwise a function of the library would take the place of a module's own of the same name.
+  target_link_options(module_${name} PRIVATE -Wl,-Bsymbolic-functions)
   set_target_properties(module_${name} PROPERTIES PREFIX "" OUTPUT_NAME ${name}
                         LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/modules/gtrun/native)
   set_property(GLOBAL APPEND PROPERTY GT_MODULES module_${name})

@@ -29,7 +29,7 @@ void gt_job_abort(int status, const char *format, ...) {
     va_end(arguments);
     dprintf(STDERR_FILENO, "gtrun: %s; ending the job\n", text);
     if (gt_job.phase != GT_JOB_STARTING) {
-        gt_watch_announce_verdict();
+        gt_watchdog_announce_verdict();
         MPI_Abort(MPI_COMM_WORLD, status);
     }
     _exit(status);
@@ -149,7 +149,7 @@ const char *gt_job_start(double timeout) {
     process = getpid();
     gt_job.timeout = timeout;
     gt_job.phase = GT_JOB_STARTING;
-    if (!gt_watch_start())
+    if (!gt_watchdog_start())
         return "cannot start a thread";
     if (owns_mpi)
         MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &threading);
@@ -162,6 +162,6 @@ const char *gt_job_start(double timeout) {
                                                  : "out of memory";
     }
     gt_job.phase = GT_JOB_RUNNING;
-    gt_watch_catch_termination();
+    gt_watchdog_catch_termination();
     return NULL;
 }

@@ -43,10 +43,11 @@ _Noreturn void gt_job_abort(int status, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
 /* The thread that moves requests along, answers roll calls, and ends a job that has stalled. */
-bool gt_watch_start(void);
-void gt_watch_catch_termination(void);
-void gt_watch_wake(void);
-void gt_watch_announce_verdict(void); /* so that the others do not take this rank for the cause */
+bool gt_watchdog_start(void);
+void gt_watchdog_catch_termination(void);
+void gt_watchdog_wake(void);
+void gt_watchdog_announce_verdict(
+    void); /* so that the others do not take this rank for the cause */
 
 double gt_job_now(void);
 void gt_job_sleep(double seconds);

@@ -108,7 +108,7 @@ static int l_start(lua_State *L) {
         MPI_Ireduce_scatter_block(source, result, count, type, op, gt_job.data, request);
     gt_job.host.begun++;
     pthread_mutex_unlock(&gt_job.lock);
-    gt_watch_wake();
+    gt_watchdog_wake();
     return 1;
 }
 

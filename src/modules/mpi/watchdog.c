@@ -1,4 +1,4 @@
-/* The watching thread. MPI moves data only while it is called, so this calls it while Lua computes.
+/* The watchdog. MPI moves data only while it is called, so this thread calls it while Lua computes.
  * When the rank has waited too long, or is told to end, it calls the roll to find out whose fault
  * that is. Every rank's thread answers, whatever its script is doing. */
 #include <math.h>
@@ -38,7 +38,7 @@ static atomic_bool terminated;
 static bool explained; /* another rank has said why the job ends */
 static peer *peers;
 
-void gt_watch_wake(void) { sem_post(&alarm_clock); }
+void gt_watchdog_wake(void) { sem_post(&alarm_clock); }
 
 static void on_termination(int number) {
     (void)number;
@@ -46,7 +46,7 @@ static void on_termination(int number) {
     sem_post(&alarm_clock);
 }
 
-void gt_watch_catch_termination(void) {
+void gt_watchdog_catch_termination(void) {
     struct sigaction old,
         ours = {.sa_handler = on_termination, .sa_flags = SA_RESTART | SA_RESETHAND};
     if (gt_job.size > 1 && sigaction(SIGTERM, NULL, &old) == 0 && old.sa_handler == SIG_DFL)
@@ -71,7 +71,7 @@ static void post(const void *message, int bytes, int rank, int tag) {
     MPI_Request_free(&request);
 }
 
-void gt_watch_announce_verdict(void) {
+void gt_watchdog_announce_verdict(void) {
     for (int rank = 0; rank < gt_job.size; rank++)
         if (rank != gt_job.rank)
             post(NULL, 0, rank, VERDICT);
@@ -226,7 +226,7 @@ static void *watch(void *unused) {
     return unused;
 }
 
-bool gt_watch_start(void) {
+bool gt_watchdog_start(void) {
     pthread_t thread;
     sigset_t all, before;
     sigfillset(&all);
