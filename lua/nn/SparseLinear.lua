@@ -79,9 +79,12 @@ local function entriesOf(self, samples)
       parts[#parts + 1], owners[#owners + 1] = sample, torch.LongTensor(sample:size(1)):fill(i)
     end
   end
-  local all = #parts > 0 and torch.cat(parts, 1)
-  local kept = all and all:select(2, 2):ne(0):byte():nonzero()
-  if not all or kept:nElement() == 0 then
+  if #parts == 0 then
+    return nil
+  end
+  local all = torch.cat(parts, 1)
+  local kept = all:select(2, 2):ne(0):byte():nonzero()
+  if kept:nElement() == 0 then
     return nil
   end
   all = all:index(1, kept:view(-1))
@@ -145,7 +148,7 @@ function SparseLinear:accGradParameters(input, gradOutput, scale)
   local samples = samplesOf(input)
   local rows = rowsOf(self, samples, gradOutput)
   local values, features, owners = entriesOf(self, samples)
-  if self.gradWeight and values then
+  if self.gradWeight and values and features then
     local columns = rows:index(1, owners):t()
     self.gradWeight:indexAdd(2, features, columns:cmul(values:expandAs(columns)):mul(scale or 1))
   end

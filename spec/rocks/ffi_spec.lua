@@ -25,6 +25,20 @@ describe("ffi, with cffi-lua", function()
     assert.equal(7, _G.tonumber(ffi.new("uint64_t", 7)))
   end)
 
+  it("passes over inline functions' bodies, comments and attributes that bind nothing", function()
+    ffi.cdef([[
+      int __attribute__((noinline, hot)) toupper(int letter);
+      extern inline int tolower(int letter) { if (letter) { return 0; } /* } */ return 1; } // {
+      static __inline__ int spec_twice(int x) { return 2 * x; }
+      typedef struct { int inline_count; } spec_after_inline;
+    ]])
+    assert.same({ 65, 97 }, { ffi.C.toupper(97), ffi.C.tolower(65) })
+    assert.equal(3, ffi.new("spec_after_inline", { 3 }).inline_count)
+    assert.has_error(function()
+      ffi.cdef("typedef struct __attribute__((packed)) { char a; int b; } spec_packed;")
+    end)
+  end)
+
   it("takes a struct for its address, and bytes of either sign", function()
     local pair = ffi.new("struct { char a, b; }")
     ffi.copy(pair, "x")

@@ -13,33 +13,60 @@ for name, value in pairs(cffi) do
   ffi[name] = value
 end
 
----@type table<string, boolean> they change no layout, and no way of calling
-local HARMLESS_ATTRIBUTES = {}
+---@type table<string, boolean> they change a layout, or a way of calling
+local BINDING_ATTRIBUTES = {}
 for name in
   ([[
-    const deprecated format leaf malloc nonnull noreturn nothrow pure unused visibility
-    warn_unused_result
+    aligned cdecl fastcall gcc_struct mode ms_abi ms_struct packed regparm scalar_storage_order
+    sseregparm stdcall sysv_abi thiscall transparent_union vector_size
   ]]):gmatch("%S+")
 do
-  HARMLESS_ATTRIBUTES[name] = true
+  BINDING_ATTRIBUTES[name] = true
 end
 
 ---@param attributes string in their two pairs of brackets
 ---@return string? nothing if cffi need not see them
 local function dropIfHarmless(attributes)
   for name in gsub(attributes:sub(3, -3), "%b()", ""):gmatch("[%w_]+") do
-    if not HARMLESS_ATTRIBUTES[name:match("^_*(.-)_*$")] then
+    if BINDING_ATTRIBUTES[name:match("^_*(.-)_*$")] then
       return nil
     end
   end
   return ""
 end
 
+---@param text string
+---@return string blank with as many lines, so that cffi's messages name the right one
+local function lineEnds(text)
+  return (gsub(text, "[^\n]+", " "))
+end
+
+---@param text string C
+---@return string text without comments, in which an inline function is only declared
+local function withoutBodies(text)
+  local pieces, from = {}, 1
+  local first = find(text, "/[/*]")
+  while first do
+    local _, last = find(text, find(text, "^/%*", first) and "%*/" or "\n", first + 2)
+    last = last or #text
+    pieces[#pieces + 1] = text:sub(from, first - 1) .. lineEnds(text:sub(first, last))
+    from = last + 1
+    first = find(text, "/[/*]", from)
+  end
+  text = table.concat(pieces) .. text:sub(from)
+  text = gsub(gsub(text, "%f[%w_]__inline_?_?%f[^%w_]", "inline"), "static(%s+inline%s)", "%1")
+  text = gsub(text, "%f[%w_]inline(%s[^;{}]*%)%s*)(%b{})", function(head, body)
+    return head .. ";" .. lineEnds(body)
+  end)
+  return (gsub(text, "%f[%w_]inline%f[^%w_]", ""))
+end
+
 ---Declares C's types and functions. Rewrites what LuaJIT's parser takes and cffi's does not.
 ---@param declarations string
 ---@param ... any for each `$`
 function ffi.cdef(declarations, ...)
-  local text = gsub(declarations, "static%s+const%s[%w_%s]-([%w_]+%s*=[^;]*);", "enum { %1 };")
+  local text = withoutBodies(declarations)
+  text = gsub(text, "static%s+const%s[%w_%s]-([%w_]+%s*=[^;]*);", "enum { %1 };")
   text = gsub(text, "%f[%w_]_?_?restrict_?_?%f[^%w_]", "")
   text = gsub(text, "(typedef%s[%w_%s*]-)%(%s*([%a_][%w_]*)%s*%)%s*%(", "%1 %2(")
   text = gsub(text, "__attribute__%s*(%b())", dropIfHarmless)
