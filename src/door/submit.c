@@ -202,7 +202,8 @@ static gt_status dispatch(gt_passage *passage, bool plain) {
         describe_plain(passage, views);
     else
         gt_passage_commit(passage, views);
-    for (int i = 0; i < (plain ? 1 : passage->count); i++)
+    /* A plain op writes only its first operand. */
+    for (int i = 0; i < passage->count && (i == 0 || !plain); i++)
         if (views[i].data && !passage->arg[i]->storage->escaped && gt_task_writes(&task, i) &&
             !reads_block(&task, passage->count, views[i].block)) {
             passage->arg[i]->storage->born_in = passage->ctx->pass;
