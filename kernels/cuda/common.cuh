@@ -75,10 +75,11 @@ template <> struct gt_closer<gt_bfloat> {
     template <class From> GT_INLINE gt_bfloat close(From x) {
         gt_bfloat out;
 #if __CUDA_ARCH__ >= 800
-        /* The conversion of a pair is several times as fast as that of one number. */
+        /* The conversion of a pair is several times as fast as that of one number. Telling the
+           compiler that the low half is zero would save a mask, but long programs then take twice
+           as long to compile. */
         unsigned pair;
         asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"((float)x), "f"(0.0F));
-        __builtin_assume((pair & 0xFFFF) == 0);
         out.bits = pair >> 16;
 #else
         out.bits = gt_float_to_bfloat((float)x);
