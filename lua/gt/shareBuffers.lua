@@ -2,9 +2,8 @@
 --
 -- The containers do the work: see nn/internal/liveness.lua.
 
-local errors = require("gtrun.base.errors")
+local check = require("nn.internal.check")
 local fields = require("gtrun.base.fields")
-local isInstance = require("gtrun.base.isInstance")
 
 ---Lets any model reuse the memory of each layer's `gradInput` as soon as `backward` has used it.
 ---Afterwards only the model's own `gradInput` may be read; reading another is an error that says so.
@@ -13,9 +12,7 @@ local isInstance = require("gtrun.base.isInstance")
 ---@param on? boolean false undoes it, from the next backward on
 ---@return nn.Module model
 local function shareBuffers(model, on)
-  if not isInstance(model, "nn.Module") then
-    errors.raise("shareBuffers: expected a module, got %s", errors.describe(model))
-  end
+  check.model("shareBuffers", model)
   model:apply(function(module)
     module.sharesBuffers = on ~= false and module.modules and true or nil
   end)

@@ -1,8 +1,8 @@
 -- The optnet package: less memory for a model, by sharing buffers whose lifetimes do not meet.
 
+local check = require("nn.internal.check")
 local copy = require("nn.internal.copy")
 local errors = require("gtrun.base.errors")
-local isInstance = require("gtrun.base.isInstance")
 local torch = require("torch")
 
 local isTaken = require("gtrun.core").is_taken
@@ -21,17 +21,9 @@ local function refuseBackward()
   )
 end
 
----@param what string
----@param model any
-local function checkModel(what, model)
-  if not isInstance(model, "nn.Module") then
-    errors.raise("optnet.%s: expected a module, got %s", what, errors.describe(model))
-  end
-end
-
 ---@param model nn.Module
 function optnet.removeOptimization(model)
-  checkModel("removeOptimization", model)
+  check.model("optnet.removeOptimization", model)
   if rawget(model, "sharesOutputs") or rawget(model, "backward") == refuseBackward then
     for _, method in ipairs(BACKWARD) do
       model[method] = nil
@@ -61,7 +53,7 @@ end
 ---@param _sample? any
 ---@param options? { mode: "inference"|"training"|nil, removeGradParams: boolean? }
 function optnet.optimizeMemory(model, _sample, options)
-  checkModel("optimizeMemory", model)
+  check.model("optnet.optimizeMemory", model)
   options = options or {}
   local mode = options.mode or "inference"
   if mode ~= "inference" and mode ~= "training" then
@@ -96,7 +88,7 @@ local KINDS = {
 ---@param model nn.Module
 ---@return table<string, integer> bytes total_size, outputs, gradInputs, params, gradParams, buffers
 function optnet.countUsedMemory(model)
-  checkModel("countUsedMemory", model)
+  check.model("optnet.countUsedMemory", model)
   local bytes =
     { total_size = 0, outputs = 0, gradInputs = 0, params = 0, gradParams = 0, buffers = 0 }
   local seen = {}

@@ -5,7 +5,6 @@ local errors = require("gtrun.base.errors")
 local fields = require("gtrun.base.fields")
 local flat = require("gtrun.base.flat")
 local freezing = require("nn.internal.freezing")
-local isInstance = require("gtrun.base.isInstance")
 local kernels = require("gtrun.base.kernels")
 local layers, nn, torch = require("gt.nn"), require("nn"), require("torch")
 local naming = require("nn.internal.naming")
@@ -381,14 +380,6 @@ local function adapt(module, adapters, options)
   addMargin(module)
 end
 
----@param op string
----@param model any
-local function checkModel(op, model)
-  if not isInstance(model, "nn.Module") then
-    errors.raise("%s: expected a module, got %s", op, errors.describe(model))
-  end
-end
-
 ---@param model nn.Module
 ---@param chosen table<nn.Module, any>
 local function checkUntied(model, chosen)
@@ -405,7 +396,7 @@ end
 ---@param options? gt.nn.LoRAOptions
 ---@return nn.Module model
 function layers.addLoRA(model, options)
-  checkModel("addLoRA", model)
+  check.model("addLoRA", model)
   options = fields.options("addLoRA", options, OPTIONS)
   local chosen, changed = choose(model, options.targets), {}
   for _, layer in ipairs(chosen) do
@@ -430,7 +421,7 @@ end
 ---@param model nn.Module is changed in place
 ---@return nn.Module model
 function layers.mergeLoRA(model)
-  checkModel("mergeLoRA", model)
+  check.model("mergeLoRA", model)
   local changed, merged = {}, {}
   for _, module in ipairs(model:findModules("gt.nn.LoRA")) do
     ---@cast module any

@@ -2,9 +2,8 @@
 --
 -- Each class has a file of its own, and loads when it is first named.
 
-local errors = require("gtrun.base.errors")
+local check = require("nn.internal.check")
 local fields = require("gtrun.base.fields")
-local isInstance = require("gtrun.base.isInstance")
 local lazy = require("gtrun.base.lazy")
 require("nn")
 
@@ -14,20 +13,12 @@ local ipairs, require = ipairs, require
 ---@field [string] any
 local layers = {}
 
----@param op string
----@param model any
-local function checkModel(op, model)
-  if not isInstance(model, "nn.Module") then
-    errors.raise("%s: expected a module, got %s", op, errors.describe(model))
-  end
-end
-
 ---Starts a sequence, which each forward then continues: attention keeps its keys and values, and
 ---positions go on counting.
 ---@param model nn.Module
 ---@param capacity? integer the most positions that it will reach; nil ends caching
 function layers.setCache(model, capacity)
-  checkModel("setCache", model)
+  check.model("setCache", model)
   capacity = capacity and require("nn.internal.check").size("the cache's capacity", capacity) or nil
   local counter = {}
   model:apply(function(module)
@@ -42,7 +33,7 @@ end
 ---@param model nn.Module
 ---@return torch.Tensor[] parameters
 function layers.vectors(model)
-  checkModel("vectors", model)
+  check.model("vectors", model)
   local vectors = {}
   for _, parameter in ipairs(model:parameters() or {}) do
     vectors[#vectors + 1] = parameter:dim() == 1 and parameter or nil

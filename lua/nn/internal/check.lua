@@ -1,6 +1,7 @@
 -- Checks of the arguments that layers use before any op has seen them.
 
 local errors = require("gtrun.base.errors")
+local isInstance = require("gtrun.base.isInstance")
 
 local isTensor = require("torch").isTensor
 local floor, select, tonumber, tostring, type = math.floor, select, tonumber, tostring, type
@@ -71,6 +72,14 @@ function check.sizes(...)
     sizes[i] = check.size("each size", sizes[i])
   end
   return torch.LongStorage(sizes)
+end
+
+---@param op string the function that was given it
+---@param value any
+function check.model(op, value)
+  if not isInstance(value, "nn.Module") then
+    errors.raise("%s: expected a module, got %s", op, errors.describe(value))
+  end
 end
 
 ---@param value any
