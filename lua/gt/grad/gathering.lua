@@ -13,16 +13,10 @@ local gathering = {}
 -- storage (GT_SCALE_USUAL_RANGES), so those of a larger model are rounded, as a module's gradWeight is.
 local MOST_SCALES = 32
 
----@param vector torch.Tensor
----@param leaves gt.grad.Leaves
----@return boolean
-local function keepsScales(vector, leaves)
-  return precision.isHalf[debug.getmetatable(vector)] and #leaves <= MOST_SCALES
-end
-
 ---@class gt.grad.Layout where the gradients of the leaves lie: side by side in one vector for each
 ---class and device, in the order of gt.flatten
 ---@field vectors torch.Tensor[] the tape's own, so that the ops that fill them keep their addresses
+---@field keepsScales boolean[] of each vector
 ---@field which integer[] vector of each leaf
 ---@field starts integer[] of each leaf there, from 0
 
@@ -30,7 +24,8 @@ end
 ---@param leaves gt.grad.Leaves
 ---@return gt.grad.Layout
 function gathering.layOut(running, leaves)
-  local layout, firsts, counts = { vectors = {}, which = {}, starts = {} }, {}, {}
+  local layout = { vectors = {}, keepsScales = {}, which = {}, starts = {} }
+  local firsts, counts = {}, {}
   for i, leaf in ipairs(leaves) do
     local which = 1
     while
@@ -45,7 +40,9 @@ function gathering.layOut(running, leaves)
   for which, first in ipairs(firsts) do
     local vector = native.claim(running.vectors and running.vectors[which], first, 0)
     playback.call(kernels.resize_beside, vector, first, counts[which])
-    layout.vectors[which] = keepsScales(vector, leaves) and vector or precision.keepTrue(vector)
+    local keeps = precision.isHalf[debug.getmetatable(vector)] and #leaves <= MOST_SCALES
+    layout.keepsScales[which] = keeps
+    layout.vectors[which] = keeps and vector or precision.keepTrue(vector)
   end
   running.vectors = layout.vectors
   return layout
@@ -75,14 +72,14 @@ function gathering.export(layout, leaves)
   local copies, gradients = {}, {}
   for which, vector in ipairs(layout.vectors) do
     local count = vector:nElement()
-    copies[which] = keepsScales(vector, leaves)
+    copies[which] = layout.keepsScales[which]
         and precision.markSum(kernels.resize_beside(vector.new(), vector, count))
       or ops.vector(vector, count):copy(vector)
   end
   for i, leaf in ipairs(leaves) do
     local which, start = layout.which[i], layout.starts[i]
     gradients[leaf] = native.part(copies[which], start, leaf)
-    if keepsScales(copies[which], leaves) then -- one copy of them all would bring them to one scale
+    if layout.keepsScales[which] then -- one copy of them all would bring them to one scale
       gradients[leaf]:copy(native.part(layout.vectors[which], start, leaf))
     end
   end
