@@ -46,8 +46,8 @@ _Noreturn void gt_job_abort(int status, const char *format, ...)
 bool gt_watchdog_start(void);
 void gt_watchdog_catch_termination(void);
 void gt_watchdog_wake(void);
-void gt_watchdog_announce_verdict(
-    void); /* so that the others do not take this rank for the cause */
+/* So that the others do not take this rank for the cause. */
+void gt_watchdog_announce_verdict(void);
 
 double gt_job_now(void);
 void gt_job_sleep(double seconds);
