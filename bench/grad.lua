@@ -4,12 +4,13 @@
 local core = require("gtrun.core")
 local gt = require("gt")
 local lapp = require("pl.lapp")
+local report = require("./report")
 require("optim")
 
 local opt = lapp([[
 Times a training step that is written with gt.grad.
   --batch (optional number)  instead of the workload's own
-  --profile                  also print where the GPU's time goes
+  --trace (optional string)  then profile one more step, into this file
   <workload> (mlp|convnet|resnet50|handmade_block)  mlp runs on the CPU
 ]])
 
@@ -242,9 +243,4 @@ io.write(
   ('"replayed": %.1f, '):format((after.replayedLaunches - before.replayedLaunches) / #times),
   ('"first_loss": %.3f, "loss": %.3f}\n'):format(firstLoss, loss)
 )
-
-if opt.profile then
-  gt.profile.start({ rows = 40 })
-  step()
-  gt.profile.stop()
-end
+report.trace(opt.trace, step)

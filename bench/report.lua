@@ -25,6 +25,18 @@ function report.line(result)
   return json.encode(result, { comma = ", ", colon = ": ", order = FIRST_FIELDS })
 end
 
+---Profiles one call, if a file is given for its trace. The tables go to standard error.
+---@param file? string
+---@param step function
+function report.trace(file, step)
+  if file then
+    local profile = require("gt").profile
+    profile.start({ trace = file, rows = 40 })
+    step()
+    profile.stop()
+  end
+end
+
 ---@param result? bench.Result
 ---@param field string
 ---@param format string

@@ -13,6 +13,7 @@ Times a training step.
   --share                    call gt.shareBuffers on the model
   --batch (optional number)  instead of the workload's own
   --brief                    time only the second step, to see that it works
+  --trace (optional string)  then profile one more step, into this file
   <workload> (%s)
 ]]):format(table.concat(workloads.names, "|")))
 
@@ -81,3 +82,4 @@ local result = {
   device = opt.cpu and "CPU" or cutorch.getDeviceProperties().name,
 }
 print(report.line(result))
+report.trace(opt.trace, step)

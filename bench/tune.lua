@@ -13,6 +13,8 @@ local core = require("gtrun.core")
 local families = require("gt.pretrained.families")
 local gt = require("gt")
 local json = require("gtrun.base.json")
+local lapp = require("pl.lapp")
+local report = require("./report")
 
 local LLAMA = {
   model_type = "llama",
@@ -93,11 +95,12 @@ function workloads.bert()
     end
 end
 
-local name = arg[1]
-if not workloads[name] then
-  io.stderr:write("usage: gtrun bench/tune.lua lora|bert\n")
-  os.exit(2)
-end
+local opt = lapp([[
+Times a fine-tuning step.
+  --trace (optional string)  then profile one more pass over the batches, into this file
+  <workload> (lora|bert)
+]])
+local name = opt.workload
 local started = core.now()
 local model, batches, differentiate = workloads[name]()
 local parameters, gradients = model:getParameters()
@@ -141,3 +144,4 @@ print(json.encode({
   peak_mib = select(2, gt.memory()) >> 20,
   loss = math.floor(1e3 * loss + 0.5) / 1e3,
 }, { order = { "workload", "mode", "step_ms" } }))
+report.trace(opt.trace, pass)
