@@ -128,10 +128,20 @@ template <bool ROUGH, class real> GT_INLINE real gt_normal_below(real x) {
     }
 }
 
+/* The cosine of a share of a turn, from 0 to 1. In floats it is off by at most 2^-21. */
+template <class real> GT_INLINE real gt_turn_cosine(real share) {
+    if constexpr (sizeof(real) == 4)
+        return -__cosf(6.283185307179586F * (share - 0.5F));
+    else
+        return cospi(2 * share);
+}
+
+#define GT_TURN_COSINE(share) gt_turn_cosine<real>(share)
 #define GT_LOGISTIC(x) gt_logistic<gt_rough>(x)
 #define GT_BELL(x) gt_bell<gt_rough>(x)
 #define GT_NORMAL_BELOW(x) gt_normal_below<gt_rough>(x)
 #else
+#define GT_TURN_COSINE(share) cos((real)6.283185307179586 * (share))
 #define GT_LOGISTIC(x) (1 / (1 + exp(-(x))))
 #define GT_BELL(x) ((real)0.3989422804014327 * exp(-(x) * (x) / 2))
 #define GT_NORMAL_BELOW(x) (erfc((x) * (real)-0.7071067811865476) / 2)
@@ -172,6 +182,6 @@ GT_INLINE gt_noise gt_philox(gt_ulong seed, gt_ulong call, gt_ulong element) {
 
 /* A standard normal `real` from a gt_noise (Box and Muller). */
 #define GT_GAUSSIAN(n)                                                                             \
-    (sqrt(-2 * log(1 - GT_UNIT((n).first))) * cos((real)6.283185307179586 * GT_UNIT((n).second)))
+    (sqrt(-2 * log(1 - GT_UNIT((n).first))) * GT_TURN_COSINE(GT_UNIT((n).second)))
 
 #endif

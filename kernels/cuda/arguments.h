@@ -128,7 +128,7 @@ enum { GT_CHANNEL_WIDTH = 4 }; /* channels to a block of channels.cu */
 typedef struct {
     const void *partials;        /* of gt_rows */
     const float *sums, *squares; /* or whole ones, of a convolution */
-    gt_vector operand[7];
+    void *operand[7];
     gt_long channels;
     int parts, from_batch;
     unsigned fresh;

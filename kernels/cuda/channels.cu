@@ -2,17 +2,24 @@
 #include "kernels/cuda/common.cuh"
 #include "kernels/norm.h"
 
+GT_INLINE gt_long gt_own_channel() {
+    return (gt_long)blockIdx.x * GT_CHANNEL_WIDTH + threadIdx.x % GT_CHANNEL_WIDTH;
+}
+
 /* True for the one thread that has a channel's totals. */
-GT_INLINE bool gt_channel_totals(const gt_channel_arguments &p, gt_long *channel, double2 *total) {
+GT_INLINE bool gt_channel_totals(const gt_channel_arguments &p, double2 *total) {
     __shared__ double2 warps[GT_BLOCK / 32][GT_CHANNEL_WIDTH];
-    *channel = (gt_long)blockIdx.x * GT_CHANNEL_WIDTH + threadIdx.x % GT_CHANNEL_WIDTH;
+    gt_long channel = gt_own_channel();
     double2 sum = {};
-#pragma unroll 8
-    for (int part = threadIdx.x / GT_CHANNEL_WIDTH; part < (*channel < p.channels ? p.parts : 0);
-         part += GT_BLOCK / GT_CHANNEL_WIDTH) {
-        double2 more = ((const double2 *)p.partials)[part * p.channels + *channel];
-        sum.x += more.x;
-        sum.y += more.y;
+    constexpr int APART = GT_BLOCK / GT_CHANNEL_WIDTH, AT_ONCE = 12;
+    int parts = channel < p.channels ? p.parts : 0;
+    for (int first = threadIdx.x / GT_CHANNEL_WIDTH; first < parts; first += APART * AT_ONCE) {
+        double2 more[AT_ONCE] = {};
+        GT_UNROLL for (int i = 0; i < AT_ONCE; i++) {
+            if (first + i * APART < parts)
+                more[i] = ((const double2 *)p.partials)[(first + i * APART) * p.channels + channel];
+        }
+        GT_UNROLL for (double2 part : more) sum = {sum.x + part.x, sum.y + part.y};
     }
     GT_UNROLL for (int step = 16; step >= GT_CHANNEL_WIDTH; step /= 2) {
         sum.x += __shfl_xor_sync(~0U, sum.x, step);
@@ -26,70 +33,91 @@ GT_INLINE bool gt_channel_totals(const gt_channel_arguments &p, gt_long *channel
         total->x += warps[i][threadIdx.x % GT_CHANNEL_WIDTH].x;
         total->y += warps[i][threadIdx.x % GT_CHANNEL_WIDTH].y;
     }
-    return threadIdx.x < GT_CHANNEL_WIDTH && *channel < p.channels;
+    return threadIdx.x < GT_CHANNEL_WIDTH && channel < p.channels;
 }
 
-/* An operand's value at this thread's channel. Read before the totals, so that the waits overlap.
- */
-GT_INLINE double gt_early(const gt_channel_arguments &p, int operand, double absent, int row = 0) {
-    gt_long channel = (gt_long)blockIdx.x * GT_CHANNEL_WIDTH + threadIdx.x;
-    bool wanted =
-        threadIdx.x < GT_CHANNEL_WIDTH && channel < p.channels && !(p.fresh >> operand & 1);
-    return wanted ? gt_get(p.operand[operand], row * p.channels + channel, absent) : 0;
-}
+/* An operand, as this thread's channel sees it. Its type is void if it is absent. It is read before
+ * the totals and first looked at after them, so that all the waits overlap. */
+template <class T> struct gt_channel_operand {
+    T *data, loaded;
+    bool fresh;
 
-template <int = 0> __global__ void gt_finish_channel_sum(gt_channel_arguments p) {
+    GT_MEMBER gt_channel_operand(const gt_channel_arguments &p, int operand, int row = 0)
+        : data((T *)p.operand[operand] + min(gt_own_channel(), p.channels - 1)),
+          loaded(data[row * p.channels]), fresh(p.fresh >> operand & 1) {}
+    GT_MEMBER double get(double) const { return fresh ? 0 : gt_as<double>(loaded); }
+    GT_MEMBER void put(double value) const { *data = gt_as<T>(value); }
+};
+
+template <> struct gt_channel_operand<void> {
+    GT_MEMBER gt_channel_operand(const gt_channel_arguments &, int) {}
+    GT_MEMBER double get(double absent) const { return absent; }
+    GT_MEMBER void put(double) const {}
+};
+
+/* Each kernel's template takes the types of its op's operands, in their order. */
+
+template <class Sums, class...> __global__ void gt_finish_channel_sum(gt_channel_arguments p) {
     GT_KERNEL_START
-    gt_long c;
     double2 total;
-    double before = gt_early(p, 0, 0);
-    if (gt_channel_totals(p, &c, &total))
-        gt_put(p.operand[0], c, before + p.k[0] * total.x);
+    gt_channel_operand<Sums> sums(p, 0);
+    if (gt_channel_totals(p, &total))
+        sums.put(sums.get(0) + p.k[0] * total.x);
 }
 
-template <int = 0> __global__ void gt_finish_layer_norm(gt_channel_arguments p) {
+template <class Weight, class Bias> __global__ void gt_finish_layer_norm(gt_channel_arguments p) {
     GT_KERNEL_START
-    gt_long c;
     double2 total;
-    double dweight = gt_early(p, 0, 0), dbias = gt_early(p, 1, 0);
-    if (!gt_channel_totals(p, &c, &total))
+    gt_channel_operand<Weight> dweight(p, 0);
+    gt_channel_operand<Bias> dbias(p, 1);
+    if (!gt_channel_totals(p, &total))
         return;
-    gt_put(p.operand[0], c, dweight + p.k[0] * total.x);
-    gt_put(p.operand[1], c, dbias + p.k[0] * total.y);
+    dweight.put(dweight.get(0) + p.k[0] * total.x);
+    dbias.put(dbias.get(0) + p.k[0] * total.y);
 }
 
-template <int = 0> __global__ void gt_finish_norm_stats(gt_channel_arguments p) {
+template <class Table, class, class Weight, class Bias, class Mean, class Variance>
+__global__ void gt_finish_norm_stats(gt_channel_arguments p) {
     GT_KERNEL_START
-    gt_long c;
+    gt_long c = gt_own_channel();
     double2 total;
-    double weight = gt_early(p, 2, 1), bias = gt_early(p, 3, 0), rows[GT_NORM_ROWS] = {};
-    gt_moments running = {gt_early(p, 4, 0), gt_early(p, 5, 1)}, moments = running;
-    if (!gt_channel_totals(p, &c, &total))
+    gt_channel_operand<Weight> weight(p, 2);
+    gt_channel_operand<Bias> bias(p, 3);
+    gt_channel_operand<Mean> mean(p, 4);
+    gt_channel_operand<Variance> variance(p, 5);
+    if (!gt_channel_totals(p, &total))
         return;
     if (p.sums)
         total = make_double2(p.sums[c], p.squares[c]);
+    gt_moments running = {mean.get(0), variance.get(1)}, moments = running;
     if (p.parts || p.sums) {
         moments = gt_norm_moments(0, total.x, total.y, p.rows);
-        gt_put(p.operand[4], c, gt_norm_blend(running.mean, moments.mean, p.k[1]));
-        gt_put(p.operand[5], c,
-               gt_norm_blend(running.variance, gt_norm_unbiased(moments.variance, p.rows), p.k[1]));
+        mean.put(gt_norm_blend(running.mean, moments.mean, p.k[1]));
+        variance.put(
+            gt_norm_blend(running.variance, gt_norm_unbiased(moments.variance, p.rows), p.k[1]));
     }
-    gt_norm_forward_rows(rows, moments, p.k[0], weight, bias);
-    GT_UNROLL for (int row = 0; row < GT_NORM_ROWS; row++)
-        gt_put(p.operand[0], row * p.channels + c, rows[row]);
+    double rows[GT_NORM_ROWS] = {};
+    gt_norm_forward_rows(rows, moments, p.k[0], weight.get(1), bias.get(0));
+    GT_UNROLL for (int row = 0; row < GT_NORM_ROWS;
+                   row++)((Table *)p.operand[0])[row * p.channels + c] = gt_as<Table>(rows[row]);
 }
 
-template <int = 0> __global__ void gt_finish_norm_grads(gt_channel_arguments p) {
+template <class Slopes, class, class, class Weight, class DWeight, class DBias, class Table>
+__global__ void gt_finish_norm_grads(gt_channel_arguments p) {
     GT_KERNEL_START
-    gt_long c;
     double2 total;
-    double inverse_std = gt_early(p, 6, 0, GT_NORM_INVERSE_STD), weight = gt_early(p, 3, 1);
-    double dweight = gt_early(p, 4, 0), dbias = gt_early(p, 5, 0), rows[GT_NORM_ROWS];
-    if (!gt_channel_totals(p, &c, &total))
+    gt_channel_operand<Weight> weight(p, 3);
+    gt_channel_operand<DWeight> dweight(p, 4);
+    gt_channel_operand<DBias> dbias(p, 5);
+    gt_channel_operand<Table> statistics(p, 6, GT_NORM_INVERSE_STD);
+    if (!gt_channel_totals(p, &total))
         return;
-    gt_norm_backward_rows(rows, inverse_std, weight, total.x, total.y, p.from_batch ? p.rows : 0);
+    double inverse_std = statistics.get(0), rows[GT_NORM_ROWS];
+    gt_norm_backward_rows(rows, inverse_std, weight.get(1), total.x, total.y,
+                          p.from_batch ? p.rows : 0);
+    Slopes *slopes = (Slopes *)p.operand[0] + gt_own_channel();
     GT_UNROLL for (int row = GT_NORM_DY_SCALE; row < GT_NORM_ROWS; row++)
-        gt_put(p.operand[0], (row - GT_NORM_DY_SCALE) * p.channels + c, rows[row]);
-    gt_put(p.operand[4], c, dweight + p.k[0] * total.y * inverse_std);
-    gt_put(p.operand[5], c, dbias + p.k[0] * total.x);
+        slopes[(row - GT_NORM_DY_SCALE) * p.channels] = gt_as<Slopes>(rows[row]);
+    dweight.put(dweight.get(0) + p.k[0] * total.y * inverse_std);
+    dbias.put(dbias.get(0) + p.k[0] * total.x);
 }

@@ -16,6 +16,7 @@
          i += (gt_long)gridDim.x * blockDim.x)
 
 #define GT_UNROLL _Pragma("unroll")
+#define GT_MEMBER __device__ __forceinline__
 
 struct gt_half {
     unsigned short bits;
@@ -120,6 +121,30 @@ template <int N, class T> GT_INLINE void gt_store(T *to, const gt_pack<T, N> &pa
     word words[count];
     memcpy(words, &pack, sizeof pack);
     GT_UNROLL for (int i = 0; i < count; i++)((word *)to)[i] = words[i];
+}
+
+/* A vector as it was loaded. It stays in whole words until an element is used: the compiler would
+ * take narrower ones apart right after a conditional load, and so wait for each load in turn. */
+template <class T, int N> struct gt_loaded {
+    using word = typename gt_word<sizeof(T) * N>::type;
+    static constexpr int COUNT = sizeof(T) * N / sizeof(word);
+    struct {
+        word words[COUNT];
+        GT_MEMBER T operator[](int j) const {
+            T elements[N];
+            memcpy(elements, words, sizeof elements);
+            return elements[j];
+        }
+    } at;
+
+    GT_MEMBER void load(const T *from) {
+        GT_UNROLL for (int i = 0; i < COUNT; i++) at.words[i] = ((const word *)from)[i];
+    }
+};
+
+/* Asks for memory that a later turn of a loop will load, so that it need not wait as long. */
+GT_INLINE void gt_prefetch(const void *address) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
 /* exp, from the hardware's approximation where the result is to be rounded to T's 16 bits. */

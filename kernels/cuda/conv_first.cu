@@ -1,6 +1,7 @@
-/* First layers in 16 bits, on the tensor cores: up to three channels, and 64 filters to a block.
- * A block walks over tiles of 16x16 output pixels. It reads each tile's patch of the input into
- * shared memory, four channels to a pixel, while it computes the tile before. Needs sm_80. */
+/* First layers in 16 bits, on the tensor cores: up to three channels, and up to 64 filters to a
+ * block, in eights. A block walks over tiles of 16x16 output pixels. It reads each tile's patch of
+ * the input into shared memory, four channels to a pixel, while it computes the tile before. Needs
+ * sm_80. */
 #include "kernels/cuda/conv_thin.cu"
 
 /* c (16x8) += a (16x16) b (16x8), spread over a warp as PTX's mma.m16n8k16 lays down. */
@@ -70,8 +71,8 @@ __global__ void __launch_bounds__(GT_BLOCK, 2) gt_first_conv(const gt_conv_argum
     __shared__ uint2 patch[Patches::HIGH * Patches::WIDE], weights[STEPS][8][32];
     __shared__ float bias[GT_FILTERS];
     int lane = threadIdx.x % 32, warp = threadIdx.x / 32, g = lane / 4, t = lane % 4;
-    unsigned sets = p.g.out_c / GT_FILTERS, first = blockIdx.x % sets * GT_FILTERS,
-             stride = gridDim.x / sets;
+    unsigned sets = (p.g.out_c + GT_FILTERS - 1) / GT_FILTERS,
+             first = blockIdx.x % sets * GT_FILTERS, stride = gridDim.x / sets;
     Patches patches(p);
     patches.fetch(blockIdx.x / sets);
     for (int step = 0; step < STEPS; step++) {
@@ -79,11 +80,15 @@ __global__ void __launch_bounds__(GT_BLOCK, 2) gt_first_conv(const gt_conv_argum
         int r = step / Patches::QUADS, s = step % Patches::QUADS * 4 + t;
         unsigned bits[3];
         GT_UNROLL for (int c = 0; c < 3; c++) bits[c] =
-            c < C && s < S ? gt_weight<T>(p, filter, (c * R + r) * S + s, R, S).bits : 0;
+            c < C && s < S && filter < p.g.out_c
+                ? gt_weight<T>(p, filter, (c * R + r) * S + s, R, S).bits
+                : 0;
         weights[step][warp][lane] = {bits[0] | bits[1] << 16, bits[2]};
     }
     if (threadIdx.x < GT_FILTERS)
-        bias[threadIdx.x] = p.bias ? gt_open(((const T *)p.bias)[first + threadIdx.x]) : 0;
+        bias[threadIdx.x] = p.bias && first + threadIdx.x < p.g.out_c
+                                ? gt_open(((const T *)p.bias)[first + threadIdx.x])
+                                : 0;
 
     for (unsigned tile = blockIdx.x / sets; tile < patches.count; tile += stride) {
         patches.publish(patch);
@@ -114,7 +119,7 @@ __global__ void __launch_bounds__(GT_BLOCK, 2) gt_first_conv(const gt_conv_argum
                 float sum = sums[row][half * 4 + j / 2][far * 2 + j % 2];
                 out.at[j] = gt_as<T>(p.relu && sum <= 0 ? 0 : sum);
             }
-            if (h < p.g.out_h && w < p.g.out_w)
+            if (h < p.g.out_h && w < p.g.out_w && first + half * 32 + t * 8 < p.g.out_c)
                 gt_store((T *)p.y.data + ((image * p.g.out_h + h) * p.g.out_w + w) * p.g.out_c +
                              first + half * 32 + t * 8,
                          out);
@@ -141,8 +146,8 @@ __global__ void __launch_bounds__(GT_BLOCK, 2)
     } shared;
     int lane = threadIdx.x % 32, g = lane / 4, t = lane % 4;
     int team = threadIdx.x / 32 % TEAMS, member = threadIdx.x / 32 / TEAMS;
-    unsigned sets = p.g.out_c / GT_FILTERS, first = blockIdx.x % sets * GT_FILTERS,
-             stride = gridDim.x / sets;
+    unsigned sets = (p.g.out_c + GT_FILTERS - 1) / GT_FILTERS,
+             first = blockIdx.x % sets * GT_FILTERS, stride = gridDim.x / sets;
     int offsets[OWN]; /* of this thread's taps in the patch; here a tap counts (r, s, c) */
     GT_UNROLL for (int j = 0; j < OWN; j++) {
         int tap = min((team * OWN + j) * 8 + g, TAPS - 1);
@@ -158,13 +163,20 @@ __global__ void __launch_bounds__(GT_BLOCK, 2)
         uint4 next[4];
         auto read_row = [&](int row) {
             GT_UNROLL for (int i = 0; i < 4; i++) next[i] =
-                row < GT_TILE && top + row < p.g.out_h && left + 4 * i < p.g.out_w
+                row < GT_TILE && top + row < p.g.out_h && left + 4 * i < p.g.out_w &&
+                        first + g * 8 < p.g.out_c
                     ? *(const uint4 *)(dy + ((gt_long)row * p.g.out_w + 4 * i) * p.g.out_c)
                     : uint4{};
         };
         read_row(member);
         patches.publish(shared.patch);
         patches.fetch(tile + stride);
+        if (unsigned coming = tile + stride; coming < patches.count) { /* a pixel for each thread */
+            int h = min(patches.top(coming) + (int)threadIdx.x / GT_TILE, (int)p.g.out_h - 1),
+                w = min(patches.left(coming) + (int)threadIdx.x % GT_TILE, (int)p.g.out_w - 1);
+            gt_prefetch((const T *)p.y.data + first +
+                        ((patches.image(coming) * p.g.out_h + h) * p.g.out_w + w) * p.g.out_c);
+        }
 #pragma unroll 1
         for (int row = member; row < GT_TILE; row += GT_WARPS / TEAMS) {
             uint4 a[4];
@@ -203,7 +215,8 @@ __global__ void __launch_bounds__(GT_BLOCK, 2)
     __syncthreads();
     for (int i = threadIdx.x; i < TAPS * GT_FILTERS; i += GT_BLOCK) {
         int tap = i / GT_FILTERS, filter = i % GT_FILTERS;
-        partials[(blockIdx.x / sets * TAPS + tap % C * R * S + tap / C) * p.g.out_c + first +
-                 filter] = shared.totals[tap][filter];
+        if (first + filter < p.g.out_c)
+            partials[(blockIdx.x / sets * TAPS + tap % C * R * S + tap / C) * p.g.out_c + first +
+                     filter] = shared.totals[tap][filter];
     }
 }

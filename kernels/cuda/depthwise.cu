@@ -52,6 +52,9 @@ template <class Program, int N, int ROWS, int COUNT> struct gt_patch {
         GT_UNROLL for (int r = 0; r < ROWS; r++) GT_UNROLL for (int c = 0; c < COUNT; c++) {
             own.load(p, values[r][c], pixel(r, c));
         }
+        GT_UNROLL for (int r = 0; r < ROWS; r++) GT_UNROLL for (int c = 0; c < COUNT; c++) {
+            own.prefetch(p, pixel(r + ROWS, c));
+        }
     }
 
     GT_MEMBER void open(const typename Program::Words &p, float (&out)[ROWS][COUNT][N]) {
@@ -122,6 +125,8 @@ __global__ void __launch_bounds__(GT_BLOCK, BLOCKS)
             GT_UNROLL for (int r = 0; r < GIVEN; r++) GT_UNROLL for (int c = 0; c < W; c++) {
                 if (is_wanted(r, c))
                     target.load(after, results[r][c], pixel + r * width + c);
+                if (is_wanted(r + GIVEN, c))
+                    target.prefetch(after, pixel + (r + GIVEN) * width + c);
             }
             GT_UNROLL for (int r = 0; r < PENDING; r++) GT_UNROLL for (int s = 0; s < TAKEN; s++) {
                 GT_UNROLL for (int c = 0; c < W; c++) GT_UNROLL for (int i = 0; i < COUNT; i++) {

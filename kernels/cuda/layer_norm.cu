@@ -8,7 +8,7 @@ template <class T, int N, int GROUP, int HELD> struct gt_row_walk {
     gt_long columns; /* 0 for threads beyond the last row */
 
     /* Calls visit(slot, column) for each of the thread's packs. */
-    template <class Visit> __device__ __forceinline__ void each(Visit visit) const {
+    template <class Visit> GT_MEMBER void each(Visit visit) const {
         int first = threadIdx.x % GROUP * N;
         if constexpr (HELD > 0) {
             GT_UNROLL for (int slot = 0; slot < HELD; slot++) {
@@ -24,47 +24,62 @@ template <class T, int N, int GROUP, int HELD> struct gt_row_walk {
 
     struct row {
         const T *data;
-        gt_pack<T, N> held[SLOTS];
+        gt_loaded<T, N> held[SLOTS];
 
-        __device__ __forceinline__ gt_pack<T, N> operator()(int slot, gt_long column) const {
-            return HELD ? held[slot] : gt_load<N>(data + column);
+        GT_MEMBER gt_loaded<T, N> operator()(int slot, gt_long column) const {
+            gt_loaded<T, N> pack = held[slot];
+            if (!HELD)
+                pack.load(data + column);
+            return pack;
         }
     };
 
     /* A tensor that is absent must not be read. */
-    __device__ __forceinline__ row open(const void *tensor, gt_long start) const {
-        row out = {(const T *)tensor + start};
-        if (HELD && tensor)
-            each([&](int slot, gt_long column) { out.held[slot] = gt_load<N>(out.data + column); });
+    GT_MEMBER row open(const void *tensor, gt_long start) const {
+        row out;
+        out.data = (const T *)tensor + start;
+        if (HELD)
+            each([&](int slot, gt_long column) {
+                if (tensor)
+                    out.held[slot].load(out.data + column);
+            });
         return out;
     }
 
+    GT_MEMBER void prefetch(const void *tensor, gt_long start) const {
+        if (HELD && tensor)
+            each([&](int, gt_long column) { gt_prefetch((const T *)tensor + start + column); });
+    }
+
     /* Gives the factor that brings the row to unit variance. */
-    __device__ __forceinline__ real measure(const gt_layer_norm_arguments &p, const row &x,
-                                            real *mean) const {
+    GT_MEMBER real measure(const gt_layer_norm_arguments &p, const row &x, real *mean) const {
         real sum = 0, squares = 0, share = 1 / (real)p.columns;
         if (p.centred) {
             each([&](int slot, gt_long column) {
-                gt_pack<T, N> pack = x(slot, column);
-                GT_UNROLL for (T value : pack.at) sum += gt_open(value);
+                auto pack = x(slot, column);
+                GT_UNROLL for (int j = 0; j < N; j++) sum += gt_open(pack.at[j]);
             });
             sum = gt_across<gt_by_sum, GROUP>(sum);
         }
         *mean = sum * share;
         each([&](int slot, gt_long column) {
-            gt_pack<T, N> pack = x(slot, column);
-            GT_UNROLL for (T value : pack.at) squares +=
-                (gt_open(value) - *mean) * (gt_open(value) - *mean);
+            auto pack = x(slot, column);
+            GT_UNROLL for (int j = 0; j < N; j++) squares +=
+                (gt_open(pack.at[j]) - *mean) * (gt_open(pack.at[j]) - *mean);
         });
         return rsqrt(gt_across<gt_by_sum, GROUP>(squares) * share + (real)p.epsilon);
     }
 };
 
 template <int N, class T>
-GT_INLINE gt_pack<T, N> gt_load_or(const void *vector, gt_long at, float absent) {
-    gt_pack<T, N> pack;
-    GT_UNROLL for (T &value : pack.at) value = gt_as<T>(absent);
-    return vector ? gt_load<N>((const T *)vector + at) : pack;
+GT_INLINE gt_loaded<T, N> gt_load_or(const void *vector, gt_long at, float absent) {
+    gt_pack<T, N> same;
+    GT_UNROLL for (T &value : same.at) value = gt_as<T>(absent);
+    gt_loaded<T, N> pack;
+    memcpy(&pack, &same, sizeof pack);
+    if (vector)
+        pack.load((const T *)vector + at);
+    return pack;
 }
 
 template <class T, int N, int GROUP, int HELD>
@@ -76,10 +91,11 @@ __global__ void __launch_bounds__(GT_BLOCK) gt_layer_norm(gt_layer_norm_argument
     auto x = walk.open(p.x, start);
     gt_math<T> mean, factor = walk.measure(p, x, &mean);
     walk.each([&](int slot, gt_long column) {
-        gt_pack<T, N> pack = x(slot, column), weight = gt_load_or<N, T>(p.weight, column, 1),
-                      bias = gt_load_or<N, T>(p.bias, column, 0);
+        auto xs = x(slot, column), weight = gt_load_or<N, T>(p.weight, column, 1),
+             bias = gt_load_or<N, T>(p.bias, column, 0);
+        gt_pack<T, N> pack;
         GT_UNROLL for (int j = 0; j < N; j++) pack.at[j] = gt_as<T>(
-            (gt_open(pack.at[j]) - mean) * factor * gt_open(weight.at[j]) + gt_open(bias.at[j]));
+            (gt_open(xs.at[j]) - mean) * factor * gt_open(weight.at[j]) + gt_open(bias.at[j]));
         gt_store((T *)p.out + start + column, pack);
     });
 }
@@ -99,10 +115,14 @@ __global__ void __launch_bounds__(GT_BLOCK, 2) gt_layer_norm_grad(gt_layer_norm_
         walker walk = {index < p.rows ? p.columns : 0};
         auto x = walk.open(p.x, start), dy = walk.open(p.dy, start),
              addend = walk.open(p.addend, start);
+        if (index + gridDim.x * GROUPS < p.rows) {
+            gt_long next = start + gridDim.x * GROUPS * p.columns;
+            walk.prefetch(p.x, next), walk.prefetch(p.dy, next), walk.prefetch(p.addend, next);
+        }
         real mean, factor = walk.measure(p, x, &mean), total = 0, along = 0;
         walk.each([&](int slot, gt_long column) {
-            gt_pack<T, N> xs = x(slot, column), dys = dy(slot, column),
-                          weight = gt_load_or<N, T>(p.weight, column, 1);
+            auto xs = x(slot, column), dys = dy(slot, column),
+                 weight = gt_load_or<N, T>(p.weight, column, 1);
             GT_UNROLL for (int j = 0; j < N; j++) {
                 real given = gt_open(dys.at[j]), term = given * (gt_open(xs.at[j]) - mean) * factor;
                 total += given * gt_open(weight.at[j]);
@@ -124,14 +144,16 @@ __global__ void __launch_bounds__(GT_BLOCK, 2) gt_layer_norm_grad(gt_layer_norm_
              drift = gt_across<gt_by_sum, GROUP>(total) * (p.centred ? share : 0);
         real stretch = gt_across<gt_by_sum, GROUP>(along) * share * factor;
         walk.each([&](int slot, gt_long column) {
-            gt_pack<T, N> xs = x(slot, column), dys = dy(slot, column), out = {},
-                          weight = gt_load_or<N, T>(p.weight, column, 1);
+            auto xs = x(slot, column), dys = dy(slot, column),
+                 weight = gt_load_or<N, T>(p.weight, column, 1);
+            gt_loaded<T, N> more = {};
             if (p.addend)
-                out = addend(slot, column);
+                more = addend(slot, column);
+            gt_pack<T, N> out;
             GT_UNROLL for (int j = 0; j < N; j++) {
                 real slope = gt_open(dys.at[j]) * gt_open(weight.at[j]) - drift -
                              (gt_open(xs.at[j]) - mean) * stretch;
-                out.at[j] = gt_as<T>(slope * factor + gt_open(out.at[j]));
+                out.at[j] = gt_as<T>(slope * factor + gt_open(more.at[j]));
             }
             gt_store((T *)p.out + start + column, out);
         });

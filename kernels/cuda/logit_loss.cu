@@ -39,10 +39,8 @@ __global__ void __launch_bounds__(THREADS, 1024 / THREADS) gt_logit_loss(gt_logi
     gt_softmax_sum<T> total;
     for (gt_long first = threadIdx.x; first < packs; first += TURNS * THREADS) {
         gt_pack<T, N> loaded[TURNS];
-        GT_UNROLL for (int t = 0; t < TURNS; t++) {
-            if (first + t * THREADS < packs)
-                loaded[t] = gt_load<N>(x + (first + t * THREADS) * N);
-        }
+        GT_UNROLL for (int t = 0; t < TURNS; t++) loaded[t] =
+            gt_load<N>(x + min(first + t * THREADS, packs - 1) * N);
         GT_UNROLL for (int t = 0; t < TURNS; t++) {
             if (first + t * THREADS < p.kept)
                 gt_store(kept + (first + t * THREADS) * N, loaded[t]);

@@ -139,8 +139,11 @@ __global__ void __launch_bounds__(32 * ACROSS * DOWN, BLOCKS)
         GT_UNROLL for (int r = 0; r < 4; r++)
             target.load(after, results[r], min(pixel + 8 * r, a.pixels - 1));
         gt_await_fetches(); /* after which all are done with the other buffer too */
-        if (top >= parts * PIXELS)
+        if (top >= parts * PIXELS) {
             product.fetch_tile(buffer ^ 1, source, top - parts * PIXELS, a.pixels);
+            GT_UNROLL for (int r = 0; r < 4; r++)
+                target.prefetch(after, pixel + 8 * r - parts * PIXELS);
+        }
         typename Product::sums totals;
         GT_UNROLL for (int r = 0; r < 4; r++) GT_UNROLL for (int j = 0; j < N; j++)
             totals[r / 2][j / 2][r % 2][j % 2] = BACK ? 0 : gt_open(bias.at[j]);

@@ -130,6 +130,11 @@ __global__ void __launch_bounds__(GT_BLOCK)
             if (top + t * down < rows)
                 own.load(p, values[t], top + t * down);
         }
+        if (tile + (SUMS ? parts : 1) < end) {
+            Index next = SUMS ? top - parts * down * TURNS : top + down * TURNS;
+            GT_UNROLL for (int t = 0; t < TURNS; t++)
+                own.prefetch(p, min(next + t * down, rows - 1));
+        }
         GT_UNROLL for (int t = 0; t < TURNS; t++) {
             if (top + t * down < rows) {
                 own.compute(p, values[t], top + t * down);
@@ -170,6 +175,11 @@ __global__ void __launch_bounds__(GROUP > 32 ? GROUP : GT_BLOCK)
         GT_UNROLL for (int h = 0; h < HELD; h++) {
             if (h * APART < left)
                 values[h].load(p, i + h * APART, row, column + h * APART);
+        }
+        Index next = row + (Index)gridDim.x * DOWN;
+        GT_UNROLL for (int h = 0; h < HELD; h++) {
+            if (Program::TAILS && next < rows && h * APART < left)
+                values->prefetch(p, next * columns + column + h * APART, next, column + h * APART);
         }
         Program::template compute<N, HELD, GROUP>(p, values, repeated, line, i, row, column, left);
         GT_UNROLL for (int h = 0; h < HELD; h++) {

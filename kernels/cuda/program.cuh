@@ -1,7 +1,8 @@
 /* What kernels need to run a generated program (src/cuda/program_source.c).
  *
  * A Program has Index, wide enough for its elements, and Words, its arguments. Its values lie in
- * three structs, each with `load` and `store`, which take an element's number, row and column:
+ * three structs, each with `load`, `prefetch` and `store`, which take an element's number, row and
+ * column:
  *
  *   Values<N>   N neighbouring elements of each value that has one for every element
  *   Row<N>      N neighbouring columns of each value that is the same in every row
@@ -13,7 +14,6 @@
 
 #include "kernels/cuda/common.cuh"
 
-#define GT_MEMBER __device__ __forceinline__
 #define GT_EACH_HELD GT_UNROLL for (int h = 0; h < HELD; h++) GT_UNROLL for (int j = 0; j < N; j++)
 
 /* Whether a sum of a few floats is far enough from the ends of their range to have lost nothing. */
@@ -47,25 +47,6 @@ template <int N, class T> GT_INLINE gt_pack<T, N> gt_load_same(const T *from) {
     return pack;
 }
 
-/* A vector as it was loaded. It stays in whole words until an element is used: the compiler would
- * take narrower ones apart right after a conditional load, and so wait for each load in turn. */
-template <class T, int N> struct gt_loaded {
-    using word = typename gt_word<sizeof(T) * N>::type;
-    static constexpr int COUNT = sizeof(T) * N / sizeof(word);
-    struct {
-        word words[COUNT];
-        GT_MEMBER T operator[](int j) const {
-            T elements[N];
-            memcpy(elements, words, sizeof elements);
-            return elements[j];
-        }
-    } at;
-
-    GT_MEMBER void load(const T *from) {
-        GT_UNROLL for (int i = 0; i < COUNT; i++) at.words[i] = ((const word *)from)[i];
-    }
-};
-
 /* A thread's N columns of a program that does not reduce along its rows. */
 template <class Program, int N> struct gt_columns {
     using Index = typename Program::Index;
@@ -81,6 +62,10 @@ template <class Program, int N> struct gt_columns {
 
     GT_MEMBER void load(const Words &p, Values &values, Index row) const {
         values.load(p, row * columns + column, row, column);
+    }
+
+    GT_MEMBER void prefetch(const Words &p, Index row) const {
+        Values::prefetch(p, row * columns + column, row, column);
     }
 
     GT_MEMBER void compute(const Words &p, Values &values, Index row) const {

@@ -57,7 +57,7 @@ static bool is_thin(const convolution *c) {
 static bool suits_tensor_cores(const convolution *c) {
     const gt_geometry *g = &c->problem.geometry;
     return is_first_layer(c) && gt_dtype_is_half(c->problem.type) &&
-           c->lane->gpu->card.capability >= 80 && g->out_c % TILE_FILTERS == 0 &&
+           c->lane->gpu->card.capability >= 80 && g->out_c % 8 == 0 &&
            g->out_c <= 8 * TILE_FILTERS && g->kernel_h <= 7 && g->kernel_w <= 7 &&
            g->stride_h == g->stride_w && g->stride_h <= 2 && g->dilation_h * g->dilation_w == 1 &&
            c->x->bytes <= INT32_MAX && c->y->count / g->out_c <= INT32_MAX;
@@ -142,7 +142,7 @@ static gt_status run_on_tensor_cores(const convolution *c) {
                           c->problem.kind == GT_OP_CONV ? "" : "_grad", gt_c_type(c->x), g->in_c,
                           g->kernel_h, g->kernel_w, g->stride_h));
     int64_t tiles = g->images * GT_CEIL_DIV(g->out_h, TILE_SIDE) * GT_CEIL_DIV(g->out_w, TILE_SIDE);
-    int sets = g->out_c / TILE_FILTERS,
+    int sets = GT_CEIL_DIV(g->out_c, TILE_FILTERS),
         parts = (int)GT_MIN(tiles, GT_MAX(1, kernel->resident / sets));
     return run_in_parts(c, kernel, parts, parts * sets);
 }

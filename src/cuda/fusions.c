@@ -35,6 +35,11 @@ static bool adds_residual(gt_lane *lane, const gt_task *anchor, const gt_program
     return is_plain_product(lane, anchor, program) && program->value_count == 3;
 }
 
+/* A product that is only copied can be written there in the first place. */
+static bool lands_elsewhere(gt_lane *lane, const gt_task *anchor, const gt_program *program) {
+    return is_plain_product(lane, anchor, program) && program->value_count == 2;
+}
+
 /* The library has no fast kernel with an activation for a few rows. */
 static bool takes_activation(gt_lane *lane, const gt_task *anchor, const gt_program *program) {
     enum { MANY_ROWS = 16 };
@@ -76,6 +81,7 @@ static bool sums_as_it_convolves(gt_lane *lane, const gt_task *anchor, const gt_
 
 const gt_fusion gt_cuda_fusions[] = {
     {GT_OP_GEMM, GT_PLACE(gemm, c), ONE(adds_residual, GT_PW_ADD, EITHER, GT_RESULT_DROPPED)},
+    {GT_OP_GEMM, GT_PLACE(gemm, c), ONE(lands_elsewhere, GT_PW_COPY, FIRST, GT_RESULT_DROPPED)},
     {GT_OP_GEMM, GT_PLACE(gemm, c), ONE(takes_activation, GT_PW_RELU, FIRST, GT_RESULT_DROPPED)},
     {GT_OP_GEMM, GT_PLACE(gemm, c), ONE(takes_gelu, GT_PW_GELU_TANH, FIRST, GT_RESULT_EITHER)},
     {GT_OP_GEMM, GT_PLACE(gemm, c),

@@ -375,6 +375,8 @@ gt_status gt_cuda_gemm(gt_cuda_lane *lane, const gt_step *step) {
     gt_task task = *step->task;
     task.gemm = &views;
     views.c.data = gt_epilogue_result(step)->data;
+    if (step->program->instructions->task->n[0] == GT_PW_COPY)
+        return multiply(lane, &task);
     product p = product_of(lane, &task);
     add_epilogue(&p, step);
     if (p.residual && gt_cuda_is_matvec(&task))

@@ -34,6 +34,9 @@ static inline gt_grid gt_grid_for(int64_t items) {
 }
 
 static inline const char *gt_c_type(const gt_view *view) { return gt_dtypes[view->type].c_name; }
+static inline const char *gt_c_type_or_void(const gt_view *view) {
+    return view->data ? gt_c_type(view) : "void";
+}
 
 /* The most elements, up to 16 bytes of them, that divide `count` and that each of the task's
  * operands of this type is aligned to. Sums that it adds to do not count. */

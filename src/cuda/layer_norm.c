@@ -57,12 +57,13 @@ gt_status gt_cuda_layer_norm_grad(gt_cuda_lane *lane, const gt_step *step) {
     const gt_view *late[] = {dweight->data ? dweight : dbias, dbias->data ? dbias : dweight};
     gt_graph_end_bulk(lane, late, GT_COUNT(late));
     gt_channel_arguments sums = {.partials = p.partials,
-                                 .operand = {gt_vector_of(dweight), gt_vector_of(dbias)},
+                                 .operand = {dweight->data, dbias->data},
                                  .channels = p.columns,
                                  .parts = (int)grid.blocks,
                                  .fresh = task->fresh >> GT_PLACE(layer_norm_grad, grad_weight),
                                  .k = {task->k[1].value}};
-    GT_TRY(gt_cuda_kernel(lane, &kernel, "channels.cu", "gt_finish_layer_norm<>"));
+    GT_TRY(gt_cuda_kernel(lane, &kernel, "channels.cu", "gt_finish_layer_norm<%s, %s>",
+                          gt_c_type_or_void(dweight), gt_c_type_or_void(dbias)));
     grid.blocks = GT_CEIL_DIV(p.columns, GT_CHANNEL_WIDTH);
     return GT_CUDA_RUN(lane, kernel, grid, &sums);
 }

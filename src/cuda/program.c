@@ -52,11 +52,14 @@ gt_status gt_cuda_finish_channels(gt_cuda_lane *lane, const gt_task *task,
         .fresh = plain ? GT_BIT(reduce_dim, out) : task->fresh,
         .k = {plain ? 1 / task->k[1].value : task->k[0].value, task->k[1].value}};
     arguments.rows = summed ? (double)gt_task_count(task) / (double)arguments.channels : 0;
-    for (int i = 0; i < gt_op_infos[task->kind].operand_count; i++)
-        arguments.operand[i] = gt_vector_of(&task->arg[i]);
+    char types[GT_COUNT(arguments.operand) * sizeof ", unsigned char"], *end = types;
+    for (int i = 0; i < gt_op_infos[task->kind].operand_count; i++) {
+        arguments.operand[i] = task->arg[i].data;
+        end = stpcpy(stpcpy(end, i ? ", " : ""), gt_c_type_or_void(&task->arg[i]));
+    }
     const gt_kernel *kernel;
-    GT_TRY(gt_cuda_kernel(lane, &kernel, "channels.cu", "gt_finish_%s<>",
-                          gt_op_infos[plain ? GT_OP_CHANNEL_SUM : task->kind].name));
+    GT_TRY(gt_cuda_kernel(lane, &kernel, "channels.cu", "gt_finish_%s<%s>",
+                          gt_op_infos[plain ? GT_OP_CHANNEL_SUM : task->kind].name, types));
     gt_grid grid = {GT_CEIL_DIV(arguments.channels, GT_CHANNEL_WIDTH), GT_BLOCK, 0};
     return GT_CUDA_RUN(lane, kernel, grid, &arguments);
 }

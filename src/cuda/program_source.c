@@ -125,6 +125,10 @@ static void write_holder(FILE *out, const gt_schedule *schedule, const char *nam
         else if (which == IN_VALUES && v == program->anchored && schedule->pooling)
             write_pooling(out, schedule, v);
     }
+    fprintf(out, "  }\n  GT_INLINE void prefetch%s {\n", place);
+    for (int v = 0; which == IN_VALUES && v < program->value_count; v++)
+        if (stays_as_loaded(schedule, v))
+            fprintf(out, "    gt_prefetch(at%d(p, i, row, column));\n", v);
     fprintf(out, "  }\n  GT_MEMBER void store%s const {\n", place);
     for (int v = 0; v < program->value_count; v++)
         if (home_of(schedule, v) == which && program->values[v].stored)

@@ -19,6 +19,7 @@ static bool takes_any_epilogue(gt_lane *lane, const gt_task *anchor, const gt_pr
 
 const gt_fusion gt_host_fusions[] = {
     {GT_OP_GEMM, GT_PLACE(gemm, c), ONE(GT_PW_ADD, EITHER, GT_RESULT_DROPPED)},
+    {GT_OP_GEMM, GT_PLACE(gemm, c), ONE(GT_PW_COPY, FIRST, GT_RESULT_DROPPED)},
     {GT_OP_GEMM, GT_PLACE(gemm, c), ONE(GT_PW_RELU, FIRST, GT_RESULT_DROPPED)},
     {GT_OP_GEMM, GT_PLACE(gemm, c), ONE(GT_PW_GELU_TANH, FIRST, GT_RESULT_EITHER)},
     {GT_OP_GEMM, GT_PLACE(gemm, c), ONE(GT_PW_GELU_TANH_GRAD, FIRST, GT_RESULT_DROPPED)},
