@@ -40,7 +40,7 @@ end
 ---@param criterion nn.Criterion
 ---@return boolean
 local function needsTarget(criterion)
-  return stock.isFunction(criterion.updateOutput) and not torch.isTypeOf(criterion, "nn.L1Cost")
+  return stock.functions[criterion.updateOutput] and not torch.isTypeOf(criterion, "nn.L1Cost")
 end
 
 ---@param input any

@@ -34,9 +34,11 @@ function Replicate:updateOutput(input)
   check.tensor("input", input)
   local dim = position(self, input)
   local view = utils.addSingletonDimension(input, dim)
-  local sizes = view:size()
-  sizes[dim] = self.nfeatures
-  self.output = view:expand(sizes)
+  local sizes = {}
+  for d = 1, view:dim() do
+    sizes[d] = d == dim and self.nfeatures or view:size(d)
+  end
+  self.output = view:expand(view, table.unpack(sizes))
   return self.output
 end
 

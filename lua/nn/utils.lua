@@ -5,7 +5,7 @@ local nn, torch = require("nn"), require("torch")
 local precision = require("gtrun.base.precision")
 
 local ipairs, pairs, type = ipairs, pairs, type
-local insert, isTensor = table.insert, torch.isTensor
+local isTensor, unsqueeze = torch.isTensor, require("gtrun.core").unsqueeze
 
 ---@alias nn.Value any a tensor, or a table of such values
 
@@ -124,17 +124,9 @@ end
 function utils.addSingletonDimension(view, tensor, dim)
   if not isTensor(tensor) then
     require("nn.internal.check").tensor("input", view)
-    view, tensor, dim = view.new(), view, tensor
+    return unsqueeze(view, tensor or 1)
   end
-  dim = dim or 1
-  if dim < 1 or dim > tensor:dim() + 1 then
-    errors.raise("expected a dimension from 1 to %d, got %s", tensor:dim() + 1, dim)
-  end
-  local size, stride = tensor:size():totable(), tensor:stride():totable()
-  insert(stride, dim, size[dim] and size[dim] * stride[dim] or 1)
-  insert(size, dim, 1)
-  local longs = torch.LongStorage
-  return view:set(tensor:storage(), tensor:storageOffset(), longs(size), longs(stride))
+  return view:set(unsqueeze(tensor, dim or 1))
 end
 
 ---Views `input` with the given sizes, or a copy of it if it is not contiguous.

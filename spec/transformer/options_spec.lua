@@ -305,10 +305,10 @@ describe("backward", function()
   end)
 
   it("says how to see what a layer inside a block no longer holds", function()
-    local block, x = layers.TransformerBlock(32, 2), torch.randn(2, 32, 32)
+    local block, x = layers.TransformerBlock(32, 2), torch.randn(8, 32, 32)
     block:backward(x, block:forward(x):clone())
     refuses("call that layer's forward or backward yourself", torch.sum, block:get(2).output)
-    assert.same({ 2, 32, 32 }, block:get(2):forward(block:get(1).output):size():totable())
+    assert.same({ 8, 32, 32 }, block:get(2):forward(block:get(1).output):size():totable())
   end)
 
   it("notices a table that was filled again", function()

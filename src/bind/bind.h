@@ -188,7 +188,7 @@ gtl_opener gtl_open_liveness, gtl_open_settings, gtl_open_storages, gtl_open_ten
 gtl_opener gtl_open_gzip, gtl_open_grids;
 gtl_opener gtl_open_locations, gtl_open_dlpack;
 gtl_opener gtl_open_maths, gtl_open_linalg;
-gtl_opener gtl_open_files, gtl_open_trace, gtl_open_watches;
+gtl_opener gtl_open_files, gtl_open_trace, gtl_open_trees, gtl_open_watches;
 
 /* __index and __newindex of tensors (subscript.c). The second upvalue is the class. */
 int gtl_tensor_index(lua_State *L);

@@ -85,14 +85,16 @@ static int l_begin_pass(lua_State *L) {
     return 1;
 }
 
-/* core.spend(tensor [, reason]) takes the memory of its whole storage, whoever holds it. */
+/* core.spend(tensor [, reason]) takes the memory of its whole storage, whoever holds it. It
+ * returns whether it did, which is not worth while for a small one. */
 static int l_spend(lua_State *L) {
     gtl_state *state = gtl_get_state(L);
     const gt_tensor *t = gtl_check_tensor(L, 1, "spend");
     const char *why = check_reason(L, 2, GT_COUNT(reasons) - 1);
     if (t->storage)
         gtl_check(L, state, gt_life_spend(state->ctx, t->storage, why));
-    return 0;
+    lua_pushboolean(L, t->storage && gt_life_is_taken(t->storage));
+    return 1;
 }
 
 /* core.is_taken(tensor or storage) */

@@ -250,6 +250,11 @@ static int l_clear(lua_State *L) {
     return 0;
 }
 
+static int l_table(lua_State *L) {
+    lua_createtable(L, (int)luaL_checkinteger(L, 1), (int)luaL_checkinteger(L, 2));
+    return 1;
+}
+
 static int l_rebase(lua_State *L) {
     gt_tensor *t = gtl_check_tensor(L, 1, "trace"), view = *t;
     const gt_tensor *base = gtl_to_tensor(L, 3);
@@ -429,6 +434,7 @@ void gtl_open_trace(lua_State *L, const gtl_module *module) {
         {"digest_view", l_digest_view},
         {"fill", l_fill},
         {"clear", l_clear},
+        {"table", l_table},
         {"rebase", l_rebase},
         {"is_number", l_is_number},
         {"claim", l_claim},

@@ -165,6 +165,17 @@ static int l_transpose(lua_State *L) {
     return push_view(L, gt_transposed(t, first, gtl_check_dim(L, 3, "transpose", t)));
 }
 
+/* core.unsqueeze(tensor, dim) -> a view with a new dimension of size 1 there */
+static int l_unsqueeze(lua_State *L) {
+    const gt_tensor *t = gtl_check_tensor(L, 1, "unsqueeze");
+    int64_t dim = gtl_check_whole(L, 2, "unsqueeze");
+    if (dim < 1 || dim > t->dim + 1)
+        gtl_fail(L, "expected a dimension from 1 to %d, got %" PRId64, t->dim + 1, dim);
+    if (t->dim == GT_MAX_DIMS)
+        gtl_fail(L, "a tensor has at most %d dimensions, got %d", GT_MAX_DIMS, t->dim + 1);
+    return push_view(L, t->dim ? gt_unsqueezed(t, (int)dim - 1) : *t);
+}
+
 static int l_t(lua_State *L) {
     const gt_tensor *t = gtl_check_tensor(L, 1, "t");
     if (t->dim != 2)
@@ -311,5 +322,7 @@ void gtl_open_views(lua_State *L, const gtl_module *module) {
     };
     gtl_set_functions(L, module->methods, module->state, methods);
     gtl_set_functions(L, module->torch, module->state, (luaL_Reg[]){{"numel", l_count}, {0}});
+    gtl_set_functions(L, module->core, module->state,
+                      (luaL_Reg[]){{"unsqueeze", l_unsqueeze}, {0}});
     gtl_register(L, module, bindings, GT_COUNT(bindings));
 }

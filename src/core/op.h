@@ -3,6 +3,7 @@
 #define GT_CORE_OP_H
 
 #include <stddef.h>
+#include <string.h>
 
 #include "core/formula.h"
 #include "core/tensor.h"
@@ -99,12 +100,21 @@ typedef struct {
 typedef struct {
     char *data;
     gt_block *block;
+    int64_t offset;       /* of `data` in the block, in bytes */
     int64_t count, bytes; /* bytes: from the first element to the end of the last */
     gt_dtype type;
     int dim;
     int64_t size[GT_MAX_DIMS], stride[GT_MAX_DIMS];
-    int64_t offset; /* of `data` in the block, in bytes */
 } gt_view;
+
+/* Leaves alone the sizes and strides that are not in use, which are most of the struct. */
+static inline void gt_view_assign(gt_view *to, const gt_view *from) {
+    memcpy(to, from, offsetof(gt_view, size));
+    for (int d = 0; d < from->dim; d++) {
+        to->size[d] = from->size[d];
+        to->stride[d] = from->stride[d];
+    }
+}
 
 /* gt_conv_views and the like: a kind's views by name. */
 #define GT_OPERAND(name, ...) gt_view name;

@@ -115,6 +115,7 @@ gt_view gt_cpu_span(const gt_view *dense, int64_t first, int64_t count) {
     int size = gt_dtype_size(dense->type);
     return (gt_view){dense->data + first * size,
                      dense->block,
+                     0,
                      count,
                      count * size,
                      dense->type,

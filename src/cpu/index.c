@@ -42,8 +42,8 @@ static void add_run(const gt_task *task, char *to, int64_t to_step, char *from, 
                     int64_t count) {
     gt_dtype type = task->scatter->out.type, source_type = task->scatter->source.type;
     gt_view views[1 + GT_MAX_INPUTS];
-    views[0] = views[1] = (gt_view){to, 0, count, 0, type, 1, {count}, {to_step}};
-    views[2] = (gt_view){from, 0, count, 0, source_type, 1, {count}, {from_step}};
+    views[0] = views[1] = (gt_view){to, NULL, 0, count, 0, type, 1, {count}, {to_step}};
+    views[2] = (gt_view){from, NULL, 0, count, 0, source_type, 1, {count}, {from_step}};
     views[3].data = 0;
     gt_task add = {GT_OP_POINTWISE, task->name, views, .n = {GT_PW_ADD_SCALED, gt_dtype_math(type)},
                    .k = {task->k[0]}};

@@ -7,7 +7,7 @@
 #include "queue/room.h"
 #include "runtime/runtime.h"
 
-enum { WORTH_FREEING = 1024 }; /* elements of a storage on the CPU */
+enum { WORTH_FREEING = 8192 }; /* elements of a storage on the CPU */
 
 static gt_view span_of(const gt_tensor *t) {
     int64_t size = gt_dtype_size(t->type), count = gt_tensor_extent(t);

@@ -171,6 +171,8 @@ static bool write_step(writer *w, const gt_group *group) {
     }
     good &= finish_step(w, step);
     w->plan->step_count++;
+    w->plan->fused_tasks += step->count > 1 ? step->count : 0;
+    w->plan->bytes += good ? gt_step_bytes(step) : 0;
     return good;
 }
 

@@ -61,6 +61,8 @@ typedef struct {
 /* It points into the array of tasks, and holds whenever that has the same segment in it. */
 typedef struct {
     int step_count, deriving_count;
+    int fused_tasks; /* that share their step */
+    int64_t bytes;   /* that the steps move */
     gt_step *steps;
     gt_span *spans; /* by block */
     gt_deriving *derivings;

@@ -20,10 +20,12 @@ enum {
     /* Tasks keep the memory of tensors that the script has dropped. */
     HELD_BYTES = 512 << 20,
     HELD_BLOCKS = 8,
-    /* After a wait the device is idle, so it is started as soon as tasks that touch this much
-     * memory will keep it busy while the script queues the rest: at a good place, or at last. */
-    HEAD_START_BYTES = 128 << 20,
-    LAST_START_BYTES = 1 << 30,
+    /* After a wait the device is idle, and gets head starts until it has work in hand. Time is
+     * reckoned by the memory that tasks touch, as a clock would move the cuts from turn to turn. */
+    TASK_BYTES = 16 << 20,       /* what a device gets through while the script queues a task */
+    HEAD_START_BYTES = 64 << 20, /* worth a launch at a good place */
+    LAST_START_BYTES = 1 << 30,  /* and at any other */
+    STARTING_TASKS = FIRST_CUT + LATER_CUT,
 };
 
 gt_status gt_queue_create(gt_lane *lane) {
@@ -57,7 +59,7 @@ void gt_queue_note_allocation(gt_lane *lane, int64_t bytes) {
     lane->queue->allocations++;
 }
 
-void gt_queue_note_idle(gt_lane *lane) { lane->queue->idle = true; }
+void gt_queue_note_idle(gt_lane *lane) { lane->queue->start = (gt_start){STARTING_TASKS}; }
 
 /* ---- Taking tasks ---- */
 
@@ -71,14 +73,19 @@ gt_status gt_queue_consider_cut(gt_lane *lane, gt_op_kind kind) {
     /* After an element-wise task, no product still waits for its epilogue. */
     bool good = heavy && queued > 0 && queue->tasks[queued - 1].kind == GT_OP_POINTWISE;
     bool holds = queue->allocated > HELD_BYTES && (heavy || queue->allocations >= HELD_BLOCKS);
-    if (holds || count >= (good ? limit : heavy ? limit + PATIENCE : LAST_CUT)) {
-        GT_TRY(gt_queue_flush(lane));
-        queue->running = true;
-    } else if (heavy && queue->idle &&
-               queue->touched >= (good ? HEAD_START_BYTES : LAST_START_BYTES)) {
-        GT_TRY(gt_queue_flush(lane));
-        queue->ahead = count;
-    }
+    bool due = holds || count >= (good ? limit : heavy ? limit + PATIENCE : LAST_CUT);
+    gt_start start = {queue->start.tasks_left - queued,
+                      queue->start.lead - (int64_t)queued * TASK_BYTES};
+    bool starves = heavy && start.tasks_left > 0 && start.lead <= 0 &&
+                   queue->touched >= (good ? HEAD_START_BYTES : LAST_START_BYTES);
+    if (!due && !starves)
+        return GT_OK;
+    start.lead = GT_MAX(start.lead, 0) + queue->touched;
+    bool running = due || queue->running;
+    GT_TRY(gt_queue_flush(lane));
+    queue->start = start;
+    queue->running = running;
+    queue->ahead = due ? 0 : count;
     return GT_OK;
 }
 
@@ -93,7 +100,7 @@ void gt_queue_push(gt_lane *lane, const gt_task *task) {
         view->data = NULL;
         if (!task->arg[i].data)
             continue;
-        *view = task->arg[i];
+        gt_view_assign(view, &task->arg[i]);
         gt_block *block = view->block;
         view->data = block->data + view->offset;
         queue->touched += view->bytes;
@@ -172,10 +179,8 @@ static void count_launch(gt_lane *lane, const gt_plan *plan, bool replayed) {
     counts->steps += plan->step_count;
     counts->replays += replayed;
     counts->replayed_steps += replayed ? plan->step_count : 0;
-    for (int i = 0; i < plan->step_count; i++) {
-        counts->fused_tasks += plan->steps[i].count > 1 ? plan->steps[i].count : 0;
-        counts->bytes += gt_step_bytes(&plan->steps[i]);
-    }
+    counts->fused_tasks += plan->fused_tasks;
+    counts->bytes += plan->bytes;
 }
 
 static gt_status launch_segment(gt_lane *lane) {
@@ -218,7 +223,8 @@ gt_status gt_queue_launch(gt_lane *lane, bool may_postpone) {
     }
     queue->segment.count = queue->view_count = queue->ahead = queue->allocations = 0;
     queue->allocated = queue->touched = 0;
-    queue->flushing = queue->idle = queue->running = false;
+    queue->flushing = queue->running = false;
+    queue->start.tasks_left = 0;
     gt_room_sweep(lane);
     return status;
 }

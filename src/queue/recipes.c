@@ -19,9 +19,9 @@ typedef struct gt_recipe {
     bool wanted;
     uint64_t stream;
     int operand_count;
-    gt_task task;
-    gt_view views[OPERANDS];
     gt_use uses[OPERANDS];
+    gt_task task;
+    gt_view views[OPERANDS]; /* those that are absent are not set until it is revived */
 } gt_recipe;
 
 static gt_view *view_of(const gt_use *use) { return &use->recipe->views[use - use->recipe->uses]; }
@@ -86,12 +86,16 @@ static gt_status adopt(gt_lane *lane, const gt_task *task) {
         gt_block_drop_memory(task->arg[OUT].block);
         gt_block_drop_previous(task->arg[OUT].block);
     }
-    *recipe =
-        (gt_recipe){queue->recipes, &queue->recipes, .stream = lane->stream_key, .task = *task};
+    recipe->next = queue->recipes;
+    recipe->link = &queue->recipes;
+    recipe->wanted = false;
+    recipe->stream = lane->stream_key;
+    recipe->operand_count = 0;
+    recipe->task = *task;
     recipe->task.arg = recipe->views;
     recipe->task.revived = true;
     for (int i = 0; has_operand(task, i); i++, recipe->operand_count++) {
-        recipe->views[i] = task->arg[i];
+        gt_view_assign(&recipe->views[i], &task->arg[i]);
         recipe->uses[i].recipe = recipe;
         add_use(&recipe->uses[i]);
     }
@@ -154,6 +158,10 @@ void gt_recipes_prune(gt_lane *lane, gt_block *block) {
 }
 
 void gt_recipes_sweep(gt_lane *lane) {
+    unsigned orphans = atomic_load_explicit(&lane->device->orphans, memory_order_relaxed);
+    if (orphans == lane->queue->orphans_swept)
+        return;
+    lane->queue->orphans_swept = orphans;
     /* The latest come first, so a chain ends in one walk. Pruning may end the next one too. */
     for (gt_recipe *recipe = lane->queue->recipes; recipe;) {
         gt_block *block = recipe->views[OUT].block;
@@ -212,7 +220,8 @@ static bool copy_input(gt_lane *lane, gt_view input) {
         return false;
     copy->life.state = GT_REPLACED;
     int64_t count = input.bytes / gt_dtype_size(input.type);
-    gt_view views[OPERANDS] = {{copy->data, copy, count, input.bytes, input.type, 1, {count}, {1}}};
+    gt_view views[OPERANDS] = {
+        {copy->data, copy, 0, count, input.bytes, input.type, 1, {count}, {1}}};
     views[OUT + 1] = views[OUT];
     views[OUT + 1].block = input.block;
     views[OUT + 1].offset = input.offset;
@@ -271,6 +280,8 @@ gt_status gt_recipes_revive(gt_lane *lane, const gt_view *view, bool writes) {
         }
         for (gt_recipe *next; list && lane->queue->segment.count < GT_MAX_STEPS; list = next) {
             next = list->next_wanted;
+            for (int i = list->operand_count; i < OPERANDS; i++)
+                list->views[i].data = NULL;
             gt_queue_push(lane, &list->task);
             unlink_recipe(lane->queue, list);
             free_recipe(list);

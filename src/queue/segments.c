@@ -1,8 +1,6 @@
 /* Recognises a segment that has been planned before. */
 #include "queue/segments.h"
 
-#include <string.h>
-
 enum { MAX_PLANS = 512 };
 
 static void drop_plan(void *value, void *data) {
@@ -39,32 +37,51 @@ static const gt_block_slot *number_block(gt_queue *queue, const gt_view *view) {
     return slot;
 }
 
+/* Keys are compared on every launch, so they are kept short: a size shares a word with its stride
+ * where both fit, and what is zero or absent takes only a bit. */
+static uint64_t *write_view(uint64_t *word, const gt_view *view, const gt_block_slot *slot) {
+    uint64_t any = 0;
+    for (int d = 0; d < view->dim; d++)
+        any |= (uint64_t)view->size[d] | (uint64_t)view->stride[d];
+    bool wide = any > UINT32_MAX;
+    *word++ = (uint64_t)view->dim | (uint64_t)view->type << 8 |
+              (uint64_t)((uintptr_t)view->data % 16) << 16 |
+              (uint64_t)view->block->life.state << 20 |
+              (uint64_t)(view->block->life.uses != NULL) << 24 |
+              (uint64_t)gt_block_is_managed(view->block) << 25 | (uint64_t)wide << 26 |
+              (uint64_t)(view->offset != slot->first_offset) << 27 | (uint64_t)slot->number << 32;
+    if (view->offset != slot->first_offset)
+        *word++ = (uint64_t)(view->offset - slot->first_offset);
+    for (int d = 0; d < view->dim; d++) {
+        *word++ = (uint64_t)view->size[d] | (wide ? 0 : (uint64_t)view->stride[d] << 32);
+        if (wide)
+            *word++ = (uint64_t)view->stride[d];
+    }
+    return word;
+}
+
 static uint64_t *write_task(gt_lane *lane, uint64_t *word, int t) {
+    enum { INTEGER_BITS = 34, OPERAND_BITS = INTEGER_BITS + GT_MAX_INTEGERS };
+    _Static_assert(OPERAND_BITS + GT_MAX_OPERANDS <= 64, "a task's bits must fit one word");
     gt_queue *queue = lane->queue;
     const gt_task *task = &queue->tasks[t];
-    *word++ = (uint64_t)task->kind | (uint64_t)task->fresh << 16 | (uint64_t)task->revived << 32 |
-              (uint64_t)gt_task_may_wait(lane, task) << 33;
-    memcpy(word, task->n, sizeof task->n);
-    word += GT_MAX_INTEGERS;
-    for (int i = 0; i < gt_op_infos[task->kind].operand_count; i++) {
-        const gt_view *view = &task->arg[i];
-        if (!view->data) {
-            *word++ = 0;
-            continue;
-        }
-        const gt_block_slot *slot = number_block(queue, view);
-        queue->segment.block_of[t][i] = (int16_t)slot->number;
-        *word++ = (uint64_t)view->dim | (uint64_t)view->type << 8 |
-                  (uint64_t)((uintptr_t)view->data % 16) << 16 |
-                  (uint64_t)view->block->life.state << 20 |
-                  (uint64_t)(view->block->life.uses != NULL) << 24 |
-                  (uint64_t)gt_block_is_managed(view->block) << 25 | (uint64_t)slot->number << 32;
-        *word++ = (uint64_t)(view->offset - slot->first_offset);
-        for (int d = 0; d < view->dim; d++) {
-            *word++ = (uint64_t)view->size[d];
-            *word++ = (uint64_t)view->stride[d];
-        }
+    uint64_t *first = word++, bits = (uint64_t)task->kind | (uint64_t)task->fresh << 16 |
+                                     (uint64_t)task->revived << 32 |
+                                     (uint64_t)gt_task_may_wait(lane, task) << 33;
+    for (int i = 0; i < GT_MAX_INTEGERS; i++) {
+        *word = (uint64_t)task->n[i];
+        word += task->n[i] != 0;
+        bits |= (uint64_t)(task->n[i] != 0) << (INTEGER_BITS + i);
     }
+    for (int i = 0; i < gt_op_infos[task->kind].operand_count; i++) {
+        if (!task->arg[i].data)
+            continue;
+        const gt_block_slot *slot = number_block(queue, &task->arg[i]);
+        queue->segment.block_of[t][i] = (int16_t)slot->number;
+        word = write_view(word, &task->arg[i], slot);
+        bits |= UINT64_C(1) << (OPERAND_BITS + i);
+    }
+    *first = bits;
     return word;
 }
 

@@ -20,6 +20,12 @@ typedef struct {
     int number;
 } gt_block_slot;
 
+/* A device that was waited for, as of the latest launch. */
+typedef struct {
+    int tasks_left; /* after so many more, or any flush but a cut, it gets no head starts */
+    int64_t lead;   /* the work that it has in hand, in bytes */
+} gt_start;
+
 struct gt_queue {
     /* ---- queue.c ---- */
     gt_segment segment; /* its tasks are `tasks`; the rest is filled in at a flush */
@@ -28,7 +34,8 @@ struct gt_queue {
     int ahead;         /* tasks that had a head start; they still count, so that cuts stay put */
     int allocations;
     int64_t allocated, touched;
-    bool flushing, idle;
+    gt_start start;
+    bool flushing;
     bool running; /* the last flush was a cut, so the device has work and the next can be longer */
     /* ---- segments.c and graphs.c ---- */
     gt_memo plans, graphs;
@@ -38,6 +45,7 @@ struct gt_queue {
     /* ---- recipes.c and derivations.c ---- */
     struct gt_recipe *recipes;
     int recipe_count;
+    unsigned orphans_swept; /* the device's count at the last sweep */
     struct gt_derivation *derivations;
     /* ---- room.c ---- */
     gt_block *spent;     /* and the replaced blocks that wait for an heir */

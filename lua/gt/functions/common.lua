@@ -10,6 +10,8 @@ require("gt.grad.dispatch")
 
 local isOn, paused = native.is_on, native.paused
 
+local dimOf, isTensor = torch.FloatTensor.dim, torch.isTensor
+
 local common = {}
 
 ---Lets functions of `gt` be called while tracing is on. Ops need it paused.
@@ -35,7 +37,7 @@ end
 ---@param value any
 ---@param optional? boolean
 function common.checkTensor(op, what, value, optional)
-  if not (torch.isTensor(value) and value:dim() > 0 or optional and value == nil) then
+  if not (optional and value == nil or isTensor(value) and dimOf(value) > 0) then
     errors.raise(
       "gt.%s: expected a tensor with elements as %s, got %s",
       op,

@@ -85,8 +85,10 @@ end
 ---@return any traced the same tree
 ---@return gt.grad.Leaves
 function call.enter(parameters, level, nested)
-  local traced, versions = {}, {}
-  local leaves = { traced = traced, versions = versions }
+  local expected = nested and 0 or tape.running.givenCount
+  local traced, versions = native.table(0, expected), native.table(0, expected)
+  local leaves = native.table(expected, 2)
+  leaves.traced, leaves.versions = traced, versions
   return tree.mapParameters(parameters, function(tensor)
     if traced[tensor] then
       return traced[tensor]

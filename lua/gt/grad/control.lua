@@ -108,26 +108,51 @@ function gt.recompute(f)
   end
 end
 
+---@param tensors any
+---@return torch.Tensor? vector if they lie in one already, each just after the one before
+local function spanOf(tensors)
+  local first, last, adjacent = nil, nil, true
+  tree.mapParameters(tensors, function(tensor)
+    adjacent, first, last =
+      adjacent and (not last or native.follows(tensor, last)), first or tensor, tensor
+    return tensor
+  end)
+  if
+    adjacent
+    and first
+    and last
+    and first:dim() > 0
+    and first:isContiguous()
+    and ops.isFloating(first)
+  then
+    local start = first:storageOffset()
+    return native.whole(first):narrow(1, start, last:storageOffset() + last:nElement() - start)
+  end
+end
+
 ---Gives nested tables of tensors as one vector, which `optim` can take. The tensors become views of
 ---it. The gradients that gt.grad gives for them lie in one vector already, in the same order, so
 ---flattening those copies nothing.
 ---@param tensors any a tensor, or nested tables of floating ones, of one class and on one device
 ---@return torch.Tensor vector
 function gt.flatten(tensors)
-  local list, seen, count, adjacent = {}, {}, 0, true
+  local span = spanOf(tensors) -- as in each step, for the gradients
+  if span then
+    return span
+  end
+  local list, seen, count = {}, {}, 0
   tree.mapParameters(tensors, function(tensor)
     if not seen[tensor] and tensor:dim() > 0 and ops.isFloating(tensor) then
-      local last = list[#list]
-      adjacent = adjacent
-        and (last and native.follows(tensor, last) or not last and tensor:isContiguous())
       list[#list + 1], seen[tensor], count = tensor, true, count + tensor:nElement()
     end
     return tensor
   end)
   if count == 0 then
     errors.raise("gt.flatten: expected floating tensors, got %s", errors.describe(tensors))
-  elseif adjacent then
-    return native.whole(list[1]):narrow(1, list[1]:storageOffset(), count)
+  end
+  span = spanOf(list)
+  if span then
+    return span
   end
   for _, tensor in ipairs(list) do
     if tensor.new ~= list[1].new or tensor:getDevice() ~= list[1]:getDevice() then

@@ -69,7 +69,7 @@ end
 ---@param leaves gt.grad.Leaves
 ---@return table<torch.Tensor, torch.Tensor> gradients by leaf, which are the caller's
 function gathering.export(layout, leaves)
-  local copies, gradients = {}, {}
+  local copies, gradients = {}, native.table(0, #leaves)
   for which, vector in ipairs(layout.vectors) do
     local count = vector:nElement()
     copies[which] = layout.keepsScales[which]

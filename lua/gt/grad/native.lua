@@ -5,8 +5,6 @@
 
 local core = require("gtrun.core")
 
-local isTaken, spend = core.is_taken, core.spend
-
 ---@class gt.grad.native
 ---@field set_tracer fun(tracer: function)
 ---These call a function with tracing on; paused, as the tracer needs it; or off, when a labelled
@@ -27,6 +25,8 @@ local isTaken, spend = core.is_taken, core.spend
 ---@field fill fun(args: table, frozen: table, digest: integer|false, rule: any, ...: any): integer
 ---Empties `args` and `sources`, and the tensors in `frozen`.
 ---@field clear fun(args: table, frozen: table, sources: table)
+---An empty table with room for so many items and other entries, as growing one leaves garbage.
+---@field table fun(items: integer, entries: integer): table
 ---Moves a view to another tensor's storage, at an offset from a base or else from the start.
 ---@field rebase fun(view: gt.T, other: gt.T, base: gt.T?, offset: integer)
 ---@field is_number fun(value: any): boolean
@@ -52,12 +52,8 @@ local isTaken, spend = core.is_taken, core.spend
 ---@field align fun(view: gt.T, other: gt.T): gt.T, gt.T, integer?
 local native = core.trace
 
----Declares a result dead, and gives its memory back.
----@param tensor torch.Tensor
----@return boolean taken false if it is too small to be worth that
-function native.retire(tensor)
-  spend(tensor)
-  return isTaken(tensor)
-end
+---Declares a result dead, and gives its memory back. False if it is too small to be worth that.
+---@type fun(tensor: torch.Tensor): boolean
+native.retire = core.spend
 
 return native

@@ -171,14 +171,9 @@ function ops.expand(x, like)
   return view
 end
 
----@param x torch.Tensor
----@param dim integer from 1 to one more than x has
----@return torch.Tensor view with a new dimension of size 1 there
-function ops.unsqueeze(x, dim)
-  local sizes = x:size():totable()
-  table.insert(sizes, dim, 1)
-  return reshaped(x, table.unpack(sizes)) --[[@as torch.Tensor]]
-end
+---A view with a new dimension of size 1, at a place from 1 to one more than x has.
+---@type fun(x: torch.Tensor, dim: integer): torch.Tensor
+ops.unsqueeze = require("gtrun.core").unsqueeze
 
 -- filled(beside, sizes, value)
 ops.define("filled", {

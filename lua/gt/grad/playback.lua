@@ -80,7 +80,11 @@ local function play(tape, known)
   tape.temporaries = {}
   for i = 1, #calls do
     local call = calls[i]
-    call[1](unpack(call, 2, call.n))
+    if call.n == 2 then -- as most are, which release a value
+      call[1](call[2])
+    else
+      call[1](unpack(call, 2, call.n))
+    end
   end
   tape.slots = known.slots
 end

@@ -13,7 +13,7 @@ local native = require("gt.grad.native")
 local precision = require("gtrun.base.precision")
 local spares = require("gt.grad.spares")
 
-local alias, keyOf = native.alias, native.key
+local alias, keyOf, sized = native.alias, native.key, native.table
 local claim, pin, restore = lifetime.claim, lifetime.pin, lifetime.restore
 
 ---@class gt.grad.Memory a traced result, an argument, or the storage of a tensor from outside
@@ -54,6 +54,7 @@ local claim, pin, restore = lifetime.claim, lifetime.pin, lifetime.restore
 ---@field halfOps integer for precision.sweep
 ---@field arguments torch.Tensor[] as the caller gave them
 ---@field givens gt.grad.Memory[] those that were met, in order
+---@field givenCount integer how many the last call met
 ---@field digest integer|false see playback.lua for these three
 ---@field lastDigest integer|false|nil
 ---@field playback? gt.grad.Playback
@@ -100,6 +101,7 @@ function tape.new()
     notebooks = {},
     spares = {},
     taken = 0,
+    givenCount = 0,
   }, CLOSING)
 end
 
@@ -112,6 +114,7 @@ function tape.close(self)
     end
     native.paused(lifetime.releaseAll, self)
     spares.giveAllBack(self)
+    self.givenCount = #self.givens
     self.nodes, self.memories, self.results, self.arguments = nil, nil, nil, nil
     self.temporaries, self.calls, self.learnables, self.givens = nil, nil, nil, nil
   end
@@ -122,8 +125,10 @@ end
 ---@param level 0|1
 function tape.open(self, level)
   tape.close(self)
-  self.nodes, self.memories, self.results, self.arguments = {}, {}, {}, {}
-  self.level, self.slots, self.steady, self.givens, self.digest = level, 0, true, {}, 0
+  local ops, givens = #self.history, self.givenCount
+  self.nodes, self.results, self.memories = sized(ops, 0), sized(ops, 0), sized(0, ops + givens)
+  self.arguments, self.givens = sized(givens, 0), sized(givens, 0)
+  self.level, self.slots, self.steady, self.digest = level, 0, true, 0
   self.halfOps, self.launched = precision.halfOps(), 0
   self.firstLabel = level == 0 and lastLabel + 1 or math.huge
 end

@@ -17,27 +17,25 @@ function stock.isSource(source)
   return sub(source, 1, #PREFIX) == PREFIX
 end
 
----@type table<function, boolean>
-local isBundled = setmetatable({}, {
+---Whether a value is a function of gtrun's own. It is a table, as a backward asks for every layer.
+---@type table<any, boolean>
+stock.functions = setmetatable({}, {
   __mode = "k",
-  __index = function(known, func)
-    known[func] = stock.isSource(getinfo(func, "S").source)
-    return known[func]
+  __index = function(known, value)
+    if type(value) ~= "function" then
+      return false
+    end
+    known[value] = stock.isSource(getinfo(value, "S").source)
+    return known[value]
   end,
 })
-
----@param value any
----@return boolean
-function stock.isFunction(value)
-  return type(value) == "function" and isBundled[value]
-end
 
 ---@param object table
 ---@param ... string names of methods
 ---@return boolean stock whether no script has replaced any of them, in the object or in its class
 function stock.runs(object, ...)
   for i = 1, select("#", ...) do
-    if not stock.isFunction(object[select(i, ...)]) then
+    if not stock.functions[object[select(i, ...)]] then
       return false
     end
   end

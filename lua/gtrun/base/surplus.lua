@@ -76,7 +76,7 @@ end)
 ---@param ... any what its constructor is given
 return function(class, ...)
   local init, name = class.__init, class.__typename
-  if not stock.isFunction(init) then
+  if not stock.functions[init] then
     return
   end
   local short, shape = match(name, "[^.]*$"), getinfo(init, "u")

@@ -4,7 +4,7 @@ local errors = require("gtrun.base.errors")
 local kernels = require("gtrun.base.kernels")
 local scratch = require("nn.internal.scratch")
 
-local unpack = table.unpack
+local lineUp, unpack = require("gtrun.core").trace.broadcast, table.unpack
 
 local broadcast = {}
 
@@ -34,6 +34,10 @@ end
 ---@param input torch.Tensor
 ---@return torch.Tensor view with as many elements as the input
 function broadcast.expand(parameter, input)
+  local view, same = lineUp(parameter, input)
+  if view and same == input then
+    return view
+  end
   local own, full = align(parameter, input)
   return parameter:contiguous():view(unpack(own)):expand(unpack(full))
 end

@@ -57,7 +57,7 @@ local function ownHooks(class)
     if type(write) == "function" and type(read) == "function" then
       -- Bundled hooks only upgrade old files and place tensors, which a copy does not need; but
       -- the fields of a tds container may only stand for entries that threads share.
-      local bundled = stock.isFunction(write) and stock.isFunction(read)
+      local bundled = stock.functions[write] and stock.functions[read]
       return (not bundled or class.__clonesThroughHooks) and write or nil, read
     end
   end

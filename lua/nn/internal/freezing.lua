@@ -18,7 +18,7 @@ local GRADIENTS = { weight = "gradWeight", bias = "gradBias" }
 local function doesWithout(module)
   local frozen = module.frozen
   local whole = (frozen.weight or not module.weight) and (frozen.bias or not module.bias)
-  return (whole or module.optionalGradients) and stock.isFunction(module.accGradParameters)
+  return (whole or module.optionalGradients) and stock.functions[module.accGradParameters]
 end
 
 ---@param module nn.Module

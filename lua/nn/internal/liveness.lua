@@ -15,7 +15,7 @@ local stock = require("gtrun.base.stock")
 
 local beginPass, flush = core.begin_pass, core.flush
 local hold, pin, handOn, letGo = core.hold, core.pin, core.hand_on, core.let_go
-local ipairs, rawget, isStock = ipairs, rawget, stock.isFunction
+local ipairs, rawget, isStock = ipairs, rawget, stock.functions
 
 local liveness = {}
 
@@ -121,9 +121,9 @@ end
 ---@param module nn.Module
 ---@return boolean stock whether only gtrun's own code runs in its backward
 local function isTrusted(module)
-  return isStock(module.backward)
-    and isStock(module.updateGradInput)
-    and isStock(module.accGradParameters)
+  return isStock[module.backward]
+    and isStock[module.updateGradInput]
+    and isStock[module.accGradParameters]
 end
 
 ---@param module nn.Module
@@ -203,7 +203,7 @@ end
 ---@return boolean
 local function ignoresOutput(module)
   local modules = module.hidesLayers and module.modules
-  if not (isStock(module.updateOutput) and isTrusted(module)) then
+  if not (isStock[module.updateOutput] and isTrusted(module)) then
     return false
   elseif not modules then
     return module.ignoresOutput or false
@@ -238,12 +238,12 @@ end
 ---@param input any
 ---@return any output held
 function liveness.forward(module, input)
-  if not isStock(module.updateOutput) then
+  if not isStock[module.updateOutput] then
     return pin(module:updateOutput(pin(input)))
   end
   local output = hold(module:updateOutput(hold(input)))
   for _, child in ipairs(module.modules or NONE) do
-    letGo(hold(child.output), isStock(child.updateOutput) and reason or NOT_TAKEN)
+    letGo(hold(child.output), isStock[child.updateOutput] and reason or NOT_TAKEN)
   end
   handOn(input)
   return output

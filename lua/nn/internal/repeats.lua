@@ -32,7 +32,7 @@ local covered = setmetatable({}, WEAK_KEYS)
 ---@param named table<any, boolean> those of the containers around it
 ---@return table<any, boolean>
 local function namedBy(container, named)
-  if stock.isFunction(container.updateOutput) then
+  if stock.functions[container.updateOutput] then
     return named
   end
   named = setmetatable({}, { __index = named })
@@ -72,7 +72,7 @@ repeats.placed = setmetatable({}, WEAK_KEYS)
 ---@param container nn.Module
 ---@return table<nn.Module, string[]>? names
 function repeats.placeNamed(container)
-  local names = not stock.isFunction(container.updateOutput)
+  local names = not stock.functions[container.updateOutput]
     and require("nn.internal.aliases").place(container)
   repeats.placed[container] = true
   return names or nil

@@ -89,7 +89,7 @@ local function renew(twin, original, family)
     rawset(twin, key, copy.deep(value, seen, true))
   end
   setClass(twin, classOf(original))
-  local opaque = not stock.isFunction(original.updateOutput)
+  local opaque = not stock.functions[original.updateOutput]
   ties[twin] =
     { original = original, fields = fields, children = children, family = family, opaque = opaque }
   return twin

@@ -121,7 +121,7 @@ local function pathOf(value)
     paths[value] = findCFunction(value)
   elseif
     not paths[value]
-    and stock.isFunction(value)
+    and stock.functions[value]
     and rawequal(value, rawget(globals, "load"))
   then
     paths[value] = { "_G", "load" } -- the launcher's, which holds parts of this Lua state
