@@ -128,20 +128,26 @@ template <bool ROUGH, class real> GT_INLINE real gt_normal_below(real x) {
     }
 }
 
-/* The cosine of a share of a turn, from 0 to 1. In floats it is off by at most 2^-21. */
-template <class real> GT_INLINE real gt_turn_cosine(real share) {
-    if constexpr (sizeof(real) == 4)
-        return -__cosf(6.283185307179586F * (share - 0.5F));
-    else
-        return cospi(2 * share);
+/* In floats the hardware's approximations serve, and the result is off by a few millionths at most.
+ * Its logarithm is least exact near 1, where a series takes over. */
+template <class real> GT_INLINE real gt_box_muller(real u, real v) {
+    if constexpr (sizeof(real) == 4) {
+        float series = u * (2 + u * (1 + u * (0.66666667F + u * 0.5F))), radius;
+        asm("sqrt.approx.ftz.f32 %0, %1;"
+            : "=f"(radius)
+            : "f"(u < 0.03125F ? series : -2 * __logf(1 - u)));
+        return -radius * __cosf(6.283185307179586F * (v - 0.5F));
+    } else {
+        return sqrt(-2 * log(1 - u)) * cospi(2 * v);
+    }
 }
 
-#define GT_TURN_COSINE(share) gt_turn_cosine<real>(share)
+#define GT_BOX_MULLER(u, v) gt_box_muller<real>(u, v)
 #define GT_LOGISTIC(x) gt_logistic<gt_rough>(x)
 #define GT_BELL(x) gt_bell<gt_rough>(x)
 #define GT_NORMAL_BELOW(x) gt_normal_below<gt_rough>(x)
 #else
-#define GT_TURN_COSINE(share) cos((real)6.283185307179586 * (share))
+#define GT_BOX_MULLER(u, v) (sqrt(-2 * log(1 - (u))) * cos((real)6.283185307179586 * (v)))
 #define GT_LOGISTIC(x) (1 / (1 + exp(-(x))))
 #define GT_BELL(x) ((real)0.3989422804014327 * exp(-(x) * (x) / 2))
 #define GT_NORMAL_BELOW(x) (erfc((x) * (real)-0.7071067811865476) / 2)
@@ -181,7 +187,6 @@ GT_INLINE gt_noise gt_philox(gt_ulong seed, gt_ulong call, gt_ulong element) {
                        : (real)(gt_long)((bits) >> 11) * (real)1.1102230246251565e-16)
 
 /* A standard normal `real` from a gt_noise (Box and Muller). */
-#define GT_GAUSSIAN(n)                                                                             \
-    (sqrt(-2 * log(1 - GT_UNIT((n).first))) * GT_TURN_COSINE(GT_UNIT((n).second)))
+#define GT_GAUSSIAN(n) GT_BOX_MULLER(GT_UNIT((n).first), GT_UNIT((n).second))
 
 #endif

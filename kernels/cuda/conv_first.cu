@@ -1,7 +1,6 @@
 /* First layers in 16 bits, on the tensor cores: up to three channels, and up to 64 filters to a
- * block, in eights. A block walks over tiles of 16x16 output pixels. It reads each tile's patch of
- * the input into shared memory, four channels to a pixel, while it computes the tile before. Needs
- * sm_80. */
+ * block, in eights. A block walks over tiles of 16x16 output pixels, and keeps each tile's patch of
+ * the input in shared memory, four channels to a pixel. Needs sm_80. */
 #include "kernels/cuda/conv_thin.cu"
 
 /* c (16x8) += a (16x16) b (16x8), spread over a warp as PTX's mma.m16n8k16 lays down. */
@@ -24,7 +23,7 @@ template <int C, int R, int S, int STEP> struct gt_patches {
 
     const gt_conv_arguments &p;
     unsigned across, down, count; /* tiles */
-    unsigned short ahead[EACH][3];
+    unsigned short ahead[EACH][3] = {};
 
     __device__ gt_patches(const gt_conv_arguments &p)
         : p(p), across((p.g.out_w + GT_TILE - 1) / GT_TILE),
@@ -34,27 +33,43 @@ template <int C, int R, int S, int STEP> struct gt_patches {
     __device__ int top(unsigned tile) const { return tile / across % down * GT_TILE; }
     __device__ int left(unsigned tile) const { return tile % across * GT_TILE; }
 
-    __device__ __forceinline__ void fetch(unsigned tile) {
-        if (tile >= count)
-            return;
+    /* The thread's i-th pixel of a tile's patch. */
+    GT_MEMBER void read(unsigned tile, int i, unsigned short (&pixel)[3]) const {
         const unsigned short *x = (const unsigned short *)p.x.data + image(tile) * p.x.stride[0];
         int by_channel = p.x.stride[1], by_row = p.x.stride[2], by_column = p.x.stride[3];
-        int first_h = top(tile) * STEP - p.g.pad_h, first_w = left(tile) * STEP - p.g.pad_w;
-        GT_UNROLL for (int i = 0; i < EACH; i++) {
-            int at = i * GT_BLOCK + threadIdx.x, h = first_h + at / WIDE, w = first_w + at % WIDE;
-            bool inside = at < HIGH * WIDE && (unsigned)h < (unsigned)p.g.in_h &&
-                          (unsigned)w < (unsigned)p.g.in_w;
-            GT_UNROLL for (int c = 0; c < 3; c++) ahead[i][c] =
-                c < C && inside ? x[c * by_channel + h * by_row + w * by_column] : 0;
-        }
+        int at = i * GT_BLOCK + threadIdx.x, h = top(tile) * STEP - p.g.pad_h + at / WIDE,
+            w = left(tile) * STEP - p.g.pad_w + at % WIDE;
+        bool inside = at < HIGH * WIDE && (unsigned)h < (unsigned)p.g.in_h &&
+                      (unsigned)w < (unsigned)p.g.in_w;
+        GT_UNROLL for (int c = 0; c < 3; c++) pixel[c] =
+            c < C && inside ? x[c * by_channel + h * by_row + w * by_column] : 0;
     }
 
-    __device__ __forceinline__ void publish(uint2 *patch) const {
+    GT_INLINE void write(uint2 *patch, int i, const unsigned short (&pixel)[3]) {
+        if (i * GT_BLOCK + threadIdx.x < HIGH * WIDE)
+            patch[i * GT_BLOCK + threadIdx.x] = {pixel[0] | (unsigned)pixel[1] << 16, pixel[2]};
+    }
+
+    GT_MEMBER void fetch(unsigned tile) {
+        if (tile < count)
+            GT_UNROLL for (int i = 0; i < EACH; i++) read(tile, i, ahead[i]);
+    }
+
+    GT_MEMBER void publish(uint2 *patch) const {
         __syncthreads();
-        GT_UNROLL for (int i = 0; i < EACH; i++) {
-            if (i * GT_BLOCK + threadIdx.x < HIGH * WIDE)
-                patch[i * GT_BLOCK + threadIdx.x] = {ahead[i][0] | (unsigned)ahead[i][1] << 16,
-                                                     ahead[i][2]};
+        GT_UNROLL for (int i = 0; i < EACH; i++) write(patch, i, ahead[i]);
+        __syncthreads();
+    }
+
+    /* Both at once, for a kernel that has no registers to hold a patch ahead. */
+    GT_MEMBER void copy(unsigned tile, uint2 *patch) const {
+        constexpr int AT_ONCE = 3;
+        __syncthreads();
+#pragma unroll 1
+        for (int first = 0; first < EACH; first += AT_ONCE) {
+            unsigned short pixels[AT_ONCE][3];
+            GT_UNROLL for (int i = 0; i < AT_ONCE; i++) read(tile, first + i, pixels[i]);
+            GT_UNROLL for (int i = 0; i < AT_ONCE; i++) write(patch, first + i, pixels[i]);
         }
         __syncthreads();
     }
@@ -154,9 +169,13 @@ __global__ void __launch_bounds__(GT_BLOCK, 2)
         offsets[j] = (tap / C / S * Patches::WIDE + tap / C % S + t * STEP) * 4 + tap % C;
     }
     float sums[4][OWN][4] = {};
+    constexpr bool AHEAD = 16 * OWN + 3 * Patches::EACH <= 72; /* registers */
     Patches patches(p);
-    patches.fetch(blockIdx.x / sets);
+    if (AHEAD)
+        patches.fetch(blockIdx.x / sets);
     for (unsigned tile = blockIdx.x / sets; tile < patches.count; tile += stride) {
+        if (!AHEAD)
+            patches.copy(tile, shared.patch);
         int top = patches.top(tile), left = patches.left(tile) + t;
         const T *dy = (const T *)p.y.data + first + g * 8 +
                       ((patches.image(tile) * p.g.out_h + top) * p.g.out_w + left) * p.g.out_c;
@@ -169,8 +188,10 @@ __global__ void __launch_bounds__(GT_BLOCK, 2)
                     : uint4{};
         };
         read_row(member);
-        patches.publish(shared.patch);
-        patches.fetch(tile + stride);
+        if (AHEAD) {
+            patches.publish(shared.patch);
+            patches.fetch(tile + stride);
+        }
         if (unsigned coming = tile + stride; coming < patches.count) { /* a pixel for each thread */
             int h = min(patches.top(coming) + (int)threadIdx.x / GT_TILE, (int)p.g.out_h - 1),
                 w = min(patches.left(coming) + (int)threadIdx.x % GT_TILE, (int)p.g.out_w - 1);

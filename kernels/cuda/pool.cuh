@@ -60,6 +60,18 @@ struct gt_pooling {
             gt_store(choice + i * N, places);
     }
 
+    /* Bytes are compared four at a time, as instructions limit a backward pass. */
+    template <int N>
+    GT_INLINE bool is_chosen(const gt_pack<Choice, N> &places, int j, int tap, bool covers) {
+        if constexpr (sizeof(Choice) == 1 && N % 4 == 0) {
+            unsigned word;
+            memcpy(&word, &places.at[j / 4 * 4], sizeof word);
+            unsigned differences = (word ^ tap * 0x01010101U) | (covers ? 0 : ~0U);
+            return (differences & 0xFFU << j % 4 * 8) == 0;
+        }
+        return covers && places.at[j] == tap;
+    }
+
     /* The gradient of an input pixel: what the windows that cover it hand back. `sides` holds the
      * input's height and width, then the output's. */
     template <class T, int N, class Index>
@@ -80,19 +92,21 @@ struct gt_pooling {
         for (int window = 0; window < down * across; window++) {
             int row = last_row - window / across, column = last_column - window % across;
             int r = h - row * SH, s = w - column * SW;
-            bool covers = (unsigned)row < (unsigned)sides.z &&
-                          (unsigned)column < (unsigned)sides.w && r % DH == 0 && s % DW == 0 &&
-                          r / DH < KH && s / DW < KW;
-
+            /* All that follows from the row is kept apart from the column's, so that the unrolled
+               windows share it. A window that does not cover the pixel reads its neighbour's. */
+            bool by_row = (unsigned)row < (unsigned)sides.z && r % DH == 0 && r / DH < KH,
+                 by_column = (unsigned)column < (unsigned)sides.w && s % DW == 0 && s / DW < KW;
             Index at =
-                covers ? ((n * sides.z + row) * sides.w + column) * channels + channel : channel;
+                ((n * sides.z + max(0, min(row, sides.z - 1))) * sides.w * channels + channel) +
+                max(0, min(column, sides.w - 1)) * channels;
             gt_pack<T, N> given = gt_load<N>(dy + at);
             if constexpr (MODE == GT_POOL_MAX) {
                 gt_pack<Choice, N> places = gt_load<N>(choice + at);
-                int tap = covers ? r / DH * KW + s / DW : -1;
-                GT_UNROLL for (int j = 0; j < N; j++) sum[j] +=
-                    places.at[j] == tap ? gt_open(given.at[j]) : 0;
-            } else if (covers) {
+                GT_UNROLL for (int j = 0; j < N; j++) {
+                    if (is_chosen(places, j, r / DH * KW + s / DW, by_row && by_column))
+                        sum[j] += gt_open(given.at[j]);
+                }
+            } else if (by_row && by_column) {
                 real share = 1 / (real)divisor(sides.x, sides.y, row, column);
                 GT_UNROLL for (int j = 0; j < N; j++) sum[j] += gt_open(given.at[j]) * share;
             }

@@ -71,6 +71,39 @@ describe("the queue", function()
     assert.same({ 2, 1 }, { counted(work).segments, counted(work).segments })
   end)
 
+  it("starts it again when it would run out of work, until it has enough in hand", function()
+    local y, weight = ones(8, 8), ones(8, 8)
+    local function segmentsWith(span)
+      local far = torch.CudaTensor(2, span // 4):select(2, 1):fill(1)
+      require("cutorch").synchronize()
+      return counted(function()
+        for _ = 1, 4 do
+          for _ = 1, 12 do
+            y:neg()
+          end
+          far:neg():neg()
+          ops.linear(y, weight, weight)
+        end
+        gt.flush()
+      end).segments
+    end
+    assert.same(
+      { 1, 5, 2 },
+      { segmentsWith(1 << 20), segmentsWith(32 << 20), segmentsWith(256 << 20) }
+    )
+  end)
+
+  it("writes a product that is only copied straight to its place", function()
+    local a, b, all = ones(16, 32), ones(32, 24), ones(3, 16, 24)
+    local counts = counted(function()
+      local product = torch.mm(a, b)
+      all[2]:copy(product)
+      core.spend(product)
+    end)
+    assert.equal(1, counts.launches)
+    assert.same({ 384, 384 * 32, 384 }, all:view(3, -1):sum(2):view(3):totable())
+  end)
+
   it("keeps its later cuts, and their graphs, when it starts early", function()
     local work = largeWork(100)
     steady(work)

@@ -34,13 +34,14 @@ typedef struct {
 } parameters;
 
 static gt_tensor matrix_at(const gt_tensor *flat, int64_t at, int64_t rows, int64_t columns) {
-    gt_tensor t = {.dim = 2, .size = {rows, columns}, .stride = {columns, 1}};
-    if (flat) {
-        t.storage = flat->storage;
-        t.offset = flat->offset + at;
-        t.type = flat->type;
-        t.cuda = flat->cuda;
-    }
+    gt_tensor t; /* not cleared, as a small network's step makes a hundred of these */
+    gt_tensor_init(&t, flat ? flat->type : GT_F32, flat && flat->cuda);
+    t.storage = flat ? flat->storage : NULL;
+    t.offset = flat ? flat->offset + at : 0;
+    t.dim = 2;
+    t.size[0] = rows;
+    t.size[1] = t.stride[0] = columns;
+    t.stride[1] = 1;
     return t;
 }
 
