@@ -145,6 +145,27 @@ describe("the plan", function()
     end
   )
 
+  it("holds the same memory on each turn of a loop with passing tensors", function()
+    local model =
+      nn.Sequential():add(nn.SpatialConvolution(3, 64, 4, 4, 2, 2, 1, 1)):add(nn.ReLU(true))
+    model:add(nn.SpatialFullConvolution(64, 3, 4, 4, 2, 2, 1, 1)):add(nn.Tanh()):cuda()
+    local x, criterion = torch.randn(2, 3, 32, 32):cuda(), nn.AbsCriterion():cuda()
+    local function turns(count)
+      for _ = 1, count do
+        criterion:forward(model:forward(x), x)
+        model:backward(x, criterion:backward(model.output, x))
+      end
+    end
+    gt.setPrecision("default") -- under which these layers unfold their images
+    finally(function()
+      gt.setPrecision("float")
+    end)
+    turns(10)
+    local before = held()
+    turns(10)
+    assert.equal(before, held())
+  end)
+
   it("stores a value from then on, once a script has asked for it", function()
     local x, passing, y = torch.randn(8192):cuda(), torch.CudaTensor(), torch.CudaTensor()
     local function step()

@@ -18,8 +18,6 @@ struct gt_device {
     _Atomic int64_t bytes, peak_bytes; /* in live blocks */
     /* The most that blocks may hold, or 0. Set before the first lane opens. */
     _Atomic int64_t cap;
-    /* Rises when scripts lose sight of a block that a recipe holds, other than by its release. */
-    atomic_uint orphans;
     void *state;
 };
 

@@ -37,9 +37,6 @@ gt_status gt_block_create(gt_lane *lane, gt_device *device, int64_t bytes, bool 
 }
 
 void gt_block_release(gt_block *block) {
-    if (block && block->life.uses && !gt_block_is_released(block) &&
-        block->references - 1 == block->life.held + block->life.queued)
-        atomic_fetch_add_explicit(&block->device->orphans, 1, memory_order_relaxed);
     if (!block || atomic_fetch_sub_explicit(&block->references, 1, memory_order_acq_rel) != 1)
         return;
     gt_block_unlist(block);

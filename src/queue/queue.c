@@ -63,6 +63,19 @@ void gt_queue_note_idle(gt_lane *lane) { lane->queue->start = (gt_start){STARTIN
 
 /* ---- Taking tasks ---- */
 
+/* After an element-wise task, no product still waits for its epilogue. */
+static bool is_between_layers(const gt_queue *queue) {
+    return queue->segment.count && queue->tasks[queue->segment.count - 1].kind == GT_OP_POINTWISE;
+}
+
+/* A bias's gradient follows the input's, and is best summed in the pass before both. So where the
+ * last convolution had a bias, a cut that can wait does so until after the next one's. */
+static bool loses_no_fusion(const gt_queue *queue, gt_op_kind next) {
+    bool convolves = next == GT_OP_CONV_GRAD_INPUT || next == GT_OP_CONV_GRAD_WEIGHT;
+    return convolves && queue->sums_biases ? next == GT_OP_CONV_GRAD_WEIGHT
+                                           : is_between_layers(queue);
+}
+
 gt_status gt_queue_consider_cut(gt_lane *lane, gt_op_kind kind) {
     gt_queue *queue = lane->queue;
     if (queue->flushing)
@@ -70,14 +83,16 @@ gt_status gt_queue_consider_cut(gt_lane *lane, gt_op_kind kind) {
     int queued = queue->segment.count, count = queue->ahead + queued;
     int limit = queue->running ? LATER_CUT : FIRST_CUT;
     bool heavy = gt_op_infos[kind].flags & GT_OP_HEAVY;
-    /* After an element-wise task, no product still waits for its epilogue. */
-    bool good = heavy && queued > 0 && queue->tasks[queued - 1].kind == GT_OP_POINTWISE;
+    if (kind == GT_OP_CONV_GRAD_WEIGHT && queued > 0)
+        queue->sums_biases = queue->tasks[queued - 1].kind == GT_OP_CHANNEL_SUM;
+    bool good = heavy && loses_no_fusion(queue, kind);
     bool holds = queue->allocated > HELD_BYTES && (heavy || queue->allocations >= HELD_BLOCKS);
     bool due = holds || count >= (good ? limit : heavy ? limit + PATIENCE : LAST_CUT);
     gt_start start = {queue->start.tasks_left - queued,
                       queue->start.lead - (int64_t)queued * TASK_BYTES};
-    bool starves = heavy && start.tasks_left > 0 && start.lead <= 0 &&
-                   queue->touched >= (good ? HEAD_START_BYTES : LAST_START_BYTES);
+    bool starves =
+        heavy && start.tasks_left > 0 && start.lead <= 0 &&
+        queue->touched >= (is_between_layers(queue) ? HEAD_START_BYTES : LAST_START_BYTES);
     if (!due && !starves)
         return GT_OK;
     start.lead = GT_MAX(start.lead, 0) + queue->touched;

@@ -158,10 +158,6 @@ void gt_recipes_prune(gt_lane *lane, gt_block *block) {
 }
 
 void gt_recipes_sweep(gt_lane *lane) {
-    unsigned orphans = atomic_load_explicit(&lane->device->orphans, memory_order_relaxed);
-    if (orphans == lane->queue->orphans_swept)
-        return;
-    lane->queue->orphans_swept = orphans;
     /* The latest come first, so a chain ends in one walk. Pruning may end the next one too. */
     for (gt_recipe *recipe = lane->queue->recipes; recipe;) {
         gt_block *block = recipe->views[OUT].block;

@@ -36,6 +36,7 @@ struct gt_queue {
     int64_t allocated, touched;
     gt_start start;
     bool flushing;
+    bool sums_biases; /* the latest gradient of filters came with one of a bias */
     bool running; /* the last flush was a cut, so the device has work and the next can be longer */
     /* ---- segments.c and graphs.c ---- */
     gt_memo plans, graphs;
@@ -45,7 +46,6 @@ struct gt_queue {
     /* ---- recipes.c and derivations.c ---- */
     struct gt_recipe *recipes;
     int recipe_count;
-    unsigned orphans_swept; /* the device's count at the last sweep */
     struct gt_derivation *derivations;
     /* ---- room.c ---- */
     gt_block *spent;     /* and the replaced blocks that wait for an heir */
