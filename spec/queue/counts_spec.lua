@@ -88,7 +88,7 @@ describe("the queue", function()
       end).segments
     end
     assert.same(
-      { 1, 5, 2 },
+      { 1, 4, 2 },
       { segmentsWith(1 << 20), segmentsWith(32 << 20), segmentsWith(256 << 20) }
     )
   end)

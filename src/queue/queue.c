@@ -88,10 +88,12 @@ gt_status gt_queue_consider_cut(gt_lane *lane, gt_op_kind kind) {
     bool good = heavy && loses_no_fusion(queue, kind);
     bool holds = queue->allocated > HELD_BYTES && (heavy || queue->allocations >= HELD_BLOCKS);
     bool due = holds || count >= (good ? limit : heavy ? limit + PATIENCE : LAST_CUT);
-    gt_start start = {queue->start.tasks_left - queued,
+    gt_start start = {GT_MAX(queue->start.tasks_left - queued, 0),
                       queue->start.lead - (int64_t)queued * TASK_BYTES};
+    /* A head start is at least half as long as all before it, which keeps them few. */
+    bool grown = 2 * queued >= STARTING_TASKS - queue->start.tasks_left;
     bool starves =
-        heavy && start.tasks_left > 0 && start.lead <= 0 &&
+        heavy && start.tasks_left > 0 && start.lead <= 0 && grown &&
         queue->touched >= (is_between_layers(queue) ? HEAD_START_BYTES : LAST_START_BYTES);
     if (!due && !starves)
         return GT_OK;
