@@ -28,6 +28,8 @@ typedef struct {
     bool repeatable;  /* its fresh seeds come from `seeds`, and not from the system */
     gt_generator seeds;
     int64_t collect_at; /* tensor bytes at which the collector runs next */
+    /* The fewest bytes that Cuda tensors have held since it last did, and gt_counts.bytes then. */
+    int64_t least_on_devices, work_at_collection;
     gtl_trace_mode tracing;
     int tracer;         /* a registry reference to the function that takes traced calls */
     int64_t heap_limit; /* bytes of Lua's own heap at which it does */

@@ -36,11 +36,15 @@ void gtl_fail(lua_State *L, const char *format, ...) {
     __builtin_unreachable();
 }
 
-static int64_t tensor_bytes(const gt_context *ctx) {
-    int64_t bytes = ctx->devices[0]->bytes;
+static int64_t device_bytes(const gt_context *ctx) {
+    int64_t bytes = 0;
     for (int i = 1; i <= ctx->device_count; i++)
-        bytes += ctx->devices[i]->bytes / (ctx->host_devices ? 1 : GPU_DISCOUNT);
+        bytes += ctx->devices[i]->bytes;
     return bytes;
+}
+
+static int64_t tensor_bytes(const gt_context *ctx) {
+    return ctx->devices[0]->bytes + device_bytes(ctx) / (ctx->host_devices ? 1 : GPU_DISCOUNT);
 }
 
 static int64_t next_collection(lua_State *L, int64_t live) {
@@ -48,12 +52,27 @@ static int64_t next_collection(lua_State *L, int64_t live) {
     return live + GT_MAX(GT_MAX(MIN_GARBAGE, live / 4), heap * HEAP_FACTOR);
 }
 
+/* That discount would let a loop that makes a new batch on each turn hold half a gigabyte of old
+ * ones. So a device's garbage goes sooner, once the device has done so much work that a collection
+ * adds about a hundredth to it. Work is counted in bytes moved, so that runs repeat. */
+static bool is_worth_collecting_early(lua_State *L, gtl_state *state) {
+    enum { WORK_PER_HEAP_BYTE = 1 << 17 };
+    int64_t bytes = device_bytes(state->ctx);
+    int64_t live = state->least_on_devices = GT_MIN(state->least_on_devices, bytes);
+    return bytes - live > GT_MAX(MIN_GARBAGE, live / 8) &&
+           (state->ctx->counts.bytes - state->work_at_collection) / WORK_PER_HEAP_BYTE >
+               (int64_t)lua_gc(L, LUA_GCCOUNT) * 1024;
+}
+
 void gtl_pace_collector(lua_State *L, gtl_state *state) {
     state->ctx->allocated = false;
     int64_t bytes = tensor_bytes(state->ctx);
-    if (bytes > state->collect_at && lua_gc(L, LUA_GCISRUNNING) > 0) {
+    bool due = is_worth_collecting_early(L, state) || bytes > state->collect_at;
+    if (due && lua_gc(L, LUA_GCISRUNNING) > 0) {
         lua_gc(L, LUA_GCCOLLECT);
         state->collect_at = next_collection(L, tensor_bytes(state->ctx));
+        state->least_on_devices = device_bytes(state->ctx);
+        state->work_at_collection = state->ctx->counts.bytes;
     } else if (bytes < state->collect_at / 2 - MIN_GARBAGE) {
         state->collect_at = next_collection(L, bytes);
     }
