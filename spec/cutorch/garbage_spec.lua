@@ -9,7 +9,7 @@ describe("a loop that makes a new batch on each turn", function()
   it("holds only a few old ones, if it keeps the device busy", function()
     local output = support.gtrun("-l cunn -e " .. support.quote([[
       local gt, batch, work = require("gt"), torch.FloatTensor(1 << 19), torch.CudaTensor(1 << 26)
-      work:fill(1):sum()
+      work:uniform():sum()
       local before = gt.memory(nil, true)
       for _ = 1, 120 do
         batch:cuda()
