@@ -22,13 +22,12 @@ local images = gt.io.readIdx(opt.data .. "/train-images-idx3-ubyte.gz", { -1, 28
 local labels = gt.io.readIdx(opt.data .. "/train-labels-idx1-ubyte.gz", { images:size(1) })
 images, labels = images:type(class):view(-1, 1, 28, 28) / 127.5 - 1, labels:type(class) + 1
 
-local function conv(inputs, outputs)
-  return nn.SpatialConvolution(inputs, outputs, 3, 3, 1, 1, 1, 1)
+local function conv(inputs, outputs, side)
+  return nn.SpatialConvolution(inputs, outputs, side, side, 1, 1, side // 2, side // 2)
 end
 
-local function newBlock(inputs, outputs)
-  local time, skip = nn.Linear(64, outputs), nn.SpatialConvolution(inputs, outputs, 1, 1)
-  return { conv(inputs, outputs), conv(outputs, outputs), time = time, skip = skip }
+local function newBlock(from, to)
+  return { conv(from, to, 3), conv(to, to, 3), time = nn.Linear(64, to), skip = conv(from, to, 1) }
 end
 
 local function block(x, condition, p)
@@ -39,7 +38,7 @@ end
 
 local w, layers = opt.width, {}
 layers.classes, layers.time = nn.LookupTable(10, 64), nn.Linear(64, 64)
-layers.first, layers.last = conv(1, w), conv(w, 1)
+layers.first, layers.last = conv(1, w, 3), conv(w, 1, 3)
 layers.down = { newBlock(w, w), newBlock(w, 2 * w), newBlock(2 * w, 4 * w), newBlock(4 * w, 4 * w) }
 layers.up = { newBlock(6 * w, 2 * w), newBlock(3 * w, w) }
 
@@ -82,8 +81,7 @@ end
 local turn = math.pi / 2 / 50
 local x, classes = torch.randn(10 * opt.rows, 1, 28, 28), torch.range(1, 10):repeatTensor(opt.rows)
 for angle = math.pi / 2, turn / 2, -turn do
-  local velocity = model:forward({ x, torch.Tensor({ angle }), classes })
-  x = x * math.cos(turn) - velocity * math.sin(turn)
+  x = x * math.cos(turn) - model:forward({ x, torch.Tensor({ angle }), classes }) * math.sin(turn)
 end
 image.save(opt.output, image.toDisplayTensor({ input = x:clamp(-1, 1), nrow = 10, padding = 2 }))
 print("Wrote " .. opt.output)
