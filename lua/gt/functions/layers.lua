@@ -33,12 +33,15 @@ end
 ---@param rules table<string, gt.fields.Rule>
 ---@return table options
 local function checkOptions(op, given, rules)
-  for name, value in pairs(type(given) == "table" and given or given and { given } or NONE) do
+  if not given then
+    return NONE
+  end
+  for name, value in pairs(type(given) == "table" and given or { given }) do
     if not (rules[name] and rules[name][1].accept(value) ~= nil) then
       fields.options("gt." .. op, given, rules)
     end
   end
-  return given or NONE
+  return given
 end
 
 ---@param kind gt.fields.Kind

@@ -35,14 +35,20 @@ local function nestedArgument(tensor)
 end
 
 ---@param enter fun(tensor: torch.Tensor): torch.Tensor
----@param ... any
----@return any ... with each tensor in them replaced
-local function mapEach(enter, ...)
-  local values = pack(...)
+---@param values table with `n`
+---@return table values with each tensor in them replaced
+local function mapAll(enter, values)
   for i = 1, values.n do
     values[i] = tree.map(values[i], enter)
   end
-  return unpack(values, 1, values.n)
+  return values
+end
+
+---@param enter fun(tensor: torch.Tensor): torch.Tensor
+---@param ... any
+---@return any ... with each tensor in them replaced
+local function mapEach(enter, ...)
+  return unpack(mapAll(enter, pack(...)), 1, select("#", ...))
 end
 
 ---@param tensor torch.Tensor
@@ -183,7 +189,7 @@ local function gradOutermost(f, parameters, ...)
   local traced, leaves = call.enter(parameters, 1)
   local results = pack(native.traced(f, traced, mapEach(constantArgument, ...)))
   local version, loss = checkLoss(results, leaves), results[1]
-  results = pack(mapEach(exported, unpack(results, 1, results.n)))
+  mapAll(exported, results)
   local running = tape.running --[[@as gt.grad.Tape]]
   if running.calls then
     modules.checkLeaves(running, leaves)

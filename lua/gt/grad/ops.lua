@@ -76,12 +76,20 @@ local examples = setmetatable({}, {
   end,
 })
 
+---@type table<table, table<string, torch.Tensor>> by class, the results of `ofKind`
+local kinds = {}
+
 ---@param tensor torch.Tensor
 ---@param kind string such as "Long"
 ---@return torch.Tensor empty of that kind, and Cuda if the tensor is
 function ops.ofKind(tensor, kind)
-  local prefix = tensor.__typename:find("^torch%.Cuda") and "Cuda" or ""
-  return examples[torch.getmetatable("torch." .. prefix .. kind .. "Tensor")]
+  local class = classOf(tensor)
+  local known = kinds[class] or {}
+  if not known[kind] then
+    local prefix = class.__typename:find("^torch%.Cuda") and "torch.Cuda" or "torch."
+    kinds[class], known[kind] = known, examples[torch.getmetatable(prefix .. kind .. "Tensor")]
+  end
+  return known[kind]
 end
 
 ---@type table<table, boolean> by tensor class

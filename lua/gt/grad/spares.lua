@@ -20,15 +20,19 @@ function spares.take(tape)
   return node
 end
 
----Lets go of all that a node refers to. Fields become false, which keeps their place in the table.
+---Lets go of all that a node refers to. The usual fields become false, which keeps their place in the
+---table, and the rare ones nil, which keeps it small.
 ---@param node table
 local function blank(node)
   local own = node.own
   clear(node.args, node.frozen, node.sources)
-  node.out, node.memory, node.previous = false, false, false
-  node.views, node.result, node.outputs = false, false, false
-  own.base, own.newest, own.savedBy, own.detached = false, false, false, false
-  own.readOnly, own.pinned, own.released, own.restored = false, false, false, false
+  node.out, node.memory = false, false
+  own.base, own.newest, own.savedBy = false, false, false
+  own.readOnly, own.pinned, own.released = false, false, false
+  if node.previous or node.views or node.result or node.outputs or own.detached or own.restored then
+    node.previous, node.views, node.result, node.outputs = nil, nil, nil, nil
+    own.detached, own.restored = nil, nil
+  end
 end
 
 ---@param tape gt.grad.Tape
