@@ -1,6 +1,8 @@
 /* Recognises a segment that has been planned before. */
 #include "queue/segments.h"
 
+#include <string.h>
+
 enum { MAX_PLANS = 512 };
 
 static void drop_plan(void *value, void *data) {
@@ -38,7 +40,7 @@ static const gt_block_slot *number_block(gt_queue *queue, const gt_view *view) {
 }
 
 /* Keys are compared on every launch, so they are kept short: a size shares a word with its stride
- * where both fit, and what is zero or absent takes only a bit. */
+ * where both fit, and absent operands and trailing zeros are left out. */
 static uint64_t *write_view(uint64_t *word, const gt_view *view, const gt_block_slot *slot) {
     uint64_t any = 0;
     for (int d = 0; d < view->dim; d++)
@@ -61,18 +63,19 @@ static uint64_t *write_view(uint64_t *word, const gt_view *view, const gt_block_
 }
 
 static uint64_t *write_task(gt_lane *lane, uint64_t *word, int t) {
-    enum { INTEGER_BITS = 34, OPERAND_BITS = INTEGER_BITS + GT_MAX_INTEGERS };
+    enum { INTEGER_COUNT = 34, OPERAND_BITS = 42 };
     _Static_assert(OPERAND_BITS + GT_MAX_OPERANDS <= 64, "a task's bits must fit one word");
     gt_queue *queue = lane->queue;
     const gt_task *task = &queue->tasks[t];
     uint64_t *first = word++, bits = (uint64_t)task->kind | (uint64_t)task->fresh << 16 |
                                      (uint64_t)task->revived << 32 |
                                      (uint64_t)gt_task_may_wait(lane, task) << 33;
-    for (int i = 0; i < GT_MAX_INTEGERS; i++) {
-        *word = (uint64_t)task->n[i];
-        word += task->n[i] != 0;
-        bits |= (uint64_t)(task->n[i] != 0) << (INTEGER_BITS + i);
-    }
+    int integers = GT_MAX_INTEGERS;
+    while (integers > 0 && task->n[integers - 1] == 0)
+        integers--;
+    bits |= (uint64_t)integers << INTEGER_COUNT;
+    memcpy(word, task->n, sizeof task->n);
+    word += integers;
     for (int i = 0; i < gt_op_infos[task->kind].operand_count; i++) {
         if (!task->arg[i].data)
             continue;
