@@ -67,6 +67,7 @@ target_link_libraries(library PRIVATE ${OPENBLAS_LIBRARY} OpenMP::OpenMP_C Threa
                                       ZLIB::ZLIB m ${CMAKE_DL_LIBS})
 # It is never unloaded: OpenMP's threads and exported tensors outlive a Lua state.
 target_link_options(library PRIVATE -Wl,-Bsymbolic-functions -Wl,-z,nodelete)
+target_link_options(library PRIVATE -Wl,--wrap=GOMP_parallel) # see src/cpu/serial.c
 configure_file(cmake/exports.map.in exports.map @ONLY)
 target_link_options(library PRIVATE -Wl,--version-script=exports.map)
 set_property(TARGET library PROPERTY LINK_DEPENDS ${CMAKE_BINARY_DIR}/exports.map)

@@ -71,12 +71,7 @@ static void run_chunk(const gt_task *task, int64_t first, int count) {
 
 void gt_cpu_pointwise(const gt_task *task) {
     int64_t count = task->pointwise->out.count;
-    if (count < GT_PARALLEL) {
-        for (int64_t first = 0; first < count; first += GT_CHUNK)
-            run_chunk(task, first, (int)GT_MIN(GT_CHUNK, count - first));
-        return;
-    }
-#pragma omp parallel for schedule(static)
+#pragma omp parallel for schedule(static) if (count >= GT_PARALLEL)
     for (int64_t first = 0; first < count; first += GT_CHUNK)
         run_chunk(task, first, (int)GT_MIN(GT_CHUNK, count - first));
 }
