@@ -19,7 +19,7 @@ local layers = {}
 ---@param capacity? integer the most positions that it will reach; nil ends caching
 function layers.setCache(model, capacity)
   check.model("setCache", model)
-  capacity = capacity and require("nn.internal.check").size("the cache's capacity", capacity) or nil
+  capacity = capacity and check.size("the cache's capacity", capacity) or nil
   local counter = {}
   model:apply(function(module)
     if module.setCache then
