@@ -1,4 +1,4 @@
-/* Depthwise convolution of channels-last images, with a square filter of side K and stride S.
+/* Depthwise convolution of channels-last images, with a KH x KW filter and strides SH and SW.
  *
  * A thread has N channels, whose filters stay in its registers, and slides down a tile that is W
  * pixels wide and `band` rows high. So it reads each pixel of the tile's input once, through the
@@ -75,40 +75,41 @@ GT_INLINE T &gt_tap(const gt_depthwise_arguments &a, int channel, int kh, int kw
 
 /* The convolution, or with BACK the gradient of its input. Each step takes the next rows of the
  * source, adds them to the rows of results that they reach, and finishes the first of those:
- * forward, S rows give one; back, one row gives S. */
-template <class Before, class After, bool BACK, class T, int N, int K, int S, int W, int BLOCKS>
+ * forward, SH rows give one; back, one row gives SH. */
+template <class Before, class After, bool BACK, class T, int N, int KH, int KW, int SH, int SW,
+          int W, int BLOCKS>
 __global__ void __launch_bounds__(GT_BLOCK, BLOCKS)
     gt_depthwise(const typename Before::Words before, const typename After::Words after,
                  const gt_depthwise_arguments a) {
     GT_KERNEL_START
-    constexpr int REACH =
-        (K + S - 1) / S; /* rows of the smaller image that one of the larger meets */
-    constexpr int TAKEN = BACK ? 1 : S, GIVEN = BACK ? S : 1, PENDING = BACK ? K : REACH;
-    constexpr int COUNT = BACK ? W / S + REACH - 1 : (W - 1) * S + K;
+    /* The rows and columns of the smaller image that a pixel of the larger meets. */
+    constexpr int REACH = (KH + SH - 1) / SH, SPREAD = (KW + SW - 1) / SW;
+    constexpr int TAKEN = BACK ? 1 : SH, GIVEN = BACK ? SH : 1, PENDING = BACK ? KH : REACH;
+    constexpr int COUNT = BACK ? W / SW + SPREAD - 1 : (W - 1) * SW + KW;
     const gt_geometry &g = a.g;
     int height = BACK ? g.in_h : g.out_h, width = BACK ? g.in_w : g.out_w; /* of the result */
     gt_tile_walk<N> walk(a);
     gt_patch<Before, N, TAKEN, COUNT> source;
     gt_columns<After, N> target;
     gt_sums<After, N> sums;
-    float filter[K][K][N], bias[N];
+    float filter[KH][KW][N], bias[N];
     sums.start(a.sums, walk.channel, walk.active);
     if (walk.active) {
         source.own.start(before, walk.channel, g.in_c);
         target.start(after, walk.channel, g.in_c);
         GT_UNROLL for (int j = 0; j < N; j++) {
             bias[j] = !BACK && a.bias ? gt_open(((const T *)a.bias)[walk.channel + j]) : 0;
-            GT_UNROLL for (int tap = 0; tap < K * K; tap++) filter[tap / K][tap % K][j] =
-                gt_open(gt_tap<T>(a, walk.channel + j, tap / K, tap % K));
+            GT_UNROLL for (int tap = 0; tap < KH * KW; tap++) filter[tap / KW][tap % KW][j] =
+                gt_open(gt_tap<T>(a, walk.channel + j, tap / KW, tap % KW));
         }
     }
     source.height = BACK ? g.out_h : g.in_h, source.width = BACK ? g.out_w : g.in_w;
     while (walk.next(a)) {
         /* The tile's results, and the source that they start from. */
-        int top = walk.top * a.band - (BACK ? g.pad_h % S : 0), bottom = min(top + a.band, height);
-        int left = walk.left * W - (BACK ? g.pad_w % S : 0);
-        int row = BACK ? (top + g.pad_h) / S - (REACH - 1) : top * S - g.pad_h;
-        source.left = BACK ? (left + g.pad_w) / S - (REACH - 1) : left * S - g.pad_w;
+        int top = walk.top * a.band - (BACK ? g.pad_h % SH : 0), bottom = min(top + a.band, height);
+        int left = walk.left * W - (BACK ? g.pad_w % SW : 0);
+        int row = BACK ? (top + g.pad_h) / SH - (REACH - 1) : top * SH - g.pad_h;
+        source.left = BACK ? (left + g.pad_w) / SW - (SPREAD - 1) : left * SW - g.pad_w;
         source.origin = walk.image * source.height * source.width;
         source.fetch(before, row);
         float pending[PENDING][W][N] = {};
@@ -130,9 +131,9 @@ __global__ void __launch_bounds__(GT_BLOCK, BLOCKS)
             }
             GT_UNROLL for (int r = 0; r < PENDING; r++) GT_UNROLL for (int s = 0; s < TAKEN; s++) {
                 GT_UNROLL for (int c = 0; c < W; c++) GT_UNROLL for (int i = 0; i < COUNT; i++) {
-                    int kh = BACK ? r : (REACH - 1 - r) * S + s;
-                    int kw = BACK ? c - (i - (REACH - 1)) * S : i - c * S;
-                    if (kh < K && kw >= 0 && kw < K)
+                    int kh = BACK ? r : (REACH - 1 - r) * SH + s;
+                    int kw = BACK ? c - (i - (SPREAD - 1)) * SW : i - c * SW;
+                    if (kh < KH && kw >= 0 && kw < KW)
                         GT_UNROLL for (int j = 0; j < N; j++) pending[r][c][j] +=
                             in[s][i][j] * filter[kh][kw][j];
                 }
@@ -156,26 +157,26 @@ __global__ void __launch_bounds__(GT_BLOCK, BLOCKS)
 }
 
 /* The gradient of the filters. Each block leaves its share, tap by tap, for gt_depthwise_total. */
-template <class Before, class T, int N, int K, int S, int W, int BLOCKS>
+template <class Before, class T, int N, int KH, int KW, int SH, int SW, int W, int BLOCKS>
 __global__ void __launch_bounds__(GT_BLOCK, BLOCKS)
     gt_depthwise_learn(const typename Before::Words before, const T *grad_output,
                        const gt_depthwise_arguments a) {
     GT_KERNEL_START
-    constexpr int REACH = (K + S - 1) / S, COUNT = (W - 1) * S + K;
+    constexpr int REACH = (KH + SH - 1) / SH, COUNT = (W - 1) * SW + KW, TAPS = KH * KW;
     const gt_geometry &g = a.g;
     gt_tile_walk<N> walk(a);
-    gt_patch<Before, N, S, COUNT> source;
-    float totals[K][K][N] = {};
+    gt_patch<Before, N, SH, COUNT> source;
+    float totals[TAPS][N] = {};
     if (walk.active)
         source.own.start(before, walk.channel, g.in_c);
     source.height = g.in_h, source.width = g.in_w;
     while (walk.next(a)) {
         int top = walk.top * a.band, bottom = min(top + a.band, g.out_h), left = walk.left * W;
-        source.left = left * S - g.pad_w;
+        source.left = left * SW - g.pad_w;
         source.origin = walk.image * g.in_h * g.in_w;
         gt_loaded<T, N> coming[W];
         auto fetch = [&](int row) {
-            source.fetch(before, row * S - g.pad_h);
+            source.fetch(before, row * SH - g.pad_h);
             int line = (walk.image * g.out_h + min(row, bottom - 1)) * g.out_w;
             GT_UNROLL for (int c = 0; c < W; c++) coming[c].load(
                 grad_output +
@@ -184,7 +185,7 @@ __global__ void __launch_bounds__(GT_BLOCK, BLOCKS)
         fetch(top);
         float recent[REACH][W][N] = {}; /* rows of grad_output, the latest first */
         for (int row = top; row < bottom + REACH - 1; row++) {
-            float in[S][COUNT][N];
+            float in[SH][COUNT][N];
             source.open(before, in);
             GT_UNROLL for (int r = REACH - 1; r >= 0; r--) GT_UNROLL for (int c = 0; c < W; c++) {
                 GT_UNROLL for (int j = 0; j < N; j++) recent[r][c][j] =
@@ -193,26 +194,29 @@ __global__ void __launch_bounds__(GT_BLOCK, BLOCKS)
                                                          : 0;
             }
             fetch(min(row + 1, bottom + REACH - 2));
-            GT_UNROLL for (int kh = 0; kh < K; kh++) GT_UNROLL for (int kw = 0; kw < K; kw++) {
+            GT_UNROLL for (int kh = 0; kh < KH; kh++) GT_UNROLL for (int kw = 0; kw < KW; kw++) {
                 GT_UNROLL for (int c = 0; c < W; c++) GT_UNROLL for (int j = 0; j < N; j++)
-                    totals[kh][kw][j] += in[kh % S][c * S + kw][j] * recent[kh / S][c][j];
+                    totals[kh * KW + kw][j] += in[kh % SH][c * SW + kw][j] * recent[kh / SH][c][j];
             }
         }
     }
-    __shared__ float shares[K][N][GT_BLOCK + 1];
-    GT_UNROLL for (int kh = 0; kh < K; kh++) {
+    /* A few taps at a time, for the shared memory's sake. */
+    constexpr int LONGER = KH > KW ? KH : KW, ROUND = LONGER < 7 ? LONGER : 7;
+    __shared__ float shares[ROUND][N][GT_BLOCK + 1];
+    GT_UNROLL for (int from = 0; from < TAPS; from += ROUND) {
         __syncthreads();
-        GT_UNROLL for (int kw = 0; kw < K; kw++) GT_UNROLL for (int j = 0; j < N; j++)
-            shares[kw][j][threadIdx.x] = totals[kh][kw][j];
+        GT_UNROLL for (int t = 0; t < ROUND; t++) GT_UNROLL for (int j = 0; j < N; j++)
+            shares[t][j][threadIdx.x] = totals[(from + t) % TAPS][j];
         __syncthreads();
-        for (int i = threadIdx.x; i < K * a.across * N; i += GT_BLOCK) {
-            int kw = i / (a.across * N), c = i % (a.across * N);
+        for (int i = threadIdx.x; i < min(ROUND, TAPS - from) * a.across * N; i += GT_BLOCK) {
+            int t = i / (a.across * N), c = i % (a.across * N);
             float sum = 0;
             for (int at = c / N; at < GT_BLOCK / a.across * a.across; at += a.across)
-                sum += shares[kw][c % N][at];
+                sum += shares[t][c % N][at];
             if (walk.start + c < g.in_c)
-                ((float *)a.sums.partials)[((gt_long)walk.part * K * K + kh * K + kw) * g.in_c +
-                                           walk.start + c] = sum;
+                ((float *)a.sums
+                     .partials)[((gt_long)walk.part * TAPS + from + t) * g.in_c + walk.start + c] =
+                    sum;
         }
     }
 }
@@ -222,7 +226,8 @@ template <class T>
 __global__ void gt_depthwise_total(gt_depthwise_arguments a, float factor, int adds) {
     GT_KERNEL_START
     __shared__ float warps[GT_BLOCK / 32][32];
-    int side = a.g.kernel_h, count = side * side * a.g.in_c, i = blockIdx.x * 32 + threadIdx.x % 32;
+    int side = a.g.kernel_w, count = a.g.kernel_h * side * a.g.in_c;
+    int i = blockIdx.x * 32 + threadIdx.x % 32;
     float sum = 0;
 #pragma unroll 4
     for (gt_long part = threadIdx.x / 32; i < count && part < a.sums.parts; part += GT_BLOCK / 32)

@@ -114,6 +114,18 @@ for _, shape in ipairs({
   { input = { 2, 8, 6, 5 }, filters = 6, kernel = { 3, 3 }, pad = { 1, 0 }, groups = 2 },
   { input = { 2, 3, 6, 5 }, filters = 3, kernel = { 3, 3 }, pad = { 1, 1 }, groups = 3 },
   { input = { 3, 8, 3, 3 }, filters = 5, kernel = { 3, 3 } },
+  -- Depthwise: sequences as a column and as a row, and oblong filters.
+  { input = { 2, 8, 37, 1 }, filters = 8, kernel = { 5, 1 }, groups = 8 },
+  { input = { 2, 12, 1, 30 }, filters = 12, kernel = { 1, 4 }, stride = { 1, 2 }, pad = { 0, 3 },
+    groups = 12, zeroed = true },
+  { input = { 1, 10, 1, 40 }, filters = 10, kernel = { 1, 31 }, pad = { 0, 15 }, groups = 10 },
+  { input = { 2, 8, 7, 9 }, filters = 8, kernel = { 3, 2 }, stride = { 1, 2 }, pad = { 1, 1 },
+    groups = 8, rectified = true },
+  { input = { 1, 10, 8, 11 }, filters = 10, kernel = { 2, 5 }, stride = { 2, 1 }, pad = { 1, 2 },
+    groups = 10, unbiased = true },
+  { input = { 1, 8, 3, 13 }, filters = 8, kernel = { 1, 11 }, pad = { 0, 5 }, groups = 8 },
+  { input = { 1, 8, 12, 5 }, filters = 8, kernel = { 9, 3 }, stride = { 2, 2 }, pad = { 4, 1 },
+    groups = 8, scale = 0.5 },
   { input = { 5, 3, 33, 31 }, filters = 20, kernel = { 3, 2 }, pad = { 1, 1 }, large = true },
 }) do
   local window, words = prepare(shape)

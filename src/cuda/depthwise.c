@@ -5,16 +5,18 @@
 
 #include "cuda/program.h"
 
-enum { LARGEST_SIDE = 7, FEWEST_CHANNELS = 8, SHORTEST_BAND = 7 };
+enum { MOST_TAPS = 49, LONGEST_SIDE = 32, FEWEST_CHANNELS = 8, SHORTEST_BAND = 7 };
 
 bool gt_depthwise_takes(gt_dtype type, const int64_t *n, const int64_t *filters_size,
                         int64_t largest_image) {
-    int64_t channels = filters_size[0], side = n[GT_KERNEL_H], stride = n[GT_STRIDE_H];
+    for (int axis = 0; axis < 2; axis++)
+        if (n[GT_KERNEL_H + axis] > LONGEST_SIDE || n[GT_DILATION_H + axis] > 1 ||
+            n[GT_STRIDE_H + axis] > GT_MIN(2, n[GT_KERNEL_H + axis]))
+            return false;
+    int64_t channels = filters_size[0];
     return (type == GT_F32 || gt_dtype_is_half(type)) && n[GT_GROUPS] == channels &&
            filters_size[1] == 1 && channels >= FEWEST_CHANNELS && channels % 2 == 0 &&
-           n[GT_KERNEL_W] == side && side <= LARGEST_SIDE && n[GT_STRIDE_W] == stride &&
-           stride <= GT_MIN(2, side) && n[GT_DILATION_H] * n[GT_DILATION_W] == 1 &&
-           largest_image < 1 << 30;
+           n[GT_KERNEL_H] * n[GT_KERNEL_W] <= MOST_TAPS && largest_image < 1 << 30;
 }
 
 bool gt_is_depthwise(const gt_task *task) {
@@ -56,7 +58,7 @@ static void share_out(launch *l, const gt_kernel *kernel, int rows, int columns,
     /* Each band repeats its neighbour's edge, and the last round of tiles may be part empty. */
     int64_t best = INT64_MAX;
     a->band = rows;
-    for (int bands = 1; bands == 1 || rows / bands >= SHORTEST_BAND / 2; bands++) {
+    for (int bands = 1; bands == 1 || rows / bands >= SHORTEST_BAND / 2; bands += 1 + bands / 64) {
         int band = GT_CEIL_DIV(GT_CEIL_DIV(rows, bands), row_unit) * row_unit;
         int64_t tiles = l->g.images * a->tiles_wide * GT_CEIL_DIV(rows, band);
         int64_t cost = GT_CEIL_DIV(tiles, parts * down) * (band + l->g.kernel_h);
@@ -69,12 +71,13 @@ static void share_out(launch *l, const gt_kernel *kernel, int rows, int columns,
 
 static gt_status find_kernel(const launch *l, const gt_kernel **out, const char *name,
                              const gt_schedule *before, const gt_schedule *after) {
-    return gt_cuda_fused_kernel(
-        l->lane, out, "depthwise.cu", before, after, "%s<Before%s, %s, %d, %d, %d, %d, %d>", name,
-        !after                              ? ""
-        : l->step->task->kind == GT_OP_CONV ? ", After, false"
-                                            : ", After, true",
-        gt_c_type(l->roles.input), l->width, l->g.kernel_h, l->g.stride_h, l->columns, l->blocks);
+    return gt_cuda_fused_kernel(l->lane, out, "depthwise.cu", before, after,
+                                "%s<Before%s, %s, %d, %d, %d, %d, %d, %d, %d>", name,
+                                !after                              ? ""
+                                : l->step->task->kind == GT_OP_CONV ? ", After, false"
+                                                                    : ", After, true",
+                                gt_c_type(l->roles.input), l->width, l->g.kernel_h, l->g.kernel_w,
+                                l->g.stride_h, l->g.stride_w, l->columns, l->blocks);
 }
 
 static gt_status convolve(launch *l, int input, int output) {
@@ -121,18 +124,39 @@ static gt_status learn(launch *l) {
     return GT_CUDA_RUN(l->lane, kernel, grid, &l->arguments, &factor, &adds);
 }
 
+/* Threads slide downwards, and an image of one row lies in memory as one of one column does. */
+static void stand_row_up(gt_geometry *g, gt_image *filters) {
+    if (g->in_h > 1 || g->out_h > 1 || g->kernel_h > 1)
+        return;
+    g->in_h = g->in_w, g->out_h = g->out_w, g->kernel_h = g->kernel_w;
+    g->stride_h = g->stride_w, g->pad_h = g->pad_w;
+    g->in_w = g->out_w = g->kernel_w = g->stride_w = 1, g->pad_w = 0;
+    filters->stride[2] = filters->stride[3];
+}
+
+/* A thread keeps its channels' filters in registers, with the rows of results that are under way
+ * and two steps of the source, and these sizes let them fit. The gradient's epilogue loads a tensor
+ * too, so its threads are smaller and twice as many. */
+static void size_threads(launch *l) {
+    const gt_geometry *g = &l->g;
+    bool back = l->step->task->kind == GT_OP_CONV_GRAD_INPUT;
+    bool sequence = g->in_w == 1 && g->out_w == 1 && g->kernel_w == 1;
+    bool small = GT_MAX(g->kernel_h, g->kernel_w) <= (sequence ? 7 : 3);
+    bool strided = g->stride_h * g->stride_w > 1;
+    bool crowded = g->kernel_h > 7 || (g->kernel_w > 7 && strided);
+    l->width = small && g->in_c % 4 == 0 ? 4 : 2;
+    l->columns = sequence ? 1 : crowded || (small && (back || strided)) ? 2 : 4;
+    l->blocks = small && (back || sequence || l->width == 2) ? 2 : 1;
+}
+
 gt_status gt_cuda_depthwise(gt_cuda_lane *lane, const gt_step *step) {
     const gt_task *task = step->task;
     launch l = {lane, step, gt_task_geometry(task), gt_task_conv_roles(task)};
-    const gt_view *filters = l.roles.filters;
-    /* A thread keeps its channels' filters in registers, and spills none at these sizes. The
-     * gradient's epilogue loads a tensor too, so its threads are smaller and twice as many. */
-    bool small = l.g.kernel_h <= 3, back = task->kind == GT_OP_CONV_GRAD_INPUT;
-    l.width = small && l.g.in_c % 4 == 0 ? 4 : 2;
-    l.columns = small && (back || l.g.stride_h == 2) ? 2 : 4;
-    l.blocks = small && (back || l.width == 2) ? 2 : 1;
-    l.arguments = (gt_depthwise_arguments){
-        l.g, {filters->data, {filters->stride[0], 0, filters->stride[2], filters->stride[3]}}};
+    const gt_view *view = l.roles.filters;
+    gt_image filters = {view->data, {view->stride[0], 0, view->stride[2], view->stride[3]}};
+    stand_row_up(&l.g, &filters);
+    size_threads(&l);
+    l.arguments = (gt_depthwise_arguments){l.g, filters};
     if (task->kind == GT_OP_CONV)
         return convolve(&l, GT_PLACE(conv, input), GT_PLACE(conv, output));
     if (task->kind == GT_OP_CONV_GRAD_INPUT)
