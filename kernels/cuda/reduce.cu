@@ -1,10 +1,26 @@
 /* Reductions along the middle of an outer x length x inner array. */
 #include "kernels/cuda/program.cuh"
 
+/* A thread's share of the work. It has N neighbouring results. A block is `across` threads wide,
+ * and `down` threads, `step` apart, share each length. The length is also cut into gridDim.x /
+ * `blocks` parts; with more than one, the results are partial and laid out parts x results. */
+template <int N> struct gt_seat {
+    unsigned down, step, y;
+    gt_long part, result, start; /* the last is where the result's line starts in the input */
+
+    GT_MEMBER gt_seat(const gt_reduce_arguments &p) {
+        /* Neighbouring threads read neighbouring elements: along the length if inner is 1. */
+        down = GT_BLOCK / p.across, step = p.inner == 1 ? 1 : p.across;
+        unsigned x = p.inner == 1 ? threadIdx.x / down : threadIdx.x % p.across;
+        y = p.inner == 1 ? threadIdx.x % down : threadIdx.x / p.across;
+        part = blockIdx.x / p.blocks;
+        result = (blockIdx.x % p.blocks * p.across + x) * N;
+        start = result / p.inner * p.length * p.inner + result % p.inner;
+    }
+};
+
 /* Term gives By; `of`, an element's contribution; and `suits_floats`, as for gt_terms (program.cu).
- * A thread has N neighbouring results. A block is `across` threads wide, and its
- * other threads share their length. The length is also cut into gridDim.x / `blocks` parts; with
- * more than one, the results are partial and laid out parts x results. */
+ */
 template <class Term, class T, int N>
 __global__ void __launch_bounds__(GT_BLOCK)
     gt_reduce_dim(gt_vector out, const T *in, gt_reduce_arguments p) {
@@ -13,14 +29,9 @@ __global__ void __launch_bounds__(GT_BLOCK)
     using Total = gt_wide<T>;
     constexpr int TURN = 8;
     __shared__ Total shared[GT_BLOCK];
-    /* Neighbouring threads read neighbouring elements, which run along the length if inner is 1. */
-    unsigned down = GT_BLOCK / p.across, step = p.inner == 1 ? 1 : p.across;
-    unsigned x = p.inner == 1 ? threadIdx.x / down : threadIdx.x % p.across;
-    unsigned y = p.inner == 1 ? threadIdx.x % down : threadIdx.x / p.across;
-    gt_long part = blockIdx.x / p.blocks, apart = gridDim.x / p.blocks * down;
-    gt_long result = (blockIdx.x % p.blocks * p.across + x) * N;
-    gt_long length = result < p.results ? p.length : 0;
-    const T *line = in + result / p.inner * p.length * p.inner + result % p.inner;
+    auto [down, step, y, part, result, start] = gt_seat<N>(p);
+    gt_long apart = gridDim.x / p.blocks * down, length = result < p.results ? p.length : 0;
+    const T *line = in + start;
     Total totals[N];
     GT_UNROLL for (Total &total : totals) total = By::template none<Total>();
     for (gt_long first = part * down + y; first < length; first += TURN * apart) {
@@ -69,36 +80,68 @@ template <class Combiner> struct gt_itself {
     template <class Total> GT_INLINE Total of(Total a, const gt_reduce_arguments &) { return a; }
 };
 
-/* GROUP threads for each result. The first extreme wins, and so does the first NaN.
- * A few long lines take two passes. The first cuts each into `parts` stretches, which give a result
- * apiece. The second takes those, and is told their `places` in the whole line. */
-template <class T, bool LARGEST, int GROUP>
-__global__ void gt_arg_extreme(T *values, gt_vector indices, const T *in, gt_reduce_arguments p,
-                               int parts, const gt_long *places) {
+/* Whether x is a strictly better extreme than `best`. Nothing beats NaN, which beats all else. */
+template <bool LARGEST, class real> GT_INLINE bool gt_beats(real x, real best) {
+    return best == best && !(LARGEST ? x <= best : x >= best);
+}
+
+/* The first extreme wins, and so does the first NaN. Threads are laid out as for gt_reduce_dim, but
+ * each part is one stretch of under 2^31 elements, so that earlier parts have earlier places. The
+ * pass that takes the parts' results is told their `places` in the whole line. */
+template <class T, bool LARGEST, int N>
+__global__ void __launch_bounds__(GT_BLOCK)
+    gt_arg_extreme(T *values, gt_vector indices, const T *in, gt_reduce_arguments p,
+                   const gt_long *places) {
     GT_KERNEL_START
     using real = gt_math<T>;
-    gt_long result = ((gt_long)blockIdx.x * GT_BLOCK + threadIdx.x) / GROUP, place = -1;
-    gt_long whole = result, begin = 0, end = p.length;
-    if (parts > 1) {
-        whole = result / parts;
-        begin = result % parts * p.length / parts;
-        end = (result % parts + 1) * p.length / parts;
+    constexpr int TURN = 8;
+    auto [down, step, y, part, result, start] = gt_seat<N>(p);
+    gt_long parts = gridDim.x / p.blocks, begin = part * p.length / parts;
+    unsigned count = result < p.results ? (part + 1) * p.length / parts - begin : 0;
+    const T *line = in + start + begin * p.inner;
+    real best[N];
+    unsigned place[N];
+    GT_UNROLL for (int j = 0; j < N; j++) {
+        best[j] = gt_extreme<real>(!LARGEST);
+        place[j] = y; /* past the end, it loses every tie */
     }
-    bool live = whole < p.results;
-    const T *line = in + (live ? whole / p.inner * p.length * p.inner + whole % p.inner : 0);
-    real best = 0;
-#pragma unroll 4
-    for (gt_long i = begin + threadIdx.x % GROUP; live && i < end; i += GROUP) {
-        real x = gt_as<real>(line[i * p.inner]);
-        if (place < 0 || (best == best && !(LARGEST ? x <= best : x >= best)))
-            best = x, place = i;
+    for (unsigned first = y; first < count; first += TURN * down) {
+        /* Past the end the thread's first element comes again, which cannot beat itself. */
+        gt_loaded<T, N> terms[TURN];
+        GT_UNROLL for (int t = 0; t < TURN; t++) {
+            unsigned at = first + t * down;
+            terms[t].load(line + (at < count ? at : first) * p.inner);
+        }
+        GT_UNROLL for (int t = 0; t < TURN; t++) GT_UNROLL for (int j = 0; j < N; j++) {
+            real x = gt_as<real>(terms[t].at[j]);
+            if (gt_beats<LARGEST>(x, best[j]))
+                best[j] = x, place[j] = first + t * down;
+        }
     }
-    real top = LARGEST ? gt_across<gt_by_max, GROUP>(place < 0 ? gt_by_max::none<real>() : best)
-                       : gt_across<gt_by_min, GROUP>(place < 0 ? gt_by_min::none<real>() : best);
-    bool ties = place >= 0 && (best == top || best != best);
-    place = gt_across<gt_by_min, GROUP>(ties ? place : gt_by_min::none<gt_long>());
-    if (live && threadIdx.x % GROUP == 0) {
-        values[result] = line[place * p.inner];
-        gt_put(indices, result, places ? places[result * p.length + place] : place + 1);
+    __shared__ real bests[N][GT_BLOCK];
+    __shared__ unsigned best_places[N][GT_BLOCK];
+    for (unsigned half = down / 2; half > 0; half /= 2) {
+        /* Those that write here are not read again, so one barrier a round is enough. */
+        if (y >= half && y < 2 * half)
+            GT_UNROLL for (int j = 0; j < N; j++) {
+                bests[j][threadIdx.x] = best[j];
+                best_places[j][threadIdx.x] = place[j];
+            }
+        __syncthreads();
+        if (y < half)
+            GT_UNROLL for (int j = 0; j < N; j++) {
+                real x = bests[j][threadIdx.x + half * step];
+                unsigned at = best_places[j][threadIdx.x + half * step];
+                if (at < place[j] ? !gt_beats<LARGEST>(best[j], x) : gt_beats<LARGEST>(x, best[j]))
+                    best[j] = x, place[j] = at;
+            }
+    }
+    if (y > 0 || count == 0)
+        return;
+    GT_UNROLL for (int j = 0; j < N; j++) {
+        gt_long at = part * p.results + result + j;
+        values[at] = gt_as<T>(best[j]);
+        gt_put(indices, at,
+               places ? places[place[j] * p.results + result + j] : begin + place[j] + 1);
     }
 }

@@ -142,6 +142,10 @@ for _, name in ipairs({ "max", "min" }) do
   case(name .. " of long lines", "all", {}, function(c)
     checkExtremes(c, name == "max" and { 3, 35003 } or { 35003, 3 }, name, { -120, 120 })
   end, true)
+  case(name .. " of long columns, several at a time", "floating", {}, function(c)
+    local domain = { -500, 500, step = 2, special = name == "min" }
+    checkExtremes(c, name == "max" and { 2, 4099, 40 } or { 3, 347, 264 }, name, domain)
+  end, true)
 end
 
 for _, size in ipairs({ { 100003 }, { 2, 50021 }, { 50021, 2 }, { 311, 331 } }) do

@@ -3,50 +3,6 @@
 
 #include "cuda/program.h"
 
-typedef struct {
-    char *values;
-    gt_vector indices;
-    const char *in;
-    gt_reduce_arguments arguments;
-    int parts;
-    const gt_long *places;
-} extreme_pass;
-
-static gt_status run_extreme_pass(gt_cuda_lane *lane, const gt_task *task, extreme_pass pass) {
-    gt_reduce_arguments arguments = pass.arguments;
-    bool few = arguments.results < 8192;
-    int group = arguments.length < 16 || (arguments.inner > 1 && !few) ? 1
-                : arguments.length > 2048 && few                       ? GT_BLOCK
-                                                                       : 32;
-    const gt_kernel *kernel;
-    GT_TRY(gt_cuda_kernel(lane, &kernel, "reduce.cu", "gt_arg_extreme<%s, %s, %d>",
-                          gt_c_type(&task->arg_extreme->in), task->n[0] ? "true" : "false", group));
-    gt_grid grid = {GT_CEIL_DIV(arguments.results * pass.parts * group, GT_BLOCK), GT_BLOCK, 0};
-    return GT_CUDA_RUN(lane, kernel, grid, &pass.values, &pass.indices, &pass.in, &arguments,
-                       &pass.parts, &pass.places);
-}
-
-static gt_status run_extreme(gt_cuda_lane *lane, const gt_task *task,
-                             gt_reduce_arguments arguments) {
-    enum { SHORTEST_PART = 1024, FEWEST_PARTS = 8, WANTED_BLOCKS = 1024 };
-    const gt_arg_extreme_views *op = task->arg_extreme;
-    extreme_pass whole = {op->values.data, gt_vector_of(&op->indices), op->in.data, arguments, 1};
-    int64_t parts = GT_MIN(WANTED_BLOCKS / arguments.results, arguments.length / SHORTEST_PART);
-    if (parts < FEWEST_PARTS)
-        return run_extreme_pass(lane, task, whole);
-    char *places;
-    int64_t bytes = arguments.results * parts * (int64_t)sizeof(gt_long);
-    GT_TRY(gt_cuda_workspace(lane, 2 * bytes, &places));
-    char *values = places ? places + bytes : NULL;
-    GT_TRY(run_extreme_pass(
-        lane, task, (extreme_pass){values, {places, GT_I64}, op->in.data, arguments, (int)parts}));
-    whole.in = values;
-    whole.places = (const gt_long *)places;
-    whole.arguments.length = parts;
-    whole.arguments.inner = 1;
-    return run_extreme_pass(lane, task, whole);
-}
-
 /* Sets how many threads a block has side by side, each with `width` results. */
 static void share_out(gt_reduce_arguments *arguments, int width) {
     int64_t across = GT_BLOCK, threads = arguments->results / width;
@@ -58,6 +14,45 @@ static void share_out(gt_reduce_arguments *arguments, int width) {
         across /= 2;
     arguments->across = (unsigned)across;
     arguments->blocks = GT_CEIL_DIV(threads, across);
+}
+
+/* Few results of great length are reduced in parts first, to occupy the card. */
+static int64_t parts_for(const gt_reduce_arguments *arguments) {
+    int64_t each = arguments->length / (GT_BLOCK / arguments->across);
+    return GT_MAX(1, GT_MIN(1024 / arguments->blocks, each / 32));
+}
+
+/* For the pass that reduces the parts' results. */
+static gt_reduce_arguments over_parts(int64_t results, int64_t parts, double divisor) {
+    gt_reduce_arguments arguments = {results, parts, results, .divisor = divisor};
+    share_out(&arguments, 1);
+    return arguments;
+}
+
+static gt_status run_extreme(gt_cuda_lane *lane, const gt_task *task, gt_reduce_arguments arguments,
+                             int width) {
+    const gt_arg_extreme_views *op = task->arg_extreme;
+    const char *type = gt_c_type(&op->in), *largest = task->n[0] ? "true" : "false";
+    const gt_kernel *kernel;
+    GT_TRY(gt_cuda_kernel(lane, &kernel, "reduce.cu", "gt_arg_extreme<%s, %s, %d>", type, largest,
+                          width));
+    int64_t parts = GT_MAX(parts_for(&arguments), GT_CEIL_DIV(arguments.length, INT32_MAX));
+    char *in = op->in.data, *places = NULL;
+    if (parts > 1) {
+        int64_t bytes = arguments.results * parts * (int64_t)sizeof(gt_long);
+        GT_TRY(gt_cuda_workspace(lane, 2 * bytes, &places));
+        char *values = places ? places + bytes : NULL, *none = NULL;
+        gt_vector found = {places, GT_I64};
+        GT_TRY(GT_CUDA_RUN(lane, kernel, ((gt_grid){arguments.blocks * parts, GT_BLOCK, 0}),
+                           &values, &found, &in, &arguments, &none));
+        in = values;
+        arguments = over_parts(arguments.results, parts, 1);
+        GT_TRY(
+            gt_cuda_kernel(lane, &kernel, "reduce.cu", "gt_arg_extreme<%s, %s, 1>", type, largest));
+    }
+    gt_vector indices = gt_vector_of(&op->indices);
+    return GT_CUDA_RUN(lane, kernel, ((gt_grid){arguments.blocks, GT_BLOCK, 0}), &op->values.data,
+                       &indices, &in, &arguments, &places);
 }
 
 static gt_status find_kernel(gt_cuda_lane *lane, gt_reduction reduction, const gt_view *in,
@@ -88,17 +83,16 @@ gt_status gt_cuda_reduce_dim(gt_cuda_lane *lane, const gt_step *step) {
                                      .k = task->k[0].value,
                                      .divisor = task->k[1].value,
                                      .whole_k = task->k[0].whole};
-    if (task->kind == GT_OP_ARG_EXTREME)
-        return run_extreme(lane, task, arguments);
-    const gt_view *in = &task->arg[1];
-    const gt_kernel *kernel;
+    bool extreme = task->kind == GT_OP_ARG_EXTREME;
+    const gt_view *in = extreme ? &task->arg_extreme->in : &task->reduce_dim->in;
     bool worth_vectors = in->count >= 1 << 18 && gt_dtype_is_floating(in->type);
     int width = worth_vectors ? gt_pack_width(task, in->type, arguments.inner) : 1;
-    GT_TRY(find_kernel(lane, (gt_reduction)task->n[0], in, width, &kernel));
     share_out(&arguments, width);
-    /* Few results of great length are summed in parts first, to occupy the card. */
-    int64_t parts =
-        GT_MIN(1024 / arguments.blocks, arguments.length / (GT_BLOCK / arguments.across) / 32);
+    if (extreme)
+        return run_extreme(lane, task, arguments, width);
+    const gt_kernel *kernel;
+    GT_TRY(find_kernel(lane, (gt_reduction)task->n[0], in, width, &kernel));
+    int64_t parts = parts_for(&arguments);
     gt_vector out = gt_vector_of(&task->arg[0]);
     if (parts < 2)
         return GT_CUDA_RUN(lane, kernel, ((gt_grid){arguments.blocks, GT_BLOCK, 0}), &out,
@@ -108,9 +102,7 @@ gt_status gt_cuda_reduce_dim(gt_cuda_lane *lane, const gt_step *step) {
     arguments.divisor = 1;
     GT_TRY(GT_CUDA_RUN(lane, kernel, ((gt_grid){arguments.blocks * parts, GT_BLOCK, 0}), &partials,
                        &in->data, &arguments));
-    arguments = (gt_reduce_arguments){arguments.results, parts, arguments.results,
-                                      .divisor = task->k[1].value};
-    share_out(&arguments, 1);
+    arguments = over_parts(arguments.results, parts, task->k[1].value);
     GT_TRY(gt_cuda_kernel(lane, &kernel, "reduce.cu", "gt_reduce_dim<gt_itself<%s>, %s, 1>",
                           gt_combiner_type((gt_reduction)task->n[0]),
                           gt_dtypes[partials.type].c_name));
