@@ -12,7 +12,7 @@ enum { GT_SCAN_RUN = 8 };
 typedef struct {
     void *out; /* NULL to store each part's total instead */
     const void *in;
-    void *totals; /* outer x parts x inner; with `out`, already scanned themselves */
+    void *totals; /* outer x parts x inner; with `out` and groups of one, scanned themselves */
     gt_long groups, length, inner, parts, span;
     gt_long room,
         sizes[GT_KERNEL_DIMS]; /* when finding: the rows of `out`, and the input's shape */

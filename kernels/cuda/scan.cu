@@ -1,5 +1,5 @@
 /* Running sums and products. With FIND the sum counts non-zero elements, and each of those writes
- * its subscripts where the count says. GROUP is one thread or a warp. A thread takes RUN
+ * its subscripts where the count says. GROUP is one thread, a warp or a block. A thread takes RUN
  * neighbouring elements at a time, PACK in one access, which spares most of the wide arithmetic and
  * keeps several loads in flight. `out` may be `in`. */
 #include "kernels/cuda/common.cuh"
@@ -21,73 +21,112 @@ GT_INLINE void gt_write_subscripts(const gt_scan_arguments &p, gt_long row, Inde
     }
 }
 
+/* Moves `carry` past one total from each warp of the block, and returns it as it was before this
+ * thread's warp. Calls take the two halves of the shared memory in turn, to save a barrier. */
+template <class By, class Wide> GT_INLINE Wide gt_pass_warps(Wide &carry, Wide total, int half) {
+    __shared__ Wide totals[2][GT_BLOCK / 32];
+    if (threadIdx.x % 32 == 0)
+        totals[half][threadIdx.x / 32] = total;
+    __syncthreads();
+    Wide before = carry;
+    GT_UNROLL for (int warp = 0; warp < GT_BLOCK / 32; warp++) {
+        before = warp == threadIdx.x / 32 ? carry : before;
+        carry = By::of(carry, totals[half][warp]);
+    }
+    return before;
+}
+
 template <class T, class Wide, class By, int GROUP, int PACK, bool FIND>
-__global__ void gt_scan(gt_scan_arguments p) {
+__global__ void __launch_bounds__(GT_BLOCK) gt_scan(gt_scan_arguments p) {
     GT_KERNEL_START
-    constexpr int RUN = GT_SCAN_RUN;
+    constexpr int RUN = GT_SCAN_RUN, TILE = GROUP * RUN, LANES = GROUP < 32 ? GROUP : 32;
     gt_long group = ((gt_long)blockIdx.x * blockDim.x + threadIdx.x) / GROUP;
     if (group >= p.groups)
         return;
-    int member = threadIdx.x % GROUP;
-    gt_long inner = GROUP > 1 ? 1 : p.inner;
-    gt_long part = group / inner % p.parts, end = min(p.length, (part + 1) * p.span);
+    int member = threadIdx.x % GROUP, lane = threadIdx.x % LANES;
+    gt_long inner = GROUP > 1 ? 1 : p.inner, part = group / inner % p.parts;
     gt_long start = group / inner / p.parts * p.length * inner + group % inner;
-    Wide *totals = (Wide *)p.totals, none = By::template none<Wide>();
-    Wide carry = p.out && part > 0 ? totals[group - inner] : none;
+    gt_long begin = part * p.span, end = min(p.length, begin + p.span);
     /* Totals are taken from the end, which leaves the start in the cache for the pass that follows.
      */
-    gt_long begin = part * p.span, last = (end - begin - 1) / (GROUP * RUN) * (GROUP * RUN);
-    for (gt_long done = 0; done <= last; done += GROUP * RUN) {
-        gt_long first = begin + (p.out ? done : last - done);
-        gt_long at = start + (first + member * RUN) * inner;
-        int inside = (int)min((gt_long)RUN, end - first - member * RUN);
-        gt_pack<T, PACK> packs[RUN / PACK] = {};
-        GT_UNROLL for (int i = 0; i < RUN; i += PACK) if (i < inside) packs[i / PACK] =
-            gt_load<PACK>((const T *)p.in + at + i * inner);
+    gt_long first = p.out ? begin : begin + (end - begin - 1) / TILE * TILE;
+    int step = p.out ? TILE : -TILE;
+    auto count_from = [&](gt_long tile) { /* of this thread's elements; 0 or less for none */
+                                          return tile < begin ? 0
+                                                              : (int)min((gt_long)RUN,
+                                                                         end - tile - member * RUN);
+    };
+    gt_loaded<T, PACK> coming[RUN / PACK] = {};
+    auto fetch = [&](gt_long tile) {
+        GT_UNROLL for (int i = 0; i < RUN; i += PACK) if (i < count_from(tile)) coming[i / PACK]
+            .load((const T *)p.in + start + (tile + member * RUN + i) * inner);
+    };
+    fetch(first);
+
+    Wide *totals = (Wide *)p.totals, none = By::template none<Wide>(), carry = none;
+    if (p.out && part > 0 && GROUP == 1) {
+        carry = totals[group - inner];
+    } else if (p.out && part > 0) {
+        for (int earlier = member; earlier < part; earlier += GROUP)
+            carry = By::of(carry, totals[group - part + earlier]);
+        carry = gt_across<By, GROUP>(carry);
+    }
+    for (int half = 0; first >= begin && first < end; first += step, half ^= 1) {
+        int inside = count_from(first);
         Wide own[RUN];
         GT_UNROLL for (int i = 0; i < RUN; i++) {
-            T x = packs[i / PACK].at[i % PACK];
+            T x = coming[i / PACK].at[i % PACK];
             own[i] = i >= inside ? none : FIND ? (Wide)(gt_open(x) != 0) : gt_as<Wide>(x);
             own[i] = i ? By::of(own[i - 1], own[i]) : own[i];
         }
+        fetch(first + step);
         if (!p.out) { /* only the part's total is wanted */
             carry = By::of(carry, own[RUN - 1]);
             continue;
         }
-        Wide total = own[RUN - 1], before = carry, before_group = carry;
-        GT_UNROLL for (int step = 1; step < GROUP; step *= 2) {
-            Wide earlier = __shfl_up_sync(~0U, total, step);
-            total = member >= step ? By::of(earlier, total) : total;
+        /* Within the warp: the total of the earlier threads, and that of all. */
+        Wide ahead = none, total = own[RUN - 1];
+        if constexpr (LANES > 1) {
+            GT_UNROLL for (int apart = 1; apart < LANES; apart *= 2) {
+                Wide earlier = __shfl_up_sync(~0U, total, apart);
+                total = lane >= apart ? By::of(earlier, total) : total;
+            }
+            Wide earlier = __shfl_up_sync(~0U, total, 1);
+            ahead = lane ? earlier : none;
+            total = __shfl_sync(~0U, total, LANES - 1);
         }
-        carry = By::of(carry, total);
-        if constexpr (GROUP > 1) {
-            Wide earlier = __shfl_up_sync(~0U, carry, 1);
-            before = member ? earlier : before;
-            carry = __shfl_sync(~0U, carry, GROUP - 1);
-        }
+        Wide before_warp = carry;
+        if constexpr (GROUP > LANES)
+            before_warp = gt_pass_warps<By>(carry, total, half);
+        else
+            carry = By::of(carry, total);
         if constexpr (FIND) {
             __shared__ unsigned char all_offsets[GT_BLOCK * RUN];
-            unsigned char *offsets = all_offsets + (threadIdx.x - member) * RUN;
+            unsigned char *offsets = all_offsets + (threadIdx.x - lane) * RUN;
             GT_UNROLL for (int i = 0; i < RUN; i++) if (own[i] != (i ? own[i - 1] : 0))
-                offsets[before - before_group + own[i] - 1] = member * RUN + i;
-            if (GROUP > 1)
+                offsets[ahead + own[i] - 1] = lane * RUN + i;
+            if (LANES > 1)
                 __syncwarp();
-            unsigned count =
-                (unsigned)max(0LL, min((gt_long)carry, p.room) - (gt_long)before_group);
+            unsigned count = (unsigned)max(0LL, min((gt_long)total, p.room - before_warp));
+            gt_long from = first + (member - lane) * RUN;
             if (p.length >> 32)
-                gt_write_subscripts<gt_ulong, GROUP>(p, before_group, first, offsets, count);
+                gt_write_subscripts<gt_ulong, LANES>(p, before_warp, from, offsets, count);
             else
-                gt_write_subscripts<unsigned, GROUP>(p, before_group, first, offsets, count);
-            if (GROUP > 1)
+                gt_write_subscripts<unsigned, LANES>(p, before_warp, from, offsets, count);
+            if (LANES > 1)
                 __syncwarp();
         } else {
+            Wide before = LANES > 1 ? By::of(before_warp, ahead) : before_warp;
+            gt_pack<T, PACK> packs[RUN / PACK];
             GT_UNROLL for (int i = 0; i < RUN; i++) packs[i / PACK].at[i % PACK] =
                 gt_as<T>(By::of(before, own[i]));
             GT_UNROLL for (int i = 0; i < RUN; i += PACK) if (i < inside)
-                gt_store((T *)p.out + at + i * inner, packs[i / PACK]);
+                gt_store((T *)p.out + start + (first + member * RUN + i) * inner, packs[i / PACK]);
         }
     }
+    if (p.out)
+        return;
     carry = gt_across<By, GROUP>(carry);
-    if (!p.out && member == 0)
+    if (member == 0)
         totals[group] = carry;
 }

@@ -114,7 +114,7 @@ for _, name in ipairs({ "cumsum", "cumprod" }) do
       end
     end)
     c:expect(expected, torch[name](c:result(size), x, dim))
-  end, name == "cumsum" and { { 1, 40001 }, { 2, 3001, 3 }, { 1, 9, 700 } } or { { 2, 5001 } })
+  end, name == "cumsum" and { { 1, 40001 }, { 3, 20488 }, { 2, 3001, 3 }, { 1, 9, 700 } } or { { 2, 5001 } })
 end
 
 -- A mask, which a Cuda op also takes from the host, and the places that it selects.
