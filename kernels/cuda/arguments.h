@@ -69,7 +69,10 @@ typedef struct {
     int add;
 } gt_gemm_arguments;
 
-enum { GT_GATHER_RUN = 4 }; /* words that one thread gathers */
+enum { GT_INDEX_RUN = 4 }; /* words that one thread moves */
+
+/* What is done to `far`. */
+typedef enum { GT_TAKE_FROM, GT_PUT_IN, GT_ADD_TO } gt_index_move;
 
 /* `near` is walked element by element; the index picks each one's partner in `far`. */
 typedef struct {

@@ -203,17 +203,25 @@ static __noinline__ gt_long gt_odd_index(gt_vector vector, gt_long i, gt_long li
     return gt_checked_index(gt_get(vector, i), limit, reporter);
 }
 
-/* gt_checked_index of element i of a vector, with no doubles unless it holds them or the index is
- * bad: most cards are 32 to 64 times slower at those. */
-GT_INLINE gt_long gt_index_at(gt_vector vector, gt_long i, gt_long limit, gt_reporter reporter) {
-    gt_long whole = 0;
+/* Some elements of a vector of indices, all under way at once. One that only gt_odd_index can judge
+ * gives 0. There are no doubles here: most cards are 32 to 64 times slower at those. */
+template <int COUNT>
+GT_INLINE void gt_load_indices(gt_long (&out)[COUNT], gt_vector vector, const gt_long *at) {
+    GT_UNROLL for (int j = 0; j < COUNT; j++) out[j] = 0;
     if (vector.type == 4)
-        whole = ((const gt_long *)vector.data)[i];
+        GT_UNROLL for (int j = 0; j < COUNT; j++) out[j] = ((const gt_long *)vector.data)[at[j]];
     else if (vector.type == 3)
-        whole = ((const int *)vector.data)[i];
-    else if (vector.type == 7) /* NaN gives 0, and what is too large the largest int */
-        whole = __float2int_rz(((const float *)vector.data)[i]) % 2147483647;
-    return whole >= 1 && whole <= limit ? whole - 1 : gt_odd_index(vector, i, limit, reporter);
+        GT_UNROLL for (int j = 0; j < COUNT; j++) out[j] = ((const int *)vector.data)[at[j]];
+    else if (vector.type == 7) /* NaN gives 0, and so does what is too large */
+        GT_UNROLL for (int j = 0; j < COUNT; j++) out[j] =
+            __float2int_rz(((const float *)vector.data)[at[j]]) % 2147483647;
+}
+
+/* gt_checked_index of element i of a vector. */
+GT_INLINE gt_long gt_index_at(gt_vector vector, gt_long i, gt_long limit, gt_reporter reporter) {
+    gt_long whole[1];
+    gt_load_indices(whole, vector, &i);
+    return *whole >= 1 && *whole <= limit ? *whole - 1 : gt_odd_index(vector, i, limit, reporter);
 }
 
 /* ---- Combining values across threads. `none` changes nothing that it is combined with. ---- */

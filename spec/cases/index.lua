@@ -53,6 +53,8 @@ local function declare(name, check, large)
       large = true,
       run = function(c)
         check(c, { 1601, 65 }, 1)
+        check(c, { 301, 24 }, 1) -- a GPU moves these rows 16 bytes at a time, and the next in pairs
+        check(c, { 301, 6 }, 1)
       end,
     }
   end
@@ -83,7 +85,7 @@ for _, row in ipairs({
       expected[place] = row.value or values[i]
     end
     c:expect(expected, t[row[1]](t, dim, index, row.value or source), 0)
-  end)
+  end, row[1] == "indexCopy")
 end
 
 declare("indexAdd with repeated indices", function(c, size, dim)

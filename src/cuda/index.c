@@ -85,15 +85,24 @@ static const char *index_type(const gt_index_arguments *p) {
     return p->count <= INT32_MAX ? "unsigned" : "gt_long";
 }
 
-static gt_status gather(gt_cuda_lane *lane, gt_index_arguments *p, int dims, int bytes) {
-    while (bytes < 16 && pair_up(p, dims, bytes))
+/* The widest word that may be moved. Without an instruction that adds several floats, it is best
+ * that neighbouring threads add neighbouring ones. */
+static int widest_word(const gt_cuda_lane *lane, gt_index_move how, gt_dtype type) {
+    bool wide = how != GT_ADD_TO || (type == GT_F32 && lane->gpu->card.capability >= 90);
+    return wide ? 16 : gt_dtype_size(type);
+}
+
+static gt_status move(gt_cuda_lane *lane, gt_index_move how, gt_index_arguments *p, int dims,
+                      gt_dtype type) {
+    int bytes = gt_dtype_size(type);
+    while (bytes < widest_word(lane, how, type) && pair_up(p, dims, bytes))
         bytes *= 2;
     const gt_kernel *kernel;
-    GT_TRY(gt_cuda_kernel(lane, &kernel, "index.cu", "gt_gather<%d, %d, %s>", bytes, dims,
+    GT_TRY(gt_cuda_kernel(lane, &kernel, "index.cu", "gt_move_by_index<%d, %s, %d, %d, %s>", how,
+                          how == GT_ADD_TO ? gt_dtypes[type].c_name : "void", bytes, dims,
                           index_type(p)));
-    return GT_CUDA_RUN(
-        lane, kernel,
-        ((gt_grid){GT_CEIL_DIV(p->count, (int64_t)GT_BLOCK * GT_GATHER_RUN), GT_BLOCK, 0}), p);
+    gt_grid grid = {GT_CEIL_DIV(p->count, (int64_t)GT_BLOCK * GT_INDEX_RUN), GT_BLOCK, 0};
+    return GT_CUDA_RUN(lane, kernel, grid, p);
 }
 
 gt_status gt_cuda_index(gt_cuda_lane *lane, const gt_step *step) {
@@ -128,12 +137,16 @@ gt_status gt_cuda_index(gt_cuda_lane *lane, const gt_step *step) {
         if (near->size[d] > 1 && !(in_order && d == dim))
             dims = add_dimension(&p, dims, near->size[d], near->stride[d],
                                  d == dim ? 0 : far->stride[d], index->stride[d]);
+    if (!in_order)
+        return move(lane,
+                    gathers ? GT_TAKE_FROM
+                    : adds  ? GT_ADD_TO
+                            : GT_PUT_IN,
+                    &p, dims, near->type);
     if (adds && gt_dtype_is_half(near->type))
         GT_TRY(gt_cuda_workspace(lane, p.limit * p.count * 4, (char **)&p.sums));
-    if (gathers)
-        return gather(lane, &p, dims, gt_dtype_size(near->type));
     const gt_kernel *kernel;
-    GT_TRY(gt_cuda_kernel(lane, &kernel, "index.cu", "gt_scatter<%s, %d, %d, %s>", gt_c_type(near),
-                          adds + atomic, dims, index_type(&p)));
+    GT_TRY(gt_cuda_kernel(lane, &kernel, "index.cu", "gt_scatter_in_order<%s, %s, %d, %s>",
+                          gt_c_type(near), adds ? "true" : "false", dims, index_type(&p)));
     return GT_CUDA_RUN(lane, kernel, gt_grid_for(p.count), &p);
 }
