@@ -132,10 +132,11 @@ template <bool ROUGH, class real> GT_INLINE real gt_normal_below(real x) {
  * Its logarithm is least exact near 1, where a series takes over. */
 template <class real> GT_INLINE real gt_box_muller(real u, real v) {
     if constexpr (sizeof(real) == 4) {
-        float series = u * (2 + u * (1 + u * (0.66666667F + u * 0.5F))), radius;
+        float series = u * (2 + u * (1 + u * (0.66666667F + u * 0.5F))), binary, radius;
+        asm("lg2.approx.ftz.f32 %0, %1;" : "=f"(binary) : "f"(1 - u)); /* which is never tiny */
         asm("sqrt.approx.ftz.f32 %0, %1;"
             : "=f"(radius)
-            : "f"(u < 0.03125F ? series : -2 * __logf(1 - u)));
+            : "f"(u < 0.03125F ? series : -2 * 0.69314718F * binary));
         return -radius * __cosf(6.283185307179586F * (v - 0.5F));
     } else {
         return sqrt(-2 * log(1 - u)) * cospi(2 * v);
@@ -161,17 +162,33 @@ typedef struct {
     gt_ulong first, second;
 } gt_noise;
 
+/* Returns the low half of a product. From plain C, a GPU's compiler makes a 64-bit multiplication
+ * and keeps an addition of it that does nothing, which costs the generator a fifth of its time. */
+GT_INLINE unsigned gt_multiply_wide(unsigned a, unsigned b, unsigned *high) {
+#ifdef __CUDACC_RTC__
+    unsigned low;
+    asm("{.reg .b64 both; mul.wide.u32 both, %2, %3; mov.b64 {%0, %1}, both;}"
+        : "=r"(low), "=r"(*high)
+        : "r"(a), "r"(b));
+    return low;
+#else
+    *high = (unsigned)((gt_ulong)a * b >> 32);
+    return a * b;
+#endif
+}
+
 /* 128 random bits for one element of one call. */
 GT_INLINE gt_noise gt_philox(gt_ulong seed, gt_ulong call, gt_ulong element) {
     unsigned x = (unsigned)element, y = (unsigned)(element >> 32);
     unsigned z = (unsigned)call, w = (unsigned)(call >> 32);
     unsigned low = (unsigned)seed, high = (unsigned)(seed >> 32);
     for (int round = 0; round < 10; round++) {
-        gt_ulong p = (gt_ulong)x * 0xD2511F53U, q = (gt_ulong)z * 0xCD9E8D57U;
-        x = (unsigned)(q >> 32) ^ y ^ low;
-        y = (unsigned)q;
-        z = (unsigned)(p >> 32) ^ w ^ high;
-        w = (unsigned)p;
+        unsigned p_high, p = gt_multiply_wide(x, 0xD2511F53U, &p_high);
+        unsigned q_high, q = gt_multiply_wide(z, 0xCD9E8D57U, &q_high);
+        x = q_high ^ y ^ low;
+        y = q;
+        z = p_high ^ w ^ high;
+        w = p;
         low += 0x9E3779B9U;
         high += 0xBB67AE85U;
     }
