@@ -11,7 +11,8 @@ typedef struct {
     unsigned divisor, multiplier, shift;
 } gt_divider;
 
-typedef enum { GT_WEIGHTED_SUM, GT_WINDOW_MAX, GT_WINDOW_MAX_GRAD } gt_window_rule;
+/* A shifted maximum has `starts` for each plane's windows. */
+typedef enum { GT_WEIGHTED_SUM, GT_WINDOW_MAX, GT_SHIFTED_MAX, GT_WINDOW_MAX_GRAD } gt_window_rule;
 
 typedef struct {
     void *out;

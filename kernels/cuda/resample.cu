@@ -57,6 +57,14 @@ template <class T, int N, bool APART, class Index> struct gt_planes {
         return pack;
     }
 
+    /* From a different pixel in each plane. */
+    gt_pack<T, N> load(Index pixel, const unsigned (&shifts)[N]) const {
+        gt_pack<T, N> pack;
+        GT_UNROLL for (int j = 0; j < N; j++) pack.at[j] =
+            first[APART ? j * step + pixel + shifts[j] : (pixel + shifts[j]) * step + j];
+        return pack;
+    }
+
     void store(Index pixel, const gt_pack<T, N> &pack) const {
         if constexpr (!APART)
             gt_store(first + pixel * step, pack);
@@ -69,6 +77,7 @@ template <class T, int RULE, int N, bool APART, int SPLIT, class Index>
 __global__ void gt_resample(gt_resample_arguments p) {
     GT_KERNEL_START
     using real = gt_math<T>;
+    constexpr bool CHOOSES = RULE == GT_WINDOW_MAX || RULE == GT_SHIFTED_MAX;
     gt_long wanted = ((gt_long)blockIdx.x * GT_BLOCK + threadIdx.x) / SPLIT;
     Index image = min(wanted, p.items - 1); /* all threads take part in the sums */
     unsigned channels = p.packs.divisor * N, channel = gt_peel(image, p.packs) * N, rows[GT_AXES],
@@ -88,7 +97,7 @@ __global__ void gt_resample(gt_resample_arguments p) {
     gt_planes<T, N, APART, Index> in(p.in, image, channels, channel, in_pixels),
         out(p.out, image, channels, channel, out_pixels);
     gt_planes<gt_long, N, APART, Index> winners(p.winners, image, channels, channel,
-                                                RULE == GT_WINDOW_MAX ? out_pixels : in_pixels);
+                                                CHOOSES ? out_pixels : in_pixels);
     bool writes = wanted < p.items && threadIdx.x % SPLIT == 0;
     real results[N] = {};
 
@@ -115,10 +124,17 @@ __global__ void gt_resample(gt_resample_arguments p) {
             best[j] = NONE;
             results[j] = gt_extreme<real>(false);
         }
-        GT_UNROLL for (int axis = 0; axis < GT_AXES; axis++) if (N == 1 && p.starts) band[axis]
-            .first = p.starts[(gt_long)plane * band_count + rows[axis]];
+        /* With starts, the walk begins at pixel 0 and each plane shifts it to its own window. */
+        constexpr bool SHIFTED = RULE == GT_SHIFTED_MAX;
+        unsigned shifts[N] = {};
+        GT_UNROLL for (int axis = 0; SHIFTED && axis < GT_AXES; axis++) {
+            band[axis].first = 0;
+            GT_UNROLL for (int j = 0; j < N; j++) shifts[j] =
+                shifts[j] * p.in_sides[axis] +
+                p.starts[(gt_long)(plane + j) * band_count + rows[axis]];
+        }
         gt_walk_window<SPLIT>(p, band, [&](Index pixel, int, int, int) {
-            gt_pack<T, N> x = in.load(pixel);
+            gt_pack<T, N> x = SHIFTED ? in.load(pixel, shifts) : in.load(pixel);
             GT_UNROLL for (int j = 0; j < N; j++) {
                 real value = gt_open(x.at[j]);
                 bool wins = best[j] == NONE || (!(value <= results[j]) && results[j] == results[j]);
@@ -131,7 +147,7 @@ __global__ void gt_resample(gt_resample_arguments p) {
             real own = results[j];
             results[j] = gt_across<gt_by_max, SPLIT>(own);
             best[j] = gt_across<gt_by_min, SPLIT>(own == results[j] || own != own ? best[j] : NONE);
-            places.at[j] = (gt_long)((plane + j) * in_pixels) + best[j] + 1;
+            places.at[j] = (gt_long)((plane + j) * in_pixels) + shifts[j] + best[j] + 1;
         }
         if (writes)
             winners.store(out_pixel, places);
@@ -139,7 +155,7 @@ __global__ void gt_resample(gt_resample_arguments p) {
 
     gt_pack<T, N> pack;
     GT_UNROLL for (int j = 0; j < N; j++) pack.at[j] =
-        gt_as<T>(RULE == GT_WINDOW_MAX ? results[j] : gt_across<gt_by_sum, SPLIT>(results[j]));
+        gt_as<T>(CHOOSES ? results[j] : gt_across<gt_by_sum, SPLIT>(results[j]));
     if (writes)
         out.store(out_pixel, pack);
 }

@@ -126,6 +126,38 @@ for _, shape in ipairs({
   end, plain.count(size) > 500)
 end
 
+-- Each plane has windows of its own. One thread of a GPU takes the first, and 8 share the second.
+for _, shape in ipairs({ { { 2, 8, 9, 7 }, 2, 5 }, { { 1, 3, 15, 14 }, 6, 2 } }) do
+  local size, taps, side = table.unpack(shape)
+  local result = { size[1], size[2], side, side }
+  declare("fractional maxima", size, function(c, _, input)
+    local layer = nn.SpatialFractionalMaxPooling(taps, taps, side, side):fixPoolingRegions()
+    local samples, us = c:input({ size[1], size[2], 2 }, { 0, 0.875, step = 0.125 })
+    layer:type(c.target.type).randomSamples = samples:contiguous()
+    local function start(i, length, u)
+      local step = (length - taps) / (side - 1)
+      return i == side - 1 and length - taps or math.floor((i + u) * step) - math.floor(u * step)
+    end
+    local x, xs = input(size, { -2, 2, step = 0.25 })
+    local dy, dys = input(result)
+    local ys, winners, dxs = { size = result }, { size = result }, plain.new(size, 0)
+    for out = 1, plain.count(result) do
+      local plane = (out - 1) // (side * side)
+      local top = start((out - 1) // side % side, size[3], us[2 * plane + 2])
+      local best = (plane * size[3] + top) * size[4] + start((out - 1) % side, size[4], us[2 * plane + 1]) + 1
+      local corner = best
+      for tap = 1, taps * taps - 1 do
+        local at = corner + tap // taps * size[4] + tap % taps
+        best = xs[at] > xs[best] and at or best
+      end
+      ys[out], winners[out], dxs[best] = xs[best], best, dxs[best] + dys[out]
+    end
+    c:expect(ys, layer:forward(x), 0)
+    c:expect(winners, layer.indices, 0)
+    c:expect(dxs, layer:backward(x, dy))
+  end)
+end
+
 local function checkGroupNorm(c, size, input)
   local groups, channels, pixels = 2, size[2], plain.count(size, 3)
   local layer, count =

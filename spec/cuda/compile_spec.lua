@@ -50,6 +50,10 @@ local WORK = {
     model:backward(x, model:forward(x))
     core.large(large)
   end,
+  ["depthwise convolution of sequences"] = function(class)
+    local x, layer = image(class, 2, 9, 8), nn.TemporalRowConvolution(8, 5):type(class)
+    layer:backward(x, layer:forward(x))
+  end,
   ["pooling and batch norm"] = function(class)
     local x, table32 = image(class, 2, 8, 6, 6), torch.CudaTensor()
     local y, z, dz, choice = x.new(), x.new(), x.new(), torch.CudaByteTensor()
@@ -65,6 +69,7 @@ local WORK = {
   ["resampling, group norm and volumes"] = function(class)
     local x = image(class, 1, 2, 6, 6)
     for _, layer in ipairs({
+      nn.SpatialFractionalMaxPooling(2, 2, 4, 4),
       nn.SpatialAdaptiveAveragePooling(1, 1),
       nn.SpatialAdaptiveMaxPooling(3, 3),
       require("gt").nn.GroupNorm(1, 2),

@@ -47,15 +47,15 @@ gt_status gt_cuda_resample(gt_cuda_lane *lane, const gt_step *step) {
     if (task->kind == GT_OP_RESAMPLE) {
         p.weights = task->resample->weights.data;
     } else if (task->kind == GT_OP_WINDOW_MAX) {
-        rule = GT_WINDOW_MAX;
         p.winners = (gt_long *)task->window_max->winners.data;
         p.starts = (const int *)task->window_max->starts.data;
+        rule = p.starts ? GT_SHIFTED_MAX : GT_WINDOW_MAX;
     } else {
         rule = GT_WINDOW_MAX_GRAD;
         p.winners = (gt_long *)task->window_max_grad->winners.data;
     }
     bool apart = in->size[1] == 1;
-    int width = p.starts ? 1 : width_for(apart ? GT_F32 : in->type, in->size[apart ? 0 : 1]);
+    int width = width_for(apart ? GT_F32 : in->type, in->size[apart ? 0 : 1]);
     p.items = out->count / width;
     p.packs = divider_for(apart ? 1 : in->size[1] / width);
     for (int axis = 0; axis < GT_AXES; axis++) {

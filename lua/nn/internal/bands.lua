@@ -21,7 +21,6 @@ local bands = {}
 ---@field of nn.BandOf
 
 ---@class nn.Windows the tables for all three axes, beside a tensor
----@field key string
 ---@field bands torch.Tensor
 ---@field weights torch.Tensor
 ---@field sides integer[] three that are read, and three that are written
@@ -61,22 +60,12 @@ local function listBands(axis, backward)
   return list
 end
 
----The tables for a layer's pass, which it keeps for as long as they fit.
----@param layer table
----@param pass "forward"|"backward"
----@param axes nn.Bands[] up to three
+---@param backward boolean
+---@param axes nn.Bands[]
 ---@param like torch.Tensor
 ---@return nn.Windows
-function bands.bring(layer, pass, axes, like)
-  local key = like:type()
-  for _, axis in ipairs(axes) do
-    key = key .. axis.key
-  end
-  local kept = layer.scratch and layer.scratch[pass]
-  if kept and kept.key == key and kept.bands:getDevice() == like:getDevice() then
-    return kept
-  end
-  local backward, rows, weights, sides = pass == "backward", {}, {}, {}
+local function makeWindows(backward, axes, like)
+  local rows, weights, sides = {}, {}, {}
   for i = 1, AXES do
     local axis = axes[i - AXES + #axes] or SINGLE
     sides[backward and AXES + i or i], sides[backward and i or AXES + i] = axis.side, axis.count
@@ -85,18 +74,33 @@ function bands.bring(layer, pass, axes, like)
       table.move(band, 1, #band, #weights + 1, weights)
     end
   end
-  layer.scratch = layer.scratch or {}
-  layer.scratch[pass] = {
-    key = key,
-    bands = grid
-      .resize(grid.classBeside(like, "Int").new(), like, { #rows, 3 })
-      :copy(torch.IntTensor(rows)),
-    weights = grid
-      .resize(precision.wide[classOf(like)].new(), like, { #weights })
-      :copy(torch.DoubleTensor(weights)),
+  return {
+    bands = grid.upload(torch.IntTensor(rows), like, grid.classBeside(like, "Int")),
+    weights = grid.upload(torch.DoubleTensor(weights), like, precision.wide[classOf(like)]),
     sides = sides,
   }
-  return layer.scratch[pass]
+end
+
+---@param axes nn.Bands[]
+---@return string key the same only for the same axes
+function bands.key(axes)
+  local key = ""
+  for _, axis in ipairs(axes) do
+    key = key .. axis.key
+  end
+  return key
+end
+
+---The tables for a layer's pass, which it keeps for as long as they fit.
+---@param layer table
+---@param pass "forward"|"backward"
+---@param axes nn.Bands[] up to three
+---@param like torch.Tensor
+---@return nn.Windows
+function bands.bring(layer, pass, axes, like)
+  return grid.tables(layer, pass, bands.key(axes), like, function()
+    return makeWindows(pass == "backward", axes, like)
+  end)
 end
 
 ---@param input torch.Tensor
@@ -104,7 +108,7 @@ end
 ---@param dim? integer of the first axis, unless they are the last dimensions
 ---@return integer[] size
 function bands.outputSize(input, axes, dim)
-  local size = input:size():totable()
+  local size = grid.size(input)
   for i, axis in ipairs(axes) do
     if axis.count ~= axis.side then
       size[(dim or #size - #axes + 1) + i - 1] = axis.count

@@ -2,12 +2,24 @@
 -- composed of other ops.
 
 local errors = require("gtrun.base.errors")
+local kernels = require("gtrun.base.kernels")
 local precision = require("gtrun.base.precision")
 local torch = require("torch")
 
 local classOf, ipairs, max, min = debug.getmetatable, ipairs, math.max, math.min
 
 local grid = {}
+
+---The same as `tensor:size():totable()`, in a fraction of the time.
+---@param tensor torch.Tensor
+---@return integer[] size
+function grid.size(tensor)
+  local size = {}
+  for dim = 1, tensor:dim() do
+    size[dim] = tensor:size(dim)
+  end
+  return size
+end
 
 ---Checks an input against the layer's type.
 ---@param layer nn.Module
@@ -21,7 +33,7 @@ function grid.measure(layer, input, dims)
   elseif classOf(input) ~= classOf(layer.output) then
     errors.raise("expected a %s, got %s", torch.type(layer.output), errors.describe(input))
   end
-  return input:size():totable()
+  return grid.size(input)
 end
 
 ---@param gradOutput any
@@ -46,11 +58,8 @@ end
 ---@param size integer[]
 ---@return torch.Tensor result
 function grid.resize(result, like, size)
-  local wanted = torch.LongStorage(size)
-  if not (result:isSize(wanted) and result:isContiguous()) then
-    result:resizeAs(like.new(like:storage(), 1, 1))
-  end
-  return result:resize(wanted) -- even to the same size, which restores memory that was taken back
+  -- Even to the same size, which restores memory that was taken back.
+  return kernels.resize_beside(result, like, table.unpack(size))
 end
 
 ---@param result torch.Tensor
@@ -58,7 +67,7 @@ end
 ---@param size? integer[] the source's by default
 ---@return torch.Tensor result a copy of the source
 function grid.store(result, source, size)
-  return grid.resize(result, source, size or source:size():totable()):copy(source)
+  return grid.resize(result, source, size or grid.size(source)):copy(source)
 end
 
 ---A tensor that the layer keeps between calls.
@@ -116,28 +125,34 @@ end
 ---@param class? table
 ---@return torch.Tensor copy beside `like`
 function grid.bring(layer, name, source, like, class)
-  return grid.scratch(layer, name, like, source:size():totable(), class):copy(source)
+  return grid.scratch(layer, name, like, grid.size(source), class):copy(source)
 end
 
----Like grid.bring, for a small CPU tensor that seldom changes: an upload would cut the queue short.
+---Tables on a device that depend only on a layer's settings and shapes. They are made again only
+---when the key, the class or the device changes, as an upload cuts the queue short.
+---@generic T
 ---@param layer table
 ---@param name string
----@param source torch.Tensor which the caller no longer writes
+---@param key string says all that `make` depends on
 ---@param like torch.Tensor
----@param class? table
----@return torch.Tensor copy to be read only
-function grid.constant(layer, name, source, like, class)
-  if not like:type():find("Cuda") then
-    return grid.bring(layer, name, source, like, class)
+---@param make fun(): T
+---@return T tables to be read only
+function grid.tables(layer, name, key, like, make)
+  layer.scratch, key = layer.scratch or {}, like:type() .. like:getDevice() .. ":" .. key
+  local kept = layer.scratch[name]
+  if not (kept and kept.key == key) then
+    kept = { key = key, tables = make() }
+    layer.scratch[name] = kept
   end
-  local copy = grid.scratch(layer, name, like, nil, class)
-  local sent = layer.scratch[name .. " as sent"]
-  local here = copy:dim() > 0 and copy:getDevice() == like:getDevice()
-  if here and sent and sent:equal(source) then
-    return copy
-  end
-  layer.scratch[name], layer.scratch[name .. " as sent"] = nil, source
-  return grid.bring(layer, name, source, like, class)
+  return kept.tables
+end
+
+---@param source torch.Tensor on the host
+---@param like torch.Tensor
+---@param class table
+---@return torch.Tensor copy a new one, beside `like`
+function grid.upload(source, like, class)
+  return grid.resize(class.new(), like, grid.size(source)):copy(source)
 end
 
 ---Makes `type` and `clearState` drop a class's scratch, and Torch7's in a loaded model.

@@ -5,7 +5,7 @@ local check = require("nn.internal.check")
 local errors = require("gtrun.base.errors")
 local grid = require("nn.internal.grid")
 local kernels = require("gtrun.base.kernels")
-local nn = require("nn")
+local nn, torch = require("nn"), require("torch")
 
 local ipairs = ipairs
 
@@ -44,7 +44,7 @@ function irregularPooling.define(class, plan)
     local winners, axes = grid.kept(self, "winners"), plan(self, input, true)
     grid.checkGradient(gradOutput, input, bands.outputSize(input, axes))
     local windows = bands.bring(self, "backward", axes, input)
-    grid.resize(self.gradInput, input, input:size():totable())
+    grid.resize(self.gradInput, input, grid.size(input))
     kernels.window_max_grad(
       self.gradInput,
       winners,
@@ -80,20 +80,39 @@ local function fractionalAxis(layer, letter, side, anywhere)
   return axis, step
 end
 
+---What places each window, with a column for each band of the kernels' table.
+---@param axes nn.Bands[]
+---@param steps number[]
+---@param order integer[] the column of the samples for each axis
+---@param like torch.Tensor
+---@return table<string, torch.Tensor> rows
+local function describeWindows(axes, steps, order, like)
+  local columns = #axes < 3 and { { 1, 0, 0, 0 } } or {} -- an image has a first axis of one band
+  for i, axis in ipairs(axes) do
+    local last = axis.of(axis.count - 1)
+    for window = 0, axis.count - 1 do
+      -- The last window ends with the side, where any number that is too large puts it.
+      local number = window < axis.count - 1 and window or 2 * axis.side
+      columns[#columns + 1] = { order[i], number, steps[i], last }
+    end
+  end
+  local rows = grid.upload(torch.DoubleTensor(columns):t(), like, grid.classBeside(like, "Double"))
+  local samples = grid.upload(rows[1], like, grid.classBeside(like, "Long"))
+  return { sample = samples, number = rows[{ { 2 } }], step = rows[{ { 3 } }], last = rows[{ { 4 } }] }
+end
+
 ---Graham's pseudorandom sequence: window i starts at floor(step * (i + u)) - floor(step * u).
 ---@param layer nn.Module
----@param starts torch.Tensor planes x windows, to be filled
----@param step number
----@param last integer where the last window starts
----@param samples torch.Tensor u for each plane, as a column
-local function placeWindows(layer, starts, step, last, samples)
-  local planes, count = starts:size(1), starts:size(2)
-  local u = grid.bring(layer, "u", samples, samples, grid.classBeside(samples, "Double"))
-  local numbers = grid.scratch(layer, "numbers", u, { count }):range(0, count - 1)
-  local firsts = grid.scratch(layer, "firsts", u)
-  firsts:add(u:expand(planes, count), numbers:view(1, -1):expand(planes, count)):mul(step):floor()
-  starts:copy(firsts:csub(u:mul(step):floor():expandAs(firsts)):clamp(0, last))
-  starts:select(2, count):fill(last)
+---@param samples torch.Tensor u for each plane and axis
+---@param windows table<string, torch.Tensor>
+---@return torch.Tensor starts planes x bands
+local function placeWindows(layer, samples, windows)
+  local drawn = grid.bring(layer, "drawn", samples, windows.step)
+  local u = grid.scratch(layer, "u", drawn):index(drawn, 2, windows.sample)
+  local step, firsts = windows.step:expandAs(u), grid.scratch(layer, "firsts", u)
+  firsts:add(u, windows.number:expandAs(u)):cmul(step):floor()
+  firsts:csub(u:cmul(step):floor()):cmin(windows.last:expandAs(u)):cmax(0)
+  return grid.bring(layer, "starts", firsts, firsts, grid.classBeside(u, "Int"))
 end
 
 ---Makes a class a fractional max pooling.
@@ -135,33 +154,19 @@ function irregularPooling.defineFractional(class, letters, order)
   end
 
   irregularPooling.define(class, function(layer, input, backward)
-    local size, axes, steps, rows = grid.measure(layer, input, #letters + 1), {}, {}, 3 - #order
+    local size, axes, steps = grid.measure(layer, input, #letters + 1), {}, {}
     for i, which in ipairs(order) do
       axes[i], steps[i] =
         fractionalAxis(layer, letters[which], size[#size - #letters + i], backward)
-      rows = rows + axes[i].count
     end
     if backward then
       return axes
     end
     layer:initSampleBuffer_(input)
-    local samples = layer.randomSamples:view(-1, #letters)
-    local starts = grid
-      .scratch(layer, "starts", input, { samples:size(1), rows }, grid.classBeside(input, "Int"))
-      :zero()
-    local row = 3 - #order + 1 -- an image has one band along its missing first axis
-    for i, which in ipairs(order) do
-      local last = axes[i].side - layer["poolSize" .. letters[which]]
-      placeWindows(
-        layer,
-        starts:narrow(2, row, axes[i].count),
-        steps[i],
-        last,
-        samples:narrow(2, which, 1)
-      )
-      row = row + axes[i].count
-    end
-    return axes, starts
+    local windows = grid.tables(layer, "windows", bands.key(axes), input, function()
+      return describeWindows(axes, steps, order, input)
+    end)
+    return axes, placeWindows(layer, layer.randomSamples:view(-1, #letters), windows)
   end)
 end
 

@@ -103,7 +103,7 @@ function lowering.define(class, plan)
   end
 
   function class:updateGradInput(input, gradOutput)
-    grid.checkGradient(gradOutput, self.output, self.output:size():totable())
+    grid.checkGradient(gradOutput, self.output, grid.size(self.output))
     return self.gradInput and run(self, "updateGradInput", "gradInput", input, gradOutput)
   end
 
@@ -111,9 +111,9 @@ function lowering.define(class, plan)
     if not self.gradWeight then
       return
     end
-    grid.checkGradient(gradOutput, self.output, self.output:size():totable())
+    grid.checkGradient(gradOutput, self.output, grid.size(self.output))
     local twin = plan.describe(self)
-    twin.gradWeight = grid.scratch(self, "gradWeight", input, twin.weight:size():totable()):zero()
+    twin.gradWeight = grid.scratch(self, "gradWeight", input, grid.size(twin.weight)):zero()
     twin.gradBias = self.bias and self.gradBias
     if twin.gradBias and plan.foldBias then
       twin.gradBias = grid.scratch(self, "gradBias", input, { self.bias:nElement() }):zero()

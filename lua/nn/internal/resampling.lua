@@ -88,7 +88,7 @@ function resampling.define(class, plan)
     local axes, dim = plan(self, input)
     grid.checkGradient(gradOutput, input, bands.outputSize(input, axes, dim))
     local windows = bands.bring(self, "backward", axes, input)
-    grid.resize(self.gradInput, input, input:size():totable())
+    grid.resize(self.gradInput, input, grid.size(input))
     kernels.resample(
       self.gradInput,
       gradOutput,

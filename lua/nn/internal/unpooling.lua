@@ -22,16 +22,18 @@ local function placesOf(layer, index, stage)
   local _, kW, dH, dW, padH, padW = unpack(stage.window)
   local choice, width = stage.choice, stage.width
   local rows, columns = choice:size(choice:dim() - 1), choice:size(choice:dim())
-  local down = torch.LongTensor():range(0, rows - 1):mul(dH):add(-padH):mul(width)
-  local along = torch.LongTensor():range(0, columns - 1):mul(dW):add(1 - padW)
-  local corners = down:view(-1, 1):expand(rows, columns) + along:view(1, -1):expand(rows, columns)
   local longs = grid.classBeside(choice, "Long")
+  local key = table.concat({ rows, columns, width, dH, dW, padH, padW }, " ")
+  local corners = grid.tables(layer, "corners" .. index, key, choice, function()
+    local down = torch.LongTensor():range(0, rows - 1):mul(dH):add(-padH):mul(width)
+    local along = torch.LongTensor():range(0, columns - 1):mul(dW):add(1 - padW)
+    local both = down:view(-1, 1):expand(rows, columns) + along:view(1, -1):expand(rows, columns)
+    return grid.upload(both:view(1, -1), choice, longs)
+  end)
   local places =
     grid.bring(layer, "places" .. index, choice, choice, longs):view(-1, rows * columns)
   places:add(width - kW, grid.scratch(layer, "rows", places):div(places, kW))
-  return places:add(
-    grid.constant(layer, "corners" .. index, corners, places):view(1, -1):expandAs(places)
-  )
+  return places:add(corners:expandAs(places))
 end
 
 ---Gives a class its constructor and its methods.

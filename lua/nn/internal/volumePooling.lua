@@ -70,7 +70,7 @@ function volumePooling.define(class, modeOf)
     end
     local pooled, mode = grid.kept(self, "pooled"), modeOf(self)
     local size, pixels = grid.measure(self, input, 4), pooled:size(3) * pooled:size(4)
-    grid.checkGradient(gradOutput, input, self.output:size():totable())
+    grid.checkGradient(gradOutput, input, grid.size(self.output))
     local series, between =
       pooled:view(-1, 1, self.itime, pixels), grid.scratch(self, "between", input)
     local dy = grid.dense(self, "gradOutput", gradOutput):view(series:size(1), 1, -1, pixels)
