@@ -100,21 +100,26 @@ declare("mode", function(c, size, dim)
 end, { { 2, 700 }, { 1, 4200 } })
 
 for _, name in ipairs({ "cumsum", "cumprod" }) do
-  declare(name, function(c, size, dim)
-    local domain = name == "cumsum" and { wide = true }
-      or c.target.floating and { 0.99, 1.01 }
-      or { -3, 3, nonzero = true }
-    local x, array = c:input(size, domain)
-    local expected = { size = size }
-    plain.lines(array, dim, function(line, _, first, step)
-      local total = name == "cumsum" and 0 or 1
-      for i, value in ipairs(line) do
-        total = name == "cumsum" and total + value or total * value
-        expected[first + (i - 1) * step] = total
-      end
-    end)
-    c:expect(expected, torch[name](c:result(size), x, dim))
-  end, name == "cumsum" and { { 1, 40001 }, { 3, 20488 }, { 2, 3001, 3 }, { 1, 9, 700 } } or { { 2, 5001 } })
+  declare(
+    name,
+    function(c, size, dim)
+      local domain = name == "cumsum" and { wide = true }
+        or c.target.floating and { 0.99, 1.01 }
+        or { -3, 3, nonzero = true }
+      local x, array = c:input(size, domain)
+      local expected = { size = size }
+      plain.lines(array, dim, function(line, _, first, step)
+        local total = name == "cumsum" and 0 or 1
+        for i, value in ipairs(line) do
+          total = name == "cumsum" and total + value or total * value
+          expected[first + (i - 1) * step] = total
+        end
+      end)
+      c:expect(expected, torch[name](c:result(size), x, dim))
+    end,
+    name == "cumsum" and { { 1, 40001 }, { 3, 20488 }, { 2, 3001, 3 }, { 1, 9, 700 } }
+      or { { 2, 5001 } }
+  )
 end
 
 -- A mask, which a Cuda op also takes from the host, and the places that it selects.

@@ -144,7 +144,9 @@ for _, shape in ipairs({ { { 2, 8, 9, 7 }, 2, 5 }, { { 1, 3, 15, 14 }, 6, 2 } })
     for out = 1, plain.count(result) do
       local plane = (out - 1) // (side * side)
       local top = start((out - 1) // side % side, size[3], us[2 * plane + 2])
-      local best = (plane * size[3] + top) * size[4] + start((out - 1) % side, size[4], us[2 * plane + 1]) + 1
+      local best = (plane * size[3] + top) * size[4]
+        + start((out - 1) % side, size[4], us[2 * plane + 1])
+        + 1
       local corner = best
       for tap = 1, taps * taps - 1 do
         local at = corner + tap // taps * size[4] + tap % taps

@@ -98,7 +98,12 @@ local function describeWindows(axes, steps, order, like)
   end
   local rows = grid.upload(torch.DoubleTensor(columns):t(), like, grid.classBeside(like, "Double"))
   local samples = grid.upload(rows[1], like, grid.classBeside(like, "Long"))
-  return { sample = samples, number = rows[{ { 2 } }], step = rows[{ { 3 } }], last = rows[{ { 4 } }] }
+  return {
+    sample = samples,
+    number = rows[{ { 2 } }],
+    step = rows[{ { 3 } }],
+    last = rows[{ { 4 } }],
+  }
 end
 
 ---Graham's pseudorandom sequence: window i starts at floor(step * (i + u)) - floor(step * u).
