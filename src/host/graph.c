@@ -2,21 +2,14 @@
 #include "host/graph.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-/* A step with copies of all that it points to. */
-typedef struct {
-    gt_program programs[2];
-    gt_touch *touches;
-    gt_task *tasks;
-    gt_view (*views)[GT_MAX_OPERANDS];
-} kept_step;
+#include "core/kept_step.h"
 
 struct gt_graph {
     int count;
     int order[GT_MAX_STEPS];
     gt_step steps[GT_MAX_STEPS];
-    kept_step kept[];
+    gt_step_parts *parts[GT_MAX_STEPS];
 };
 
 /* As on a GPU, where a library runs these. */
@@ -35,54 +28,9 @@ unsigned gt_host_frozen(gt_lane *lane, const gt_step *step) {
     }
 }
 
-static const gt_task *kept_task(const kept_step *kept, const gt_step *step, const gt_task *task) {
-    int t = 0;
-    while (step->members[t] != task)
-        t++;
-    return &kept->tasks[t];
-}
-
-static const gt_view *kept_view(const kept_step *kept, const gt_step *step, const gt_view *view) {
-    int t = step->count - 1;
-    while (step->members[t]->arg > view) /* they lie in the order of their tasks */
-        t--;
-    return &kept->views[t][view - step->members[t]->arg];
-}
-
-static const gt_program *keep_program(gt_program *copy, const kept_step *kept, const gt_step *step,
-                                      const gt_program *program) {
-    if (!program)
-        return NULL;
-    *copy = *program;
-    for (int v = 0; v < copy->value_count; v++)
-        copy->values[v].view = kept_view(kept, step, copy->values[v].view);
-    for (int i = 0; i < copy->instruction_count; i++)
-        copy->instructions[i].task = kept_task(kept, step, copy->instructions[i].task);
-    for (int i = 0; i < copy->tail_count; i++)
-        copy->tails[i].task = kept_task(kept, step, copy->tails[i].task);
-    return copy;
-}
-
 bool gt_host_patch(gt_lane *lane, gt_graph *graph, int index, const gt_step *step) {
     (void)lane;
-    kept_step *kept = &graph->kept[index];
-    for (int t = 0; t < step->count; t++) {
-        const gt_task *task = step->members[t];
-        kept->tasks[t] = *task;
-        kept->tasks[t].arg =
-            memcpy(kept->views[t], task->arg,
-                   (size_t)gt_op_infos[task->kind].operand_count * sizeof(gt_view));
-    }
-    for (int i = 0; i < step->touch_count; i++)
-        kept->touches[i] =
-            (gt_touch){kept_view(kept, step, step->touches[i].view), step->touches[i].how};
-    gt_step *copy = &graph->steps[index];
-    *copy = *step;
-    copy->task = kept_task(kept, step, step->task);
-    copy->program = keep_program(&kept->programs[0], kept, step, step->program);
-    copy->prologue = keep_program(&kept->programs[1], kept, step, step->prologue);
-    copy->members = NULL;
-    copy->touches = kept->touches;
+    graph->steps[index] = gt_step_keep(graph->parts[index], step);
     return true;
 }
 
@@ -100,16 +48,12 @@ static void choose_order(gt_graph *graph) {
 }
 
 bool gt_host_record(gt_lane *lane, const gt_step *steps, int count, gt_graph **out) {
-    gt_graph *graph = calloc(1, sizeof *graph + (size_t)count * sizeof *graph->kept);
+    gt_graph *graph = calloc(1, sizeof *graph);
     if (!graph)
         return false;
     graph->count = count;
     for (int i = 0; i < count; i++) {
-        kept_step *kept = &graph->kept[i];
-        kept->tasks = malloc((size_t)steps[i].count * sizeof *kept->tasks);
-        kept->views = malloc((size_t)steps[i].count * sizeof *kept->views);
-        kept->touches = malloc((size_t)steps[i].touch_count * sizeof *kept->touches);
-        if (!kept->tasks || !kept->views || !kept->touches) {
+        if (!(graph->parts[i] = gt_step_parts_for(&steps[i]))) {
             gt_host_forget(lane, graph);
             return false;
         }
@@ -129,10 +73,7 @@ const gt_step *gt_host_graph_step(const gt_graph *graph, int turn, int *index) {
 
 void gt_host_forget(gt_lane *lane, gt_graph *graph) {
     (void)lane;
-    for (int i = 0; i < graph->count; i++) {
-        free(graph->kept[i].tasks);
-        free(graph->kept[i].views);
-        free(graph->kept[i].touches);
-    }
+    for (int i = 0; i < graph->count; i++)
+        free(graph->parts[i]);
     free(graph);
 }
