@@ -1,5 +1,6 @@
 /* Matrix products on a GPU: cuBLASLt, or a plain kernel for integers and what it refuses. */
 #include <cublasLt.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -39,7 +40,7 @@ typedef struct {
     cublasLtMatmulDesc_t operation;
     cublasLtMatrixLayout_t layouts[3];
     cublasLtMatmulHeuristicResult_t choice;
-    int sizes; /* only in the entries of keeps_changing, which hold nothing else */
+    int sizes; /* only in the notes of keeps_changing, which hold nothing else */
 } product_plan;
 
 static gt_matrices matrices_of(const gt_view *view) {
@@ -189,21 +190,52 @@ static bool time_candidates(const product *p, product_plan *plan,
     return best < 1e9;
 }
 
-/* Counts a new size of a layer's product, and says whether that layer has had many. Timing takes
- * some 4 ms a product, which a model whose batches change in length would pay on every step. A
- * batch's rows are a's rows, or its columns in the gradient of a weight. */
-static bool keeps_changing(const product *p) {
-    enum { TIMED_SIZES = 3 };
+/* An entry among the plans that is about several of them. NULL if there is no room for it. */
+static product_plan *note_for(const product *p, const char *key) {
+    gt_table *table = &p->lane->products;
+    product_plan *note = gt_table_get(table, key);
+    return note || gt_table_is_full(table) ? note : gt_table_add(table, key, sizeof *note);
+}
+
+/* What a layer's products have in common, whatever the size of the batch. A batch's rows are a's
+ * rows, or its columns in the gradient of a weight. */
+static gt_text layer_of(const product *p) {
     const gt_view *c = &p->task->gemm->c, *a = &p->task->gemm->a;
-    char key[128];
-    snprintf(key, sizeof key, "layer %d %d%d,%u %lld,%lld", c->type, p->a.transposed,
+    gt_text key;
+    snprintf(key.text, sizeof key.text, "layer %d %d%d,%u %lld,%lld", c->type, p->a.transposed,
              p->b.transposed, p->epilogue, (long long)c->size[c->dim - 1],
              (long long)a->size[a->dim - (by_rows(a) ? 1 : 2)]);
-    gt_table *table = &p->lane->products;
-    product_plan *layer = gt_table_get(table, key);
-    if (!layer && !gt_table_is_full(table))
-        layer = gt_table_add(table, key, sizeof *layer);
+    return key;
+}
+
+/* Counts a new size of a layer's product, and says whether that layer has had many. Timing takes
+ * some 4 ms a product, which a model whose batches change in length would pay on every step. */
+static bool keeps_changing(const product *p) {
+    enum { TIMED_SIZES = 3 };
+    product_plan *layer = note_for(p, layer_of(p).text);
     return layer && ++layer->sizes > TIMED_SIZES;
+}
+
+/* Holds a choice for the layer's products of about this size, which is to within half an octave.
+ * Even one suggestion takes a millisecond, and several if its kernel has yet to be loaded. */
+static product_plan *similar_sizes(const product *p) {
+    const gt_view *c = &p->task->gemm->c, *a = &p->task->gemm->a;
+    double work = (double)c->count * (double)a->size[a->dim - 1];
+    char key[sizeof(gt_text) + 96];
+    snprintf(key, sizeof key, "%s ~%d %d %d%d %u,%u,%u %d", layer_of(p).text, ilogb(work * work),
+             p->batches, p->tf32, p->overwrites + (p->residual != NULL), p->a.alignment,
+             p->b.alignment, p->c.alignment, (int)p->limit);
+    return note_for(p, key);
+}
+
+static bool borrow_choice(const product *p, product_plan *plan, const product_plan *similar) {
+    const cublasLtMatrixLayout_t *layouts = plan->layouts;
+    if (!similar || !similar->usable ||
+        cublasLtMatmulAlgoCheck(p->lane->blas, plan->operation, layouts[0], layouts[1], layouts[2],
+                                layouts[2], &similar->choice.algo, &plan->choice))
+        return false;
+    plan->choice.algo = similar->choice.algo; /* which the check does not fill in */
+    return plan->choice.state == CUBLAS_STATUS_SUCCESS && plan->choice.workspaceSize <= p->limit;
 }
 
 static void make_plan(const product *p, product_plan *plan, const char *key, bool tuned) {
@@ -214,15 +246,21 @@ static void make_plan(const product *p, product_plan *plan, const char *key, boo
     if ((plan->usable = saved && size == sizeof plan->choice))
         memcpy(&plan->choice, saved, size);
     free(saved);
+    bool changing = tuned && keeps_changing(p);
+    product_plan *similar = tuned ? similar_sizes(p) : NULL;
+    plan->usable = plan->usable || (changing && borrow_choice(p, plan, similar));
     cublasLtMatmulHeuristicResult_t results[CANDIDATES];
-    int wanted = tuned && !keeps_changing(p) ? CANDIDATES : 1;
-    int count = plan->usable ? 0 : suggest(p, plan, wanted, results);
-    if (count == 0)
-        return;
-    plan->usable = true;
-    plan->choice = results[0];
+    int count = plan->usable ? 0 : suggest(p, plan, tuned && !changing ? CANDIDATES : 1, results);
+    if (count > 0) {
+        plan->usable = true;
+        plan->choice = results[0];
+    }
     if (count > 1 && time_candidates(p, plan, results, count) && !plan->retry_room)
         gt_cache_write(key, &plan->choice, sizeof plan->choice);
+    if (similar && plan->usable) {
+        similar->usable = true;
+        similar->choice = plan->choice;
+    }
 }
 
 static gt_status run_within_limit(const product *p, bool *done) {
