@@ -7,6 +7,34 @@ describe("with an empty disk cache", function()
     return
   end
 
+  local function runCold(code)
+    local cache = os.tmpname()
+    os.remove(cache)
+    local output = support.gtrun("-l cunn -e " .. support.quote(code), "XDG_CACHE_HOME=" .. cache)
+    require("pl.dir").rmtree(cache)
+    return output
+  end
+
+  it("segments that wait for their kernels keep the memory that the script has dropped", function()
+    local code = [[
+      require("gt").setPrecision("float")
+      local function run(x, w)
+        local total = x:clone():zero()
+        for i = 1, 150 do
+          local y = torch.mm(x * (1 / i), w):tanh()
+          total:add(y:cumsum(1):csub(y:max(1):expandAs(y)))
+          y = nil
+          collectgarbage("step", 1 << 12)
+        end
+        return total
+      end
+      local x, w = torch.randn(2048, 160), torch.randn(160, 160) / 16
+      local expected = run(x, w)
+      print((run(x:cuda(), w:cuda()):double() - expected):abs():max() < 0.01)
+    ]]
+    assert.equal("true\n", runCold(code))
+  end)
+
   it("the first step is right, and no row of its profile includes compiling or tuning", function()
     local code = [[
       local gt = require("gt")
@@ -25,10 +53,6 @@ describe("with an empty disk cache", function()
       print(summary.compiling > 0, summary.tuning > 0)
       print(summary.cuda.seconds < (summary.compiling + summary.tuning) / 4)
     ]]
-    local cache = os.tmpname()
-    os.remove(cache)
-    local output = support.gtrun("-l cunn -e " .. support.quote(code), "XDG_CACHE_HOME=" .. cache)
-    require("pl.dir").rmtree(cache)
-    assert.equal("true\ntrue\ttrue\ntrue\n", output)
+    assert.equal("true\ntrue\ttrue\ntrue\n", runCold(code))
   end)
 end)

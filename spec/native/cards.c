@@ -1,5 +1,6 @@
 /* Reaches into the CUDA back end where there is no card: presents made-up cards to discovery, and
- * compiles the kernels of whatever host-backed device 1 launches. */
+ * makes host-backed device 1 compile the kernels of what it launches, or lag as if it were doing
+ * so. */
 #include <stdio.h>
 #include <string.h>
 
@@ -100,6 +101,46 @@ static int l_compile_for(lua_State *L) {
     return 1;
 }
 
+static struct {
+    gt_backend backend;
+    const gt_backend *real;
+    int waiting, most; /* segments that have been prepared and not launched */
+} lag;
+
+static bool never_ready(gt_lane *lane, const gt_step *steps, int count) {
+    (void)steps, (void)count;
+    lag.waiting = lane->behind ? lag.waiting + 1 : 1;
+    lag.most = GT_MAX(lag.most, lag.waiting);
+    return true;
+}
+
+/* A backlog needs freed memory to stay in a pool, where a host-backed device has its late blocks.
+ */
+static gt_status allocate_in_pool(gt_lane *lane, int64_t bytes, bool pinned, gt_block *block) {
+    bool late = block->late;
+    block->late = !pinned;
+    gt_status status = lag.real->allocate(lane, bytes, pinned, block);
+    block->late = late;
+    return status;
+}
+
+/* lag() -> the most segments that have been in a backlog since the last call. From the first call
+ * on, which must come before any tensor, device 1 is never ready for a new segment. */
+static int l_lag(lua_State *L) {
+    gt_context *ctx = gtl_find_state(L)->ctx;
+    luaL_argcheck(L, ctx->host_devices, 1, "needs host-backed devices");
+    if (!lag.real) {
+        lag.real = ctx->devices[1]->backend;
+        lag.backend = *lag.real;
+        lag.backend.prepare = never_ready;
+        lag.backend.allocate = allocate_in_pool;
+        ctx->devices[1]->backend = &lag.backend;
+    }
+    lua_pushinteger(L, lag.most);
+    lag.most = 0;
+    return 1;
+}
+
 /* trusts_attention(cuDNN's version, capability, whether the length is padded) -> boolean */
 static int l_trusts_attention(lua_State *L) {
     bool (*is_sound)(size_t, int, bool);
@@ -121,10 +162,13 @@ static int l_convolves_in(lua_State *L) {
 int luaopen_spec_cards(lua_State *L);
 
 int luaopen_spec_cards(lua_State *L) {
-    static const luaL_Reg functions[] = {
-        {"present", l_present},           {"opened", l_opened},
-        {"compile_for", l_compile_for},   {"trusts_attention", l_trusts_attention},
-        {"convolves_in", l_convolves_in}, {0}};
+    static const luaL_Reg functions[] = {{"present", l_present},
+                                         {"opened", l_opened},
+                                         {"compile_for", l_compile_for},
+                                         {"trusts_attention", l_trusts_attention},
+                                         {"convolves_in", l_convolves_in},
+                                         {"lag", l_lag},
+                                         {0}};
     luaL_newlib(L, functions);
     return 1;
 }

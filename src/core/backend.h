@@ -18,6 +18,7 @@ struct gt_device {
     _Atomic int64_t bytes, peak_bytes; /* in live blocks */
     /* The most that blocks may hold, or 0. Set before the first lane opens. */
     _Atomic int64_t cap;
+    _Atomic int lanes_behind; /* see gt_lane */
     void *state;
 };
 
@@ -25,7 +26,9 @@ struct gt_device {
 struct gt_lane {
     gt_context *ctx;
     gt_device *device;
-    gt_queue *queue;     /* NULL on the CPU, where ops run at once */
+    gt_queue *queue; /* NULL on the CPU, where ops run at once */
+    /* Steps that use freed memory are still to be launched (queue/backlog.h). */
+    bool behind;
     gt_block *mailbox;   /* a few bytes that kernels write and the host reads after `wait` */
     int stream;          /* as Lua numbers it; 0 is the default one */
     uint64_t stream_key; /* tells the current stream from all others in the process */
@@ -79,6 +82,9 @@ struct gt_backend {
     /* For the door: the operands, as bits, that it takes with any strides. May be NULL. */
     unsigned (*any_strides)(const gt_op *op);
     gt_status (*launch)(gt_lane *lane, const gt_step *step);
+    /* Starts to make the kernels and plans that these steps lack. Returns whether any are under
+     * way, and launches had better be put off while it is shown more steps. May be NULL. */
+    bool (*prepare)(gt_lane *lane, const gt_step *steps, int count);
     /* Tells it that these steps will now be launched one by one, in order. May be NULL. */
     void (*foresee)(gt_lane *lane, const gt_step *steps, int count);
     /* Waits for a stream, or for all with -1, and reports what kernels have found wrong. */

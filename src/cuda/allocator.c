@@ -82,7 +82,11 @@ static bool commit(gt_pool *pool, char *data, int64_t bytes) {
     return false;
 }
 
-static bool drain(gt_pool *pool) { return gt_gpu_synchronize(pool->owner) == cudaSuccess; }
+/* No wait covers the steps of a backlog. */
+static bool drain(gt_pool *pool) {
+    gt_gpu *gpu = pool->owner;
+    return gpu->base.lanes_behind == 0 && gt_gpu_synchronize(gpu) == cudaSuccess;
+}
 
 static int64_t free_bytes(gt_pool *pool) {
     (void)pool;
@@ -129,6 +133,8 @@ static void release_pinned(gt_block *block) {
 gt_status gt_cuda_allocate(gt_lane *base, int64_t bytes, bool pinned_host, gt_block *block) {
     gt_cuda_lane *lane = (gt_cuda_lane *)base;
     GT_TRY(gt_cuda_enter(lane));
+    if (base->behind && lane->setup.step) /* the holes that it would get may still be in use */
+        block->stream |= GT_APART;
     if (!pinned_host)
         return gt_pool_take(&lane->gpu->pool, bytes, block) ? GT_OK : GT_ENOMEM;
     GT_CUDA_TRY(lane, cudaHostAlloc((void **)&block->data, (size_t)bytes, cudaHostAllocPortable),

@@ -6,7 +6,7 @@
 #include <pthread.h>
 #include <stdbool.h>
 
-enum { GT_MAX_WORKERS = 12 };
+enum { GT_MAX_WORKERS = 16 };
 
 /* The first member of a larger struct from malloc, which the crew frees. */
 typedef struct gt_job {

@@ -172,19 +172,34 @@ gt_status gt_cuda_run(gt_cuda_lane *lane, const gt_kernel *kernel, gt_grid grid,
     return gt_cuda_start(lane, &node, true);
 }
 
-/* Behind a kernel that idles, so that the host has queued all the runs before the first starts. */
-static bool time_runs(gt_cuda_lane *lane, const cudaEvent_t *events, int runs, bool (*work)(void *),
-                      void *data, float *milliseconds) {
+/* Behind a kernel that idles, so that the host has queued all the runs before the first starts.
+ * Gives the seconds that it took to queue them. */
+static bool try_runs(gt_cuda_lane *lane, const cudaEvent_t *events, int runs, bool (*work)(void *),
+                     void *data, float *milliseconds, double *queueing) {
     const gt_kernel *idle;
     gt_long cycles = 60000 * (gt_long)runs;
     bool good = gt_cuda_kernel(lane, &idle, "idle.cu", "gt_idle") == GT_OK &&
                 GT_CUDA_RUN(lane, idle, ((gt_grid){1, 1, 0}), &cycles) == GT_OK &&
                 cudaEventRecord(events[0], lane->stream) == cudaSuccess;
+    double start = gt_now();
     for (int i = 0; good && i < runs; i++)
         good = work(data);
-    return good && cudaEventRecord(events[1], lane->stream) == cudaSuccess &&
-           cudaEventSynchronize(events[1]) == cudaSuccess &&
+    good = good && cudaEventRecord(events[1], lane->stream) == cudaSuccess;
+    *queueing = gt_now() - start;
+    return good && cudaEventSynchronize(events[1]) == cudaSuccess &&
            cudaEventElapsedTime(milliseconds, events[0], events[1]) == cudaSuccess;
+}
+
+/* The crew may keep the host from the driver or from a core, and the device then waits for it. */
+static bool time_runs(gt_cuda_lane *lane, const cudaEvent_t *events, int runs, bool (*work)(void *),
+                      void *data, float *milliseconds) {
+    enum { ATTEMPTS = 4 };
+    const double usual = 100e-6 * runs;
+    double queueing = usual;
+    bool good = true;
+    for (int i = 0; good && i < ATTEMPTS && queueing >= usual; i++)
+        good = try_runs(lane, events, runs, work, data, milliseconds, &queueing);
+    return good;
 }
 
 double gt_cuda_time(gt_cuda_lane *lane, bool (*work)(void *data), void *data) {

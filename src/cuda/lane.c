@@ -87,6 +87,7 @@ static void close_lane(gt_lane *base) {
         (void)cudaStreamSynchronize(stream->handle);
         gt_cuda_drop_workspaces(lane, stream);
         gt_pool_disown(&lane->gpu->pool, stream->key);
+        gt_pool_disown(&lane->gpu->pool, stream->key | GT_APART);
         (void)cudaStreamDestroy(stream->handle);
     }
     for (int i = 0; i < GT_COUNT(lane->marks) && lane->marks[i]; i++)
@@ -256,6 +257,7 @@ const gt_backend gt_cuda_backend = {
     .any_strides = gt_cuda_any_strides,
     .takes_sequence = gt_cuda_takes_sequence,
     .launch = gt_cuda_launch_directly,
+    .prepare = gt_cuda_prepare,
     .foresee = gt_cuda_foresee,
     .wait = wait_for,
     .frozen = gt_cuda_frozen,

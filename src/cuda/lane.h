@@ -110,6 +110,9 @@ gt_status gt_gpu_open(gt_context *ctx, gt_gpu *gpu);
 
 /* ---- allocator.c ---- */
 
+/* Added to a stream's key, for the arenas of what a backlog's launches allocate for themselves. */
+#define GT_APART (UINT64_C(1) << 63)
+
 gt_status gt_cuda_allocate(gt_lane *base, int64_t bytes, bool pinned_host, gt_block *block);
 void gt_cuda_trim(gt_lane *base, bool workspaces);
 gt_status gt_cuda_memory(gt_lane *base, gt_memory *out);
@@ -148,6 +151,7 @@ gt_status gt_graph_patch_kernel(gt_cuda_lane *lane, const CUDA_KERNEL_NODE_PARAM
 
 /* ---- setup.c ---- */
 
+bool gt_cuda_prepare(gt_lane *base, const gt_step *steps, int count);
 void gt_cuda_foresee(gt_lane *base, const gt_step *steps, int count);
 gt_status gt_cuda_launch_directly(gt_lane *base, const gt_step *step);
 double gt_cuda_running_time(gt_lane *base, int index);

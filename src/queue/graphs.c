@@ -120,7 +120,7 @@ bool gt_graphs_launch(gt_lane *lane, const gt_known_plan *known_plan, const gt_b
     const gt_plan *plan = known_plan->plan;
     bool worth = lane->ctx->settings.replay && plan->step_count > 1;
     known_graph *known = worth ? find_graph(lane, known_plan, binding) : NULL;
-    if (!known || (known->sightings += known->sightings < 2) < 2)
+    if (!known || (known->sightings += known->sightings < 2) < 2 || lane->behind)
         return false;
     if (known->graph && patch_and_launch(lane, known, plan))
         return true;

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "queue/backlog.h"
 #include "queue/binding.h"
 #include "queue/derivations.h"
 #include "queue/graphs.h"
@@ -63,6 +64,8 @@ void gt_queue_note_idle(gt_lane *lane) { lane->queue->start = (gt_start){STARTIN
 
 /* ---- Taking tasks ---- */
 
+static gt_status end_segment(gt_lane *lane, bool may_postpone);
+
 /* After an element-wise task, no product still waits for its epilogue. */
 static bool is_between_layers(const gt_queue *queue) {
     return queue->segment.count && queue->tasks[queue->segment.count - 1].kind == GT_OP_POINTWISE;
@@ -99,7 +102,8 @@ gt_status gt_queue_consider_cut(gt_lane *lane, gt_op_kind kind) {
         return GT_OK;
     start.lead = GT_MAX(start.lead, 0) + queue->touched;
     bool running = due || queue->running;
-    GT_TRY(gt_queue_flush(lane));
+    GT_TRY(queued ? end_segment(lane, true) : GT_OK);
+    GT_TRY(gt_backlog_may_wait(lane) ? GT_OK : gt_backlog_launch(lane));
     queue->start = start;
     queue->running = running;
     queue->ahead = due ? 0 : count;
@@ -203,6 +207,7 @@ static void count_launch(gt_lane *lane, const gt_plan *plan, bool replayed) {
 static gt_status launch_segment(gt_lane *lane) {
     gt_binding binding;
     const gt_known_plan *known;
+    uint64_t old_plans = lane->queue->plan_serial;
     GT_TRY(gt_segments_plan(lane, &known));
     if (gt_room_is_short(lane, gt_binding_need(lane, known->plan)) && gt_room_take_queued(lane))
         GT_TRY(gt_segments_plan(lane, &known));
@@ -215,8 +220,10 @@ static gt_status launch_segment(gt_lane *lane) {
     const gt_plan *plan = known->plan;
     gt_binding_commit(lane, plan, &binding);
     bool replayed = status == GT_OK && gt_graphs_launch(lane, known, &binding);
-    if (!replayed)
-        status = launch_each(lane, plan, status);
+    if (!replayed && !(status == GT_OK && gt_backlog_take(lane, plan, known->serial > old_plans))) {
+        gt_status earlier = gt_backlog_launch(lane);
+        status = launch_each(lane, plan, earlier == GT_OK ? status : earlier);
+    }
     count_launch(lane, plan, replayed);
     if (lane->ctx->profile && status == GT_OK)
         gt_profile_segment(lane, plan->steps, plan->step_count, replayed);
@@ -227,7 +234,8 @@ static gt_status launch_segment(gt_lane *lane) {
     return status == GT_OK ? adopted : status;
 }
 
-gt_status gt_queue_launch(gt_lane *lane, bool may_postpone) {
+/* Launches the tasks, or adds them to the backlog. */
+static gt_status end_segment(gt_lane *lane, bool may_postpone) {
     gt_queue *queue = lane->queue;
     queue->flushing = true;
     queue->segment.may_postpone = may_postpone && queue->recipe_count < GT_MANY_RECIPES;
@@ -246,8 +254,13 @@ gt_status gt_queue_launch(gt_lane *lane, bool may_postpone) {
     return status;
 }
 
+gt_status gt_queue_launch(gt_lane *lane, bool may_postpone) {
+    gt_status status = end_segment(lane, may_postpone), earlier = gt_backlog_launch(lane);
+    return earlier == GT_OK ? status : earlier;
+}
+
 gt_status gt_queue_flush(gt_lane *lane) {
     const gt_queue *queue = lane->queue;
-    return !queue || queue->segment.count == 0 || queue->flushing ? GT_OK
+    return !queue || queue->segment.count == 0 || queue->flushing ? gt_backlog_launch(lane)
                                                                   : gt_queue_launch(lane, true);
 }

@@ -1,6 +1,7 @@
 /* Finding memory, and taking back what is spent. */
 #include "queue/room.h"
 
+#include "queue/backlog.h"
 #include "queue/derivations.h"
 #include "queue/recipes.h"
 #include "queue/state.h"
@@ -151,6 +152,7 @@ bool gt_room_is_short(gt_lane *lane, int64_t bytes) {
 static gt_status leave_room_for_launches(gt_lane *lane, int64_t bytes) {
     if (lane->device->bytes + bytes <= lane->collect_at)
         return GT_OK;
+    GT_TRY(gt_backlog_launch(lane)); /* which cannot even trim */
     bool tight = lane->ctx->counts.segments < lane->queue->tight_until;
     if (lane->collect_at && !(tight && take_spent(lane, false)))
         collect(lane);

@@ -26,6 +26,12 @@ typedef struct {
     int64_t lead;   /* the work that it has in hand, in bytes */
 } gt_start;
 
+typedef struct {
+    struct gt_late_segment *first, *last;
+    int steps;
+    bool patient; /* the back end would like to see more */
+} gt_backlog;
+
 struct gt_queue {
     /* ---- queue.c ---- */
     gt_segment segment; /* its tasks are `tasks`; the rest is filled in at a flush */
@@ -43,6 +49,8 @@ struct gt_queue {
     uint64_t stamp, plan_serial;
     gt_block_slot slots[GT_BLOCK_SLOTS];
     uint64_t key[2 + GT_MAX_STEPS * GT_TASK_WORDS];
+    /* ---- backlog.c ---- */
+    gt_backlog backlog;
     /* ---- recipes.c and derivations.c ---- */
     struct gt_recipe *recipes;
     int recipe_count;
