@@ -139,6 +139,37 @@ static gt_descriptor make_plan(cudnnHandle_t handle, gt_descriptor config, const
     return NULL;
 }
 
+/* At making a plan. */
+typedef struct {
+    cudnnHandle_t handle;
+    gt_descriptor config, plan;
+    int64_t workspace_bytes;
+    CUcontext context;
+    pthread_t thread;
+    bool apart;
+} attempt;
+
+static void *make_attempt(void *data) {
+    attempt *a = data;
+    gt_driver.set_context(a->context);
+    a->plan = make_plan(a->handle, a->config, NULL, 0, &a->workspace_bytes);
+    return NULL;
+}
+
+/* Plans that compile are made side by side. They may share the handle, as nothing is launched. */
+static void make_attempts(attempt *attempts, int count, bool compile) {
+    for (attempt *a = attempts; a < attempts + count; a++) {
+        gt_driver.get_context(&a->context);
+        a->apart = compile && a + 1 < attempts + count &&
+                   pthread_create(&a->thread, NULL, make_attempt, a) == 0;
+        if (!a->apart)
+            make_attempt(a);
+    }
+    for (attempt *a = attempts; a < attempts + count; a++)
+        if (a->apart)
+            pthread_join(a->thread, NULL);
+}
+
 void gt_dnn_suggest(cudnnHandle_t handle, const gt_settings *settings,
                     const gt_dnn_request *request, gt_dnn_plan *out) {
     static const cudnnBackendHeurMode_t modes[] = {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK};
@@ -163,15 +194,21 @@ void gt_dnn_suggest(cudnnHandle_t handle, const gt_settings *settings,
                                                  CUDNN_TYPE_BACKEND_DESCRIPTOR, GT_DNN_CONFIGS,
                                                  &count, configs))
             continue;
-        for (int i = 0; i < GT_MIN(count, GT_DNN_CONFIGS) && found < request->wanted; i++) {
-            gt_descriptor plan =
-                is_acceptable(&b, configs[i], settings, request)
-                    ? make_plan(handle, configs[i], NULL, 0, &out->other_bytes[found])
-                    : NULL;
-            if (plan && out->other_bytes[found] <= request->limit)
-                out->others[found++] = plan;
-            else if (plan)
-                cudnnBackendDestroyDescriptor(plan);
+        for (int next = 0; next < GT_MIN(count, GT_DNN_CONFIGS) && found < request->wanted;) {
+            attempt attempts[GT_MAX_CANDIDATES];
+            int tried = 0;
+            for (; next < GT_MIN(count, GT_DNN_CONFIGS) && found + tried < request->wanted; next++)
+                if (is_acceptable(&b, configs[next], settings, request))
+                    attempts[tried++] = (attempt){handle, configs[next]};
+            make_attempts(attempts, tried, request->compiles);
+            for (const attempt *made = attempts; made < attempts + tried; made++) {
+                if (made->plan && made->workspace_bytes <= request->limit) {
+                    out->other_bytes[found] = made->workspace_bytes;
+                    out->others[found++] = made->plan;
+                } else if (made->plan) {
+                    cudnnBackendDestroyDescriptor(made->plan);
+                }
+            }
         }
     }
     dispose(&b);
