@@ -17,7 +17,12 @@ unpooling.define(SpatialMaxUnpooling, "nn.SpatialMaxPooling", { "H", "W" }, func
   if choice and (choice:type():find("Byte") or choice:type():find("Int")) then
     local height, width = pooling.iheight, pooling.iwidth
     return {
-      { choice = choice, height = height, width = width, window = { window.of(pooling, 0) } },
+      {
+        choice = choice,
+        height = height,
+        width = width,
+        window = { window.of(pooling, 0, pooling.ceil_mode) },
+      },
     }
   end
 end)

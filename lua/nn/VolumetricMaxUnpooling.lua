@@ -22,7 +22,7 @@ unpooling.define(
           choice = kept.inFrame,
           height = pooling.iheight,
           width = pooling.iwidth,
-          window = { window.of(pooling, 0) },
+          window = { window.of(pooling, 0, pooling.ceil_mode) },
         },
         {
           choice = kept.inTime,

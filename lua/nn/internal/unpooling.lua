@@ -2,9 +2,12 @@
 
 local errors = require("gtrun.base.errors")
 local grid = require("nn.internal.grid")
+local kernels = require("gtrun.base.kernels")
 local nn, torch = require("nn"), require("torch")
 
 local ipairs, unpack = ipairs, table.unpack
+
+local MODE, SUM = 9, 3 -- a window's setting, and its value for adding up
 
 local unpooling = {}
 
@@ -12,28 +15,24 @@ local unpooling = {}
 ---@field choice torch.Tensor each winner's place within its window
 ---@field height integer of the pooled images
 ---@field width integer
----@field window any[] as gt.kernels takes it
+---@field window any[] as gt.kernels takes it, with whether to round up
 
----@param layer nn.Module
----@param index integer
+---Unpooling is the gradient of the pooling, which keeps images in the layout that they have.
+---@param result torch.Tensor
+---@param values torch.Tensor one for each window
 ---@param stage nn.Choices
----@return torch.Tensor places planes x winners, each within its plane
-local function placesOf(layer, index, stage)
-  local _, kW, dH, dW, padH, padW = unpack(stage.window)
-  local choice, width = stage.choice, stage.width
-  local rows, columns = choice:size(choice:dim() - 1), choice:size(choice:dim())
-  local longs = grid.classBeside(choice, "Long")
-  local key = table.concat({ rows, columns, width, dH, dW, padH, padW }, " ")
-  local corners = grid.tables(layer, "corners" .. index, key, choice, function()
-    local down = torch.LongTensor():range(0, rows - 1):mul(dH):add(-padH):mul(width)
-    local along = torch.LongTensor():range(0, columns - 1):mul(dW):add(1 - padW)
-    local both = down:view(-1, 1):expand(rows, columns) + along:view(1, -1):expand(rows, columns)
-    return grid.upload(both:view(1, -1), choice, longs)
-  end)
-  local places =
-    grid.bring(layer, "places" .. index, choice, choice, longs):view(-1, rows * columns)
-  places:add(width - kW, grid.scratch(layer, "rows", places):div(places, kW))
-  return places:add(corners:expandAs(places))
+---@return torch.Tensor result
+local function spread(result, values, stage)
+  local size = grid.size(stage.choice)
+  size[#size - 1], size[#size] = stage.height, stage.width
+  grid.resize(result, values, size)
+  return kernels.pool_grad(
+    result,
+    result,
+    values:viewAs(stage.choice),
+    stage.choice,
+    unpack(stage.window)
+  )
 end
 
 ---Gives a class its constructor and its methods.
@@ -80,10 +79,8 @@ function unpooling.define(class, poolingName, letters, stagesOf)
     local stages, size = prepare(self, input)
     local values = grid.dense(self, "input", input)
     for i = #stages, 1, -1 do
-      local places = placesOf(self, i, stages[i])
-      local result = i == 1 and self.output or grid.scratch(self, "between", input)
-      grid.resize(result, input, { places:size(1), stages[i].height * stages[i].width })
-      values = result:zero():scatter(2, places, values:viewAs(places))
+      values =
+        spread(i == 1 and self.output or grid.scratch(self, "between", input), values, stages[i])
     end
     return self.output:resize(torch.LongStorage(size))
   end
@@ -96,9 +93,13 @@ function unpooling.define(class, poolingName, letters, stagesOf)
     grid.checkGradient(gradOutput, input, size)
     local values = grid.dense(self, "gradOutput", gradOutput)
     for i, stage in ipairs(stages) do
-      local places = placesOf(self, i, stage)
-      local result = i == #stages and self.gradInput or grid.scratch(self, "between", input)
-      values = result:gather(values:view(places:size(1), -1), 2, places)
+      local ones = grid.scratch(self, "ones", input, grid.size(stage.choice)):fill(1)
+      local chosen = spread(grid.scratch(self, "chosen", input), ones, stage)
+      kernels.shrink_grad(chosen, values:viewAs(chosen), chosen, 0)
+      local window = { unpack(stage.window) }
+      window[MODE] = SUM
+      values = i == #stages and self.gradInput or grid.scratch(self, "between", input)
+      kernels.pool(values, nil, chosen, unpack(window))
     end
     return self.gradInput:resizeAs(input)
   end
