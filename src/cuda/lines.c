@@ -23,7 +23,7 @@ static gt_status find_scan(gt_cuda_lane *lane, const gt_kernel **out, scan_kind 
 static gt_status scan(gt_cuda_lane *lane, scan_kind kind, int64_t lines, gt_scan_arguments p) {
     enum { FEWEST_PARTS = 4 }; /* as cutting costs a second reading */
     bool few_and_long =
-        lines * WARP * FEWEST_PARTS <= BUSY_THREADS && p.length >= GT_BLOCK * GT_SCAN_RUN;
+        lines * WARP * FEWEST_PARTS <= BUSY_THREADS && p.length / GT_BLOCK >= GT_SCAN_RUN;
     int group = p.inner > 1 || p.length < WARP ? 1 : few_and_long ? GT_BLOCK : WARP;
     const gt_kernel *kernel;
     GT_TRY(find_scan(lane, &kernel, kind, group));
