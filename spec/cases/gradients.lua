@@ -90,7 +90,7 @@ local function check(shapes, text, options)
       first = numeric.ofLoss(loss, doubles(operands))
     end
     local gradient = gt.grad(loss)
-    for _ = 1, target.kind == "Float" and 4 or 1 do -- later calls release early, and play back
+    for _ = 1, target.kind == "Float" and 4 or 1 do -- later calls release early, and follow a trail
       for i, actual in ipairs((gradient(inputs))) do
         assert.equal(target.type, actual:type())
         assert.all_close(first[i], actual, tolerance)

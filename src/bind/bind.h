@@ -15,6 +15,8 @@ typedef enum {
     GTL_TRACE_PAUSED, /* the tracer itself is running, and bindings work as ever */
 } gtl_trace_mode;
 
+typedef struct gtl_trail gtl_trail;
+
 /* One for each Lua state. Every binding has it as its first upvalue. */
 typedef struct {
     gt_context *ctx;
@@ -30,9 +32,11 @@ typedef struct {
     int64_t collect_at; /* tensor bytes at which the collector runs next */
     /* The fewest bytes that Cuda tensors have held since it last did, and gt_counts.bytes then. */
     int64_t least_on_devices, work_at_collection;
+    int64_t heap_limit; /* bytes of Lua's own heap at which it runs */
     gtl_trace_mode tracing;
     int tracer;         /* a registry reference to the function that takes traced calls */
-    int64_t heap_limit; /* bytes of Lua's own heap at which it does */
+    gtl_trail *trail; /* that the running call is on (bind/trail.h), or NULL */
+    bool hears_effects; /* it is to be told of them */
     unsigned objects;   /* made by gtl_new_object; wraps */
 } gtl_state;
 
@@ -41,6 +45,7 @@ typedef struct {
 typedef struct {
     const char *mark;
     gt_tensor tensor;
+    int place; /* where bind/notes.c may have it among its objects */
 } gtl_tensor_box;
 
 typedef struct {
@@ -190,7 +195,7 @@ gtl_opener gtl_open_liveness, gtl_open_settings, gtl_open_storages, gtl_open_ten
 gtl_opener gtl_open_gzip, gtl_open_grids;
 gtl_opener gtl_open_locations, gtl_open_dlpack;
 gtl_opener gtl_open_maths, gtl_open_linalg;
-gtl_opener gtl_open_files, gtl_open_trace, gtl_open_trees, gtl_open_watches;
+gtl_opener gtl_open_files, gtl_open_trace, gtl_open_trail, gtl_open_trees, gtl_open_watches;
 
 /* __index and __newindex of tensors (subscript.c). The second upvalue is the class. */
 int gtl_tensor_index(lua_State *L);

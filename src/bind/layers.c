@@ -1,10 +1,12 @@
 /* core.nn: the ops behind layers, criteria and optimisers. lua/gtrun/base/kernels.lua describes
  * them. */
 #include "bind/signature.h"
+#include "door/tags.h"
 #include "ops/layer_norm.h"
 #include "ops/linear.h"
 #include "ops/norm.h"
 #include "ops/pad.h"
+#include "ops/pointwise.h"
 #include "ops/softmax.h"
 #include "ops/update.h"
 #include "ops/window.h"
@@ -97,6 +99,23 @@ static gt_status update(gtl_call *c) {
     return gt_update(c->ctx, c->n[0], c->n[1], tensors, c->k);
 }
 
+static gt_status hold_like(gtl_call *c) {
+    const gt_tensor *gradient = c->t[0], *parameters = c->t[1];
+    if (!gradient->cuda || !gradient->storage || !parameters->storage ||
+        !gt_tags_allows_filters(parameters->storage))
+        return GT_OK;
+    return gt_tags_allow_filters(c->ctx, gradient->storage);
+}
+
+static gt_status copy_as_held(gtl_call *c) {
+    const gt_tensor *to = c->t[0], *from = c->t[1];
+    bool held = from->dim == 1 && gt_tags_allows_filters(from->storage) && from->offset == 0 &&
+                from->stride[0] == 1 && gt_tensor_same_shape(to, from) && to->type == from->type &&
+                to->storage->device == from->storage->device && to->storage->size == to->size[0] &&
+                !to->storage->tags && !to->storage->escaped;
+    return held ? gt_tags_copy(c->ctx, to, from) : gt_copy(c->ctx, to, from, false);
+}
+
 static gt_status clip_norm(gtl_call *c) { return gt_clip_norm(c->ctx, c->t[0], c->t[1], c->k[0]); }
 
 static gt_status logit_loss(gtl_call *c) {
@@ -138,6 +157,8 @@ static const gtl_binding bindings[] = {
     {"nn.class_loss_into", "W W T T T? b b i", class_loss_into, 0},
     {"nn.class_loss_grad", "W W T T T? b b i n", class_loss_grad, 0},
     {"nn.update", "W T T? T? T? T? T? i i n n n n n n n n", update, 0},
+    {"nn.hold_like", "W T", hold_like, 0},
+    {"nn.copy_as_held", "W T", copy_as_held, 0},
     {"nn.clip_norm", "W W n", clip_norm, 0},
     {"nn.logit_loss", "W W T i b", logit_loss, 0},
     {"nn.layer_norm", "W T T? T? i b n", layer_norm, 0},

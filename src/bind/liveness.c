@@ -5,7 +5,7 @@
  * when the last hold goes. Only a storage that was overwritten in the same pass is: whatever else a
  * layer returns may be needed again. Holds lapse with their pass, so an error leaves none behind.
  * lua/nn/internal/liveness.lua is the caller. */
-#include "bind/bind.h"
+#include "bind/trail.h"
 #include "door/life.h"
 
 enum { DEEPEST = 16, FOR_GOOD = 1 << 20 };
@@ -88,6 +88,8 @@ static int l_begin_pass(lua_State *L) {
 /* core.spend(tensor [, reason]) takes the memory of its whole storage, whoever holds it. It
  * returns whether it did, which is not worth while for a small one. */
 static int l_spend(lua_State *L) {
+    if (gtl_is_effect(L))
+        return gtl_trail_effect(L);
     gtl_state *state = gtl_get_state(L);
     const gt_tensor *t = gtl_check_tensor(L, 1, "spend");
     const char *why = check_reason(L, 2, GT_COUNT(reasons) - 1);

@@ -32,8 +32,10 @@ static gt_status mark_sum(gtl_call *c) {
     return gt_master_assign(c->ctx, c->t[0], GT_MASTER_OF_SUMS);
 }
 
-static gt_status half_ops(gtl_call *c) {
-    return gtl_answer(c, GT_I64, gt_whole(c->ctx->scaling.half_ops));
+/* It has no signature, so that a traced function may ask too. */
+static int l_half_ops(lua_State *L) {
+    lua_pushinteger(L, gtl_context(L)->scaling.half_ops);
+    return 1;
 }
 
 static gt_status set_sweeping(gtl_call *c) {
@@ -54,7 +56,6 @@ static gt_status master(gtl_call *c) {
 static const gtl_binding bindings[] = {
     {"nn.scale_for", "n n=1", scale_for, 0},
     {"nn.declare_scale", "W i", declare, 0},
-    {"nn.half_ops", "", half_ops, 0},
     {"nn.set_sweeping", "b", set_sweeping, 0},
     {"nn.forget_scale", "W", forget, 0},
     {"nn.may_start_scale", "W", may_start_scale, 0},
@@ -66,4 +67,5 @@ static const gtl_binding bindings[] = {
 
 void gtl_open_scale(lua_State *L, const gtl_module *module) {
     gtl_register(L, module, bindings, GT_COUNT(bindings));
+    gtl_set_functions(L, module->nn, module->state, (luaL_Reg[]){{"half_ops", l_half_ops}, {0}});
 }

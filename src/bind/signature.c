@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "bind/trace.h"
+#include "bind/trail.h"
 
 enum {
     IS_TENSOR = 1 << 0,
@@ -371,11 +372,13 @@ static int trace_form(lua_State *L, overloads *all, arguments *args) {
         while (t->letter == 'z' && place++ < args->count)
             lua_pushvalue(L, place);
     }
-    return gtl_call_in_mode(L, all->state, GTL_TRACE_PAUSED, given + 1);
+    return gtl_trail_stage(L, all->state, given + 1);
 }
 
 static int l_overloaded(lua_State *L) {
     overloads *all = lua_touserdata(L, lua_upvalueindex(2));
+    if (all->state->hears_effects)
+        return gtl_trail_effect(L);
     arguments args;
     classify(L, &args);
     if (all->state->tracing == GTL_TRACE_ON)

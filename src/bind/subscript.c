@@ -1,6 +1,7 @@
 /* t[...] as a value and as a target: by number, by table of numbers and ranges, and by mask;
  * as a value also by a LongTensor of places in the first dimension. */
 #include "bind/trace.h"
+#include "bind/trail.h"
 #include "door/transfer.h"
 #include "door/watch.h"
 #include "ops/pointwise.h"
@@ -85,7 +86,11 @@ static int get_element(lua_State *L, const gt_tensor *t, int64_t position) {
     if (state->tracing == GTL_TRACE_ON) {
         gt_tensor element = gt_storage_span(t->storage, position, 1);
         element.label = t->label;
-        return gtl_trace_view(L, "element", &element, 0);
+        if (gtl_trace_view(L, "element", &element, 0)) /* the tracer gives a tensor or nothing */
+            return 1;
+        check_position(L, t, position);
+    } else if (state->hears_effects) {
+        gtl_trail_leave(L, state);
     }
     gtl_check(L, state, gt_element_get(state->ctx, t->storage, position, &value));
     gtl_push_scalar(L, t->type, value);
@@ -108,7 +113,8 @@ static int forward_to(lua_State *L, const char *method, int results) {
 /* The usual case: a CPU vector, and a number at index 2 that is whole and in range. Gives the
  * element's position in the storage, or -1. */
 static inline int64_t plain_position(lua_State *L, const gt_tensor *t) {
-    if (!t || t->dim != 1 || t->cuda || t->storage->scales || t->label || gtl_is_tracing(L))
+    if (!t || t->dim != 1 || t->cuda || t->storage->scales || t->label ||
+        gtl_get_state(L)->tracing != GTL_TRACE_OFF)
         return -1;
     int64_t place = lua_tointegerx(L, 2, NULL) - 1, position = t->offset + place * t->stride[0];
     return place >= 0 && place < t->size[0] && position < t->storage->size ? position : -1;
@@ -169,6 +175,8 @@ __attribute__((noinline)) static int set_any(lua_State *L, int kind) {
     gt_scalar value;
     bool number = gtl_to_scalar(L, 3, &value), traced = gtl_is_tracing(L);
     gt_tensor view;
+    if (gtl_is_effect(L))
+        gtl_trail_leave(L, gtl_get_state(L));
     if (kind == LUA_TNUMBER) {
         int64_t position = vector_position(L, t);
         if (number && t->dim == 1 && !traced) {

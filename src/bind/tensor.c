@@ -1,5 +1,6 @@
 /* The tensor classes: constructors, `set` and `resize`. */
 #include "bind/trace.h"
+#include "bind/trail.h"
 
 static void check_same_class(lua_State *L, const char *op, const gt_tensor *t, gt_dtype type,
                              bool cuda, const char *kind) {
@@ -92,6 +93,8 @@ static int l_set(lua_State *L) {
 static int l_new(lua_State *L) {
     gtl_state *state = gtl_get_state(L);
     int last = last_argument(L) + 1;
+    if (last > 1 && gtl_is_effect(L))
+        return gtl_trail_effect(L);
     gt_tensor *t = gtl_push_tensor(L, state, (gt_dtype)lua_tointeger(L, lua_upvalueindex(2)),
                                    lua_toboolean(L, lua_upvalueindex(3)));
     if (last == 1)
@@ -121,6 +124,8 @@ static int l_new(lua_State *L) {
 static int l_resize(lua_State *L) {
     if (gtl_is_tracing(L))
         return gtl_trace(L, "resize");
+    if (gtl_is_effect(L))
+        return gtl_trail_effect(L);
     resize_from(L, gtl_get_state(L), gtl_check_tensor(L, 1, "resize"), 2, "resize");
     lua_settop(L, 1);
     return 1;
@@ -129,6 +134,8 @@ static int l_resize(lua_State *L) {
 static int l_resize_as(lua_State *L) {
     if (gtl_is_tracing(L))
         return gtl_trace(L, "resizeAs");
+    if (gtl_is_effect(L))
+        return gtl_trail_effect(L);
     gtl_state *state = gtl_get_state(L);
     gt_tensor *t = gtl_check_tensor(L, 1, "resizeAs");
     gtl_check(L, state, gt_result_resize_as(state->ctx, t, gtl_check_tensor(L, 2, "resizeAs")));
@@ -140,6 +147,8 @@ static int l_resize_as(lua_State *L) {
 static int l_clone(lua_State *L) {
     if (gtl_is_tracing(L))
         return gtl_trace(L, "clone");
+    if (gtl_is_effect(L))
+        return gtl_trail_effect(L);
     gtl_state *state = gtl_get_state(L);
     const gt_tensor *t = gtl_check_tensor(L, 1, "clone");
     gt_tensor *copy = gtl_push_tensor(L, state, t->type, t->cuda);

@@ -2,6 +2,9 @@
  * lua/gt/grad/native.lua describes the functions. */
 #include "bind/trace.h"
 
+#include "bind/trail.h"
+#include "door/transfer.h"
+
 /* ---- Handing calls over ---- */
 
 void gtl_fail_expired(lua_State *L, const char *op) {
@@ -11,13 +14,17 @@ void gtl_fail_expired(lua_State *L, const char *op) {
              op);
 }
 
-void gtl_push_trace_call(lua_State *L, const gtl_state *state, const char *name,
-                         const char *signature) {
+void gtl_push_running_function(lua_State *L) {
     lua_Debug running;
-    luaL_checkstack(L, 8, NULL);
-    lua_rawgeti(L, LUA_REGISTRYINDEX, state->tracer);
     if (!lua_getstack(L, 0, &running) || !lua_getinfo(L, "f", &running))
         lua_pushnil(L);
+}
+
+void gtl_push_trace_call(lua_State *L, const gtl_state *state, const char *name,
+                         const char *signature) {
+    luaL_checkstack(L, 8, NULL);
+    lua_rawgeti(L, LUA_REGISTRYINDEX, state->tracer);
+    gtl_push_running_function(L);
     lua_pushstring(L, name);
     lua_pushstring(L, signature);
 }
@@ -33,7 +40,7 @@ int gtl_call_in_mode(lua_State *L, gtl_state *state, gtl_trace_mode mode, int fi
 /* Puts what has been pushed since before the binding's `given` arguments, and calls it. */
 static int call_with_arguments(lua_State *L, int given) {
     lua_rotate(L, 1, lua_gettop(L) - given);
-    return gtl_call_in_mode(L, gtl_get_state(L), GTL_TRACE_PAUSED, 1);
+    return gtl_trail_stage(L, gtl_get_state(L), 1);
 }
 
 int gtl_trace(lua_State *L, const char *name) {
@@ -56,7 +63,7 @@ int gtl_trace_view(lua_State *L, const char *name, const gt_tensor *view, int va
     gtl_push_view(L, state, view);
     if (value)
         lua_pushvalue(L, value);
-    return gtl_call_in_mode(L, state, GTL_TRACE_PAUSED, first);
+    return gtl_trail_stage(L, state, first);
 }
 
 void gtl_trace_exposure(lua_State *L, gtl_state *state, const char *op, const gt_tensor *t) {
@@ -67,7 +74,7 @@ void gtl_trace_exposure(lua_State *L, gtl_state *state, const char *op, const gt
     gtl_push_trace_call(L, state, "expose", NULL);
     gtl_push_view(L, state, t);
     lua_pushstring(L, op);
-    lua_pop(L, gtl_call_in_mode(L, state, GTL_TRACE_PAUSED, first));
+    lua_pop(L, gtl_trail_stage(L, state, first));
 }
 
 /* ---- The mode ---- */
@@ -79,15 +86,18 @@ static int l_set_tracer(lua_State *L) {
     return 0;
 }
 
-static int call_function(lua_State *L, gtl_trace_mode mode) {
+static int call_function(lua_State *L, gtl_trace_mode mode, bool leaves_trail) {
+    gtl_state *state = gtl_get_state(L);
     luaL_checkany(L, 1);
-    return gtl_call_in_mode(L, gtl_get_state(L), mode, 1);
+    if (leaves_trail)
+        gtl_trail_leave(L, state);
+    return gtl_call_in_mode(L, state, mode, 1);
 }
 
-static int l_traced(lua_State *L) { return call_function(L, GTL_TRACE_ON); }
-static int l_paused(lua_State *L) { return call_function(L, GTL_TRACE_PAUSED); }
-
-static int l_untraced(lua_State *L) { return call_function(L, GTL_TRACE_OFF); }
+/* A trail does not see the code that runs inside a stage, or paused outside one. */
+static int l_traced(lua_State *L) { return call_function(L, GTL_TRACE_ON, gtl_is_effect(L)); }
+static int l_paused(lua_State *L) { return call_function(L, GTL_TRACE_PAUSED, gtl_is_tracing(L)); }
+static int l_untraced(lua_State *L) { return call_function(L, GTL_TRACE_OFF, true); }
 
 static int l_is_on(lua_State *L) {
     lua_pushboolean(L, gtl_is_tracing(L));
@@ -124,6 +134,17 @@ static int l_is_number(lua_State *L) {
     return 1;
 }
 
+static int l_element(lua_State *L) {
+    gtl_state *state = gtl_get_state(L);
+    const gt_tensor *t = gtl_check_tensor(L, 1, "trace");
+    gt_scalar value;
+    luaL_argcheck(L, t->dim > 0, 1, "the tensor is empty");
+    gtl_check(L, state, gt_tensor_check_bounds(state->ctx, "index", t));
+    gtl_check(L, state, gt_element_get(state->ctx, t->storage, t->offset, &value));
+    gtl_push_scalar(L, t->type, value);
+    return 1;
+}
+
 static int l_claim(lua_State *L) {
     gt_tensor *t = gtl_to_tensor(L, 1);
     const gt_tensor *beside = gtl_check_tensor(L, 2, "trace");
@@ -142,71 +163,15 @@ static int l_claim(lua_State *L) {
     return 1;
 }
 
-/* ---- Digests ---- */
-
-static uint64_t mix(uint64_t digest, uint64_t value) {
-    digest = (digest ^ value) * UINT64_C(0x9E3779B97F4A7C15);
-    return digest ^ digest >> 32;
-}
-
-/* Of where t lies in a base, or else in its storage; but not of which memory that is. */
-static uint64_t mix_view(uint64_t digest, const gt_tensor *t, const gt_tensor *base) {
-    digest = mix(digest, (uint64_t)t->type << 8 | (uint64_t)t->dim);
-    digest = mix(digest, (uint64_t)(t->offset - (base ? base->offset : 0)));
-    digest = mix(digest, t->storage ? (uintptr_t)t->storage->device : 0);
-    digest = mix(digest, base || !t->storage ? 0 : (uint64_t)t->storage->size);
-    for (int d = 0; d < t->dim; d++)
-        digest = mix(mix(digest, (uint64_t)t->size[d]), (uint64_t)t->stride[d]);
-    return digest;
-}
-
-static uint64_t mix_value(lua_State *L, uint64_t digest, int index, int depth) {
-    enum { DEEPEST = 4 };
-    const gt_tensor *t = gtl_to_tensor(L, index);
-    int kind = lua_type(L, index);
-    digest = mix(digest, (uint64_t)kind);
-    if (kind == LUA_TNUMBER || kind == LUA_TBOOLEAN) {
-        union {
-            double real;
-            uint64_t bits;
-        } number = {kind == LUA_TNUMBER ? lua_tonumber(L, index) : lua_toboolean(L, index)};
-        return mix(digest, number.bits);
-    }
-    if (t) /* it is no operand, which would be known by its version */
-        return mix(mix_view(digest, t, NULL), (uintptr_t)t->storage);
-    if (gtl_is_sizes(L, index)) {
-        const gt_storage *sizes = gtl_to_storage(L, index);
-        for (int64_t i = 0; i < sizes->size; i++)
-            digest = mix(digest, ((const uint64_t *)sizes->block->data)[i]);
-        return digest;
-    }
-    if (kind != LUA_TTABLE || depth == DEEPEST)
-        return mix(digest, (uintptr_t)lua_topointer(L, index));
-    uint64_t entries = 0; /* a sum, since they come in any order */
-    luaL_checkstack(L, 3, NULL);
-    for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1))
-        entries +=
-            mix_value(L, mix_value(L, 0, lua_gettop(L) - 1, DEEPEST), lua_gettop(L), depth + 1);
-    return mix(digest, entries);
-}
-
-static int l_digest_view(lua_State *L) {
-    uint64_t digest = mix((uint64_t)lua_tointeger(L, 1), (uint64_t)lua_tointeger(L, 2));
-    const gt_tensor *t = gtl_to_tensor(L, 3);
-    lua_pushinteger(L, (lua_Integer)(t ? mix_view(digest, t, gtl_to_tensor(L, 4)) : digest));
-    return 1;
-}
-
 /* ---- A node's arguments ---- */
 
 static int l_fill(lua_State *L) {
-    enum { ARGS = 1, FROZEN, DIGEST, RULE };
-    int count = lua_gettop(L) - RULE;
+    enum { ARGS = 1, FROZEN };
+    int count = lua_gettop(L) - FROZEN;
     luaL_checktype(L, ARGS, LUA_TTABLE);
     luaL_checktype(L, FROZEN, LUA_TTABLE);
-    uint64_t digest = mix((uint64_t)lua_tointeger(L, DIGEST), (uintptr_t)lua_topointer(L, RULE));
     for (int i = 1; i <= count; i++) {
-        const gt_tensor *t = gtl_to_tensor(L, RULE + i);
+        const gt_tensor *t = gtl_to_tensor(L, FROZEN + i);
         if (t) {
             lua_rawgeti(L, FROZEN, i);
             gt_tensor *old = gtl_to_tensor(L, -1);
@@ -219,16 +184,13 @@ static int l_fill(lua_State *L) {
                 lua_rawseti(L, FROZEN, i);
             }
         } else {
-            if (lua_toboolean(L, DIGEST))
-                digest = mix_value(L, mix(digest, (uint64_t)i), RULE + i, 0);
-            lua_pushvalue(L, RULE + i);
+            lua_pushvalue(L, FROZEN + i);
         }
         lua_rawseti(L, ARGS, i);
     }
     lua_pushinteger(L, count);
     lua_setfield(L, ARGS, "n");
-    lua_pushinteger(L, (lua_Integer)digest);
-    return 1;
+    return 0;
 }
 
 static int l_clear(lua_State *L) {
@@ -253,15 +215,6 @@ static int l_clear(lua_State *L) {
 static int l_table(lua_State *L) {
     lua_createtable(L, (int)luaL_checkinteger(L, 1), (int)luaL_checkinteger(L, 2));
     return 1;
-}
-
-static int l_rebase(lua_State *L) {
-    gt_tensor *t = gtl_check_tensor(L, 1, "trace"), view = *t;
-    const gt_tensor *base = gtl_to_tensor(L, 3);
-    view.storage = gtl_check_tensor(L, 2, "trace")->storage;
-    view.offset = (base ? base->offset : 0) + gtl_check_whole(L, 4, "trace");
-    gt_tensor_share(t, &view);
-    return 0;
 }
 
 /* ---- Geometry ---- */
@@ -361,6 +314,8 @@ static int l_part(lua_State *L) {
 }
 
 static int l_whole(lua_State *L) {
+    if (gtl_is_effect(L))
+        return gtl_trail_effect(L);
     const gt_tensor *t = gtl_check_tensor(L, 1, "trace");
     gt_tensor view = t->storage ? gt_storage_span(t->storage, 0, t->storage->size) : *t;
     view.label = t->label;
@@ -431,12 +386,11 @@ void gtl_open_trace(lua_State *L, const gtl_module *module) {
         {"is_on", l_is_on},
         {"key", l_key},
         {"alias", l_alias},
-        {"digest_view", l_digest_view},
         {"fill", l_fill},
         {"clear", l_clear},
         {"table", l_table},
-        {"rebase", l_rebase},
         {"is_number", l_is_number},
+        {"element", l_element},
         {"claim", l_claim},
         {"broadcast", l_broadcast},
         {"reshaped", l_reshaped},

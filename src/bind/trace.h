@@ -27,6 +27,8 @@ static inline void gtl_check_unexpired(lua_State *L, const char *op, const gt_te
         gtl_fail_expired(L, op);
 }
 
+void gtl_push_running_function(lua_State *L);
+
 /* Pushes the tracer and its first arguments: the running binding, `name`, and `signature` or nil.
  */
 void gtl_push_trace_call(lua_State *L, const gtl_state *state, const char *name,

@@ -1,5 +1,5 @@
-/* core.map_tree: the walk over nested tables of tensors that each call of gt.grad makes several
- * times. lua/gt/grad/tree.lua describes it. */
+/* core.map_tree and its relatives: the walk over nested tables of tensors that each call of gt.grad
+ * makes several times. lua/gt/grad/tree.lua describes them. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -60,14 +60,33 @@ static int push_entries(lua_State *L, int table) {
     return count;
 }
 
-static void sort_entries(lua_State *L, entry *entries, int first, int count) {
-    for (int i = 0, place = first; i < count; i++, place += 2) {
-        int type = lua_type(L, place);
-        entries[i] = (entry){place, lua_typename(L, type),
-                             type == LUA_TSTRING ? lua_tostring(L, place) : NULL,
-                             type == LUA_TNUMBER ? lua_tonumber(L, place) : 0};
+static entry entry_at(lua_State *L, int place) {
+    int type = lua_type(L, place);
+    return (entry){place, lua_typename(L, type),
+                   type == LUA_TSTRING ? lua_tostring(L, place) : NULL,
+                   type == LUA_TNUMBER ? lua_tonumber(L, place) : 0};
+}
+
+/* Pushes the entries of a table, and lists them in order: in `few`, or else in a userdata above. */
+static const entry *push_sorted(lua_State *L, int table, entry few[FEW_ENTRIES], int *count) {
+    int first = lua_gettop(L) + 1;
+    *count = push_entries(L, table);
+    entry *entries = *count <= FEW_ENTRIES ? few : lua_newuserdatauv(L, *count * sizeof *few, 0);
+    bool sorted = true;
+    for (int i = 0; i < *count; i++) {
+        entries[i] = entry_at(L, first + 2 * i);
+        sorted = sorted && (i == 0 || compare_keys(&entries[i - 1], &entries[i]) < 0);
     }
-    qsort(entries, (size_t)count, sizeof *entries, compare_keys);
+    if (!sorted)
+        qsort(entries, (size_t)*count, sizeof *entries, compare_keys);
+    return entries;
+}
+
+static branch branch_into(lua_State *L, int table, const branch *path) {
+    branch here = {path, lua_topointer(L, table), path ? path->depth + 1 : 1};
+    if (here.depth > DEEPEST)
+        gtl_fail(L, "expected tables that are nested at most %d deep", DEEPEST);
+    return here;
 }
 
 /* Pushes a table with those entries, and unless only tensors are wanted, with all the others. */
@@ -89,23 +108,23 @@ static void push_copy(lua_State *L, int table, const entry *entries, int count) 
         lua_setmetatable(L, -2);
 }
 
-/* Replaces the twin on top of the stack with what the value at `index` becomes. */
-static void map(lua_State *L, int index, const branch *path) {
+/* Replaces the twin on top of the stack with what the value at `index` becomes. If VISIT is a
+ * list, its items from *next on take the tensors' places. */
+static void map(lua_State *L, int index, const branch *path, lua_Integer *next) {
     int twin = lua_gettop(L);
     luaL_checkstack(L, 8, "tables are nested too deeply");
-    if (gtl_to_tensor(L, index)) {
+    if (next && gtl_to_tensor(L, index)) {
+        lua_rawgeti(L, VISIT, (*next)++);
+    } else if (gtl_to_tensor(L, index)) {
         lua_pushvalue(L, VISIT);
         lua_pushvalue(L, index);
         lua_pushvalue(L, twin);
         lua_call(L, 2, 1);
     } else if (may_enter(L, index, path)) {
-        branch here = {path, lua_topointer(L, index), path ? path->depth + 1 : 1};
-        if (here.depth > DEEPEST)
-            gtl_fail(L, "expected tables that are nested at most %d deep", DEEPEST);
-        int count = push_entries(L, index);
-        entry few[FEW_ENTRIES],
-            *entries = count <= FEW_ENTRIES ? few : lua_newuserdatauv(L, count * sizeof *few, 0);
-        sort_entries(L, entries, twin + 1, count);
+        branch here = branch_into(L, index, path);
+        int count;
+        entry few[FEW_ENTRIES];
+        const entry *entries = push_sorted(L, index, few, &count);
         bool changed = lua_toboolean(L, ONLY_TENSORS);
         for (const entry *e = entries; e < entries + count; e++) {
             if (lua_istable(L, twin)) {
@@ -114,7 +133,7 @@ static void map(lua_State *L, int index, const branch *path) {
             } else {
                 lua_pushnil(L);
             }
-            map(L, e->place + 1, &here);
+            map(L, e->place + 1, &here, next);
             changed |= !lua_rawequal(L, -1, e->place + 1);
             lua_replace(L, e->place + 1);
         }
@@ -133,11 +152,56 @@ static void map(lua_State *L, int index, const branch *path) {
 
 static int l_map_tree(lua_State *L) {
     lua_settop(L, LISTS);
+    bool fills = lua_istable(L, VISIT);
+    lua_Integer next = fills ? luaL_optinteger(L, TWIN, 1) : 0;
     lua_pushvalue(L, TWIN);
-    map(L, ROOT, NULL);
+    map(L, ROOT, NULL, fills ? &next : NULL);
+    return 1;
+}
+
+/* Appends the tensors of the value at `index` to the list at VISIT. */
+static void list(lua_State *L, int index, const branch *path, lua_Integer *listed) {
+    int top = lua_gettop(L);
+    luaL_checkstack(L, 8, "tables are nested too deeply");
+    if (gtl_to_tensor(L, index)) {
+        lua_pushvalue(L, index);
+        lua_rawseti(L, VISIT, ++*listed);
+    } else if (may_enter(L, index, path)) {
+        branch here = branch_into(L, index, path);
+        int count;
+        entry few[FEW_ENTRIES];
+        const entry *entries = push_sorted(L, index, few, &count);
+        for (const entry *e = entries; e < entries + count; e++)
+            list(L, e->place + 1, &here, listed);
+        lua_settop(L, top);
+    }
+}
+
+/* core.list_tree(value, lists) */
+static int l_list_tree(lua_State *L) {
+    lua_Integer listed = 0;
+    lua_settop(L, LISTS);
+    lua_copy(L, 2, LISTS);
+    lua_createtable(L, 8, 0);
+    lua_replace(L, VISIT);
+    list(L, ROOT, NULL, &listed);
+    lua_pushvalue(L, VISIT);
+    return 1;
+}
+
+/* core.key_precedes(a, b) */
+static int l_key_precedes(lua_State *L) {
+    lua_settop(L, 2);
+    entry a = entry_at(L, 1), b = entry_at(L, 2);
+    a.place = b.place;
+    lua_pushboolean(L, compare_keys(&a, &b) < 0);
     return 1;
 }
 
 void gtl_open_trees(lua_State *L, const gtl_module *module) {
-    gtl_set_functions(L, module->core, module->state, (luaL_Reg[]){{"map_tree", l_map_tree}, {0}});
+    static const luaL_Reg functions[] = {{"map_tree", l_map_tree},
+                                         {"list_tree", l_list_tree},
+                                         {"key_precedes", l_key_precedes},
+                                         {0}};
+    gtl_set_functions(L, module->core, module->state, functions);
 }

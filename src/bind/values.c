@@ -106,6 +106,7 @@ int gtl_check_sizes(lua_State *L, int index, const char *op, int64_t size[GT_MAX
 gt_tensor *gtl_push_tensor(lua_State *L, gtl_state *state, gt_dtype type, bool cuda) {
     gtl_tensor_box *box = gtl_new_object(L, state, sizeof *box, 0);
     box->mark = &gtl_tensor_mark;
+    box->place = 0;
     gt_tensor_init(&box->tensor, type, cuda);
     lua_rawgeti(L, LUA_REGISTRYINDEX, state->tensor_class[cuda][type]);
     lua_setmetatable(L, -2);

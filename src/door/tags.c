@@ -273,3 +273,16 @@ gt_status gt_tags_match(gt_context *ctx, const gt_tensor *t, const gt_tensor *mo
     }
     return GT_OK;
 }
+
+gt_status gt_tags_copy(gt_context *ctx, const gt_tensor *to, const gt_tensor *from) {
+    GT_TRY(gt_tags_settle_zeros(ctx, from));
+    GT_TRY(gt_tags_allow_filters(ctx, to->storage));
+    gt_tags *held = from->storage->tags, *copied = to->storage->tags;
+    from->storage->tags = NULL; /* so that the door takes its bytes as they lie */
+    gt_status status = gt_submit_plain_copy(ctx, to, from);
+    from->storage->tags = held;
+    for (int i = 0; status == GT_OK && i < held->count; i++)
+        if (held->list[i].end <= to->storage->size)
+            copied->list[copied->count++] = held->list[i];
+    return status;
+}

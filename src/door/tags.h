@@ -77,4 +77,8 @@ bool gt_tags_wants_filter(const gt_storage *storage);
  * elements lies where the same element of `model` does. */
 gt_status gt_tags_match(gt_context *ctx, const gt_tensor *t, const gt_tensor *model);
 
+/* Copies the start of a storage that allows filters into all of a new one, where they stay as they
+ * are held. */
+gt_status gt_tags_copy(gt_context *ctx, const gt_tensor *to, const gt_tensor *from);
+
 #endif

@@ -6,9 +6,10 @@ local fields = require("gtrun.base.fields")
 local gt = require("gt")
 local native = require("gt.grad.native")
 local torch = require("torch")
+local trail = require("gt.grad.trail")
 require("gt.grad.dispatch")
 
-local isOn, paused = native.is_on, native.paused
+local isOn, stage = native.is_on, trail.stage
 
 local dimOf, isTensor = torch.FloatTensor.dim, torch.isTensor
 
@@ -25,7 +26,7 @@ function common.publish(names)
         fields.atMost("gt." .. name, count, ...)
       end
       if isOn() then
-        return paused(body, ...)
+        return stage(body, ...)
       end
       return body(...)
     end

@@ -11,6 +11,7 @@ local ops = require("gt.grad.ops")
 local parts = require("gtrun.base.parts")
 local record = require("gt.grad.record")
 local tape = require("gt.grad.tape")
+local trail = require("gt.grad.trail")
 
 local checkTensor, unpack = common.checkTensor, table.unpack
 
@@ -476,9 +477,10 @@ function gt.attention(query, key, value, options)
   checkTensor("attention", "the key", key)
   checkTensor("attention", "the value", value)
   options = checkOptions("attention", options, require("gt.nn.attending").rules)
+  local form = ("%s %s %s"):format(query:type(), torch.type(options.bias), not options.mask)
   local call = {
     place = ops.twice() and errors.locate(""),
-    saved = tape.isTraced(query) and tape.notebook() or nil,
+    saved = tape.isTraced(query) and tape.notebook(form) or nil,
   }
   call.options = {
     causal = options.causal,
@@ -553,6 +555,7 @@ local function weighedBetweenRanks(loss, rows, labels, options)
     end
     return total
   end
+  trail.leave()
   local factor = parts.weigh(tape.lend(rows), options.reduction ~= "sum" and counted or nil)
   return record.apply(WEIGHED, nil, loss, factor)
 end

@@ -1,5 +1,8 @@
 -- One call of a function under gt.grad or gt.trace: its arguments in, its sweep, its results out.
 -- The outermost call has a tape. One inside it goes on recording there, at a level of its own.
+--
+-- Trees are walked outside the stages (trail.lua), which take and give only their tensors. So the
+-- other values in them may change from call to call.
 
 local Sweep = require("gt.grad.sweep")
 local core = require("gtrun.core")
@@ -9,16 +12,18 @@ local lifetime = require("gt.grad.lifetime")
 local modules = require("gt.grad.modules")
 local native = require("gt.grad.native")
 local ops = require("gt.grad.ops")
-local playback = require("gt.grad.playback")
+local parts = require("gtrun.base.parts")
 local precision = require("gtrun.base.precision")
 local record = require("gt.grad.record")
 local tape = require("gt.grad.tape")
 local torch = require("torch")
+local trail = require("gt.grad.trail")
 local tree = require("gt.grad.tree")
 require("gt.grad.dispatch")
 require("gt.grad.operators")
 
 local isTensor, pack, unpack = torch.isTensor, table.pack, table.unpack
+local stage = trail.stage
 
 local call = {}
 
@@ -35,20 +40,29 @@ local function nestedArgument(tensor)
 end
 
 ---@param enter fun(tensor: torch.Tensor): torch.Tensor
----@param values table with `n`
----@return table values with each tensor in them replaced
-local function mapAll(enter, values)
-  for i = 1, values.n do
-    values[i] = tree.map(values[i], enter)
-  end
-  return values
-end
-
----@param enter fun(tensor: torch.Tensor): torch.Tensor
 ---@param ... any
 ---@return any ... with each tensor in them replaced
 local function mapEach(enter, ...)
-  return unpack(mapAll(enter, pack(...)), 1, select("#", ...))
+  return unpack(tree.map({ ... }, enter), 1, select("#", ...))
+end
+
+---@param through function takes the tensors of the values, and gives one for each
+---@param values table with `n`
+---@return any ... the values with those in their places
+local function staged(through, values)
+  return unpack(tree.fill(values, { stage(through, unpack(tree.tensors(values))) }), 1, values.n)
+end
+
+---@param ... torch.Tensor
+---@return torch.Tensor ...
+local function enterConstants(...)
+  return mapEach(constantArgument, ...)
+end
+
+---@param ... torch.Tensor
+---@return torch.Tensor ...
+local function enterNestedConstants(...)
+  return mapEach(nestedArgument, ...)
 end
 
 ---@param tensor torch.Tensor
@@ -73,7 +87,7 @@ end
 ---@return any ... its results
 function call.trace(f, ...)
   if native.is_on() then
-    return f(native.paused(mapEach, nestedArgument, ...))
+    return f(staged(enterNestedConstants, pack(...)))
   end
   local own <close> = tape.new()
   tape.open(own, 0)
@@ -114,28 +128,43 @@ function call.enter(parameters, level, nested)
     leaves
 end
 
----@param results any[] f's, whose first becomes a tensor if it is a number
----@param leaves gt.grad.Leaves
----@return gt.grad.Node version of the first
-local function checkLoss(results, leaves)
-  local loss = results[1]
-  if type(loss) == "number" then
-    results[1] = (leaves[1] or torch.Tensor()).new(1):fill(loss)
-  elseif not (isTensor(loss) and loss:nElement() == 1) then
-    local message = "gt.grad: expected the function's first result to have one element, got %s"
-    errors.raise(message, errors.describe(loss))
+-- ---- The stages of gt.grad ----
+
+---Gives the running frame its leaves.
+---@param nested boolean
+---@param _setting string on which the stages after this one may depend
+---@param ... torch.Tensor those of the first argument
+---@return torch.Tensor ... traced
+local function enterParameters(nested, _setting, ...)
+  local running = tape.running --[[@as gt.grad.Tape]]
+  if nested then
+    running.level, running.pairsByCount = math.max(1, 2 * running.level), nil
   end
-  return tape.read(results[1]) --[[@as gt.grad.Node]]
+  local frame, traced = running.frame or running, nil
+  traced, frame.leaves = call.enter({ ... }, running.level, nested)
+  frame.parameters, frame.first = { ... }, #running.nodes + 1
+  return unpack(traced)
+end
+
+---@param value any the function's first result, which is no tensor of one element
+---@return torch.Tensor loss
+local function asLoss(value)
+  if type(value) ~= "number" then
+    local message = "gt.grad: expected the function's first result to have one element, got %s"
+    errors.raise(message, errors.describe(value))
+  end
+  local running = tape.running --[[@as gt.grad.Tape]]
+  return ((running.frame or running).leaves[1] or torch.Tensor()).new(1):fill(value)
 end
 
 ---@param sweep gt.grad.Sweep
 ---@param loss torch.Tensor
----@param version gt.grad.Node
+---@param seed fun(loss: torch.Tensor): torch.Tensor gives its gradient
 ---@param first integer the first node of the call
-local function differentiate(sweep, loss, version, first)
+local function differentiate(sweep, loss, seed, first)
+  local version = tape.read(loss) --[[@as gt.grad.Node]]
   if version.levels & sweep.level ~= 0 then
-    sweep.tape.one = record.force(ops.rules.fill, loss, 1)
-    sweep:add(version, loss, sweep.tape.one)
+    sweep:add(version, loss, seed(loss))
     sweep:run(first)
   end
   if sweep.level == 1 then
@@ -144,63 +173,157 @@ local function differentiate(sweep, loss, version, first)
 end
 
 ---@param loss torch.Tensor
----@param version gt.grad.Node
----@param leaves gt.grad.Leaves
----@return gt.grad.Layout filled
-local function sweepIntoVectors(loss, version, leaves)
-  local sweep, places = Sweep.new(1, true), {}
-  local layout = gathering.layOut(sweep.tape, leaves)
-  for i, leaf in ipairs(leaves) do
-    places[leaves.versions[leaf]] = i
+---@return torch.Tensor one
+local function recordedOne(loss)
+  tape.running.one = record.force(ops.rules.fill, loss, 1)
+  return tape.running.one
+end
+
+---Nothing writes to a sweep's first gradient, so one tensor serves every call.
+---@param loss torch.Tensor
+---@return torch.Tensor one
+local function lastingOne(loss)
+  local running = tape.running --[[@as gt.grad.Tape]]
+  local one = running.lastingOne
+  if not (one and one.new == loss.new and one:getDevice() == loss:getDevice()) then
+    trail.leave() -- the next call will find it made
+    one = ops.vector(loss, 1):fill(1)
   end
-  -- Each gradient is copied as soon as it is complete, which frees it and overlaps the rest.
-  function sweep.finish(leaf)
-    local i, shadow = places[leaf], sweep.shadows[leaf]
-    if i then
-      local part = native.part(layout.vectors[layout.which[i]], layout.starts[i], leaves[i])
-      playback.call(shadow and part.copy or part.zero, part, shadow)
-      places[leaf] = nil
-      sweep:set(leaf, nil)
-      sweep:settle()
+  running.lastingOne, running.one = one, one
+  return native.part(one, 0, loss)
+end
+
+---@param frame table
+---@param gradients table<torch.Tensor, torch.Tensor> by leaf
+---@return torch.Tensor? ... one for each of the frame's parameters
+local function inOrder(frame, gradients)
+  local listed = {}
+  for i, parameter in ipairs(frame.parameters) do
+    listed[i] = gradients[parameter]
+  end
+  return unpack(listed, 1, #frame.parameters)
+end
+
+---@param halves boolean the forward pass used some
+---@param loss torch.Tensor
+---@param ... torch.Tensor the other results
+local function sweepOutermost(halves, loss, ...)
+  local running = tape.running --[[@as gt.grad.Tape]]
+  running.kept = { loss, ... }
+  for i, result in ipairs(running.kept) do
+    tape.read(result)
+    if not tape.isLabel(native.key(result)) then -- a module's backward may change it
+      running.kept[i] = result:clone()
     end
   end
-  differentiate(sweep, loss, version, 1)
-  for _, leaf in ipairs(leaves) do
-    sweep.finish(leaves.versions[leaf])
+  if running.calls then
+    modules.checkLeaves(running, running.leaves)
   end
-  return layout
+  lifetime.learn(running)
+  if not running.onTrail then
+    core.flush() -- the device starts while Lua goes on
+  end
+  local _ <close> = precision.sweep(halves)
+  local sweep = Sweep.new(1, true)
+  running.layout = gathering.attach(sweep, running.leaves)
+  differentiate(sweep, loss, lastingOne, 1)
+  for _, leaf in ipairs(running.leaves) do
+    sweep.finish(running.leaves.versions[leaf])
+  end
+end
+
+---@return torch.Tensor ... the results, which are the caller's
+local function exportResults()
+  local results = tape.running.kept
+  for i, result in ipairs(results) do
+    results[i] = tape.isLabel(native.key(result)) and result:clone() or result
+  end
+  return unpack(results)
+end
+
+---@param halves boolean
+---@return torch.Tensor? ... the gradients, which are the caller's
+local function exportGradients(halves)
+  local running = tape.running --[[@as gt.grad.Tape]]
+  local _ <close> = precision.sweep(halves)
+  return inOrder(running, gathering.export(running.layout, running.leaves))
+end
+
+---@param halves boolean
+---@param loss torch.Tensor
+---@return torch.Tensor? ... the gradients, traced
+local function sweepNested(halves, loss)
+  local running = tape.running --[[@as gt.grad.Tape]]
+  local frame, sweep, gradients = running.frame, Sweep.new(running.level, false), {}
+  ---@cast frame -nil
+  do
+    local _ <close> = precision.sweep(halves)
+    differentiate(sweep, loss, recordedOne, frame.first)
+  end
+  for _, leaf in ipairs(frame.leaves) do
+    local shadow = sweep.shadows[frame.leaves.versions[leaf]]
+    gradients[leaf] = shadow and ops.reshape(record.import(shadow), leaf)
+      or record.force(ops.rules.fill, leaf, 0)
+    gradients[leaf] = native.is_number(leaf) and ops.asNumber(gradients[leaf]) or gradients[leaf]
+  end
+  return inOrder(frame, gradients)
+end
+
+-- ---- Around the stages ----
+
+---Runs the function.
+---@param nested boolean
+---@param f function
+---@param parameters any
+---@param ... any
+---@return table results with `n`, of which the first is a tensor of one element
+---@return torch.Tensor[] tensors of the parameters
+---@return boolean halves whether the tape has seen some
+local function forward(nested, f, parameters, ...)
+  local tensors = tree.tensors(parameters, true)
+  local setting = parts.weigh and "ranks" or torch.getdefaulttensortype()
+  local traced =
+    tree.fillParameters(parameters, { stage(enterParameters, nested, setting, unpack(tensors)) })
+  local results = pack(
+    native.traced(f, traced, staged(nested and enterNestedConstants or enterConstants, pack(...)))
+  )
+  if not (isTensor(results[1]) and results[1]:nElement() == 1) then
+    results[1] = stage(asLoss, results[1])
+  end
+  return results, tensors, precision.halfOps() ~= tape.running.halfOps
 end
 
 ---@param parameters any
----@param gradients table<torch.Tensor, torch.Tensor>
+---@param tensors torch.Tensor[] that they had before the function ran
+---@param ... torch.Tensor? the gradient of each
 ---@return any tree of the gradients
-local function arranged(parameters, gradients)
+local function arranged(parameters, tensors, ...)
+  local listed, gradients = { ... }, native.table(0, #tensors)
+  for i = 1, #tensors do
+    gradients[tensors[i]] = listed[i]
+  end
   return tree.mapParameters(parameters, function(tensor)
     return gradients[tensor]
   end, true)
 end
 
+---The caller's tensors lie at new addresses each time. So they are written after the launch, which
+---then repeats as it is, and which the device works on meanwhile.
 ---@param f function
 ---@param parameters any
 ---@param ... any
 ---@return any gradients
 ---@return any ... f's results
 local function gradOutermost(f, parameters, ...)
-  local traced, leaves = call.enter(parameters, 1)
-  local results = pack(native.traced(f, traced, mapEach(constantArgument, ...)))
-  local version, loss = checkLoss(results, leaves), results[1]
-  mapAll(exported, results)
-  local running = tape.running --[[@as gt.grad.Tape]]
-  if running.calls then
-    modules.checkLeaves(running, leaves)
+  local results, tensors, halves = forward(false, f, parameters, ...)
+  stage(sweepOutermost, halves, unpack(tree.tensors(results)))
+  core.flush()
+  results = tree.fill(results, { stage(exportResults) })
+  local gradients = arranged(parameters, tensors, stage(exportGradients, halves))
+  if tape.running.onTrail then
+    tape.running.trail.finished = true
   end
-  lifetime.learn(running)
-  core.flush() -- the device starts while Lua goes on
-  running.digest = running.digest
-    and native.digest_view(running.digest, version.id, loss, version.memory.base)
-  local _ <close> = precision.sweep(running.halfOps) -- as Sweep:run does, for a playback
-  local layout = playback.sweep(running, sweepIntoVectors, loss, version, leaves)
-  return arranged(parameters, gathering.export(layout, leaves)), unpack(results, 1, results.n)
+  return gradients, unpack(results, 1, results.n)
 end
 
 ---@param f function
@@ -209,27 +332,10 @@ end
 ---@return any gradients
 ---@return any ... f's results
 local function gradNested(f, parameters, ...)
-  local running = tape.running --[[@as gt.grad.Tape]]
-  local outer, pairsByCount = running.level, running.pairsByCount
-  local _ <close> = setmetatable({}, {
-    __close = function()
-      running.level, running.pairsByCount = outer, pairsByCount
-    end,
-  })
-  running.level, running.pairsByCount = math.max(1, 2 * outer), nil
-  local traced, leaves = call.enter(parameters, running.level, true)
-  local first = #running.nodes + 1
-  local results = pack(native.traced(f, traced, mapEach(nestedArgument, ...)))
-  local version = checkLoss(results, leaves)
-  local sweep, gradients = Sweep.new(running.level, false), {}
-  differentiate(sweep, results[1], version, first)
-  for _, leaf in ipairs(leaves) do
-    local shadow = sweep.shadows[leaves.versions[leaf]]
-    gradients[leaf] = shadow and ops.reshape(record.import(shadow), leaf)
-      or record.force(ops.rules.fill, leaf, 0)
-    gradients[leaf] = native.is_number(leaf) and ops.asNumber(gradients[leaf]) or gradients[leaf]
-  end
-  return arranged(parameters, gradients), unpack(results, 1, results.n)
+  local _ <close> = tape.descend()
+  local results, tensors, halves = forward(true, f, parameters, ...)
+  local gradients = arranged(parameters, tensors, stage(sweepNested, halves, results[1]))
+  return gradients, unpack(results, 1, results.n)
 end
 
 ---@param own gt.grad.Tape for the outermost call
@@ -243,7 +349,7 @@ function call.grad(own, f, parameters, ...)
     local message = "gt.grad: expected a tensor or a table of them as the first argument, got %s"
     errors.raise(message, errors.describe(parameters))
   elseif native.is_on() then
-    return native.paused(gradNested, f, parameters, ...)
+    return gradNested(f, parameters, ...)
   end
   local free <close> = own.nodes and tape.new() or own
   if not free.history[1] then

@@ -11,6 +11,7 @@ local native = require("gt.grad.native")
 local ops = require("gt.grad.ops")
 local tape = require("gt.grad.tape")
 local torch = require("torch")
+local trail = require("gt.grad.trail")
 local tree = require("gt.grad.tree")
 
 ---@param first any
@@ -47,7 +48,12 @@ end
 ---@param value T a tensor, or nested tables of them
 ---@return T copy that counts as a constant. Its elements can be read as numbers
 function gt.detach(value)
-  return (native.is_on() and native.paused or native.untraced)(tree.map, value, detached)
+  if not native.is_on() then
+    return native.untraced(tree.map, value, detached)
+  end
+  return tree.map(value, function(tensor)
+    return trail.stage(detached, tensor)
+  end)
 end
 
 ---Gives a function its own gradient. That is the way to use a gt.pointwise op, a gt.kernel or a C
@@ -66,30 +72,36 @@ function gt.withGradient(forward, backward)
   return custom(forward, backward)
 end
 
----@param running gt.grad.Tape
----@param f function
----@param ... any
----@return any ... f's results
-local function recomputed(running, f, ...)
-  local firstSlot, firstCall = running.slots + 1, #(running.calls or {}) + 1
-  local before = running.recomputing
-  local _ <close> = setmetatable({}, {
-    __close = function()
-      running.recomputing = before
-    end,
-  })
+local function beginBlock()
+  local running = tape.running --[[@as gt.grad.Tape]]
+  running.frame.firstSlot, running.frame.firstCall = running.slots + 1, #(running.calls or {}) + 1
   running.recomputing = true
-  local results = table.pack(native.traced(f, ...))
-  for _, result in ipairs(tree.list(results)) do
+end
+
+---@param ... torch.Tensor the block's results
+local function endBlock(...)
+  local running = tape.running --[[@as gt.grad.Tape]]
+  for _, result in ipairs({ ... }) do
     tape.read(result) -- which pins it, so that no block's backward reaches into the one before
   end
-  for slot = firstSlot, running.slots do
+  for slot = running.frame.firstSlot, running.slots do
     if running.results[slot] then
       lifetime.release(running.results[slot])
     end
   end
-  running.digest = running.digest and native.digest_view(running.digest, firstSlot)
-  modules.forget(running, firstCall)
+  if running.calls then
+    modules.forget(running, running.frame.firstCall)
+  end
+end
+
+---@param f function
+---@param ... any
+---@return any ... f's results
+local function recomputed(f, ...)
+  local _ <close> = tape.descend()
+  trail.stage(beginBlock)
+  local results = table.pack(native.traced(f, ...))
+  trail.stage(endBlock, table.unpack(tree.tensors(results)))
   return table.unpack(results, 1, results.n)
 end
 
@@ -100,31 +112,23 @@ end
 function gt.recompute(f)
   fields.one("gt.recompute", "the argument", fields.callback, f)
   return function(...)
-    local running = native.is_on() and tape.running
-    if running and running.level > 0 then
-      return native.paused(recomputed, running, f, ...)
+    if native.is_on() and tape.running.level > 0 then
+      return recomputed(f, ...)
     end
     return f(...)
   end
 end
 
----@param tensors any
+---@param list torch.Tensor[]
 ---@return torch.Tensor? vector if they lie in one already, each just after the one before
-local function spanOf(tensors)
-  local first, last, adjacent = nil, nil, true
-  tree.mapParameters(tensors, function(tensor)
-    adjacent, first, last =
-      adjacent and (not last or native.follows(tensor, last)), first or tensor, tensor
-    return tensor
-  end)
-  if
-    adjacent
-    and first
-    and last
-    and first:dim() > 0
-    and first:isContiguous()
-    and ops.isFloating(first)
-  then
+local function spanOf(list)
+  local first, last = list[1], list[#list]
+  for i = 2, #list do
+    if not native.follows(list[i], list[i - 1]) then
+      return nil
+    end
+  end
+  if first and first:dim() > 0 and first:isContiguous() and ops.isFloating(first) then
     local start = first:storageOffset()
     return native.whole(first):narrow(1, start, last:storageOffset() + last:nElement() - start)
   end
@@ -136,17 +140,17 @@ end
 ---@param tensors any a tensor, or nested tables of floating ones, of one class and on one device
 ---@return torch.Tensor vector
 function gt.flatten(tensors)
-  local span = spanOf(tensors) -- as in each step, for the gradients
+  local all = tree.tensors(tensors, true)
+  local span = spanOf(all) -- as in each step, for the gradients
   if span then
     return span
   end
   local list, seen, count = {}, {}, 0
-  tree.mapParameters(tensors, function(tensor)
+  for _, tensor in ipairs(all) do
     if not seen[tensor] and tensor:dim() > 0 and ops.isFloating(tensor) then
       list[#list + 1], seen[tensor], count = tensor, true, count + tensor:nElement()
     end
-    return tensor
-  end)
+  end
   if count == 0 then
     errors.raise("gt.flatten: expected floating tensors, got %s", errors.describe(tensors))
   end

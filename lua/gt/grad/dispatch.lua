@@ -7,6 +7,7 @@ local ops = require("gt.grad.ops")
 local record = require("gt.grad.record")
 local tape = require("gt.grad.tape")
 local torch = require("torch")
+local trail = require("gt.grad.trail")
 for name in ("elementwise reductions indexing products layers linalg"):gmatch("%a+") do
   require("gt.grad.rules." .. name)
 end
@@ -46,6 +47,7 @@ end
 ---@param name string
 ---@return gt.grad.Rule rule that raises if a gradient reaches it
 local function refusing(name)
+  trail.leave() -- catching up would name another line
   local message = lacking(name)
   return {
     inputs = math.huge,
@@ -153,7 +155,7 @@ local function withNumbers(name, places, ...)
       end
       tape.read(value)
       args = args or pack(...)
-      args[places[i]] = native.reshaped(value, 1)[1]
+      args[places[i]] = native.reshaped(value, 1):select(1, 1)
     end
   end
   if args then
@@ -167,25 +169,26 @@ end
 ---@type table<string, function>
 local special = {}
 
----An element that has a gradient stays a tensor, since a number would lose it.
+---An element that has a gradient stays a tensor, since a number would lose it. For any other this
+---gives nothing, and the binding reads it.
 function special.element(_, view)
   if hasGradient(view) then
     return ops.asNumber(ops.copy(view))
   end
   tape.read(view)
-  return view[1]
 end
 
 special[":select"] = function(binding, x, dim, index)
   if x:dim() == 1 and index >= 1 and index <= x:size(1) then
-    return special.element(nil, x:narrow(1, index, 1))
+    return special.element(nil, x:narrow(1, index, 1)) or binding(x, dim, index)
   end
   return binding(x, dim, index)
 end
 
 function special.squeeze(binding, out, x, dim)
   if not dim and x:nElement() == 1 then
-    return special.element(nil, binding(out, native.reshaped(x, 1), 1))
+    local view = binding(out, native.reshaped(x, 1), 1)
+    return special.element(nil, view) or view:select(1, 1)
   end
   return binding(out, x, dim)
 end
@@ -229,6 +232,7 @@ special.resizeAs = special.resize
 ---@param name string
 ---@param ... any which code that the tape cannot follow is about to get
 local function beforeForeign(name, ...)
+  trail.leave()
   if anyHasGradient(...) then
     error(lacking(name), 0)
   end
@@ -254,6 +258,7 @@ function special.foreign(binding, name, ...)
 end
 
 function special.storage(binding, x)
+  trail.leave()
   if hasGradient(x) or tape.isLabel(native.key(x)) and not tape.isArgument(x) then
     local message = "storage: a traced tensor's storage is not available; use views of the tensor"
     error(tape.running.pairsByCount and lacking("storage") or errors.locate(message), 0)
@@ -273,6 +278,7 @@ local function isPrinting()
 end
 
 function special.totable(binding, x)
+  trail.leave()
   if hasGradient(x) and not isPrinting() then
     error(lacking("totable"), 0)
   end

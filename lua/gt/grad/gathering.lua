@@ -1,11 +1,10 @@
 -- Where the outermost gt.grad gathers its gradients, and how they become the caller's.
 
-local core = require("gtrun.core")
 local kernels = require("gtrun.base.kernels")
 local native = require("gt.grad.native")
 local ops = require("gt.grad.ops")
-local playback = require("gt.grad.playback")
 local precision = require("gtrun.base.precision")
+local trail = require("gt.grad.trail")
 
 local gathering = {}
 
@@ -23,7 +22,7 @@ local MOST_SCALES = 32
 ---@param running gt.grad.Tape
 ---@param leaves gt.grad.Leaves
 ---@return gt.grad.Layout
-function gathering.layOut(running, leaves)
+local function layOut(running, leaves)
   local layout = { vectors = {}, keepsScales = {}, which = {}, starts = {} }
   local firsts, counts = {}, {}
   for i, leaf in ipairs(leaves) do
@@ -38,31 +37,65 @@ function gathering.layOut(running, leaves)
     firsts[which], counts[which] = firsts[which] or leaf, layout.starts[i] + leaf:nElement()
   end
   for which, first in ipairs(firsts) do
-    local vector = native.claim(running.vectors and running.vectors[which], first, 0)
-    playback.call(kernels.resize_beside, vector, first, counts[which])
+    local old = running.vectors and running.vectors[which]
+    local vector = native.claim(old, first, 0)
+    if vector ~= old then
+      trail.leave() -- as for a new tensor of the pool
+    end
+    kernels.resize_beside(vector, first, counts[which])
     local keeps = precision.isHalf[debug.getmetatable(vector)] and #leaves <= MOST_SCALES
     layout.keepsScales[which] = keeps
     layout.vectors[which] = keeps and vector or precision.keepTrue(vector)
+    if not keeps and first:getDevice() > 0 then
+      kernels.hold_like(vector, first)
+    end
   end
   running.vectors = layout.vectors
   return layout
 end
 
-local LEAST_GARBAGE, GARBAGE_PER_HEAP_BYTE = 128 << 20, 48
-local garbage = 0
+---@param nodes gt.grad.Node[]
+---@return table<gt.grad.Node, integer> readings of each version
+local function countReadings(nodes)
+  local readings = {}
+  for _, node in ipairs(nodes) do
+    for _, source in pairs(node.sources) do
+      readings[source] = (readings[source] or 0) + 1
+    end
+  end
+  return readings
+end
 
----Each call leaves the last one's gradients to the collector, which left to itself would let half a
----gigabyte of them gather on a GPU. It runs now, while the device is busy with the sweep.
----@param vectors torch.Tensor[]
-local function paceCollector(vectors)
-  for _, vector in ipairs(vectors) do
-    garbage = garbage + (vector:getDevice() > 0 and vector:nElement() * vector:elementSize() or 0)
+---Lets the last sweep fill the tape's vectors. The gradient of a leaf that is read once may be written
+---there by its rule. Any other is copied as soon as it is complete, which frees it.
+---@param sweep gt.grad.Sweep whose `finish` must be told of every leaf
+---@param leaves gt.grad.Leaves
+---@return gt.grad.Layout
+function gathering.attach(sweep, leaves)
+  local layout, readings = layOut(sweep.tape, leaves), countReadings(sweep.tape.nodes)
+  local parts, places = {}, {}
+  for i, leaf in ipairs(leaves) do
+    local version = leaves.versions[leaf]
+    parts[version] = native.part(layout.vectors[layout.which[i]], layout.starts[i], leaf)
+    if readings[version] == 1 then
+      places[native.key(version.out)] = { base = version.out, part = parts[version] }
+    end
   end
-  local worthwhile = math.max(LEAST_GARBAGE, GARBAGE_PER_HEAP_BYTE * 1024 * collectgarbage("count"))
-  if garbage > worthwhile and collectgarbage("isrunning") then
-    garbage = 0
-    collectgarbage()
+  sweep.tape.places = places
+  function sweep.finish(version)
+    local part, shadow = parts[version], sweep.shadows[version]
+    if part then
+      if not shadow then
+        part:zero()
+      elseif not (native.key(shadow) == native.key(part) and native.covers(shadow, part)) then
+        part:copy(shadow)
+      end
+      parts[version] = nil
+      sweep:set(version, nil)
+      sweep:settle()
+    end
   end
+  return layout
 end
 
 ---@param layout gt.grad.Layout
@@ -74,7 +107,7 @@ function gathering.export(layout, leaves)
     local count = vector:nElement()
     copies[which] = layout.keepsScales[which]
         and precision.markSum(kernels.resize_beside(vector.new(), vector, count))
-      or ops.vector(vector, count):copy(vector)
+      or kernels.copy_as_held(ops.vector(vector, count), vector)
   end
   for i, leaf in ipairs(leaves) do
     local which, start = layout.which[i], layout.starts[i]
@@ -86,8 +119,6 @@ function gathering.export(layout, leaves)
   for _, vector in ipairs(layout.vectors) do
     native.retire(vector)
   end
-  core.flush()
-  paceCollector(layout.vectors)
   return gradients
 end
 

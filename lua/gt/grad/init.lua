@@ -3,6 +3,7 @@
 local call = require("gt.grad.call")
 local fields = require("gtrun.base.fields")
 local tape = require("gt.grad.tape")
+local trail = require("gt.grad.trail")
 
 local MOST_PLACES = 256
 
@@ -31,7 +32,7 @@ return function(f, ...)
     lessons, places = places < MOST_PLACES and lessons or {}, places % MOST_PLACES + 1
     lessons[place] = { history = {}, dying = {} }
   end
-  own.lesson = lessons[place]
+  own.lesson, own.trail = lessons[place], trail.new()
   own.history, own.dying = own.lesson.history, own.lesson.dying
   return function(...)
     return call.grad(own, f, ...)

@@ -8,7 +8,7 @@
 -- computed again is pinned, and stays until the call ends.
 
 local native = require("gt.grad.native")
-local playback = require("gt.grad.playback")
+local trail = require("gt.grad.trail")
 
 local claim, retire, unpack = native.claim, native.retire, table.unpack
 
@@ -28,7 +28,8 @@ function lifetime.claim(tape, beside, label, like)
   local slot, pool = tape.slots + 1, tape.pool
   local tensor = claim(pool[slot], beside, label, like)
   if tensor ~= pool[slot] then
-    pool[slot], tape.playback = tensor, nil
+    trail.leave() -- which would take its memory for that of a passing value
+    pool[slot] = tensor
   end
   tape.slots = slot
   return tensor
@@ -37,7 +38,7 @@ end
 ---@param memory gt.grad.Memory
 function lifetime.release(memory)
   if not (memory.pinned or memory.released) then
-    memory.released = playback.retire(memory.base)
+    memory.released = retire(memory.base)
   end
 end
 
@@ -54,7 +55,7 @@ function lifetime.restore(memory)
   for i = #writers, 1, -1 do
     node = writers[i]
     lifetime.restoreOperands(node, -1)
-    playback.call(node.rule.forward, node.out, unpack(node.args, 1, node.args.n))
+    node.rule.forward(node.out, unpack(node.args, 1, node.args.n))
   end
 end
 
@@ -151,7 +152,7 @@ function lifetime.learn(tape)
     return
   end
   local history, dying, repeated = {}, {}, {}
-  tape.digest = false -- other values are dead now than will be from the next call on
+  trail.leave() -- other values are dead now than will be from the next call on
   for index, node in ipairs(nodes) do
     history[index] = node.rule
   end
@@ -179,7 +180,7 @@ function lifetime.releaseAll(tape)
     retire(pool[slot])
   end
   for slot = #pool, tape.slots + 1, -1 do
-    pool[slot], tape.playback = nil, nil
+    pool[slot] = nil
   end
 end
 

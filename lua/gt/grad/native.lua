@@ -18,17 +18,14 @@ local core = require("gtrun.core")
 ---@field key fun(value: any): integer?
 ---A second tensor object with the same view, which later changes of the first do not reach.
 ---@field alias fun(tensor: gt.T, label: integer?): gt.T
----Adds a number to a digest, and where a view lies in its base, or else in its storage.
----@field digest_view fun(digest: integer|false, number: integer, view: gt.T?, base: gt.T?): integer
 ---Puts an op's arguments into `args`, with `n`; for each tensor an alias, which `frozen` keeps for the
----next time. Adds the rule and the other arguments to the digest.
----@field fill fun(args: table, frozen: table, digest: integer|false, rule: any, ...: any): integer
+---next time.
+---@field fill fun(args: table, frozen: table, ...: any)
 ---Empties `args` and `sources`, and the tensors in `frozen`.
 ---@field clear fun(args: table, frozen: table, sources: table)
 ---An empty table with room for so many items and other entries, as growing one leaves garbage.
 ---@field table fun(items: integer, entries: integer): table
----Moves a view to another tensor's storage, at an offset from a base or else from the start.
----@field rebase fun(view: gt.T, other: gt.T, base: gt.T?, offset: integer)
+---@field element fun(tensor: gt.T): number the first, which the tracer is not told of
 ---@field is_number fun(value: any): boolean
 ---An empty tensor for a result beside another, of its class or that of `like`: `old` if it suits.
 ---@field claim fun(old: gt.T?, beside: gt.T, label: integer, like: gt.T?): gt.T

@@ -7,9 +7,9 @@ local native = require("gt.grad.native")
 local ops = require("gt.grad.ops")
 local tape = require("gt.grad.tape")
 local torch = require("torch")
+local trail = require("gt.grad.trail")
 
-local isNumber, isOn, isTensor, paused =
-  native.is_number, native.is_on, torch.isTensor, native.paused
+local isNumber, isOn, isTensor, stage = native.is_number, native.is_on, torch.isTensor, trail.stage
 
 ---Each gets the plain method or metamethod first.
 ---@type table<string, fun(plain: function?, ...: any): any>
@@ -53,6 +53,11 @@ function TRACED.__pow(_, a, b)
   return (isTensor(a) and isTensor(b) and torch.cpow or torch.pow)(a, b)
 end
 
+---@param tensor torch.Tensor
+local function read(tensor)
+  tape.read(tensor)
+end
+
 ---Waits for the device. A branch has no gradient, so none is lost.
 ---@param value any
 ---@return any number
@@ -62,26 +67,30 @@ local function compared(value)
   elseif value:nElement() ~= 1 then
     errors.raise("only a tensor of one element can be compared, got %s", errors.describe(value))
   end
-  tape.read(value)
-  return native.reshaped(value, 1)[1]
+  stage(read, value)
+  return native.element(value)
 end
 
 function TRACED.__lt(_, a, b)
-  return paused(compared, a) < paused(compared, b)
+  return compared(a) < compared(b)
 end
 
 function TRACED.__le(_, a, b)
-  return paused(compared, a) <= paused(compared, b)
+  return compared(a) <= compared(b)
+end
+
+---@param x torch.Tensor
+---@param name string of a tensor class
+---@return torch.Tensor? converted nil if x is not traced
+local function converted(x, name)
+  local result = tape.isTraced(x) and ops.convert(x, classes[name].new()) or nil
+  return result and isNumber(x) and ops.asNumber(result) or result
 end
 
 ---The plain method would make its result outside the tape's pool.
 function TRACED.type(plain, x, name)
   local class = classes[name]
-  if not (class and class.isContiguous and tape.isTraced(x)) or x:dim() == 0 then
-    return plain(x, name)
-  end
-  local converted = paused(ops.convert, x, class.new())
-  return isNumber(x) and paused(ops.asNumber, converted) or converted
+  return class and class.isContiguous and x:dim() > 0 and stage(converted, x, name) or plain(x, name)
 end
 
 for _, class in pairs(classes) do

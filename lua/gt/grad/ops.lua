@@ -68,6 +68,15 @@ function ops.define(name, rule)
   return rule
 end
 
+---Runs the op that gives an operand's whole gradient, which for a leaf goes straight to its place.
+---@param operand torch.Tensor
+---@param name string of a rule whose result has the first argument's class
+---@param ... any
+---@return torch.Tensor gradient
+function ops.gradientFor(operand, name, ...)
+  return apply(ops.rules[name], tape.place(operand, (...)), ...)
+end
+
 ---@type table<table, torch.Tensor> class -> an empty tensor of it
 local examples = setmetatable({}, {
   __index = function(known, class)

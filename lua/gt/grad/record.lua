@@ -5,17 +5,15 @@ local errors = require("gtrun.base.errors")
 local flush = require("gtrun.core").flush
 local lifetime = require("gt.grad.lifetime")
 local native = require("gt.grad.native")
-local playback = require("gt.grad.playback")
 local spares = require("gt.grad.spares")
 local tape = require("gt.grad.tape")
 
-local alias, covers, keyOf, unpack = native.alias, native.covers, native.key, table.unpack
+local alias, covers, fill, keyOf = native.alias, native.covers, native.fill, native.key
+local unpack = table.unpack
 local advance, claim, pin, restore =
   lifetime.advance, lifetime.claim, lifetime.pin, lifetime.restore
 local isLabel, isUnrecorded, memoryOf, newLabel =
   tape.isLabel, tape.isUnrecorded, tape.memoryOf, tape.newLabel
-
-local digestView, fill, noted = native.digest_view, native.fill, playback.call
 
 local record = {}
 
@@ -23,6 +21,7 @@ local NONE = {}
 
 -- Recording an op takes longer than the queue reckons with, so a GPU would wait for its segments.
 -- They are launched sooner: before a product or a convolution, once there have been so many ops.
+-- On a trail they are not, as a call that follows it records nothing.
 local LAUNCH_EVERY = 32
 
 ---@type gt.grad.Rule the result is the operand's copy, and has its gradient
@@ -49,8 +48,8 @@ record.needs = needs
 ---@param node gt.grad.Node
 ---@param version gt.grad.Node
 local function detach(node, version)
-  for position, source in pairs(node.sources) do
-    local reads = source == version and not (node.views or NONE)[position]
+  for position = 1, node.args.n do
+    local reads = node.sources[position] == version and not (node.views or NONE)[position]
     if reads and needs(node, position) then
       node.views = node.views or {}
       node.views[position], node.args[position] =
@@ -99,7 +98,7 @@ end
 local function begin(self, rule, ...)
   local node, memories, levels, needed, traced = spares.take(self), self.memories, 0, 0, false
   local args, sources = node.args, node.sources
-  local digest = fill(args, node.frozen, self.digest, rule, ...)
+  fill(args, node.frozen, ...)
   for i = 1, args.n do
     local key = keyOf(args[i])
     if key then
@@ -108,14 +107,13 @@ local function begin(self, rule, ...)
         restore(memory)
       end
       local source = memory.newest
-      digest = digestView(digest, source.id, args[i], memory.base)
       sources[i], traced = source, traced or memory.traced
       if source.levels ~= 0 and (rule[i] or i <= (rule.inputs or 0)) then
         levels, needed = levels | source.levels, needed | (rule.needs[i] or rule.needs.all or 0)
       end
     end
   end
-  node.rule, node.needs, node.levels, self.digest = rule, needed, levels, self.digest and digest
+  node.rule, node.needs, node.levels = rule, needed, levels
   return node, traced
 end
 
@@ -157,7 +155,6 @@ local function appendWrite(self, node, target, traced)
   end
   local memory = memoryOf(self, key, target)
   node.out, node.memory, node.previous = alias(target), memory, memory.newest
-  self.digest = self.digest and digestView(self.digest, memory.newest.id, target, memory.base)
   if not (memory.base and covers(target, memory.base) or covers(target, native.whole(target))) then
     node.levels = node.levels | memory.newest.levels
   end
@@ -202,7 +199,7 @@ end
 ---@return torch.Tensor result
 local function writeNew(self, node)
   local args, rule = node.args, node.rule
-  if rule.heavy and #self.nodes >= self.launched + LAUNCH_EVERY then
+  if rule.heavy and not self.onTrail and #self.nodes >= self.launched + LAUNCH_EVERY then
     self.launched = #self.nodes
     flush()
   end
@@ -224,7 +221,7 @@ end
 ---@return torch.Tensor result
 local function runPlainly(rule, target, ...)
   target = target or tape.temporary(..., rule.class and rule.class(...))
-  noted(rule.forward, target, ...)
+  rule.forward(target, ...)
   return target
 end
 
@@ -326,7 +323,6 @@ function record.join(rule, args, outputs, levels)
   if not self or self.level == 0 then
     return
   end
-  self.digest = false -- first, since `args` may lead to the whole tape, which is slow to digest
   local node = begin(self, rule, unpack(args, 1, args.n))
   node.levels, node.outputs = node.levels | (levels or 0), {}
   for i, output in ipairs(outputs) do

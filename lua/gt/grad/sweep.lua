@@ -11,7 +11,6 @@ local lifetime = require("gt.grad.lifetime")
 local native = require("gt.grad.native")
 local ops = require("gt.grad.ops")
 local precision = require("gtrun.base.precision")
-local playback = require("gt.grad.playback")
 local record = require("gt.grad.record")
 local tape = require("gt.grad.tape")
 
@@ -90,7 +89,7 @@ function Sweep:settle()
   for i = #loose, 1, -1 do
     local key = loose[i]
     if buffers[key] and (holders[key] or 0) == 0 then
-      playback.retire(buffers[key])
+      native.retire(buffers[key])
       buffers[key] = nil
     end
     loose[i] = nil
@@ -118,10 +117,12 @@ local function sumRepeats(view, g)
   local repeated
   view, g, repeated = align(view, g)
   if repeated == 3 and view:dim() == 3 and view:stride(1) == 0 and view:stride(2) > 0 then
-    return view:select(3, 1):select(1, 1), ops.channelSum(ops.unsqueeze(g, 4))
+    view = view:select(3, 1):select(1, 1)
+    return view, ops.gradientFor(view, "channelSum", ops.unsqueeze(g, 4))
   end
   while repeated do
-    view, g, repeated = align(view:narrow(repeated, 1, 1), ops.sum(g, repeated))
+    view = view:narrow(repeated, 1, 1)
+    view, g, repeated = align(view, ops.gradientFor(view, "sum", g, repeated))
   end
   return view, g
 end
@@ -225,16 +226,6 @@ function Sweep:ofJoint(node)
   end
 end
 
----A rule that runs kernels by itself must get the same temporaries when it is played back.
----@param slots integer
----@param f function
----@param ... any
----@return any
-local function fromSlot(slots, f, ...)
-  tape.running.slots = slots
-  return f(...)
-end
-
 ---Passes a node's gradient on to its operands.
 ---@param node gt.grad.Node
 function Sweep:step(node)
@@ -254,8 +245,7 @@ function Sweep:step(node)
   if g and rule.all then
     local wanted = self:wanted(node)
     tape.lend(g) -- a kernel reads it, where an op would have brought it back
-    gradients = next(wanted)
-      and playback.call(fromSlot, self.tape.slots, rule.all, wanted, g, y, unpack(args, 1, args.n))
+    gradients = next(wanted) and rule.all(wanted, g, y, unpack(args, 1, args.n))
   end
   local sources = node.sources
   for position = 1, (g or gradients) and args.n or 0 do
@@ -284,11 +274,10 @@ local function firstReadersIn(nodes)
   return readers
 end
 
----Goes back over the nodes from the newest to `first`.
+---Goes back over the nodes from the newest to `first`. The caller has started precision.sweep.
 ---@param first integer
 function Sweep:run(first)
   local nodes, shadows, last = self.tape.nodes, self.shadows, self.tape.temporaries ~= nil
-  local _ <close> = precision.sweep(self.tape.halfOps)
   local firstReaders = self.finish and firstReadersIn(nodes) or {}
   for index = #nodes, first, -1 do
     local node = nodes[index]

@@ -12,6 +12,7 @@ local lifetime = require("gt.grad.lifetime")
 local native = require("gt.grad.native")
 local precision = require("gtrun.base.precision")
 local spares = require("gt.grad.spares")
+local trail = require("gt.grad.trail")
 
 local alias, keyOf, sized = native.alias, native.key, native.table
 local claim, pin, restore = lifetime.claim, lifetime.pin, lifetime.restore
@@ -55,9 +56,10 @@ local claim, pin, restore = lifetime.claim, lifetime.pin, lifetime.restore
 ---@field arguments torch.Tensor[] as the caller gave them
 ---@field givens gt.grad.Memory[] those that were met, in order
 ---@field givenCount integer how many the last call met
----@field digest integer|false see playback.lua for these three
----@field lastDigest integer|false|nil
----@field playback? gt.grad.Playback
+---@field trail? gt.grad.Trail of a tape that serves call after call
+---@field onTrail? boolean the call started on that
+---@field places? table<integer, { base: torch.Tensor, part: torch.Tensor }> by key; see `place`
+---@field frame? gt.grad.Frame the innermost
 ---@field spares table[] see spares.lua for these two
 ---@field taken integer
 ---@field vetted table<integer, true> the keys that `vet` has passed since the call last differed
@@ -67,6 +69,13 @@ local claim, pin, restore = lifetime.claim, lifetime.pin, lifetime.restore
 ---@field steady boolean so far, the call has run the ops that the last one did
 ---@field history gt.grad.Rule[]
 ---@field dying table<integer, integer[]> the slots that each node used for the last time
+---@field [string] any
+
+---@class gt.grad.Frame a running gt.grad or gt.recompute, and what its end puts back on the tape
+---@field outer? gt.grad.Frame
+---@field level integer
+---@field pairsByCount? boolean
+---@field recomputing? boolean
 ---@field [string] any
 
 local tape = {}
@@ -109,6 +118,11 @@ end
 ---@param self gt.grad.Tape
 function tape.close(self)
   if self.nodes then
+    if self.onTrail then
+      local followed
+      lastLabel, followed = trail.stop(self.trail, lastLabel)
+      self.onTrail, self.slots = false, followed and #self.pool or self.slots
+    end
     if self.calls then
       tape.endCalls(self)
     end
@@ -117,6 +131,7 @@ function tape.close(self)
     self.givenCount = #self.givens
     self.nodes, self.memories, self.results, self.arguments = nil, nil, nil, nil
     self.temporaries, self.calls, self.learnables, self.givens = nil, nil, nil, nil
+    self.frame, self.places, self.leaves, self.parameters, self.kept = nil, nil, nil, nil, nil
   end
 end
 
@@ -128,9 +143,40 @@ function tape.open(self, level)
   local ops, givens = #self.history, self.givenCount
   self.nodes, self.results, self.memories = sized(ops, 0), sized(ops, 0), sized(0, ops + givens)
   self.arguments, self.givens = sized(givens, 0), sized(givens, 0)
-  self.level, self.slots, self.steady, self.digest = level, 0, true, 0
+  self.level, self.slots, self.steady = level, 0, true
   self.halfOps, self.launched = precision.halfOps(), 0
   self.firstLabel = level == 0 and lastLabel + 1 or math.huge
+  self.onTrail = self.trail and trail.start(self.trail, lastLabel)
+end
+
+local function pushFrame()
+  local self = tape.running --[[@as gt.grad.Tape]]
+  self.frame = {
+    outer = self.frame,
+    level = self.level,
+    pairsByCount = self.pairsByCount,
+    recomputing = self.recomputing,
+  }
+end
+
+local function popFrame()
+  local self = tape.running --[[@as gt.grad.Tape]]
+  local frame = self.frame --[[@as gt.grad.Frame]]
+  self.frame, self.level = frame.outer, frame.level
+  self.pairsByCount, self.recomputing = frame.pairsByCount, frame.recomputing
+end
+
+local ENDS_FRAME = setmetatable({}, {
+  __close = function()
+    trail.stage(popFrame)
+  end,
+})
+
+---Gives the running tape a new frame, in which the stages around a script's function keep their state.
+---@return table closable which ends it
+function tape.descend()
+  trail.stage(pushFrame)
+  return ENDS_FRAME
 end
 
 ---@param before gt.grad.Tape?
@@ -184,7 +230,7 @@ end
 ---@return gt.grad.Memory
 local function meet(self, key, tensor, levels, argument)
   local version, givens = spares.take(self), self.givens
-  native.fill(version.args, version.frozen, false, nil, tensor)
+  native.fill(version.args, version.frozen, tensor)
   local memory, view = version.own, version.args[1]
   version.id, version.out, version.levels, version.memory = -1 - #givens, view, levels, memory
   memory.newest, memory.used, memory.traced, memory.pinned = version, 0, key > 0 or levels > 0, true
@@ -281,8 +327,6 @@ function tape.argument(tensor, levels)
   end
   local label = newLabel()
   local traced = alias(tensor, label)
-  -- A copy has moved every later result on by a slot, which a playback would miss.
-  self.digest = native.digest_view(self.digest, 2 * self.slots + levels, traced, traced)
   return traced, meet(self, label, traced, levels, true).newest
 end
 
@@ -303,14 +347,18 @@ function tape.scratch(beside, like)
 end
 
 ---A table for a rule's own buffers, which the same op gets again in the next call.
+---@param form string differs whenever the op would make other buffers
 ---@return table
-function tape.notebook()
+function tape.notebook(form)
   local self = tape.running
   if not (self and self.level > 0) then
     return {}
   end
   local place = #self.nodes + 1
-  self.notebooks[place] = self.notebooks[place] or {}
+  if (self.notebooks[place] or NONE).form ~= form then
+    trail.leave() -- the next call will find the buffers made
+    self.notebooks[place] = { form = form }
+  end
   return self.notebooks[place]
 end
 
@@ -326,6 +374,18 @@ function tape.temporary(beside, like)
   local tensor = claim(tape.running --[[@as gt.grad.Tape]], beside, newLabel(), like)
   temporaries[#temporaries + 1] = tensor
   return tensor
+end
+
+---Where a gradient may be written at once, because it is all of a leaf's (gathering.lua).
+---@param operand torch.Tensor
+---@param beside torch.Tensor has the class that its gradient will have
+---@return torch.Tensor? place shaped like the operand; it must keep its count of elements
+function tape.place(operand, beside)
+  local places = tape.running and tape.running.places
+  local place = places and places[keyOf(operand)]
+  if place and native.covers(operand, place.base) and place.part.new == beside.new then
+    return native.part(place.part, 0, operand)
+  end
 end
 
 ---@param tensor torch.Tensor

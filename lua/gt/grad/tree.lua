@@ -1,24 +1,18 @@
 -- Trees: a tensor, or plain tables of them nested to any depth, with any other values among them.
 
-local type = type
+local core = require("gtrun.core")
 
 ---Visits the tensors in the order of their keys. `onlyTensors` leaves all other values out of the
 ---result. With `lists` it enters tables with a metatable too, unless they are of a Torch class.
----@type fun(value: any, twin: any, visit: function, onlyTensors: boolean?, lists: boolean?): any
-local map = require("gtrun.core").map_tree
+---`visit` may be a list of what it would give, and `twin` is then the place of the first.
+---@type fun(value: any, twin: any, visit: function|table, onlyTensors: boolean?, lists: boolean?): any
+local map = core.map_tree
 
 local tree = {}
 
----An order of keys that does not depend on how a table was built.
----@param a any
----@param b any
----@return boolean
-function tree.precedes(a, b)
-  if type(a) ~= type(b) then
-    return type(a) < type(b)
-  end
-  return (type(a) == "number" or type(a) == "string") and a < b
-end
+---That order of keys, which does not depend on how a table was built.
+---@type fun(a: any, b: any): boolean
+tree.precedes = core.key_precedes
 
 ---The tree with what `visit` gives in the place of each tensor. Tables that hold no change stay.
 ---@param value any
@@ -52,16 +46,24 @@ function tree.list(value, twin)
   return tensors, twins
 end
 
+---The tensors alone; for parameters, in the order of `mapParameters`.
+---@type fun(value: any, parameters: true?): torch.Tensor[]
+tree.tensors = core.list_tree
+
 ---@param value any
 ---@param tensors any[] one for each that `list` gives
 ---@param first? integer where they start, 1 by default
 ---@return any tree with those in their places
 function tree.fill(value, tensors, first)
-  local i = (first or 1) - 1
-  return map(value, nil, function()
-    i = i + 1
-    return tensors[i]
-  end)
+  return map(value, first, tensors)
+end
+
+---As `fill`, for parameters.
+---@param value any
+---@param tensors any[]
+---@return any
+function tree.fillParameters(value, tensors)
+  return map(value, nil, tensors, false, true)
 end
 
 return tree

@@ -232,6 +232,7 @@ local function sweepBack(pass, gradOutputs)
       sweep:add(version, output, ops.reshape(gradient, output))
     end
   end
+  local _ <close> = precision.sweep(precision.halfOps() ~= pass.tape.halfOps)
   sweep:run(1)
   return sweep
 end

@@ -54,6 +54,10 @@
 ---After the gradient: master copy, first and second state, rates and decays (each may be nil),
 ---then the rule, the flags and the eight scalars of kernels/update.h.
 ---@field update fun(parameters: gt.T, gradient: gt.T, ...: any)
+---Lets a vector of gradients hold filters channels-last if the parameters do (src/door/tags.h); and
+---copies such a vector into a new one, without converting them.
+---@field hold_like fun(gradient: gt.T, parameters: gt.T)
+---@field copy_as_held fun(copy: gt.T, gradient: gt.T): gt.T
 ---The float copy of 16-bit parameters, and the scale of half gradients: see precision.lua.
 ---@field master fun(parameters: gt.T): gt.T
 ---@field scale_for fun(factor: number, slope: number?): integer

@@ -114,10 +114,10 @@ local ENDS_SWEEP = setmetatable({}, {
 
 ---Until the result is closed, all ops are taken to work on gradients, so that any small factor starts
 ---a scale. Nothing changes unless the forward pass used halves.
----@param halfOps integer what precision.halfOps gave before the forward pass
+---@param halves boolean whether it did, by precision.halfOps
 ---@return table? closable
-function precision.sweep(halfOps)
-  return kernels.half_ops() ~= halfOps and not kernels.set_sweeping(true) and ENDS_SWEEP or nil
+function precision.sweep(halves)
+  return halves and not kernels.set_sweeping(true) and ENDS_SWEEP or nil
 end
 
 ---Says that a gradient is about to be written part by part, so that what it held before does not

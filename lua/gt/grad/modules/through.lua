@@ -90,7 +90,7 @@ end
 ---@param gradient torch.Tensor
 local function learn(running, parameter, gradient)
   local key, version = native.key(parameter), nil
-  running.learnables, running.digest = running.learnables or {}, false
+  running.learnables = running.learnables or {}
   for _, known in ipairs(running.learnables) do
     if known.gradient:isSetTo(gradient) then
       return

@@ -22,11 +22,11 @@ ops.define("linear", {
   function(g, _, _x, weight)
     return ops.product(g, weight, 1)
   end,
-  function(g, _, x)
-    return ops.product(g:t(), x, 1)
+  function(g, _, x, likeWeight)
+    return ops.gradientFor(likeWeight, "product", g:t(), x, 1)
   end,
-  function(g)
-    return ops.sum(g, 1)
+  function(g, _, _x, _weight, likeBias)
+    return ops.gradientFor(likeBias, "sum", g, 1)
   end,
 })
 
@@ -52,10 +52,10 @@ ops.define("conv", {
     return ops.convInput(g, weight, likeX:size(), ...)
   end,
   function(g, _, x, likeWeight, _bias, ...)
-    return ops.convWeight(g, x, likeWeight:size(), ...)
+    return ops.gradientFor(likeWeight, "convWeight", g, x, likeWeight:size(), ...)
   end,
-  function(g)
-    return ops.channelSum(g)
+  function(g, _, _x, _weight, likeBias)
+    return ops.gradientFor(likeBias, "channelSum", g)
   end,
 })
 
@@ -67,7 +67,7 @@ ops.define("convInput", {
     return ops.conv(g, weight, nil, ...)
   end,
   function(g, _, dy, likeWeight, _sizes, ...)
-    return ops.convWeight(dy, g, likeWeight:size(), ...)
+    return ops.gradientFor(likeWeight, "convWeight", dy, g, likeWeight:size(), ...)
   end,
 })
 
@@ -166,7 +166,8 @@ ops.define("unpad", {
 ---@param parameter any a tensor, if it is wanted
 ---@return torch.Tensor? zeros to accumulate its gradient in
 local function accumulator(wanted, parameter)
-  return wanted and temporary(parameter):resizeAs(parameter):zero() or nil
+  local sum = wanted and (tape.place(parameter, parameter) or temporary(parameter))
+  return sum and sum:resizeAs(parameter):zero() or nil
 end
 
 ---@param standard torch.Tensor

@@ -25,9 +25,9 @@ end
 local function laidOutAs(like, a, b, factor)
   local dim = like:dim()
   if like:stride(dim - 1) == 1 and like:stride(dim) > 1 then
-    return turned(ops.product(turned(b), turned(a), factor))
+    return turned(ops.gradientFor(turned(like), "product", turned(b), turned(a), factor))
   end
-  return ops.product(a, b, factor)
+  return ops.gradientFor(like, "product", a, b, factor)
 end
 
 -- product(a, b, factor), of two matrices or two batches of them.
