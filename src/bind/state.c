@@ -54,13 +54,17 @@ static int64_t next_collection(lua_State *L, int64_t live) {
 
 /* That discount would let a loop that makes a new batch on each turn hold half a gigabyte of old
  * ones. So a device's garbage goes sooner, once the device has done so much work that a collection
- * adds about a hundredth to it. Work is counted in bytes moved, so that runs repeat. */
+ * adds about a hundredth to it. While the device is busy a collection hides behind its work, so it
+ * comes the sooner the more there is to gain: that keeps the gradients that gt.grad gave on earlier
+ * turns few. Work is counted in bytes moved, so that runs repeat. */
 static bool is_worth_collecting_early(lua_State *L, gtl_state *state) {
     enum { WORK_PER_HEAP_BYTE = 1 << 17 };
-    int64_t bytes = device_bytes(state->ctx);
+    const gt_context *ctx = state->ctx;
+    int64_t bytes = device_bytes(ctx);
     int64_t live = state->least_on_devices = GT_MIN(state->least_on_devices, bytes);
+    int64_t gain = ctx->counts.bytes > ctx->bytes_at_wait ? (bytes - live) / MIN_GARBAGE : 1;
     return bytes - live > GT_MAX(MIN_GARBAGE, live / 8) &&
-           (state->ctx->counts.bytes - state->work_at_collection) / WORK_PER_HEAP_BYTE >
+           (ctx->counts.bytes - state->work_at_collection) / WORK_PER_HEAP_BYTE * gain >
                (int64_t)lua_gc(L, LUA_GCCOUNT) * 1024;
 }
 

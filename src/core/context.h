@@ -45,6 +45,7 @@ struct gt_context {
     gt_generator generator;
     gt_counter counters[GT_MAX_DEVICES + 1];
     gt_counts counts;
+    int64_t bytes_at_wait; /* counts.bytes when the host last waited for a device */
     struct {
         bool begun;       /* some gradient has been scaled (door/scale.h) */
         bool masters;     /* some storage has a role in door/master.h */

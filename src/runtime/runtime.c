@@ -174,6 +174,7 @@ gt_status gt_wait(gt_lane *lane, int stream) {
         return GT_OK;
     GT_TRY(gt_queue_flush(lane));
     gt_queue_note_idle(lane);
+    lane->ctx->bytes_at_wait = lane->ctx->counts.bytes;
     return lane->device->backend->wait(lane, stream);
 }
 

@@ -248,7 +248,9 @@ function Sweep:step(node)
     gradients = next(wanted) and rule.all(wanted, g, y, unpack(args, 1, args.n))
   end
   local sources = node.sources
-  for position = 1, (g or gradients) and args.n or 0 do
+  for turn = 1, (g or gradients) and args.n or 0 do
+    -- As in a layer: the input, then the bias, whose sum fuses with what gave g, then the weights.
+    local position = turn == 1 and 1 or args.n + 2 - turn
     local source = sources[position]
     if source and source.levels & self.level ~= 0 then
       local gradient = gradients and gradients[position]
