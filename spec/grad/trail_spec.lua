@@ -59,6 +59,8 @@ describe("a call that repeats", function()
       return torch.rand(...):add(0.5):type(class)
     end
     local mask = torch.Tensor({ { 1, 1, 0 } }):type(class)
+    local entropy, squares = nn.CrossEntropyCriterion(random(4)), nn.MSECriterion()
+    local labels = torch.LongTensor({ 2, 4, 1 })
 
     -- stylua: ignore
     for name, f in pairs({
@@ -82,6 +84,9 @@ describe("a call that repeats", function()
       end,
       ["lists, rankings and conversions"] = function(p, x)
         return torch.cat({ p.w, x, p.w }, 2):sort(2):cumsum(2):double():max()
+      end,
+      ["criteria"] = function(p, x)
+        return entropy:forward(p.w, labels) + squares:forward(torch.sin(p.w), x)
       end,
       ["attention with a mask"] = function(p, x)
         local w = p.w:view(1, 3, 2, 2)
@@ -145,6 +150,20 @@ describe("a call that repeats", function()
       compare(gradient, f, random(3), flags(2, 2, 2))
     end)
   end
+
+  it("notices a change to a criterion's settings", function()
+    local criterion = nn.CrossEntropyCriterion()
+    local gradient = gt.grad(function(w, labels)
+      return criterion:forward(w, labels)
+    end)
+    local w, labels = torch.rand(3, 4), torch.LongTensor({ 2, 4, 1 })
+    for turn = 1, 15 do
+      criterion.sizeAverage, criterion.nll.ignoreIndex = turn < 5, turn < 10 and -100 or 4
+      local actual = gradient(w, labels)
+      criterion:forward(w, labels)
+      assert.all_close(criterion:backward(w, labels), actual, 1e-12)
+    end
+  end)
 
   it("tells one tensor that is given twice from two views of it", function()
     local function f(p)

@@ -377,7 +377,7 @@ static int trace_form(lua_State *L, overloads *all, arguments *args) {
 
 static int l_overloaded(lua_State *L) {
     overloads *all = lua_touserdata(L, lua_upvalueindex(2));
-    if (all->state->hears_effects)
+    if (all->state->hears_effects && all->state->tracing != GTL_TRACE_ON)
         return gtl_trail_effect(L);
     arguments args;
     classify(L, &args);

@@ -89,9 +89,9 @@ static int get_element(lua_State *L, const gt_tensor *t, int64_t position) {
         if (gtl_trace_view(L, "element", &element, 0)) /* the tracer gives a tensor or nothing */
             return 1;
         check_position(L, t, position);
-    } else if (state->hears_effects) {
-        gtl_trail_leave(L, state);
     }
+    if (state->hears_effects)
+        gtl_trail_leave(L, state);
     gtl_check(L, state, gt_element_get(state->ctx, t->storage, position, &value));
     gtl_push_scalar(L, t->type, value);
     return 1;
@@ -175,7 +175,7 @@ __attribute__((noinline)) static int set_any(lua_State *L, int kind) {
     gt_scalar value;
     bool number = gtl_to_scalar(L, 3, &value), traced = gtl_is_tracing(L);
     gt_tensor view;
-    if (gtl_is_effect(L))
+    if (!traced && gtl_is_effect(L))
         gtl_trail_leave(L, gtl_get_state(L));
     if (kind == LUA_TNUMBER) {
         int64_t position = vector_position(L, t);

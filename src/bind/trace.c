@@ -94,8 +94,8 @@ static int call_function(lua_State *L, gtl_trace_mode mode, bool leaves_trail) {
     return gtl_call_in_mode(L, state, mode, 1);
 }
 
-/* A trail does not see the code that runs inside a stage, or paused outside one. */
-static int l_traced(lua_State *L) { return call_function(L, GTL_TRACE_ON, gtl_is_effect(L)); }
+static int l_traced(lua_State *L) { return call_function(L, GTL_TRACE_ON, false); }
+/* A trail does not see what runs paused outside a stage, or with tracing off. */
 static int l_paused(lua_State *L) { return call_function(L, GTL_TRACE_PAUSED, gtl_is_tracing(L)); }
 static int l_untraced(lua_State *L) { return call_function(L, GTL_TRACE_OFF, true); }
 
@@ -138,6 +138,8 @@ static int l_element(lua_State *L) {
     gtl_state *state = gtl_get_state(L);
     const gt_tensor *t = gtl_check_tensor(L, 1, "trace");
     gt_scalar value;
+    if (state->hears_effects)
+        gtl_trail_leave(L, state);
     luaL_argcheck(L, t->dim > 0, 1, "the tensor is empty");
     gtl_check(L, state, gt_tensor_check_bounds(state->ctx, "index", t));
     gtl_check(L, state, gt_element_get(state->ctx, t->storage, t->offset, &value));

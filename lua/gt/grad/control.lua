@@ -89,7 +89,7 @@ local function endBlock(...)
       lifetime.release(running.results[slot])
     end
   end
-  if running.calls then
+  if running.calls and running.calls[running.frame.firstCall] then
     modules.forget(running, running.frame.firstCall)
   end
 end

@@ -1,13 +1,16 @@
 -- A criterion's forward inside a traced function.
 
+local classes = require("gtrun.core").classes
 local common = require("gt.grad.modules.common")
 local errors = require("gtrun.base.errors")
+local native = require("gt.grad.native")
 local ops = require("gt.grad.ops")
 local parts = require("gtrun.base.parts")
 local record = require("gt.grad.record")
 local tape = require("gt.grad.tape")
 local through = require("gt.grad.modules.through")
 local torch = require("torch")
+local trail = require("gt.grad.trail")
 local tree = require("gt.grad.tree")
 
 -- These are single ops, and so need not wait for the device.
@@ -62,30 +65,69 @@ local function runAsNode(forward, criterion, input, target)
 end
 
 ---@param forward function
+---@param copy nn.Criterion whose buffers the trace may have
+---@param input any
+---@param target any
+---@return torch.Tensor loss
+local function runAsOps(forward, copy, input, target)
+  input = common.levelsOf(tree.tensors(input)) == 0 and tree.map(input, record.import) or input
+  return through.call(true, forward, copy, input, target)
+end
+
+---@param forward function
+---@param criterion nn.Criterion
+---@param input any
+---@param target any
+---@return torch.Tensor loss
+local function runAny(forward, criterion, input, target)
+  local learnsTarget = common.levelsOf(tree.tensors(target)) ~= 0
+  if not (learnsTarget or tape.running.level > 1 and common.levelsOf(tree.tensors(input)) > 1) then
+    return runAsNode(forward, criterion, input, target)
+  elseif common.firstScripted({ criterion }, "updateOutput", "updateGradInput") then
+    local lack = learnsTarget and "gradient for its target; pass gt.detach() of that"
+      or "second derivative"
+    errors.raise("%s has no %s", torch.type(criterion), lack)
+  end
+  return runAsOps(forward, tape.run(nil, criterion.clone, criterion), input, target)
+end
+
+---@param criterion table one of TRACED_CRITERIA
+---@return table settings all that its forward reads, in a form that a trail can compare
+local function settingsOf(criterion)
+  return {
+    sizeAverage = criterion.sizeAverage,
+    oldSizeAverage = criterion.oldSizeAverage,
+    ignoreIndex = criterion.ignoreIndex,
+    weights = criterion.weights,
+    nll = criterion.nll and settingsOf(criterion.nll),
+  }
+end
+
+---@param forward function
+---@param class string
+---@param settings table
+---@param input any
+---@param target any
+---@return torch.Tensor loss
+local function runFromSettings(forward, class, settings, input, target)
+  return runAsOps(forward, setmetatable(settings, classes[class]), input, target)
+end
+
+---Is called with tracing on.
+---@param forward function
 ---@param criterion nn.Criterion
 ---@param input any
 ---@param target any
 ---@return torch.Tensor loss a stand-in for a number
 return function(forward, criterion, input, target)
-  local running = tape.running --[[@as gt.grad.Tape]]
-  local levels, learnsTarget =
-    common.levelsOf(tree.list(input)), common.levelsOf(tree.list(target)) ~= 0
-  local needsOps = learnsTarget or running.level > 1 and levels > 1
-  local scripted = common.firstScripted({ criterion }, "updateOutput", "updateGradInput")
-  if scripted and needsOps then
-    local lack = learnsTarget and "gradient for its target; pass gt.detach() of that"
-      or "second derivative"
-    errors.raise("%s has no %s", torch.type(criterion), lack)
-  end
-  common.restoreOutputs(running, { criterion })
-  local loss
+  local running, class = tape.running --[[@as gt.grad.Tape]], criterion.__typename
   local weighed = parts.weigh and not running.owned -- between ranks, which its backward does
-  if needsOps or not (scripted or weighed) and TRACED_CRITERIA[criterion.__typename] then
-    input = levels == 0 and tree.map(input, record.import) or input
-    loss = through.call(true, forward, tape.run(nil, criterion.clone, criterion), input, target)
-  else
-    loss = runAsNode(forward, criterion, input, target)
-  end
+  local single = TRACED_CRITERIA[class]
+    and not (weighed or common.firstScripted({ criterion }, "updateOutput", "updateGradInput"))
+  common.restoreOutputs(running, { criterion })
+  local loss = single
+      and trail.stage(runFromSettings, forward, class, settingsOf(criterion), input, target)
+    or native.paused(runAny, forward, criterion, input, target)
   common.showOutput(running, criterion, loss)
   return loss
 end

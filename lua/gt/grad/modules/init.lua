@@ -44,6 +44,12 @@ local function runModule(forward, module, input)
   return output
 end
 
+---@param ... any as for runModule
+---@return any output
+local function pausedModule(...)
+  return native.paused(runModule, ...)
+end
+
 ---@type table<function, true>
 local watchers = setmetatable({}, WEAK_KEYS)
 
@@ -51,11 +57,11 @@ local watchers = setmetatable({}, WEAK_KEYS)
 function modules.watch()
   for _, class in pairs(classes) do
     local forward = rawget(class, "forward")
-    local run = class.accGradParameters and runModule or class.updateGradInput and runCriterion
+    local run = class.accGradParameters and pausedModule or class.updateGradInput and runCriterion
     if type(forward) == "function" and run and not watchers[forward] then
       function class.forward(object, ...)
         if native.is_on() and not tape.running.pairsByCount then
-          return native.paused(run, forward, object, ...)
+          return run(forward, object, ...)
         end
         return forward(object, ...)
       end
