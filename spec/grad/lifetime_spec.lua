@@ -2,6 +2,7 @@
 
 local core = require("gtrun.core")
 local gt = require("gt")
+local optim = require("optim")
 require("cunn")
 require("spec.support")
 
@@ -74,6 +75,39 @@ describe("a step under gt.grad", function()
     assert.is_true(launches < (after.ops - before.ops) / 3)
     assert.equal(before.graphs, after.graphs)
     assert.all_close(kept[1][1][1].weight, kept[10][1][1].weight, 1e-5)
+  end)
+
+  it("gives an optimiser its gradients in one copy, with filters as it holds them", function()
+    local function train(class)
+      torch.manualSeed(1)
+      local p, x = {}, torch.randn(2, 32, 4, 4):type(class)
+      for i = 1, 4 do
+        p[i] = { torch.randn(32, 32, 3, 3):div(20):type(class), torch.randn(32):type(class) }
+      end
+      local gradient, weights =
+        gt.grad(function(q, h)
+          for _, filters in ipairs(q) do
+            h = torch.tanh(gt.conv2d(h, filters[1], filters[2], { padding = 1 }))
+          end
+          return h:pow(2):mean()
+        end), gt.flatten(p)
+      local config, before, gradients, loss = { learningRate = 0.1, momentum = 0.5 }, nil, nil, nil
+      for _ = 1, 6 do
+        before = gt.counts()
+        optim.sgd(function()
+          gradients, loss = gradient(p, x)
+          return loss, gt.flatten(gradients)
+        end, weights, config)
+      end
+      local after = gt.counts()
+      local moves = after.conversions + after.copies - before.conversions - before.copies
+      return gradients[2][1], weights, moves
+    end
+    local expectedGradient, expectedWeights = train("torch.DoubleTensor")
+    local gradient, weights, moves = train("torch.CudaDoubleTensor")
+    assert.is_true(moves <= 2) -- of the input, for the first layer's two convolutions
+    assert.all_close(expectedGradient, gradient, 1e-9)
+    assert.all_close(expectedWeights, weights, 1e-9)
   end)
 
   it("keeps only what backward needs, and less with gt.recompute", function()

@@ -165,6 +165,22 @@ describe("a call that repeats", function()
     end
   end)
 
+  it("leaves its trail for a module that has a tape of its own", function()
+    local module, input, runs = gt.nn.Function(torch.sin), torch.rand(3), false
+    local function f(w)
+      local y = torch.exp(w)
+      if runs then
+        module:updateGradInput(input, input)
+      end
+      return y:sum()
+    end
+    local gradient = gt.grad(f)
+    settle(gradient, f, torch.rand(3))
+    module:forward(input)
+    runs = true
+    compare(gradient, f, torch.rand(3))
+  end)
+
   it("tells one tensor that is given twice from two views of it", function()
     local function f(p)
       return (p[1] * 2 + p[2]):sum()

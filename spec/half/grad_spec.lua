@@ -45,7 +45,7 @@ for _, pair in ipairs(PAIRS) do
         gt.grad(function(image)
           return torch.pow(image, 2):mean() / 1024
         end), x:type(class)
-      for _ = 1, 4 do -- the last is played back
+      for _ = 1, 4 do -- the last follows a trail
         near(x / 2 ^ 25, (gradient(input)))
       end
     end)
@@ -84,7 +84,7 @@ describe("a value that gt.grad uses many times", function()
         end
         return total / 1024
       end)
-      for _ = 1, uses > 512 and 1 or 4 do -- the last is played back
+      for _ = 1, uses > 512 and 1 or 4 do -- the last follows a trail
         near(torch.Tensor({ 2, 6 }) * uses / 1024, (gradient(torch.ones(2):type(class))))
       end
     end)

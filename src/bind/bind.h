@@ -35,7 +35,7 @@ typedef struct {
     int64_t heap_limit; /* bytes of Lua's own heap at which it runs */
     gtl_trace_mode tracing;
     int tracer;         /* a registry reference to the function that takes traced calls */
-    gtl_trail *trail; /* that the running call is on (bind/trail.h), or NULL */
+    gtl_trail *trail;   /* that the running call is on (bind/trail.h), or NULL */
     bool hears_effects; /* it is to be told of them */
     unsigned objects;   /* made by gtl_new_object; wraps */
 } gtl_state;

@@ -194,7 +194,7 @@ static gtl_opener *const openers[] = {
     gtl_open_liveness, gtl_open_system,   gtl_open_gzip,      gtl_open_maths,    gtl_open_linalg,
     gtl_open_files,    gtl_open_rnn,      gtl_open_custom,    gtl_open_formulas, gtl_open_locations,
     gtl_open_dlpack,   gtl_open_trace,    gtl_open_trees,     gtl_open_scale,    gtl_open_attention,
-    gtl_open_watches, gtl_open_trail,  gtl_open_storages, gtl_open_tensors,
+    gtl_open_watches,  gtl_open_trail,    gtl_open_storages,  gtl_open_tensors,
 };
 
 int luaopen_gtrun_core(lua_State *L) {

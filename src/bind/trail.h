@@ -7,7 +7,8 @@
  *
  * So a trail *notes* one call's stages and effects, and later calls *follow* it. A stage whose
  * arguments match is not run: its effects are, and it gives the results that it gave before.
- * Effects are ordinary calls, which check their operands, draw new random numbers and pass the door.
+ * Effects are ordinary calls, which check their operands, draw new random numbers and pass the
+ * door.
  *
  * Meanwhile the tape stays blank. At the first difference, in a stage's arguments or in an effect's
  * outcome, it *catches up*: the stages so far do run, with arguments made from the notes, but each

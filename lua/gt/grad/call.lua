@@ -140,7 +140,8 @@ local function enterParameters(nested, _setting, ...)
   if nested then
     running.level, running.pairsByCount = math.max(1, 2 * running.level), nil
   end
-  local frame, traced = running.frame or running, nil
+  local frame, traced = running.frame or {}, nil -- a nested call has descended to its own
+  running.frame = frame
   traced, frame.leaves = call.enter({ ... }, running.level, nested)
   frame.parameters, frame.first = { ... }, #running.nodes + 1
   return unpack(traced)
@@ -153,8 +154,7 @@ local function asLoss(value)
     local message = "gt.grad: expected the function's first result to have one element, got %s"
     errors.raise(message, errors.describe(value))
   end
-  local running = tape.running --[[@as gt.grad.Tape]]
-  return ((running.frame or running).leaves[1] or torch.Tensor()).new(1):fill(value)
+  return (tape.running.frame.leaves[1] or torch.Tensor()).new(1):fill(value)
 end
 
 ---@param sweep gt.grad.Sweep
@@ -187,13 +187,13 @@ local function lastingOne(loss)
   local one = running.lastingOne
   if not (one and one.new == loss.new and one:getDevice() == loss:getDevice()) then
     trail.leave() -- the next call will find it made
-    one = ops.vector(loss, 1):fill(1)
+    one = loss.new():resizeAs(loss):fill(1)
   end
   running.lastingOne, running.one = one, one
   return native.part(one, 0, loss)
 end
 
----@param frame table
+---@param frame gt.grad.Frame
 ---@param gradients table<torch.Tensor, torch.Tensor> by leaf
 ---@return torch.Tensor? ... one for each of the frame's parameters
 local function inOrder(frame, gradients)
@@ -209,15 +209,16 @@ end
 ---@param ... torch.Tensor the other results
 local function sweepOutermost(halves, loss, ...)
   local running = tape.running --[[@as gt.grad.Tape]]
-  running.kept = { loss, ... }
-  for i, result in ipairs(running.kept) do
+  local frame = running.frame --[[@as gt.grad.Frame]]
+  frame.results = { loss, ... }
+  for i, result in ipairs(frame.results) do
     tape.read(result)
     if not tape.isLabel(native.key(result)) then -- a module's backward may change it
-      running.kept[i] = result:clone()
+      frame.results[i] = result:clone()
     end
   end
   if running.calls then
-    modules.checkLeaves(running, running.leaves)
+    modules.checkLeaves(running, frame.leaves)
   end
   lifetime.learn(running)
   if not running.onTrail then
@@ -225,16 +226,16 @@ local function sweepOutermost(halves, loss, ...)
   end
   local _ <close> = precision.sweep(halves)
   local sweep = Sweep.new(1, true)
-  running.layout = gathering.attach(sweep, running.leaves)
+  frame.layout = gathering.attach(sweep, frame.leaves)
   differentiate(sweep, loss, lastingOne, 1)
-  for _, leaf in ipairs(running.leaves) do
-    sweep.finish(running.leaves.versions[leaf])
+  for _, leaf in ipairs(frame.leaves) do
+    sweep.finish(frame.leaves.versions[leaf])
   end
 end
 
 ---@return torch.Tensor ... the results, which are the caller's
 local function exportResults()
-  local results = tape.running.kept
+  local results = tape.running.frame.results
   for i, result in ipairs(results) do
     results[i] = tape.isLabel(native.key(result)) and result:clone() or result
   end
@@ -244,9 +245,9 @@ end
 ---@param halves boolean
 ---@return torch.Tensor? ... the gradients, which are the caller's
 local function exportGradients(halves)
-  local running = tape.running --[[@as gt.grad.Tape]]
+  local frame = tape.running.frame --[[@as gt.grad.Frame]]
   local _ <close> = precision.sweep(halves)
-  return inOrder(running, gathering.export(running.layout, running.leaves))
+  return inOrder(frame, gathering.export(frame.layout, frame.leaves))
 end
 
 ---@param halves boolean

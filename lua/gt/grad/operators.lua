@@ -90,7 +90,8 @@ end
 ---The plain method would make its result outside the tape's pool.
 function TRACED.type(plain, x, name)
   local class = classes[name]
-  return class and class.isContiguous and x:dim() > 0 and stage(converted, x, name) or plain(x, name)
+  return class and class.isContiguous and x:dim() > 0 and stage(converted, x, name)
+    or plain(x, name)
 end
 
 for _, class in pairs(classes) do

@@ -74,7 +74,7 @@ end
 ---@param ... any
 ---@return torch.Tensor gradient
 function ops.gradientFor(operand, name, ...)
-  return apply(ops.rules[name], tape.place(operand, (...)), ...)
+  return apply(ops.rules[name], tape.placeOf(operand, (...)), ...)
 end
 
 ---@type table<table, torch.Tensor> class -> an empty tensor of it

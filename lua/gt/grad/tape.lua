@@ -58,7 +58,7 @@ local claim, pin, restore = lifetime.claim, lifetime.pin, lifetime.restore
 ---@field givenCount integer how many the last call met
 ---@field trail? gt.grad.Trail of a tape that serves call after call
 ---@field onTrail? boolean the call started on that
----@field places? table<integer, { base: torch.Tensor, part: torch.Tensor }> by key; see `place`
+---@field places? table<integer, { base: torch.Tensor, part: torch.Tensor }> by key; see `placeOf`
 ---@field frame? gt.grad.Frame the innermost
 ---@field spares table[] see spares.lua for these two
 ---@field taken integer
@@ -73,7 +73,7 @@ local claim, pin, restore = lifetime.claim, lifetime.pin, lifetime.restore
 
 ---@class gt.grad.Frame a running gt.grad or gt.recompute, and what its end puts back on the tape
 ---@field outer? gt.grad.Frame
----@field level integer
+---@field level? integer
 ---@field pairsByCount? boolean
 ---@field recomputing? boolean
 ---@field [string] any
@@ -131,7 +131,7 @@ function tape.close(self)
     self.givenCount = #self.givens
     self.nodes, self.memories, self.results, self.arguments = nil, nil, nil, nil
     self.temporaries, self.calls, self.learnables, self.givens = nil, nil, nil, nil
-    self.frame, self.places, self.leaves, self.parameters, self.kept = nil, nil, nil, nil, nil
+    self.frame, self.places = nil, nil
   end
 end
 
@@ -140,13 +140,13 @@ end
 ---@param level 0|1
 function tape.open(self, level)
   tape.close(self)
-  local ops, givens = #self.history, self.givenCount
+  self.onTrail = self.trail and trail.start(self.trail, lastLabel)
+  local ops, givens = self.onTrail and 0 or #self.history, self.givenCount
   self.nodes, self.results, self.memories = sized(ops, 0), sized(ops, 0), sized(0, ops + givens)
   self.arguments, self.givens = sized(givens, 0), sized(givens, 0)
   self.level, self.slots, self.steady = level, 0, true
   self.halfOps, self.launched = precision.halfOps(), 0
   self.firstLabel = level == 0 and lastLabel + 1 or math.huge
-  self.onTrail = self.trail and trail.start(self.trail, lastLabel)
 end
 
 local function pushFrame()
@@ -198,6 +198,9 @@ end
 ---@return any ...
 function tape.run(self, f, ...)
   local before = tape.running
+  if before then
+    trail.leave() -- while its tape is still the running one
+  end
   tape.running = self
   return leave(before, pcall(self and native.paused or native.untraced, f, ...))
 end
@@ -380,7 +383,7 @@ end
 ---@param operand torch.Tensor
 ---@param beside torch.Tensor has the class that its gradient will have
 ---@return torch.Tensor? place shaped like the operand; it must keep its count of elements
-function tape.place(operand, beside)
+function tape.placeOf(operand, beside)
   local places = tape.running and tape.running.places
   local place = places and places[keyOf(operand)]
   if place and native.covers(operand, place.base) and place.part.new == beside.new then

@@ -166,7 +166,7 @@ ops.define("unpad", {
 ---@param parameter any a tensor, if it is wanted
 ---@return torch.Tensor? zeros to accumulate its gradient in
 local function accumulator(wanted, parameter)
-  local sum = wanted and (tape.place(parameter, parameter) or temporary(parameter))
+  local sum = wanted and (tape.placeOf(parameter, parameter) or temporary(parameter))
   return sum and sum:resizeAs(parameter):zero() or nil
 end
 
