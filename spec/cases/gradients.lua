@@ -89,8 +89,12 @@ local function check(shapes, text, options)
       end
       first = numeric.ofLoss(loss, doubles(operands))
     end
-    local gradient = gt.grad(loss)
-    for _ = 1, target.kind == "Float" and 4 or 1 do -- later calls release early, and follow a trail
+    local turn
+    local gradient = gt.grad(function(values)
+      return turn == 5 and loss(values) + 1 or loss(values)
+    end)
+    for call = 1, target.kind == "Float" and 5 or 1 do
+      turn = call -- later calls release early and follow a trail, which the last one leaves
       for i, actual in ipairs((gradient(inputs))) do
         assert.equal(target.type, actual:type())
         assert.all_close(first[i], actual, tolerance)

@@ -193,8 +193,8 @@ describe("a call that repeats", function()
   it("raises an op's error at the script's line, and is right if the script goes on", function()
     local message
     local function f(w, places)
-      local y, ok, picked = torch.exp(w), nil, nil
-      ok, picked = pcall(function()
+      local y = torch.exp(w)
+      local ok, picked = pcall(function()
         return (y:index(1, places))
       end)
       message = not ok and picked or nil
@@ -318,6 +318,7 @@ local CHANGES = {
   function(_, world) world.buffer = world.buffer.new(20):zero() end,
   function(draw, world) world.places[1] = draw(1, 4) end,
   function(draw, world) world.failsAt = draw(1, LENGTH) end,
+  function(draw) core.large(draw(2, 9)) end, -- which may first show in the sweep
   function(_, world) world.module = not world.module and nn.Tanh():type(world.calls:type()) end,
 }
 

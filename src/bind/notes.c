@@ -347,8 +347,10 @@ static bool push_value(gtl_pen *pen) {
         break;
     case TABLE:
         lua_newtable(L);
-        while (push_value(pen) && push_value(pen))
+        while (push_value(pen)) {
+            push_value(pen);
             lua_rawset(L, -3);
+        }
         break;
     case IDENTITY:
         lua_rawgetp(L, pen->anchors, (const void *)(intptr_t)words[pen->at++]);

@@ -27,8 +27,8 @@ static int compare_keys(const void *left, const void *right) {
     const entry *a = left, *b = right;
     if (a->kind != b->kind && strcmp(a->kind, b->kind) != 0)
         return strcmp(a->kind, b->kind);
-    int order =
-        a->text ? strcmp(a->text, b->text) : (a->number > b->number) - (a->number < b->number);
+    int order = a->text && b->text ? strcmp(a->text, b->text)
+                                   : (a->number > b->number) - (a->number < b->number);
     return order ? order : a->place - b->place;
 }
 

@@ -140,9 +140,9 @@ local function enterParameters(nested, _setting, ...)
   if nested then
     running.level, running.pairsByCount = math.max(1, 2 * running.level), nil
   end
-  local frame, traced = running.frame or {}, nil -- a nested call has descended to its own
-  running.frame = frame
-  traced, frame.leaves = call.enter({ ... }, running.level, nested)
+  local traced, leaves = call.enter({ ... }, running.level, nested)
+  local frame = running.frame or {} -- a nested call has descended to its own
+  running.frame, frame.leaves = frame, leaves
   frame.parameters, frame.first = { ... }, #running.nodes + 1
   return unpack(traced)
 end

@@ -384,8 +384,7 @@ end
 ---@param beside torch.Tensor has the class that its gradient will have
 ---@return torch.Tensor? place shaped like the operand; it must keep its count of elements
 function tape.placeOf(operand, beside)
-  local places = tape.running and tape.running.places
-  local place = places and places[keyOf(operand)]
+  local place = ((tape.running or NONE).places or NONE)[keyOf(operand)]
   if place and native.covers(operand, place.base) and place.part.new == beside.new then
     return native.part(place.part, 0, operand)
   end

@@ -120,9 +120,8 @@ end
 ---@param target any
 ---@return torch.Tensor loss a stand-in for a number
 return function(forward, criterion, input, target)
-  local running, class =
-    tape.running, --[[@as gt.grad.Tape]]
-    criterion.__typename
+  local running = tape.running --[[@as gt.grad.Tape]]
+  local class = criterion.__typename
   local weighed = parts.weigh and not running.owned -- between ranks, which its backward does
   local single = TRACED_CRITERIA[class]
     and not (weighed or common.firstScripted({ criterion }, "updateOutput", "updateGradInput"))
