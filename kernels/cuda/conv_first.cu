@@ -1,243 +1,299 @@
-/* First layers in 16 bits, on the tensor cores: up to three channels, and up to 64 filters to a
- * block, in eights. A block walks over tiles of 16x16 output pixels, and keeps each tile's patch of
- * the input in shared memory, four channels to a pixel. Needs sm_80. */
+/* First layers in 16 bits, on the tensor cores of compute capability 8.0 and later: up to three
+ * channels, and up to 64 filters to a block, in eights.
+ *
+ * A block walks over tiles of output pixels, 16 wide and TALL high. Some of its warps multiply,
+ * while the others, the feeders, put the next tile's operands into shared memory. */
 #include "kernels/cuda/conv_thin.cu"
+#include "kernels/cuda/program.cuh"
+#include "kernels/cuda/warp_matrix.cuh"
 
-/* c (16x8) += a (16x16) b (16x8), spread over a warp as PTX's mma.m16n8k16 lays down. */
-#define GT_MMA(T, name)                                                                            \
-    GT_INLINE void gt_mma(T, float *c, uint4 a, uint2 b) {                                         \
-        asm("mma.sync.aligned.m16n8k16.row.col.f32." name "." name ".f32 {%0, %1, %2, %3}, "       \
-            "{%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                                        \
-            : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])                                       \
-            : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));                         \
+enum { GT_TILE = 16, GT_FILTERS = 64 };
+
+/* The tiles that a block takes. Blocks that follow one another have other sets of filters. */
+template <int TALL> struct gt_tiles {
+    unsigned across, down, count, sets, part, parts;
+    int first_filter;
+
+    struct place {
+        unsigned image;
+        int top, left;
+    };
+
+    __device__ gt_tiles(const gt_geometry &g)
+        : across((g.out_w + GT_TILE - 1) / GT_TILE), down((g.out_h + TALL - 1) / TALL),
+          count(g.images * across * down), sets((g.out_c + GT_FILTERS - 1) / GT_FILTERS),
+          part(blockIdx.x / sets), parts(gridDim.x / sets),
+          first_filter(blockIdx.x % sets * GT_FILTERS) {}
+
+    GT_MEMBER place at(unsigned tile) const {
+        unsigned line = tile / across, image = line / down;
+        return {image, (int)(line - image * down) * TALL, (int)(tile - line * across) * GT_TILE};
     }
-GT_MMA(gt_half, "f16")
-GT_MMA(gt_bfloat, "bf16")
+};
 
-enum { GT_TILE = 16, GT_FILTERS = 64, GT_WARPS = GT_BLOCK / 32 };
+/* One of THREADS feeders' share of the input that a tile sees. In shared memory a pixel has four
+ * channels, and a row has room for the filter's in whole fours of pixels. */
+template <int C, int R, int S, int STEP, int TALL, int THREADS> struct gt_patch {
+    static constexpr int QUADS = (S + 3) / 4;
+    static constexpr int HIGH = (TALL - 1) * STEP + R, WIDE = (GT_TILE - 1) * STEP + 4 * QUADS;
+    static constexpr int PIXELS = HIGH * WIDE, EACH = (PIXELS + THREADS - 1) / THREADS;
+    unsigned channels[EACH][3], inside;
 
-template <int C, int R, int S, int STEP> struct gt_patches {
-    static constexpr int QUADS = (S + 3) / 4; /* a row of the filter, in fours of pixels */
-    static constexpr int HIGH = (GT_TILE - 1) * STEP + R, WIDE = (GT_TILE - 1) * STEP + 4 * QUADS;
-    static constexpr int EACH = (HIGH * WIDE + GT_BLOCK - 1) / GT_BLOCK;
-
-    const gt_conv_arguments &p;
-    unsigned across, down, count; /* tiles */
-    unsigned short ahead[EACH][3] = {};
-
-    __device__ gt_patches(const gt_conv_arguments &p)
-        : p(p), across((p.g.out_w + GT_TILE - 1) / GT_TILE),
-          down((p.g.out_h + GT_TILE - 1) / GT_TILE), count(p.g.images * across * down) {}
-
-    __device__ gt_long image(unsigned tile) const { return tile / across / down; }
-    __device__ int top(unsigned tile) const { return tile / across % down * GT_TILE; }
-    __device__ int left(unsigned tile) const { return tile % across * GT_TILE; }
-
-    /* The thread's i-th pixel of a tile's patch. */
-    GT_MEMBER void read(unsigned tile, int i, unsigned short (&pixel)[3]) const {
-        const unsigned short *x = (const unsigned short *)p.x.data + image(tile) * p.x.stride[0];
+    /* Padding reads the image's first pixel, so that no load waits behind a branch. */
+    GT_MEMBER void load(const gt_conv_arguments &p, typename gt_tiles<TALL>::place tile,
+                        unsigned thread) {
+        const unsigned short *x = (const unsigned short *)p.x.data + tile.image * p.x.stride[0];
         int by_channel = p.x.stride[1], by_row = p.x.stride[2], by_column = p.x.stride[3];
-        int at = i * GT_BLOCK + threadIdx.x, h = top(tile) * STEP - p.g.pad_h + at / WIDE,
-            w = left(tile) * STEP - p.g.pad_w + at % WIDE;
-        bool inside = at < HIGH * WIDE && (unsigned)h < (unsigned)p.g.in_h &&
-                      (unsigned)w < (unsigned)p.g.in_w;
-        GT_UNROLL for (int c = 0; c < 3; c++) pixel[c] =
-            c < C && inside ? x[c * by_channel + h * by_row + w * by_column] : 0;
-    }
-
-    GT_INLINE void write(uint2 *patch, int i, const unsigned short (&pixel)[3]) {
-        if (i * GT_BLOCK + threadIdx.x < HIGH * WIDE)
-            patch[i * GT_BLOCK + threadIdx.x] = {pixel[0] | (unsigned)pixel[1] << 16, pixel[2]};
-    }
-
-    GT_MEMBER void fetch(unsigned tile) {
-        if (tile < count)
-            GT_UNROLL for (int i = 0; i < EACH; i++) read(tile, i, ahead[i]);
-    }
-
-    GT_MEMBER void publish(uint2 *patch) const {
-        __syncthreads();
-        GT_UNROLL for (int i = 0; i < EACH; i++) write(patch, i, ahead[i]);
-        __syncthreads();
-    }
-
-    /* Both at once, for a kernel that has no registers to hold a patch ahead. */
-    GT_MEMBER void copy(unsigned tile, uint2 *patch) const {
-        constexpr int AT_ONCE = 3;
-        __syncthreads();
-#pragma unroll 1
-        for (int first = 0; first < EACH; first += AT_ONCE) {
-            unsigned short pixels[AT_ONCE][3];
-            GT_UNROLL for (int i = 0; i < AT_ONCE; i++) read(tile, first + i, pixels[i]);
-            GT_UNROLL for (int i = 0; i < AT_ONCE; i++) write(patch, first + i, pixels[i]);
+        inside = 0;
+        GT_UNROLL for (int i = 0; i < EACH; i++) {
+            unsigned at = i * THREADS + thread;
+            int h = tile.top * STEP - p.g.pad_h + (int)(at / WIDE),
+                w = tile.left * STEP - p.g.pad_w + (int)(at % WIDE);
+            bool there = (unsigned)h < (unsigned)p.g.in_h && (unsigned)w < (unsigned)p.g.in_w;
+            int offset = there ? h * by_row + w * by_column : 0;
+            inside |= (unsigned)there << i;
+            GT_UNROLL for (int c = 0; c < 3; c++) channels[i][c] =
+                c < C ? __ldg(x + (offset + c * by_channel)) : 0;
         }
-        __syncthreads();
+    }
+
+    GT_MEMBER void store(uint2 *patch, unsigned thread) const {
+        static_assert(EACH <= 32, "a bit for each");
+        GT_UNROLL for (int i = 0; i < EACH; i++) {
+            uint2 pixel = {channels[i][0] | channels[i][1] << 16, channels[i][2]};
+            if (i * THREADS + thread < PIXELS)
+                patch[i * THREADS + thread] = inside >> i & 1 ? pixel : uint2{};
+        }
     }
 };
 
 /* Pixels are the rows of the product and filters its columns. One step of its inner dimension is
- * four pixels of a filter's row, each thread of a quad holding one. Columns are dealt out so that a
- * thread ends with eight neighbouring filters, twice. */
-template <class T, int C, int R, int S, int STEP>
-__global__ void __launch_bounds__(GT_BLOCK, 2) gt_first_conv(const gt_conv_arguments p) {
+ * four pixels of a filter's row, each thread of a quad holding one. A warp has four rows of the tile
+ * and 32 filters, dealt out so that a thread ends with eight neighbours for the program `After`. */
+template <class After, class T, int C, int R, int S, int STEP, int TALL, int FEEDERS, int BLOCKS>
+__global__ void __launch_bounds__(16 * TALL + 32 * FEEDERS, BLOCKS)
+    gt_first_conv(const typename After::Words after, const gt_conv_arguments p,
+                  const gt_sums_arguments totals) {
     GT_KERNEL_START
-    using Patches = gt_patches<C, R, S, STEP>;
-    constexpr int STEPS = R * Patches::QUADS;
-    __shared__ uint2 patch[Patches::HIGH * Patches::WIDE], weights[STEPS][8][32];
-    __shared__ float bias[GT_FILTERS];
+    using Patch = gt_patch<C, R, S, STEP, TALL, 32 * FEEDERS>;
+    constexpr int STEPS = R * Patch::QUADS, WORKERS = 16 * TALL, ALL = WORKERS + 32 * FEEDERS;
+    extern __shared__ uint4 gt_operands[];
+    uint4(*weights)[4][32] = (uint4(*)[4][32])gt_operands; /* for two products at once */
+    uint2 *patches = (uint2 *)(weights + STEPS);
+    const gt_tiles<TALL> tiles(p.g);
+    if (threadIdx.x >= WORKERS) {
+        Patch patch;
+        patch.load(p, tiles.at(tiles.part), threadIdx.x - WORKERS);
+        for (unsigned tile = tiles.part, buffer = 0; tile < tiles.count; buffer ^= 1) {
+            patch.store(patches + buffer * Patch::PIXELS, threadIdx.x - WORKERS);
+            if ((tile += tiles.parts) < tiles.count)
+                patch.load(p, tiles.at(tile), threadIdx.x - WORKERS);
+            gt_meet<ALL>();
+        }
+        return;
+    }
+
     int lane = threadIdx.x % 32, warp = threadIdx.x / 32, g = lane / 4, t = lane % 4;
-    unsigned sets = (p.g.out_c + GT_FILTERS - 1) / GT_FILTERS,
-             first = blockIdx.x % sets * GT_FILTERS, stride = gridDim.x / sets;
-    Patches patches(p);
-    patches.fetch(blockIdx.x / sets);
-    for (int step = 0; step < STEPS; step++) {
-        int filter = first + warp / 4 * 32 + g / 2 * 8 + warp % 4 * 2 + g % 2;
-        int r = step / Patches::QUADS, s = step % Patches::QUADS * 4 + t;
+    for (int i = warp; i < STEPS * 8; i += WORKERS / 32) {
+        int step = i / 8, eight = i % 8, r = step / Patch::QUADS, s = step % Patch::QUADS * 4 + t;
+        int filter = tiles.first_filter + eight / 4 * 32 + g / 2 * 8 + eight % 4 * 2 + g % 2;
         unsigned bits[3];
         GT_UNROLL for (int c = 0; c < 3; c++) bits[c] =
             c < C && s < S && filter < p.g.out_c
                 ? gt_weight<T>(p, filter, (c * R + r) * S + s, R, S).bits
                 : 0;
-        weights[step][warp][lane] = {bits[0] | bits[1] << 16, bits[2]};
+        ((uint2 *)&weights[step][eight / 2][lane])[eight % 2] = {bits[0] | bits[1] << 16, bits[2]};
     }
-    if (threadIdx.x < GT_FILTERS)
-        bias[threadIdx.x] = p.bias && first + threadIdx.x < p.g.out_c
-                                ? gt_open(((const T *)p.bias)[first + threadIdx.x])
-                                : 0;
+    int half = warp % 2, first_row = warp / 2 * 4, column = tiles.first_filter + half * 32 + t * 8;
+    bool active = column < p.g.out_c;
+    column = active ? column : 0;
+    gt_columns<After, 8> target;
+    gt_sums<After, 8> sums;
+    gt_loaded<T, 8> bias = {};
+    target.start(after, column, p.g.out_c);
+    sums.start(totals, column, true);
+    if (p.bias)
+        bias.load((const T *)p.bias + column);
 
-    for (unsigned tile = blockIdx.x / sets; tile < patches.count; tile += stride) {
-        patches.publish(patch);
-        patches.fetch(tile + stride);
-        float sums[2][8][4];
-        GT_UNROLL for (int i = 0; i < 64; i++) sums[i / 32][i / 4 % 8][i % 4] =
-            bias[i / 16 % 2 * 32 + t * 8 + i / 4 % 4 * 2 + i % 2];
-        GT_UNROLL for (int step = 0; step < STEPS; step++) {
-            int r = step / Patches::QUADS, s = step % Patches::QUADS * 4 + t;
-            uint4 a[2] = {};
-            GT_UNROLL for (int row = 0; row < 2; row++) {
-                const uint2 *line = patch + ((warp * 2 + row) * STEP + r) * Patches::WIDE + s;
-                uint2 low = line[g * STEP], high = line[(g + 8) * STEP];
-                if (s < S) /* a weight of zero would not cancel a neighbour's infinity */
-                    a[row] = {low.x, high.x, low.y, high.y};
-            }
-            GT_UNROLL for (int j = 0; j < 8; j++) {
-                uint2 b = weights[step][j][lane];
-                GT_UNROLL for (int row = 0; row < 2; row++) gt_mma(T{}, sums[row][j], a[row], b);
+    for (unsigned tile = tiles.part, buffer = 0; tile < tiles.count;
+         tile += tiles.parts, buffer ^= 1) {
+        gt_meet<ALL>();
+        const uint2 *corner =
+            patches + buffer * Patch::PIXELS + (first_row * Patch::WIDE + g) * STEP + t;
+        float products[4][4][2][2];
+        GT_UNROLL for (int i = 0; i < 64; i++) products[i / 16][i / 4 % 4][i / 2 % 2][i % 2] =
+            gt_open(bias.at[i / 4 % 4 * 2 + i % 2]);
+        /* Rows of the tile that are STEP rows of the filter apart read the same pixels. */
+        GT_UNROLL for (int quad = 0; quad < Patch::QUADS; quad++)
+            GT_UNROLL for (int phase = 0; phase < STEP; phase++)
+                GT_UNROLL for (int r = phase; r < R; r += STEP) {
+            uint4 b[2] = {weights[r * Patch::QUADS + quad][2 * half][lane],
+                          weights[r * Patch::QUADS + quad][2 * half + 1][lane]};
+            GT_UNROLL for (int row = 0; row < 4; row++) {
+                const uint2 *line = corner + (row * STEP + r) * Patch::WIDE + 4 * quad;
+                uint2 low = line[0], high = line[8 * STEP];
+                if (4 * quad + t >= S) /* a weight of zero would not cancel a neighbour's infinity */
+                    low = high = {};
+                unsigned left[2] = {low.x, high.x}, right[2] = {low.y, high.y};
+                GT_UNROLL for (int j = 0; j < 2; j++) {
+                    gt_mma(T{}, products[row][2 * j], left, right, b[j].x, b[j].y);
+                    gt_mma(T{}, products[row][2 * j + 1], left, right, b[j].z, b[j].w);
+                }
             }
         }
-        gt_long image = patches.image(tile);
-        int top = patches.top(tile) + warp * 2, left = patches.left(tile) + g;
+        auto place = tiles.at(tile);
         GT_UNROLL for (int i = 0; i < 8; i++) {
-            int row = i / 4, far = i / 2 % 2, half = i % 2, h = top + row, w = left + far * 8;
-            gt_pack<T, 8> out;
-            GT_UNROLL for (int j = 0; j < 8; j++) {
-                float sum = sums[row][half * 4 + j / 2][far * 2 + j % 2];
-                out.at[j] = gt_as<T>(p.relu && sum <= 0 ? 0 : sum);
-            }
-            if (h < p.g.out_h && w < p.g.out_w && first + half * 32 + t * 8 < p.g.out_c)
-                gt_store((T *)p.y.data + ((image * p.g.out_h + h) * p.g.out_w + w) * p.g.out_c +
-                             first + half * 32 + t * 8,
-                         out);
+            int row = i / 2, far = i % 2, h = place.top + first_row + row,
+                w = place.left + g + far * 8;
+            if (!active || h >= p.g.out_h || w >= p.g.out_w)
+                continue;
+            unsigned pixel = (place.image * p.g.out_h + h) * p.g.out_w + w;
+            typename After::template Values<8> values;
+            target.load(after, values, pixel);
+            GT_UNROLL for (int j = 0; j < 8; j++) values.joint().at[j] =
+                gt_as<T>(products[row][j / 2][far][j % 2]);
+            target.compute(after, values, pixel);
+            target.store(after, values, pixel);
+            sums.add(values, target.repeated);
         }
     }
+    sums.template publish_warp<4>(totals, tiles.part * (TALL / 4) + warp / 2, column, active);
+}
+
+/* ---- The gradient of the filters ---- */
+
+enum {
+    GT_LEARNERS = 8, /* warps that multiply, and as many that feed */
+    GT_GRADIENT_PITCH = 2 * GT_FILTERS + 16, /* of a pixel; the spare bytes spread them over banks */
+    GT_GRADIENT_BYTES = GT_TILE * GT_TILE * GT_GRADIENT_PITCH,
+};
+
+/* The feeders' work: each tile's patch, and the gradient of its pixels from the program `Before`.
+ * A thread stays with eight filters and one column of the tile, and takes every other row. */
+template <class Before, class Patch, int BATCH>
+GT_INLINE void gt_feed_gradients(const typename Before::Words &before, const gt_conv_arguments &p,
+                                 const gt_sums_arguments &totals, char *gradients, uint2 *patches) {
+    const gt_tiles<GT_TILE> tiles(p.g);
+    unsigned thread = threadIdx.x - 32 * GT_LEARNERS;
+    int run = thread % 8, across = thread / 8 % GT_TILE, down = thread / 8 / GT_TILE;
+    int column = tiles.first_filter + 8 * run;
+    bool active = column < p.g.out_c;
+    column = active ? column : 0;
+    gt_columns<Before, 8> source;
+    gt_sums<Before, 8> sums;
+    source.start(before, column, p.g.out_c);
+    sums.start(totals, column, true);
+    auto pixel_of = [&](gt_tiles<GT_TILE>::place tile, int i) { /* or the nearest that there is */
+        return (tile.image * p.g.out_h + min(tile.top + down + 2 * i, p.g.out_h - 1)) * p.g.out_w +
+               min(tile.left + across, p.g.out_w - 1);
+    };
+    for (unsigned tile = tiles.part, buffer = 0; tile < tiles.count;
+         tile += tiles.parts, buffer ^= 1) {
+        auto place = tiles.at(tile), next = tiles.at(min(tile + tiles.parts, tiles.count - 1));
+        char *own = gradients + buffer * GT_GRADIENT_BYTES + thread / 8 * GT_GRADIENT_PITCH;
+        Patch patch;
+        patch.load(p, place, thread);
+#pragma unroll 1
+        for (int first = 0; first < GT_TILE / 2; first += BATCH) {
+            typename Before::template Values<8> values[BATCH];
+            GT_UNROLL for (int i = 0; i < BATCH; i++)
+                source.load(before, values[i], pixel_of(place, first + i));
+            GT_UNROLL for (int i = 0; i < BATCH; i++)
+                source.prefetch(before, pixel_of(next, first + i));
+            GT_UNROLL for (int i = 0; i < BATCH; i++) {
+                uint4 bits = {};
+                if (active && place.top + down + 2 * (first + i) < p.g.out_h &&
+                    place.left + across < p.g.out_w) {
+                    source.compute(before, values[i], pixel_of(place, first + i));
+                    source.store(before, values[i], pixel_of(place, first + i));
+                    sums.add(values[i], source.repeated);
+                    memcpy(&bits, &values[i].joint(), sizeof bits);
+                }
+                ((uint4 *)(own + (first + i) * 2 * GT_TILE * GT_GRADIENT_PITCH))[run] = bits;
+            }
+        }
+        patch.store(patches + buffer * Patch::PIXELS, thread);
+        gt_meet<64 * GT_LEARNERS>();
+    }
+    sums.template publish_warp<8>(totals, tiles.part * GT_LEARNERS + thread / 32, column, active);
 }
 
 /* Filters are the rows of the product, taps its columns, and a row of the tile its inner dimension.
  * Warps form teams that share out the taps, and a team's warps share out the rows. Each block
  * leaves its part for gt_thin_conv_sum. */
-template <class T, int C, int R, int S, int STEP>
-__global__ void __launch_bounds__(GT_BLOCK, 2)
-    gt_first_conv_grad(const gt_conv_arguments p, float *partials) {
+template <class Before, class T, int C, int R, int S, int STEP, int BATCH>
+__global__ void __launch_bounds__(64 * GT_LEARNERS, 1)
+    gt_first_conv_grad(const typename Before::Words before, const gt_conv_arguments p,
+                       const gt_sums_arguments totals, float *partials) {
     GT_KERNEL_START
-    using Patches = gt_patches<C, R, S, STEP>;
+    using Patch = gt_patch<C, R, S, STEP, GT_TILE, 32 * GT_LEARNERS>;
     constexpr int TAPS = C * R * S, EIGHTS = (TAPS + 7) / 8;
     constexpr int TEAMS = EIGHTS <= 5    ? 1
                           : EIGHTS <= 10 ? 2
                                          : 4,
                   OWN = (EIGHTS + TEAMS - 1) / TEAMS;
-    __shared__ union {
-        uint2 patch[Patches::HIGH * Patches::WIDE];
-        float totals[TAPS][GT_FILTERS];
-    } shared;
+    extern __shared__ uint4 gt_operands[];
+    char *gradients = (char *)gt_operands;
+    uint2 *patches = (uint2 *)(gradients + 2 * GT_GRADIENT_BYTES);
+    if (threadIdx.x >= 32 * GT_LEARNERS)
+        return gt_feed_gradients<Before, Patch, BATCH>(before, p, totals, gradients, patches);
+
+    const gt_tiles<GT_TILE> tiles(p.g);
     int lane = threadIdx.x % 32, g = lane / 4, t = lane % 4;
     int team = threadIdx.x / 32 % TEAMS, member = threadIdx.x / 32 / TEAMS;
-    unsigned sets = (p.g.out_c + GT_FILTERS - 1) / GT_FILTERS,
-             first = blockIdx.x % sets * GT_FILTERS, stride = gridDim.x / sets;
     int offsets[OWN]; /* of this thread's taps in the patch; here a tap counts (r, s, c) */
     GT_UNROLL for (int j = 0; j < OWN; j++) {
         int tap = min((team * OWN + j) * 8 + g, TAPS - 1);
-        offsets[j] = (tap / C / S * Patches::WIDE + tap / C % S + t * STEP) * 4 + tap % C;
+        offsets[j] = (tap / C / S * Patch::WIDE + tap / C % S + 2 * t * STEP) * 4 + tap % C;
     }
-    float sums[4][OWN][4] = {};
-    constexpr bool AHEAD = 16 * OWN + 3 * Patches::EACH <= 72; /* registers */
-    Patches patches(p);
-    if (AHEAD)
-        patches.fetch(blockIdx.x / sets);
-    for (unsigned tile = blockIdx.x / sets; tile < patches.count; tile += stride) {
-        if (!AHEAD)
-            patches.copy(tile, shared.patch);
-        int top = patches.top(tile), left = patches.left(tile) + t;
-        const T *dy = (const T *)p.y.data + first + g * 8 +
-                      ((patches.image(tile) * p.g.out_h + top) * p.g.out_w + left) * p.g.out_c;
-        uint4 next[4];
-        auto read_row = [&](int row) {
-            GT_UNROLL for (int i = 0; i < 4; i++) next[i] =
-                row < GT_TILE && top + row < p.g.out_h && left + 4 * i < p.g.out_w &&
-                        first + g * 8 < p.g.out_c
-                    ? *(const uint4 *)(dy + ((gt_long)row * p.g.out_w + 4 * i) * p.g.out_c)
-                    : uint4{};
-        };
-        read_row(member);
-        if (AHEAD) {
-            patches.publish(shared.patch);
-            patches.fetch(tile + stride);
-        }
-        if (unsigned coming = tile + stride; coming < patches.count) { /* a pixel for each thread */
-            int h = min(patches.top(coming) + (int)threadIdx.x / GT_TILE, (int)p.g.out_h - 1),
-                w = min(patches.left(coming) + (int)threadIdx.x % GT_TILE, (int)p.g.out_w - 1);
-            gt_prefetch((const T *)p.y.data + first +
-                        ((patches.image(coming) * p.g.out_h + h) * p.g.out_w + w) * p.g.out_c);
-        }
+    unsigned left = (unsigned)__cvta_generic_to_shared(gradients) +
+                    (lane % 8 + lane / 16 * 8) * GT_GRADIENT_PITCH + lane / 8 % 2 * 16;
+    float sums[4][OWN][2][2] = {};
+    for (unsigned tile = tiles.part, buffer = 0; tile < tiles.count;
+         tile += tiles.parts, buffer ^= 1) {
+        gt_meet<64 * GT_LEARNERS>();
 #pragma unroll 1
-        for (int row = member; row < GT_TILE; row += GT_WARPS / TEAMS) {
-            uint4 a[4];
-            GT_UNROLL for (int i = 0; i < 4; i++) {
-                unsigned pairs[4];
-                GT_UNROLL for (int k = 0; k < 4; k++) pairs[k] = i == 0   ? next[k].x
-                                                                 : i == 1 ? next[k].y
-                                                                 : i == 2 ? next[k].z
-                                                                          : next[k].w;
-                a[i] = {__byte_perm(pairs[0], pairs[1], 0x5410),
-                        __byte_perm(pairs[0], pairs[1], 0x7632),
-                        __byte_perm(pairs[2], pairs[3], 0x5410),
-                        __byte_perm(pairs[2], pairs[3], 0x7632)};
-            }
-            read_row(row + GT_WARPS / TEAMS);
-            const unsigned short *line =
-                (const unsigned short *)(shared.patch + row * STEP * Patches::WIDE);
+        for (int row = member; row < GT_TILE; row += GT_LEARNERS / TEAMS) {
+            const unsigned short *line = (const unsigned short *)(patches + buffer * Patch::PIXELS +
+                                                                  row * STEP * Patch::WIDE);
+            uint2 b[OWN];
             GT_UNROLL for (int j = 0; j < OWN; j++) {
                 const unsigned short *x = line + offsets[j];
-                uint2 b = {x[0] | (unsigned)x[16 * STEP] << 16,
-                           x[32 * STEP] | (unsigned)x[48 * STEP] << 16};
-                GT_UNROLL for (int i = 0; i < 4; i++) gt_mma(T{}, sums[i][j], a[i], b);
+                b[j] = {x[0] | (unsigned)x[4 * STEP] << 16,
+                        x[32 * STEP] | (unsigned)x[36 * STEP] << 16};
+            }
+            GT_UNROLL for (int i = 0; i < 4; i++) {
+                unsigned a[2][2];
+                asm volatile(
+                    "ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+                    : "=r"(a[0][0]), "=r"(a[0][1]), "=r"(a[1][0]), "=r"(a[1][1])
+                    : "r"(left + buffer * GT_GRADIENT_BYTES + row * GT_TILE * GT_GRADIENT_PITCH +
+                          32 * i)
+                    : "memory");
+                GT_UNROLL for (int j = 0; j < OWN; j++)
+                    gt_mma(T{}, sums[i][j], a[0], a[1], b[j].x, b[j].y);
             }
         }
     }
-    for (int turn = 0; turn < GT_WARPS / TEAMS; turn++) {
-        __syncthreads();
+
+    /* The feeders have written their last, so their memory can hold the block's totals. */
+    float(*shares)[GT_FILTERS] = (float(*)[GT_FILTERS])gt_operands;
+    for (int turn = 0; turn < GT_LEARNERS / TEAMS; turn++) {
+        gt_meet<32 * GT_LEARNERS, 2>();
         GT_UNROLL for (int i = 0; i < 16 * OWN; i++) {
-            int rows = i / 4 % 4, j = i / 16, k = i % 4, tap = (team * OWN + j) * 8 + t * 2 + k % 2;
+            int rows = i / 4 % 4, j = i / 16, lower = i / 2 % 2,
+                tap = (team * OWN + j) * 8 + t * 2 + i % 2;
             if (turn == member && tap < TAPS) {
-                float &total = shared.totals[tap][g * 8 + rows * 2 + k / 2];
-                total = (turn ? total : 0) + sums[rows][j][k];
+                float &total = shares[tap][rows * 16 + lower * 8 + g];
+                total = (turn ? total : 0) + sums[rows][j][lower][i % 2];
             }
         }
     }
-    __syncthreads();
-    for (int i = threadIdx.x; i < TAPS * GT_FILTERS; i += GT_BLOCK) {
-        int tap = i / GT_FILTERS, filter = i % GT_FILTERS;
-        if (first + filter < p.g.out_c)
-            partials[(blockIdx.x / sets * TAPS + tap % C * R * S + tap / C) * p.g.out_c + first +
-                     filter] = shared.totals[tap][filter];
+    gt_meet<32 * GT_LEARNERS, 2>();
+    for (int i = threadIdx.x; i < TAPS * GT_FILTERS; i += 32 * GT_LEARNERS) {
+        int tap = i / GT_FILTERS, filter = tiles.first_filter + i % GT_FILTERS;
+        if (filter < p.g.out_c)
+            partials[(tiles.part * TAPS + tap % C * R * S + tap / C) * p.g.out_c + filter] =
+                shares[tap][i % GT_FILTERS];
     }
 }

@@ -7,7 +7,10 @@
  *
  * The tensor cores leave each thread two neighbouring columns of every eight. The strip's columns
  * are shuffled to make those the 16 bytes of N neighbouring channels, so that the program `After`
- * (program.cuh) takes the results from the registers in which they were summed. */
+ * (program.cuh) takes the results from the registers in which they were summed.
+ *
+ * With a prologue, `Before`, the block has FEEDERS more warps. They run it for the next tile while
+ * the others multiply this one, so neither kind needs registers for the other's work. */
 #include "kernels/cuda/program.cuh"
 #include "kernels/cuda/warp_matrix.cuh"
 
@@ -35,6 +38,11 @@ template <class T, int DEPTH, int ACROSS, int DOWN> struct gt_thin_product {
 
     GT_MEMBER unsigned address(int row) const {
         return (unsigned)__cvta_generic_to_shared(memory) + row * PITCH;
+    }
+
+    /* Of the two buffers of pixels, which follow one another. */
+    GT_MEMBER uint4 *vector(int row, int run) const {
+        return (uint4 *)(memory + (COLUMNS + row) * PITCH) + run;
     }
 
     GT_INLINE int row_of(int column) {
@@ -101,11 +109,61 @@ template <class T, int DEPTH, int ACROSS, int DOWN> struct gt_thin_product {
     }
 };
 
+/* The work of the warps that run a prologue, for the tiles from `top` down, `stride` pixels apart.
+ * A thread stays with its channels, and loads a BATCH of pixels while it computes the one before. */
+template <class Before, class Product, int DEPTH, int FEEDERS, int BATCH, int AHEAD>
+GT_INLINE void gt_feed(const typename Before::Words &before, const Product &product, int top,
+                       int stride, int pixels) {
+    constexpr int N = Product::N, RUNS = DEPTH / N, LANES = 32 * FEEDERS / RUNS;
+    constexpr int EACH = (Product::PIXELS + LANES - 1) / LANES;
+    constexpr int BATCHES = (EACH + BATCH - 1) / BATCH, HELD = (EACH + BATCHES - 1) / BATCHES;
+    using Values = typename Before::template Values<N>;
+    unsigned thread = threadIdx.x - Product::THREADS;
+    int run = thread % RUNS, lane = thread / RUNS;
+    if constexpr (RUNS < Product::RUNS)
+        for (int row = thread; row < 2 * Product::PIXELS; row += 32 * FEEDERS)
+            *product.vector(row, RUNS) = {};
+    gt_columns<Before, N> source;
+    source.start(before, run * N, DEPTH);
+    /* A row that is not there reads the tile's last, since a branch would cost more. */
+    auto pixel_of = [&](int first, int i) {
+        return min(first + min(lane + i * LANES, Product::PIXELS - 1), pixels - 1);
+    };
+    Values next[HELD];
+    GT_UNROLL for (int h = 0; h < HELD; h++) source.load(before, next[h], pixel_of(top, h));
+    for (int buffer = 0; top >= 0; top -= stride, buffer ^= 1) {
+        GT_UNROLL for (int batch = 0; batch < BATCHES; batch++) {
+            Values held[HELD];
+            GT_UNROLL for (int h = 0; h < HELD; h++) {
+                held[h] = next[h];
+                source.load(before, next[h],
+                            batch + 1 < BATCHES ? pixel_of(top, (batch + 1) * HELD + h)
+                                                : pixel_of(top < stride ? top : top - stride, h));
+                if (AHEAD && top >= AHEAD * stride)
+                    source.prefetch(before, pixel_of(top - AHEAD * stride, batch * HELD + h));
+            }
+            GT_UNROLL for (int h = 0; h < HELD; h++) {
+                int row = lane + (batch * HELD + h) * LANES;
+                if (lane >= LANES || row >= Product::PIXELS || top + row >= pixels)
+                    continue;
+                source.compute(before, held[h], top + row);
+                source.store(before, held[h], top + row);
+                uint4 bits;
+                memcpy(&bits, &held[h].joint(), sizeof bits);
+                *product.vector(buffer * Product::PIXELS + row, run) = bits;
+            }
+        }
+        gt_meet<Product::THREADS + 32 * FEEDERS>();
+    }
+}
+
 /* There are only as many blocks as the card holds. As in gt_rows they start from the last tile, so
  * that the next pass finds the first in the cache. */
-template <class After, class T, bool BACK, int DEPTH, int ACROSS, int DOWN, int BLOCKS>
-__global__ void __launch_bounds__(32 * ACROSS * DOWN, BLOCKS)
-    gt_one_by_one(const typename After::Words after, const gt_one_by_one_arguments a) {
+template <class Before, class After, class T, bool BACK, int DEPTH, int ACROSS, int DOWN,
+          int FEEDERS, int BATCH, int BLOCKS, int AHEAD>
+__global__ void __launch_bounds__(32 * (ACROSS * DOWN + FEEDERS), BLOCKS)
+    gt_one_by_one(const typename Before::Words before, const typename After::Words after,
+                  const gt_one_by_one_arguments a) {
     GT_KERNEL_START
     extern __shared__ uint4 gt_matrices[];
     using Product = gt_thin_product<T, DEPTH, ACROSS, DOWN>;
@@ -120,7 +178,11 @@ __global__ void __launch_bounds__(32 * ACROSS * DOWN, BLOCKS)
     column = active ? column : 0; /* a load that is not used costs less than a branch */
 
     int top = ((a.pixels - 1) / PIXELS - part) * PIXELS;
-    product.fetch_tile(0, source, top, a.pixels);
+    if constexpr (FEEDERS == 0)
+        product.fetch_tile(0, source, top, a.pixels);
+    else if (threadIdx.x >= Product::THREADS)
+        return gt_feed<Before, Product, DEPTH, FEEDERS, BATCH, AHEAD>(before, product, top,
+                                                               parts * PIXELS, a.pixels);
     if constexpr (BACK)
         product.turn_strip((const T *)a.filters, first, columns);
     else
@@ -138,9 +200,11 @@ __global__ void __launch_bounds__(32 * ACROSS * DOWN, BLOCKS)
         typename After::template Values<N> results[4];
         GT_UNROLL for (int r = 0; r < 4; r++)
             target.load(after, results[r], min(pixel + 8 * r, a.pixels - 1));
-        gt_await_fetches(); /* after which all are done with the other buffer too */
+        asm volatile("cp.async.wait_all;" ::: "memory");
+        gt_meet<Product::THREADS + 32 * FEEDERS>(); /* all are then done with the other buffer */
         if (top >= parts * PIXELS) {
-            product.fetch_tile(buffer ^ 1, source, top - parts * PIXELS, a.pixels);
+            if constexpr (FEEDERS == 0)
+                product.fetch_tile(buffer ^ 1, source, top - parts * PIXELS, a.pixels);
             GT_UNROLL for (int r = 0; r < 4; r++)
                 target.prefetch(after, pixel + 8 * r - parts * PIXELS);
         }

@@ -47,6 +47,35 @@ template <int N, class T> GT_INLINE gt_pack<T, N> gt_load_same(const T *from) {
     return pack;
 }
 
+/* N elements, from number i on, of a value that has EACH of them in a byte. N divides i. */
+template <int EACH, int N> struct gt_bits {
+    static constexpr int BYTES = (N + EACH - 1) / EACH;
+    struct {
+        unsigned bytes[BYTES], first;
+        GT_MEMBER unsigned char operator[](int j) const {
+            return (bytes[j / EACH] >> first & 1U << j % EACH) != 0;
+        }
+    } at;
+
+    GT_MEMBER void load(const unsigned char *from, unsigned i) {
+        GT_UNROLL for (int b = 0; b < BYTES; b++) at.bytes[b] = from[b];
+        at.first = N < EACH ? i % EACH : 0;
+    }
+
+    GT_INLINE void store(unsigned char *to, unsigned i, const gt_pack<unsigned char, N> &elements) {
+        unsigned bytes[BYTES] = {};
+        GT_UNROLL for (int j = 0; j < N; j++) if (elements.at[j]) bytes[j / EACH] |= 1U << j % EACH;
+        if constexpr (N >= EACH) {
+            GT_UNROLL for (int b = 0; b < BYTES; b++) to[b] = bytes[b];
+        } else { /* other threads have the rest of the byte */
+            unsigned *word = (unsigned *)(to - (gt_ulong)to % 4);
+            unsigned shift = (gt_ulong)to % 4 * 8 + i % EACH;
+            atomicAnd(word, ~(((1U << N) - 1) << shift));
+            atomicOr(word, bytes[0] << shift);
+        }
+    }
+};
+
 /* A thread's N columns of a program that does not reduce along its rows. */
 template <class Program, int N> struct gt_columns {
     using Index = typename Program::Index;

@@ -90,6 +90,12 @@ GT_INLINE void gt_await_fetches() {
     __syncthreads();
 }
 
+/* Like __syncthreads for THREADS threads whose warps have other jobs, and so are in other branches.
+ * Each set of warps that meets needs its own BARRIER. */
+template <int THREADS, int BARRIER = 1> GT_INLINE void gt_meet() {
+    asm volatile("bar.sync %0, %1;" ::"n"(BARRIER), "n"(THREADS) : "memory");
+}
+
 /* A matrix of floats: the result of products. */
 template <int COLUMNS> struct gt_warp_sums {
     float at[COLUMNS / 8][2][2] = {};

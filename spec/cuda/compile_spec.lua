@@ -202,10 +202,12 @@ describe("kernels compile", function()
   end
 
   for _, card in ipairs({ { 80, "torch.CudaBFloat16Tensor" }, { newest, "torch.CudaTensor" } }) do
-    it(("for 1x1 convolutions with epilogues, in %s on sm_%d"):format(card[2], card[1]), function()
+    it(("for convolutions that take programs, in %s on sm_%d"):format(card[2], card[1]), function()
       local gt, large = require("gt"), core.large(64)
       local model = nn.Sequential():add(nn.SpatialConvolution(2, 24, 3, 3)):add(nn.ReLU())
       model:add(nn.SpatialConvolution(24, 24, 1, 1)):add(nn.SpatialBatchNormalization(24))
+      model:add(nn.ConcatTable():add(nn.Tanh()):add(nn.Identity())):add(nn.CAddTable()):add(nn.ReLU())
+      model:add(nn.SpatialConvolution(24, 8, 1, 1))
       gt.setPrecision("default")
       finally(function()
         gt.setPrecision("float")

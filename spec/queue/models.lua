@@ -108,7 +108,7 @@ function models.make(draw, depth)
     function()
       local branches =
         nn.ConcatTable():add(chain(inner(), nn.Tanh())):add(either() and nn.Identity() or inner())
-      return chain(branches, nn.CAddTable(), nn.ReLU(either()))
+      return chain(branches, nn.CAddTable(), nn.ReLU(either()), either() and conv(C, 1) or chain())
     end,
     function()
       return chain(nn.Concat(2):add(inner()):add(inner()), conv(2 * C, 1))

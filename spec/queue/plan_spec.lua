@@ -139,11 +139,55 @@ describe("the plan", function()
     "moves no more bytes in a ResNet with default ReLUs and adds than in one that works in place",
     function()
       local default, inPlace = steady(resnet(false)).bytes, steady(resnet(true)).bytes
-      -- Backward makes each block's sum again, and for that reads a few more values a channel.
-      -- One more pass over an activation would be 32 KiB.
-      assert(default <= inPlace + 2048, default .. " > " .. inPlace)
+      assert(default <= inPlace, default .. " > " .. inPlace)
     end
   )
+
+  it("runs the pass before a 1x1 convolution in its kernel, though the result is stored", function()
+    local conv = nn.SpatialConvolution(32, 8, 1, 1):noBias():cuda()
+    local x = nn.SpatialConvolution(8, 32, 1, 1):cuda():forward(torch.randn(4, 8, 16, 16):cuda())
+    gt.setPrecision("default")
+    finally(function()
+      gt.setPrecision("float")
+    end)
+    local y = x:clone():normal()
+    conv:forward(x:add(y))
+    gt.flush()
+    local expected = y:float():add(x:float()) -- after this look, it is no longer left as a recipe
+    local added = counted(function()
+      conv:forward(x:add(y))
+    end)
+    assert.equal(1, added.launches)
+    assert.equal(3 * 4 * x:nElement() + 4 * (conv.output:nElement() + 32 * 8), added.bytes)
+    assert.all_close(expected, x, 1e-5)
+  end)
+
+  for _, class in ipairs({ "torch.CudaTensor", "torch.CudaHalfTensor" }) do
+    for _, inPlace in ipairs({ true, false }) do
+      local name = (inPlace and "in place, in " or "in ") .. class
+      it("masks the gradient of a rectified sum by its signs, " .. name, function()
+        local a, b, dy = table.unpack(torch.Tensor(3, 8192):random(-2, 2):type(class):split(1))
+        a[1]:sub(1, 4):copy(torch.Tensor({ 0 / 0, math.huge, -math.huge, -0.0 }))
+        local relu, sum = nn.ReLU(inPlace):type(class), a.new()
+        local function check(input)
+          local gradOutput = dy:clone()
+          local added = counted(function()
+            relu:backward(input, gradOutput)
+          end)
+          assert.all_close(dy:float():maskedFill(input:float():le(0), 0), relu.gradInput, 0)
+          return added.bytes / (dy:nElement() * dy:elementSize())
+        end
+        relu:forward(sum:add(a, b))
+        assert.equal(2 + 1 / 16, check(sum))
+        relu:forward(sum:add(a, b))
+        sum[1]:sub(100, 200):fill(1)
+        assert.is_true(check(sum) >= 3)
+        relu:forward(sum:add(a, b))
+        sum:copy(b:float())
+        assert.equal(3, check(sum))
+      end)
+    end
+  end
 
   it("holds the same memory on each turn of a loop with passing tensors", function()
     local model =

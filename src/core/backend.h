@@ -33,6 +33,7 @@ struct gt_lane {
     int stream;          /* as Lua numbers it; 0 is the default one */
     uint64_t stream_key; /* tells the current stream from all others in the process */
     bool many_streams;   /* a stream other than the default one has been used */
+    uint64_t revision;   /* rises when its back end no longer takes a fusion that it did */
     int64_t collect_at;  /* the device's bytes at which the door next collects garbage */
 };
 

@@ -41,6 +41,7 @@ void gt_block_release(gt_block *block) {
         return;
     gt_block_unlist(block);
     gt_block_drop_previous(block);
+    gt_block_drop_signs(block);
     atomic_fetch_sub_explicit(&block->device->bytes, block->bytes, memory_order_relaxed);
     block->release(block);
 }
@@ -102,4 +103,10 @@ void gt_block_drop_previous(gt_block *block) {
     block->life.previous = NULL;
     previous->life.held--;
     gt_block_release(previous);
+}
+
+void gt_block_drop_signs(gt_block *block) {
+    gt_block *signs = block->life.signs.block;
+    block->life.signs.block = NULL;
+    gt_block_release(signs);
 }

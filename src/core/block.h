@@ -27,6 +27,13 @@ typedef enum {
     GT_REPLACED, /* likewise, as its storage has moved on to a new block */
 } gt_block_state;
 
+/* Those of a block's first `count` elements, as they were at a version. See queue/signs.h. */
+typedef struct {
+    struct gt_block *block; /* which this holds, or NULL */
+    uint64_t version;
+    int64_t count;
+} gt_signs;
+
 typedef struct {
     int64_t bytes; /* that it needs, with or without memory; 0 if it is not managed */
     gt_block_state state;
@@ -42,6 +49,7 @@ typedef struct {
     uint64_t version; /* rises with each write */
     /* A result of this many elements was left as a recipe and then wanted, so store the next. */
     int64_t store_count;
+    gt_signs signs;
     struct gt_use *uses;              /* by recipes */
     struct gt_derivation *derivation; /* how its contents came about, or NULL */
     struct gt_block *previous;        /* the replaced block whose memory it may inherit, or NULL */
@@ -98,5 +106,6 @@ void gt_block_unlist(gt_block *block); /* it need not be in one */
 
 /* Lets go of the block's `previous`, if it has one. */
 void gt_block_drop_previous(gt_block *block);
+void gt_block_drop_signs(gt_block *block); /* likewise */
 
 #endif

@@ -192,6 +192,12 @@ static inline bool gt_view_is_flat(const gt_view *view) {
     return view->dim == 1 && view->stride[0] == 1;
 }
 
+/* How many elements share a byte of a *packed* view, from its lowest bit up; or 0 for any other.
+ * Such a view is flat and of bytes, its elements are 0 or 1, and only programs can reach them. */
+static inline int gt_view_packing(const gt_view *view) {
+    return view->bytes < view->count && gt_view_is_flat(view) ? (int)(view->count / view->bytes) : 0;
+}
+
 /* Merges the dimensions that continue one another, keeping the order of the elements. */
 void gt_view_collapse(gt_view *view);
 
@@ -237,8 +243,7 @@ unsigned gt_op_first_layer_operands(const gt_op *op);
 gt_geometry gt_task_geometry(const gt_task *task);
 
 /* Whether a convolution, or a gradient of one, only mixes the channels of each pixel. */
-static inline bool gt_task_is_one_by_one(const gt_task *task) {
-    const int64_t *n = task->n;
+static inline bool gt_window_is_one_by_one(const int64_t *n) {
     return n[GT_KERNEL_H] * n[GT_KERNEL_W] * n[GT_STRIDE_H] * n[GT_STRIDE_W] * n[GT_GROUPS] == 1 &&
            n[GT_PAD_H] == 0 && n[GT_PAD_W] == 0;
 }

@@ -88,6 +88,15 @@ gt_view gt_value_view(const gt_value *value) {
     return view;
 }
 
+int gt_program_loads(const gt_program *program, bool rows) {
+    int count = 0;
+    for (const gt_value *value = program->values; value < program->values + program->value_count;
+         value++)
+        count += value->origin == GT_LOADED && !gt_view_packing(value->view) &&
+                 gt_view_is_row(value->view, program->columns) == rows;
+    return count;
+}
+
 void gt_program_start(gt_program *program, int64_t count, int64_t columns, bool by_rows) {
     program->count = count;
     program->columns = columns;

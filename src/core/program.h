@@ -67,6 +67,15 @@ static inline bool gt_view_is_row(const gt_view *view, int64_t columns) {
            view->size[1] == columns;
 }
 
+/* How many rows that repeat it loads, or else how many tensors. Packed ones are too small to count. */
+int gt_program_loads(const gt_program *program, bool rows);
+
+/* Whether nothing would come of running it, as other steps and recipes do all of its work. */
+static inline bool gt_program_is_idle(const gt_program *program) {
+    return !program->instruction_count && !program->tail_count &&
+           (program->anchored < 0 || !program->values[program->anchored].stored);
+}
+
 /* ---- Building one. Each function returns -1 or false when the program is full. ---- */
 
 void gt_program_start(gt_program *program, int64_t count, int64_t columns, bool by_rows);

@@ -2,7 +2,9 @@
  *
  * A step is prologue, anchor, epilogue. The anchor is a task with a kernel of its own, such as a
  * product, a convolution or a pooling. The prologue is a program that works out one of its inputs,
- * and the epilogue one that takes its result. A step may also be a program with no anchor. */
+ * and the epilogue one that takes its result. A step may also be a program with no anchor.
+ *
+ * A prologue shares no memory with the rest of its step, unless both only read it. */
 #ifndef GT_CORE_STEP_H
 #define GT_CORE_STEP_H
 
@@ -24,6 +26,7 @@ typedef struct {
     const gt_task *task; /* the anchor, or else the program's first task */
     int count;           /* of `members` */
     bool anchored;
+    bool any_epilogue;          /* its epilogue was taken under GT_EPILOGUE_ANY */
     const gt_program *program;  /* the epilogue, or the whole of a step with no anchor; or NULL */
     const gt_program *prologue; /* or NULL */
     int prologue_operand;       /* of the anchor, which is then not in memory */
@@ -44,10 +47,17 @@ bool gt_steps_conflict(const gt_step *a, const gt_step *b, bool count_dropped);
 int64_t gt_step_bytes(const gt_step *step);
 
 typedef enum {
-    GT_PROLOGUE,     /* element-wise tasks on one tensor, with values for each channel */
+    GT_PROLOGUE, /* element-wise tasks on one tensor, with values for each channel */
+    /* For a kernel that visits each element of the input once: any program that does not reduce
+     * along rows, whose values it may store too. */
+    GT_PROLOGUE_STORING,
     GT_EPILOGUE_ANY, /* any program that does not reduce along rows */
     GT_EPILOGUE_ONE, /* one task, of the row's kind and formula */
 } gt_fusion_form;
+
+static inline bool gt_form_is_prologue(gt_fusion_form form) {
+    return form == GT_PROLOGUE || form == GT_PROLOGUE_STORING;
+}
 
 /* What becomes of the anchor's own result under GT_EPILOGUE_ONE. */
 typedef enum { GT_RESULT_DROPPED, GT_RESULT_STORED, GT_RESULT_EITHER } gt_result_rule;

@@ -34,6 +34,14 @@ static bool choose_target(int capability, char *option, size_t room) {
     return cubin;
 }
 
+uint64_t gt_kernels_digest(void) {
+    static _Atomic uint64_t known;
+    uint64_t digest = known;
+    for (int i = digest ? gt_embedded_count : 0; i < gt_embedded_count; i++)
+        digest = gt_hash_bytes(digest, gt_embedded_texts[i], strlen(gt_embedded_texts[i]));
+    return known = digest;
+}
+
 static size_t image_offset(const char *symbol) { return (strlen(symbol) + 16) / 16 * 16; }
 
 const char *gt_compiled_image(const char *compiled) { return compiled + image_offset(compiled); }
@@ -77,10 +85,7 @@ gt_status gt_compile(gt_context *ctx, int capability, const char *source, const 
     bool cubin = choose_target(capability, target, sizeof target);
     int major = 0, minor = 0;
     nvrtcVersion(&major, &minor);
-    uint64_t included = 0;
-    for (int i = 0; i < gt_embedded_count; i++)
-        included = gt_hash_bytes(included, gt_embedded_texts[i], strlen(gt_embedded_texts[i]));
-    if (asprintf(&key, "nvrtc %d.%d %s %" PRIx64 " %s\n%s", major, minor, target, included,
+    if (asprintf(&key, "nvrtc %d.%d %s %" PRIx64 " %s\n%s", major, minor, target, gt_kernels_digest(),
                  expression, source) < 0)
         return gt_fail(ctx, GT_ENOMEM, "out of host memory");
     size_t size = 0;

@@ -8,6 +8,9 @@
 extern const int gt_embedded_count;
 extern const char *const gt_embedded_names[], *const gt_embedded_texts[];
 
+/* Changes whenever one of those does. */
+uint64_t gt_kernels_digest(void);
+
 /* The oldest and newest compute capability that the loaded NVRTC compiles for. */
 void gt_compiler_range(int *oldest, int *newest);
 

@@ -1,10 +1,14 @@
-/* Convolution on a GPU. In order of preference: our kernels for a first layer's few channels;
- * cuDNN, with bias and ReLU fused where it can; cuDNN with ever less workspace; a plain kernel that
+/* Convolution on a GPU. In order of preference: our kernels for depthwise and 1x1 ones, where they
+ * have not lost their contest; ours for a first layer's few channels; cuDNN, with bias and ReLU fused where it can; cuDNN with ever less workspace; a plain kernel that
  * takes anything. So a convolution fails only if its own tensors do not fit. */
+#include "cuda/conv.h"
+
 #include <math.h>
 
 #include "core/volume.h"
+#include "cuda/contest.h"
 #include "cuda/depthwise.h"
+#include "cuda/first_layer.h"
 #include "cuda/libraries.h"
 #include "cuda/one_by_one.h"
 #include "cuda/program.h"
@@ -12,8 +16,6 @@
 enum {
     PADDED_CHANNELS = GT_FEW_CHANNELS,
     THIN_TAPS = 27,
-    TILE_SIDE = 16,
-    TILE_FILTERS = 64,
     LARGEST_WORKSPACE = 512 << 20,
     SMALLEST_WORKSPACE = 8 << 20,
 };
@@ -23,6 +25,7 @@ typedef struct {
     gt_conv_problem problem;
     const gt_view *x, *w, *y, *bias; /* named as in the forward pass; no bias is NULL */
     bool add;                        /* into the weights' gradient */
+    bool loose_filters;              /* they may have any strides and alignment */
     const gt_task *stats;            /* a NORM_STATS of y that is still to be done, or NULL */
 } convolution;
 
@@ -37,7 +40,8 @@ static convolution describe(gt_cuda_lane *lane, const gt_task *task, bool relu) 
                          roles.filters,
                          roles.output,
                          bias,
-                         learns && !task->fresh};
+                         learns && !task->fresh,
+ gt_is_depthwise(task)};
 }
 
 /* Then x and w come with any strides (gt_cuda_any_strides). */
@@ -52,15 +56,6 @@ static bool is_thin(const convolution *c) {
            g->out_c % 4 == 0 && g->out_c <= GT_BLOCK && c->y->count <= INT32_MAX &&
            c->x->bytes <= INT32_MAX &&
            (c->problem.type == GT_F32 || (gt_dtype_is_half(c->problem.type) && g->in_c == 1));
-}
-
-static bool suits_tensor_cores(const convolution *c) {
-    const gt_geometry *g = &c->problem.geometry;
-    return is_first_layer(c) && gt_dtype_is_half(c->problem.type) &&
-           c->lane->gpu->card.capability >= 80 && g->out_c % 8 == 0 &&
-           g->out_c <= 8 * TILE_FILTERS && g->kernel_h <= 7 && g->kernel_w <= 7 &&
-           g->stride_h == g->stride_w && g->stride_h <= 2 && g->dilation_h * g->dilation_w == 1 &&
-           c->x->bytes <= INT32_MAX && c->y->count / g->out_c <= INT32_MAX;
 }
 
 /* Our own kernels read and write filters where they lie. */
@@ -80,14 +75,23 @@ unsigned gt_cuda_any_strides(const gt_op *op) {
                : gt_op_first_layer_operands(op);
 }
 
+/* Of a depthwise or 1x1 convolution. NULL for any other, and where the library is better. */
+static gt_launcher *own_launcher(gt_cuda_lane *lane, const gt_step *step) {
+    bool fused = step->prologue || step->any_epilogue;
+    if (!gt_is_depthwise(step->task))
+        return fused ? gt_cuda_one_by_one : NULL;
+    return fused || !gt_contest_is_lost(&lane->base, step->task, GT_FOR_ITSELF) ? gt_cuda_depthwise
+                                                                                : NULL;
+}
+
 unsigned gt_cuda_conv_frozen(gt_cuda_lane *lane, const gt_step *step) {
     const gt_task *task = step->task;
-    if (gt_is_depthwise(task) || gt_one_by_one_takes(lane, step))
+    if (gt_first_layer_takes(task, lane->gpu->card.capability) || own_launcher(lane, step))
         return 0;
     convolution c = describe(lane, task, false);
     if (!is_first_layer(&c))
         return ~GT_FROZEN_SCALARS;
-    return is_thin(&c) || suits_tensor_cores(&c) ? 0
+    return is_thin(&c) ? 0
            : task->kind == GT_OP_CONV ? GT_BIT(conv, output) | GT_BIT(conv, bias) | GT_FROZEN_FUSED
                                       : GT_BIT(conv_grad_weight, grad_output);
 }
@@ -108,20 +112,17 @@ static gt_conv_arguments arguments_of(const convolution *c) {
                                ldexpf(1, -c->problem.halvings)};
 }
 
-/* Launches a first layer's kernel, in `parts` that each leave a share of the weights' gradient. */
-static gt_status run_in_parts(const convolution *c, const gt_kernel *kernel, int parts,
-                              int blocks) {
-    gt_conv_arguments arguments = arguments_of(c);
-    gt_grid grid = {blocks, GT_BLOCK, 0};
-    if (c->problem.kind == GT_OP_CONV)
-        return GT_CUDA_RUN(c->lane, kernel, grid, &arguments);
-    char *partials;
-    GT_TRY(gt_cuda_workspace(c->lane, parts * c->w->count * 4, &partials));
-    GT_TRY(GT_CUDA_RUN(c->lane, kernel, grid, &arguments, &partials));
-    GT_TRY(
-        gt_cuda_kernel(c->lane, &kernel, "conv_thin.cu", "gt_thin_conv_sum<%s>", gt_c_type(c->x)));
-    return GT_CUDA_RUN(c->lane, kernel, gt_grid_for(c->w->count * 32), &arguments, &partials,
-                       &parts);
+gt_conv_arguments gt_conv_arguments_of(const gt_task *task) {
+    convolution c = describe(NULL, task, false);
+    return arguments_of(&c);
+}
+
+gt_status gt_cuda_add_up_filters(gt_cuda_lane *lane, const gt_view *filters,
+                                 const gt_conv_arguments *arguments, const char *shares,
+                                 int parts) {
+    const gt_kernel *kernel;
+    GT_TRY(gt_cuda_kernel(lane, &kernel, "conv_thin.cu", "gt_thin_conv_sum<%s>", gt_c_type(filters)));
+    return GT_CUDA_RUN(lane, kernel, gt_grid_for(filters->count * 32), arguments, &shares, &parts);
 }
 
 static gt_status run_thin(const convolution *c) {
@@ -132,19 +133,14 @@ static gt_status run_thin(const convolution *c) {
                           g->kernel_h, g->kernel_w));
     int64_t pixels_at_once = GT_BLOCK / (g->out_c / 4), pixels = c->y->count / g->out_c;
     int parts = (int)GT_MIN(kernel->resident, GT_CEIL_DIV(pixels, pixels_at_once * 4));
-    return run_in_parts(c, kernel, parts, parts);
-}
-
-static gt_status run_on_tensor_cores(const convolution *c) {
-    const gt_geometry *g = &c->problem.geometry;
-    const gt_kernel *kernel;
-    GT_TRY(gt_cuda_kernel(c->lane, &kernel, "conv_first.cu", "gt_first_conv%s<%s, %d, %d, %d, %d>",
-                          c->problem.kind == GT_OP_CONV ? "" : "_grad", gt_c_type(c->x), g->in_c,
-                          g->kernel_h, g->kernel_w, g->stride_h));
-    int64_t tiles = g->images * GT_CEIL_DIV(g->out_h, TILE_SIDE) * GT_CEIL_DIV(g->out_w, TILE_SIDE);
-    int sets = GT_CEIL_DIV(g->out_c, TILE_FILTERS),
-        parts = (int)GT_MIN(tiles, GT_MAX(1, kernel->resident / sets));
-    return run_in_parts(c, kernel, parts, parts * sets);
+    gt_conv_arguments arguments = arguments_of(c);
+    gt_grid grid = {parts, GT_BLOCK, 0};
+    if (c->problem.kind == GT_OP_CONV)
+        return GT_CUDA_RUN(c->lane, kernel, grid, &arguments);
+    char *shares;
+    GT_TRY(gt_cuda_workspace(c->lane, parts * c->w->count * 4, &shares));
+    GT_TRY(GT_CUDA_RUN(c->lane, kernel, grid, &arguments, &shares));
+    return gt_cuda_add_up_filters(c->lane, c->w, &arguments, shares, parts);
 }
 
 static gt_status run_plain(const convolution *c) {
@@ -220,7 +216,7 @@ static gt_status run_library(convolution *c, bool fused, int64_t limit, bool *do
         return GT_OK;
 
     staged tensors[] = {[GT_CONV_X] = stage(c, c->x, pads, false),
-                        [GT_CONV_W] = stage(c, c->w, pads, c->add),
+                        [GT_CONV_W] = stage(c, c->w, pads, c->add || c->loose_filters),
                         [GT_CONV_Y] = stage(c, c->y, false, false)};
     int result = problem.kind == GT_OP_CONV              ? GT_CONV_Y
                  : problem.kind == GT_OP_CONV_GRAD_INPUT ? GT_CONV_X
@@ -283,8 +279,6 @@ static gt_status run_library_somehow(convolution *c, bool *done) {
 }
 
 static gt_status run_somehow(convolution *c, const gt_task *task) {
-    if (suits_tensor_cores(c))
-        return run_on_tensor_cores(c);
     if (is_thin(c))
         return run_thin(c);
     if (c->lane->mode == GT_COMPILING) {
@@ -301,11 +295,21 @@ static gt_status run_somehow(convolution *c, const gt_task *task) {
     return run_plain(c);
 }
 
+static gt_status run_library_alone(gt_cuda_lane *lane, const gt_step *step) {
+    convolution c = describe(lane, step->task, false);
+    bool done = false;
+    GT_TRY(run_library_somehow(&c, &done));
+    return done ? GT_OK : GT_EDEVICE;
+}
+
 gt_status gt_cuda_conv(gt_cuda_lane *lane, const gt_step *step) {
-    if (gt_is_depthwise(step->task))
-        return gt_cuda_depthwise(lane, step);
-    if (gt_one_by_one_takes(lane, step))
-        return gt_cuda_one_by_one(lane, step);
+    if (gt_first_layer_takes(step->task, lane->gpu->card.capability))
+        return gt_cuda_first_layer(lane, step);
+    gt_launcher *own = own_launcher(lane, step);
+    if (own) {
+        gt_contest_hold(lane, step, own, run_library_alone);
+        return own(lane, step);
+    }
     const gt_program *epilogue = step->program; /* a ReLU, or a batch normalisation's sums */
     convolution c = describe(lane, step->task, epilogue && epilogue->instruction_count);
     gt_view rectified = *c.y;

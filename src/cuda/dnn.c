@@ -163,7 +163,7 @@ static void keep_fastest(trial t, gt_dnn_plan *plan) {
     plan->handle = plan->others[0] = plan->others[best];
     plan->workspace_bytes = plan->other_bytes[best];
     plan->candidates = 1;
-    if (best_time < 1e9)
+    if (best_time < GT_FAILED_SECONDS)
         save(plan);
 }
 

@@ -1,7 +1,9 @@
 /* What a GPU takes around each anchor (core/step.h). Libraries take one task of a few kinds; our
  * own kernels take whole programs. The specs also ask it for a host-backed lane, so as to compile
  * what a card would run. */
+#include "cuda/contest.h"
 #include "cuda/depthwise.h"
+#include "cuda/first_layer.h"
 #include "cuda/one_by_one.h"
 
 static bool is_vector_aligned(const gt_program *program) {
@@ -74,6 +76,25 @@ static bool sums_as_it_convolves(gt_lane *lane, const gt_task *anchor, const gt_
            program->count >= 1 << 20 && !lane->ctx->settings.deterministic;
 }
 
+static bool depthwise_takes_prologue(gt_lane *lane, const gt_task *anchor,
+                                     const gt_program *program) {
+    return gt_depthwise_fuses(lane, anchor, program) &&
+           !gt_contest_is_lost(lane, anchor, GT_FOR_PROLOGUE);
+}
+
+static bool one_by_one_takes_prologue(gt_lane *lane, const gt_task *anchor,
+                                      const gt_program *program) {
+    return gt_one_by_one_takes_prologue(lane, anchor, program) &&
+           !gt_contest_is_lost(lane, anchor, GT_FOR_PROLOGUE);
+}
+
+static bool own_kernel_takes_epilogue(gt_lane *lane, const gt_task *anchor,
+                                      const gt_program *program) {
+    return (gt_depthwise_fuses(lane, anchor, program) ||
+            gt_one_by_one_takes_epilogue(lane, anchor, program)) &&
+           !gt_contest_is_lost(lane, anchor, GT_FOR_EPILOGUE);
+}
+
 #define ONE(applies, formula, inputs, result)                                                      \
     GT_EPILOGUE_ONE, applies, GT_OP_POINTWISE, formula, inputs, result
 #define FIRST GT_BIT(pointwise, a)
@@ -86,17 +107,20 @@ const gt_fusion gt_cuda_fusions[] = {
     {GT_OP_GEMM, GT_PLACE(gemm, c), ONE(takes_gelu, GT_PW_GELU_TANH, FIRST, GT_RESULT_EITHER)},
     {GT_OP_GEMM, GT_PLACE(gemm, c),
      ONE(takes_gelu_grad, GT_PW_GELU_TANH_GRAD, FIRST, GT_RESULT_DROPPED)},
-    {GT_OP_CONV, GT_PLACE(conv, input), GT_PROLOGUE, gt_depthwise_fuses},
-    {GT_OP_CONV, GT_PLACE(conv, output), GT_EPILOGUE_ANY, gt_depthwise_fuses},
-    {GT_OP_CONV, GT_PLACE(conv, output), GT_EPILOGUE_ANY, gt_one_by_one_fuses},
+    {GT_OP_CONV, GT_PLACE(conv, input), GT_PROLOGUE, depthwise_takes_prologue},
+    {GT_OP_CONV, GT_PLACE(conv, input), GT_PROLOGUE_STORING, one_by_one_takes_prologue},
+    {GT_OP_CONV, GT_PLACE(conv, output), GT_EPILOGUE_ANY, own_kernel_takes_epilogue},
+    {GT_OP_CONV, GT_PLACE(conv, output), GT_EPILOGUE_ANY, gt_first_layer_fuses},
     {GT_OP_CONV, GT_PLACE(conv, output), ONE(is_aligned, GT_PW_RELU, FIRST, GT_RESULT_DROPPED)},
     {GT_OP_CONV, GT_PLACE(conv, output), GT_EPILOGUE_ONE, sums_as_it_convolves, GT_OP_NORM_STATS, 0,
      GT_BIT(norm_stats, input), GT_RESULT_STORED},
+    {GT_OP_CONV_GRAD_INPUT, GT_PLACE(conv_grad_input, grad_output), GT_PROLOGUE_STORING,
+     one_by_one_takes_prologue},
     {GT_OP_CONV_GRAD_INPUT, GT_PLACE(conv_grad_input, grad_input), GT_EPILOGUE_ANY,
-     gt_depthwise_fuses},
-    {GT_OP_CONV_GRAD_INPUT, GT_PLACE(conv_grad_input, grad_input), GT_EPILOGUE_ANY,
-     gt_one_by_one_fuses},
-    {GT_OP_CONV_GRAD_WEIGHT, GT_PLACE(conv_grad_weight, input), GT_PROLOGUE, gt_depthwise_fuses},
+     own_kernel_takes_epilogue},
+    {GT_OP_CONV_GRAD_WEIGHT, GT_PLACE(conv_grad_weight, input), GT_PROLOGUE, depthwise_takes_prologue},
+    {GT_OP_CONV_GRAD_WEIGHT, GT_PLACE(conv_grad_weight, grad_output), GT_PROLOGUE_STORING,
+     gt_first_layer_fuses},
     {GT_OP_POOL, GT_PLACE(pool, input), GT_PROLOGUE},
     {GT_OP_POOL_GRAD, GT_PLACE(pool_grad, grad_input), GT_EPILOGUE_ANY},
     {GT_OP_LAYER_NORM_GRAD, GT_PLACE(layer_norm_grad, grad_input),

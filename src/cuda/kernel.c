@@ -213,5 +213,5 @@ double gt_cuda_time(gt_cuda_lane *lane, bool (*work)(void *data), void *data) {
     good = good && (runs == 1 || time_runs(lane, events, runs, work, data, &milliseconds));
     for (int i = 0; i < 2 && events[i]; i++)
         (void)cudaEventDestroy(events[i]);
-    return good ? milliseconds * 1e-3 / runs : 1e30;
+    return good ? milliseconds * 1e-3 / runs : GT_FAILED_SECONDS;
 }

@@ -73,7 +73,8 @@ gt_status gt_cuda_start(gt_cuda_lane *lane, const CUDA_KERNEL_NODE_PARAMS *node,
 #define GT_CUDA_RUN(lane, kernel, grid, ...)                                                       \
     gt_cuda_run(lane, kernel, grid, (void **)(const void *[]){__VA_ARGS__})
 
-/* Seconds that `work` takes on the device, or a huge number if it fails. Waits. */
+/* Seconds that `work` takes on the device, or GT_FAILED_SECONDS. Waits. */
+#define GT_FAILED_SECONDS 1e30
 double gt_cuda_time(gt_cuda_lane *lane, bool (*work)(void *data), void *data);
 
 typedef gt_status gt_launcher(gt_cuda_lane *lane, const gt_step *step);

@@ -97,6 +97,7 @@ static void close_lane(gt_lane *base) {
     gt_cuda_close_dnn(lane);
     gt_cuda_close_solver(lane);
     gt_cuda_close_kernels(lane);
+    gt_table_clear(&lane->verdicts, NULL);
     (void)cudaFreeHost(lane->mailbox.data);
     free(lane);
 }

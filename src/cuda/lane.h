@@ -73,7 +73,7 @@ typedef struct {
     gt_setup setup;
     gt_block mailbox;
     gt_fault *fault; /* in host memory that kernels can write */
-    gt_table kernels, products, dnn_plans;
+    gt_table kernels, products, dnn_plans, verdicts;
     void *blas, *dnn; /* the libraries' handles, made on first use */
     struct {
         void *handle, *jacobi, *blas;
@@ -83,6 +83,12 @@ typedef struct {
 } gt_cuda_lane;
 
 extern const gt_backend gt_cuda_backend;
+
+/* NULL for a host-backed device's lane, whose kernels the specs only compile. */
+static inline const gt_card *gt_cuda_card(const gt_lane *lane) {
+    bool on_gpu = lane->device && lane->device->backend == &gt_cuda_backend;
+    return on_gpu ? &((const gt_cuda_lane *)lane)->gpu->card : NULL;
+}
 
 /* Makes the lane's context current, which every entry into the back end does first. */
 gt_status gt_cuda_enter(gt_cuda_lane *lane);

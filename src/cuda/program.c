@@ -80,6 +80,15 @@ gt_status gt_cuda_begin_sums(gt_cuda_lane *lane, const gt_schedule *schedule, in
                              (char **)&sums->partials);
 }
 
+gt_status gt_cuda_workspace_after_sums(gt_cuda_lane *lane, const gt_schedule *schedule,
+                                       gt_sums_arguments *sums, int64_t bytes, char **out) {
+    int64_t taken = schedule->program->tail_count * partial_bytes(sums);
+    GT_TRY(gt_cuda_workspace(lane, taken + bytes, out));
+    sums->partials = *out;
+    *out = *out ? *out + taken : NULL;
+    return GT_OK;
+}
+
 static void end_bulk(gt_cuda_lane *lane, const gt_program *program) {
     const gt_view *late[GT_MAX_LATE_VIEWS];
     int count = 0;

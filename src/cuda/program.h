@@ -22,6 +22,7 @@ typedef enum {
     GT_REACH_SHIFTED = 's', /* read from the two aligned vectors that they straddle */
     GT_REACH_EACH = 'e',    /* one element at a time */
     GT_REACH_SAME = 'o',    /* they are all one element */
+    GT_REACH_PACKED = 'p', /* they are bits; see gt_view_packing */
 } gt_reach;
 
 /* How an element's address is found. */
@@ -96,6 +97,9 @@ gt_status gt_cuda_fused_kernel(gt_cuda_lane *lane, const gt_kernel **out, const 
 /* Around a kernel in which `parts` blocks each sum a share of the rows for the program's tails. */
 gt_status gt_cuda_begin_sums(gt_cuda_lane *lane, const gt_schedule *schedule, int64_t parts,
                              gt_sums_arguments *sums);
+/* Scratch memory of the kernel's own, beside that of the sums, which it may move. */
+gt_status gt_cuda_workspace_after_sums(gt_cuda_lane *lane, const gt_schedule *schedule,
+                                       gt_sums_arguments *sums, int64_t bytes, char **out);
 gt_status gt_cuda_finish_sums(gt_cuda_lane *lane, const gt_schedule *schedule,
                               const gt_sums_arguments *sums);
 

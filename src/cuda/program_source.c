@@ -50,7 +50,9 @@ static void write_address(FILE *out, const gt_schedule *schedule, int v) {
     int word = place->word; /* then a size and a stride for each dimension */
     fprintf(out, "GT_INLINE %s *at%d(const Words &p, Index i, Index row, Index column) {\n",
             type_of(schedule, v), v);
-    if (place->address == GT_ADDRESS_FLAT) {
+    if (place->reach == GT_REACH_PACKED) {
+        fprintf(out, "  Index offset = i / %d;\n", gt_view_packing(&place->view));
+    } else if (place->address == GT_ADDRESS_FLAT) {
         fputs("  Index offset = i;\n", out);
     } else if (place->address != GT_ADDRESS_STRIDED) {
         fprintf(out, "  Index offset = row * (Index)p.at[%d] + column * (Index)p.at[%d];\n",
@@ -83,9 +85,29 @@ static bool stays_as_loaded(const gt_schedule *schedule, int v) {
            schedule->values[v].reach == GT_REACH_VECTOR;
 }
 
+/* For a value that is in memory as bits, how many share a byte; else 0. */
+static int packing_of(const gt_schedule *schedule, int v) {
+    const gt_value_access *place = &schedule->values[v];
+    return place->reach == GT_REACH_PACKED ? gt_view_packing(&place->view) : 0;
+}
+
+static bool stays_packed(const gt_schedule *schedule, int v) {
+    return packing_of(schedule, v) && schedule->program->values[v].origin == GT_LOADED;
+}
+
+static void write_member(FILE *out, const gt_schedule *schedule, int v) {
+    if (stays_packed(schedule, v))
+        fprintf(out, "  gt_bits<%d, N> v%d;\n", packing_of(schedule, v), v);
+    else
+        fprintf(out, "  gt_%s<%s, N> v%d;\n", stays_as_loaded(schedule, v) ? "loaded" : "pack",
+                type_of(schedule, v), v);
+}
+
 static void write_load(FILE *out, const gt_schedule *schedule, int v) {
     gt_reach reach = schedule->values[v].reach;
-    if (stays_as_loaded(schedule, v))
+    if (stays_packed(schedule, v))
+        fprintf(out, "    v%d.load(at%d(p, i, row, column), i);\n", v, v);
+    else if (stays_as_loaded(schedule, v))
         fprintf(out, "    v%d.load(at%d(p, i, row, column));\n", v, v);
     else if (reach == GT_REACH_EACH)
         fprintf(out,
@@ -101,7 +123,10 @@ static void write_load(FILE *out, const gt_schedule *schedule, int v) {
 }
 
 static void write_store(FILE *out, const gt_schedule *schedule, int v) {
-    if (schedule->values[v].reach == GT_REACH_EACH)
+    if (packing_of(schedule, v))
+        fprintf(out, "    gt_bits<%d, N>::store(at%d(p, i, row, column), i, v%d);\n",
+                packing_of(schedule, v), v, v);
+    else if (schedule->values[v].reach == GT_REACH_EACH)
         fprintf(out,
                 "    GT_UNROLL for (int j = 0; j < N; j++) *at%d(p, i + j, row, column + j) = "
                 "v%d.at[j];\n",
@@ -116,8 +141,7 @@ static void write_holder(FILE *out, const gt_schedule *schedule, const char *nam
     fprintf(out, "template <int N> struct %s {\n", name);
     for (int v = 0; v < program->value_count; v++)
         if (home_of(schedule, v) == which)
-            fprintf(out, "  gt_%s<%s, N> v%d;\n", stays_as_loaded(schedule, v) ? "loaded" : "pack",
-                    type_of(schedule, v), v);
+            write_member(out, schedule, v);
     fprintf(out, "  GT_MEMBER void load%s {\n", place);
     for (int v = 0; v < program->value_count; v++) {
         if (home_of(schedule, v) == which && program->values[v].origin == GT_LOADED)
@@ -127,7 +151,7 @@ static void write_holder(FILE *out, const gt_schedule *schedule, const char *nam
     }
     fprintf(out, "  }\n  GT_INLINE void prefetch%s {\n", place);
     for (int v = 0; which == IN_VALUES && v < program->value_count; v++)
-        if (stays_as_loaded(schedule, v))
+        if (stays_as_loaded(schedule, v) || stays_packed(schedule, v))
             fprintf(out, "    gt_prefetch(at%d(p, i, row, column));\n", v);
     fprintf(out, "  }\n  GT_MEMBER void store%s const {\n", place);
     for (int v = 0; v < program->value_count; v++)

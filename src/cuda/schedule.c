@@ -57,6 +57,8 @@ static gt_reach choose_reach(const gt_schedule *schedule, const gt_value *value,
     int width = schedule->width;
     if (!is_in_memory(value))
         return GT_REACH_NONE;
+    if (gt_view_packing(view))
+        return GT_REACH_PACKED;
     if (width == 1 || value->per_row)
         return GT_REACH_VECTOR;
     if (view->stride[view->dim - 1] == 0 && value->origin == GT_LOADED &&
@@ -80,9 +82,10 @@ static unsigned choose_lead(const gt_schedule *schedule) {
     if (schedule->form != GT_RUN_FLAT || program->tail_count || program->count < WORTH_REALIGNING)
         return 0;
     for (int v = 0; v < program->value_count; v++) {
-        if (is_in_memory(&program->values[v]) && !gt_view_is_flat(&schedule->values[v].view))
+        const gt_view *view = &schedule->values[v].view;
+        if (is_in_memory(&program->values[v]) && (!gt_view_is_flat(view) || gt_view_packing(view)))
             return 0;
-        out = !out && program->values[v].stored ? &schedule->values[v].view : out;
+        out = !out && program->values[v].stored ? view : out;
     }
     if (!out || is_aligned(out, 0, schedule->width))
         return 0;
@@ -216,7 +219,7 @@ void gt_schedule_alone(gt_schedule *schedule, const gt_program *program, const g
     for (int v = 0; v < program->value_count; v++) {
         const gt_value *value = &program->values[v];
         const gt_view *view = &schedule->values[v].view;
-        if (value->per_row || (!is_in_memory(value) && value->origin != GT_ANCHORED) ||
+        if (value->per_row || gt_view_packing(view) || (!is_in_memory(value) && value->origin != GT_ANCHORED) ||
             (!flat && gt_view_is_row(view, schedule->columns)) ||
             (view->stride[view->dim - 1] == 0 && view->count > 1))
             continue;
@@ -301,6 +304,8 @@ char *gt_schedule_key(const gt_schedule *schedule, char *key) {
         const gt_value *value = &program->values[v];
         const gt_value_access *place = &schedule->values[v];
         *key++ = (char)place->reach;
+        if (place->reach == GT_REACH_PACKED)
+            PUT(gt_view_packing(&place->view));
         PUT(place->view.type), PUT(value->origin + 4 * value->stored + 8 * value->per_row);
         PUT(place->address == GT_ADDRESS_STRIDED ? 4 + place->view.dim : (int)place->address);
     }

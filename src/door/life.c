@@ -119,6 +119,7 @@ void gt_life_abandon(gt_context *ctx, gt_storage *storage) {
     if (!gt_block_is_managed(block))
         return;
     gt_block_drop_previous(block);
+    gt_block_drop_signs(block);
     block->life.bytes = 0;
     block->life.partial = false;
     gt_room_sweep(ctx->lanes[storage->device->index]);

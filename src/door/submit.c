@@ -13,6 +13,7 @@
 #include "door/watch.h"
 #include "queue/profile.h"
 #include "queue/queue.h"
+#include "queue/signs.h"
 
 gt_status gt_fail_devices(gt_context *ctx, const char *op, const gt_tensor *a, const gt_tensor *b) {
     return gt_fail(ctx, GT_EINVAL,
@@ -163,6 +164,8 @@ static bool reads_block(const gt_task *task, int count, const gt_block *block) {
 static gt_status enqueue(const gt_passage *passage, gt_task *task) {
     gt_lane *lane = passage->lane;
     bool at_once = !passage->ctx->settings.queue;
+    if (task->kind == GT_OP_POINTWISE)
+        gt_signs_apply(lane, task);
     for (int i = 0; i < passage->count; i++) {
         const gt_tensor *t = passage->arg[i];
         if (!t)
@@ -186,7 +189,7 @@ static gt_status dispatch(gt_passage *passage, bool plain) {
     const gt_op *op = passage->op;
     gt_lane *lane = passage->lane;
     if (lane->queue)
-        GT_TRY(gt_queue_consider_cut(lane, op->kind));
+        GT_TRY(gt_queue_consider_cut(lane, op));
     gt_view views[GT_MAX_OPERANDS];
     gt_task task; /* not cleared, for speed */
     task.kind = op->kind;

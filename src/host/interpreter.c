@@ -12,7 +12,7 @@
 typedef struct {
     gt_context *ctx;
     const gt_program *program;
-    char *registers[GT_MAX_VALUES]; /* NULL for a loaded value, which is read where it lies */
+    char *registers[GT_MAX_VALUES]; /* NULL for a loaded value that is read where it lies */
 } machine;
 
 static void free_registers(machine *m) {
@@ -20,12 +20,28 @@ static void free_registers(machine *m) {
         free(m->registers[v]);
 }
 
+static void unpack(char *elements, const gt_view *packed) {
+    int each = gt_view_packing(packed);
+    for (int64_t i = 0; i < packed->count; i++)
+        elements[i] = (char)((unsigned char)packed->data[i / each] >> i % each & 1);
+}
+
+static void pack(const gt_view *packed, const char *elements) {
+    int each = gt_view_packing(packed);
+    memset(packed->data, 0, (size_t)packed->bytes);
+    for (int64_t i = 0; i < packed->count; i++)
+        ((unsigned char *)packed->data)[i / each] |= (unsigned char)(elements[i] << i % each);
+}
+
 static gt_status make_registers(machine *m) {
     for (int v = 0; m->program && v < m->program->value_count; v++) {
         const gt_view *view = m->program->values[v].view;
-        if (m->program->values[v].origin != GT_LOADED)
+        bool loaded = m->program->values[v].origin == GT_LOADED;
+        if (!loaded || gt_view_packing(view))
             GT_TRY(
                 gt_cpu_scratch(m->ctx, view->count * gt_dtype_size(view->type), &m->registers[v]));
+        if (loaded && gt_view_packing(view))
+            unpack(m->registers[v], view);
     }
     return GT_OK;
 }
@@ -81,7 +97,7 @@ static gt_status run_instructions(const machine *m) {
 }
 
 static void poison(const gt_view *range) {
-    if (range->data >= GT_NO_MEMORY)
+    if (range->data >= GT_NO_MEMORY || gt_view_packing(range))
         return;
     gt_view views[1 + GT_MAX_INPUTS] = {*range};
     gt_view_collapse(views);
@@ -94,8 +110,7 @@ static void poison(const gt_view *range) {
 
 /* On a GPU one thread stores while another has yet to load. Only the value that a store replaces
  * in place is safe from that, so all other stores spoil their memory before anything is read. */
-static void race_stores(const gt_step *step) {
-    const gt_program *program = step->program;
+static void race_stores(const gt_program *program) {
     for (const gt_value *value = program->values; value < program->values + program->value_count;
          value++) {
         bool in_place = false;
@@ -108,15 +123,15 @@ static void race_stores(const gt_step *step) {
     }
 }
 
-static void store(const machine *m, const gt_step *step) {
-    for (int i = 0; i < step->touch_count; i++)
-        if (step->touches[i].how == GT_TOUCH_DROPPED)
-            poison(step->touches[i].view);
-    for (int v = 0; v < m->program->value_count; v++) {
+static void store(const machine *m) {
+    for (int v = 0; m->program && v < m->program->value_count; v++) {
         if (!m->program->values[v].stored)
             continue;
         gt_view to = gt_value_view(&m->program->values[v]), from = register_view(m, v);
-        gt_cpu_copy(&to, &from);
+        if (gt_view_packing(&to))
+            pack(&to, from.data);
+        else
+            gt_cpu_copy(&to, &from);
     }
 }
 
@@ -138,20 +153,27 @@ static gt_status run_anchor(const gt_step *step, const machine *before, const ma
 static gt_status run(const gt_step *step, machine *before, machine *after) {
     GT_TRY(make_registers(before));
     GT_TRY(make_registers(after));
+    if (step->prologue)
+        race_stores(step->prologue);
     if (step->program)
-        race_stores(step);
+        race_stores(step->program);
     if (step->anchored)
         GT_TRY(run_anchor(step, before, after));
-    if (step->program) {
+    if (step->program)
         GT_TRY(run_instructions(after));
-        store(after, step);
-    }
+    for (int i = 0; i < step->touch_count; i++)
+        if (step->touches[i].how == GT_TOUCH_DROPPED)
+            poison(step->touches[i].view);
+    store(before);
+    store(after);
     return GT_OK;
 }
 
 gt_status gt_host_interpret(gt_context *ctx, const gt_step *step) {
     bool simple = step->count == 1 && step->task->kind != GT_OP_ARG_EXTREME &&
                   step->task->kind != GT_OP_REDUCE_DIM;
+    for (int i = 0; i < step->touch_count; i++)
+        simple &= !gt_view_packing(step->touches[i].view);
     if (simple) /* it stores all that it computes */
         return gt_cpu_run(ctx, step->task);
     machine before = {ctx, step->prologue}, after = {ctx, step->program};

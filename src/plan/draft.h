@@ -36,6 +36,11 @@ static inline void gt_set_join(gt_set *set, const gt_set *more) {
         set->words[w] |= more->words[w];
 }
 
+static inline void gt_set_remove(gt_set *set, const gt_set *some) {
+    for (int w = 0; w < GT_SET_WORDS; w++)
+        set->words[w] &= ~some->words[w];
+}
+
 /* The first member from `from` on, or -1. */
 static inline int gt_set_next(const gt_set *set, int from) {
     for (int w = from / 64; w < GT_SET_WORDS; w++) {
@@ -55,6 +60,8 @@ typedef struct {
     gt_set apart;              /* the tasks that it cannot share a pass with */
     int anchor;                /* a task, or -1 */
     const gt_fusion *epilogue; /* the row under which other tasks joined the anchor */
+    const gt_contact *fed;     /* the anchor's input that a feeder gives, or NULL */
+    gt_set feeder;             /* the members that make up that prologue */
     int64_t count, columns;
     bool by_rows;
 } gt_group;
@@ -95,6 +102,15 @@ static inline bool gt_is_large(const gt_draft *draft, const gt_view *view) {
 
 void gt_plan_group(gt_draft *draft);
 
+/* Whether some third group runs after `first` and before `second`. */
+bool gt_group_is_between(const gt_draft *draft, const gt_group *first, const gt_group *second);
+
+/* Whether it reduces a whole tensor to one number. */
+bool gt_group_has_total(const gt_draft *draft, const gt_group *group);
+
+/* Moves all of b's tasks into a. No third group may be between them. */
+void gt_group_absorb(gt_draft *draft, gt_group *a, gt_group *b);
+
 /* The back end's row for a prologue that gives this operand of an anchor, or NULL. */
 const gt_fusion *gt_prologue_for(const gt_draft *draft, const gt_contact *input);
 
@@ -107,13 +123,23 @@ void gt_plan_choose_stores(gt_draft *draft);
 /* Whether a stored result follows cheaply from one tensor that stays as it is. */
 bool gt_plan_derive(const gt_draft *draft, const gt_contact *result, gt_deriving *out);
 
+/* ---- feeders.c ---- */
+
+/* Once the stores are final. */
+void gt_plan_feed(gt_draft *draft);
+
 /* ---- programs.c ---- */
 
 /* The group's program. With `trial`, as it would be if every value were stored. False if it does
  * not fit, or the back end refuses it. */
 bool gt_plan_program(const gt_draft *draft, const gt_group *group, bool trial, gt_program *out);
 
-/* The program that gives an anchor an input which is not stored. */
-bool gt_plan_prologue(const gt_draft *draft, const gt_contact *input, gt_program *out);
+/* The input that the group's anchor gets from a prologue, or NULL. */
+const gt_contact *gt_prologue_input(const gt_draft *draft, const gt_group *group);
+
+/* The program that gives an anchor such an input, and does all the work of the tasks in `feeder`.
+ * With none of those, the input is a value that is not stored. */
+bool gt_plan_prologue(const gt_draft *draft, const gt_contact *input, const gt_set *feeder,
+                      gt_program *out);
 
 #endif

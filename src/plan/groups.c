@@ -24,7 +24,7 @@ static bool may_be_value(const gt_draft *draft, const gt_contact *contact) {
     if (contact->is_value || !contact->flat || contact->reads)
         return contact->is_value;
     for (const gt_fusion *row = draft->lane->device->backend->fusions; row->anchor; row++)
-        if (row->anchor == draft->tasks[contact->task].kind && row->form != GT_PROLOGUE &&
+        if (row->anchor == draft->tasks[contact->task].kind && !gt_form_is_prologue(row->form) &&
             row->operand == contact->operand)
             return true;
     return false;
@@ -64,8 +64,7 @@ static void start_group(gt_draft *draft, int t) {
 
 /* ---- Merging ---- */
 
-/* Whether some third group runs after `first` and before `second`. */
-static bool is_between(const gt_draft *draft, const gt_group *first, const gt_group *second) {
+bool gt_group_is_between(const gt_draft *draft, const gt_group *first, const gt_group *second) {
     GT_EACH_IN (t, &second->after) {
         const gt_group *third = group_of(draft, t);
         if (third != first && third != second && sets_meet(&third->after, &first->members))
@@ -86,29 +85,21 @@ static bool agree_on_shape(const gt_group *a, const gt_group *b, gt_group *merge
            smaller->count * larger->columns == larger->count;
 }
 
-static bool has_total(const gt_draft *draft, const gt_group *group) {
+bool gt_group_has_total(const gt_draft *draft, const gt_group *group) {
     GT_EACH_IN (t, &group->members)
         if (draft->tasks[t].kind == GT_OP_REDUCE_ALL)
             return true;
     return false;
 }
 
-/* `a` is the one with the anchor, if either has one; `row` is its epilogue's. */
-static bool try_merge(gt_draft *draft, gt_group *a, gt_group *b, const gt_fusion *row) {
-    if (a == b || b->anchor >= 0 || sets_meet(&a->apart, &b->members) ||
-        sets_meet(&b->apart, &a->members))
-        return false;
-    gt_group merged = *a;
-    merged.epilogue = row;
-    gt_set_join(&merged.members, &b->members);
-    gt_set_join(&merged.after, &b->after);
-    gt_set_join(&merged.apart, &b->apart);
-    gt_program program;
-    if (!agree_on_shape(a, b, &merged) || (row && merged.by_rows) ||
-        (has_total(draft, &merged) && (merged.columns || row)) || is_between(draft, a, b) ||
-        is_between(draft, b, a) || !gt_plan_program(draft, &merged, true, &program))
-        return false;
-    *a = merged;
+static void join_sets(gt_group *a, const gt_group *b) {
+    gt_set_join(&a->members, &b->members);
+    gt_set_join(&a->after, &b->after);
+    gt_set_join(&a->apart, &b->apart);
+}
+
+void gt_group_absorb(gt_draft *draft, gt_group *a, gt_group *b) {
+    join_sets(a, b);
     GT_EACH_IN (t, &b->members)
         draft->group_of[t] = (int16_t)(a - draft->groups);
     b->members = (gt_set){0};
@@ -119,6 +110,23 @@ static bool try_merge(gt_draft *draft, gt_group *a, gt_group *b, const gt_fusion
         gt_set_join(&other->after, &a->after);
         gt_set_join(&other->after, &a->members);
     }
+}
+
+/* `a` is the one with the anchor, if either has one; `row` is its epilogue's. */
+static bool try_merge(gt_draft *draft, gt_group *a, gt_group *b, const gt_fusion *row) {
+    if (a == b || b->anchor >= 0 || sets_meet(&a->apart, &b->members) ||
+        sets_meet(&b->apart, &a->members))
+        return false;
+    gt_group merged = *a;
+    merged.epilogue = row;
+    join_sets(&merged, b);
+    gt_program program;
+    if (!agree_on_shape(a, b, &merged) || (row && merged.by_rows) ||
+        (gt_group_has_total(draft, &merged) && (merged.columns || row)) || gt_group_is_between(draft, a, b) ||
+        gt_group_is_between(draft, b, a) || !gt_plan_program(draft, &merged, true, &program))
+        return false;
+    *a = merged;
+    gt_group_absorb(draft, a, b);
     return true;
 }
 
@@ -137,7 +145,7 @@ static bool fits_row(const gt_draft *draft, const gt_fusion *row, const gt_conta
     const gt_contact *result = read->source;
     const gt_task *task = &draft->tasks[read->task];
     if (row->anchor != draft->tasks[result->task].kind || row->operand != result->operand ||
-        row->form == GT_PROLOGUE)
+        gt_form_is_prologue(row->form))
         return false;
     if (row->form == GT_EPILOGUE_ANY)
         return true;
@@ -175,7 +183,7 @@ static void join_anchor(gt_draft *draft, const gt_contact *read) {
 const gt_fusion *gt_prologue_for(const gt_draft *draft, const gt_contact *input) {
     const gt_task *task = &draft->tasks[input->task];
     for (const gt_fusion *row = draft->lane->device->backend->fusions; row->anchor; row++)
-        if (row->anchor == task->kind && row->form == GT_PROLOGUE &&
+        if (row->anchor == task->kind && gt_form_is_prologue(row->form) &&
             row->operand == input->operand && input->flat &&
             (!row->applies || row->applies(draft->lane, task, NULL)))
             return row;

@@ -6,13 +6,6 @@
 
 /* ---- Programs that fit ---- */
 
-static const gt_contact *unstored_input(const gt_draft *draft, int anchor) {
-    GT_EACH_CONTACT (read, draft, anchor)
-        if (read->source && !read->source->stored)
-            return read;
-    return NULL;
-}
-
 static bool has_program(const gt_group *group) { return group->anchor < 0 || group->epilogue; }
 
 static bool is_group(const gt_group *group) { return gt_set_next(&group->members, 0) >= 0; }
@@ -34,8 +27,8 @@ static bool relieve_groups(gt_draft *draft) {
     for (const gt_group *group = draft->groups; group < draft->groups + draft->count; group++) {
         if (!is_group(group))
             continue;
-        const gt_contact *input = group->anchor < 0 ? NULL : unstored_input(draft, group->anchor);
-        if (input && !gt_plan_prologue(draft, input, &program))
+        const gt_contact *input = gt_prologue_input(draft, group);
+        if (input && !gt_plan_prologue(draft, input, &group->feeder, &program))
             any |= store_inputs(draft, group->anchor);
         if (has_program(group) && !gt_plan_program(draft, group, false, &program))
             GT_EACH_IN (t, &group->members)
@@ -151,18 +144,18 @@ static bool write_step(writer *w, const gt_group *group) {
     unsigned fused = 0;
     if (has_program(group)) {
         gt_plan_program(w->draft, group, false, &program);
-        if (!program.instruction_count && !program.tail_count &&
-            (group->anchor < 0 || !program.values[program.anchored].stored))
-            return true; /* other steps and recipes do all of its work */
+        if (gt_program_is_idle(&program))
+            return true;
         good = add_program(w, &program, &step->program);
         fused = group->epilogue ? 1U << group->epilogue->operand : 0;
     }
     if (group->anchor >= 0) {
-        const gt_contact *input = unstored_input(w->draft, group->anchor);
+        const gt_contact *input = gt_prologue_input(w->draft, group);
         step->anchored = true;
+        step->any_epilogue = group->epilogue && group->epilogue->form == GT_EPILOGUE_ANY;
         step->task = &w->draft->tasks[group->anchor];
         if (input) {
-            gt_plan_prologue(w->draft, input, &program);
+            gt_plan_prologue(w->draft, input, &group->feeder, &program);
             good &= add_program(w, &program, &step->prologue);
             step->prologue_operand = input->operand;
             fused |= 1U << input->operand;
@@ -232,6 +225,7 @@ gt_plan *gt_plan_make(gt_lane *lane, const gt_segment *segment) {
         do
             gt_plan_choose_stores(&draft);
         while (relieve_groups(&draft));
+        gt_plan_feed(&draft);
         good = write_plan(&draft, plan);
     }
     free(draft.groups);

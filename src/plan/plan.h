@@ -2,7 +2,8 @@
  *
  * It is a pure function of the tasks' kinds, integers, types, shapes and places, of three facts
  * about their blocks (gt_block_dies, gt_task_may_wait, whether one is spent), and of the back end's
- * table. It never looks at an address or a scalar, so it is made once for each segment and cached.
+ * table (gt_lane.revision). It never looks at an address or a scalar, so it is made once for each
+ * segment and cached.
  *
  * Invariants
  *
@@ -22,7 +23,7 @@
  *     Only a mere copy of it may wait.
  *  7. A back end launches every step that it has accepted, and never splits one.
  *
- * values.c, groups.c, stores.c and programs.c are the four passes, in that order. */
+ * values.c, groups.c, stores.c, feeders.c and programs.c are the five passes, in that order. */
 #ifndef GT_PLAN_PLAN_H
 #define GT_PLAN_PLAN_H
 

@@ -124,10 +124,19 @@ static bool group_reads(const gt_draft *draft, int group, const gt_contact *leaf
     return false;
 }
 
-/* A store is written once and read by each taker. Without it they read the leaves they lack. */
+static bool is_all_of_its_group(const gt_draft *draft, const gt_contact *value, const making *m) {
+    gt_set others = draft->groups[draft->group_of[value->task]].members;
+    gt_set_remove(&others, &m->tasks);
+    return gt_set_next(&others, 0) < 0;
+}
+
+/* A store is written once and read by each taker. Without it they read the leaves they lack, and a
+ * pass that had nothing else to do reads none. */
 static bool is_cheaper_again(const gt_draft *draft, const gt_contact *value, const making *m,
                              const gt_set *takers) {
     int64_t stored = gt_view_traffic(value->view), again = 0;
+    for (int i = 0; i < m->leaf_count && is_all_of_its_group(draft, value, m); i++)
+        stored += gt_view_traffic(m->leaves[i]->view);
     GT_EACH_IN (group, takers) {
         if (group == draft->group_of[value->task])
             continue;
@@ -212,24 +221,27 @@ static bool commit(gt_draft *draft, const making *m, bool postponed) {
     return changed;
 }
 
+static bool has_other(const gt_set *groups, int group) {
+    int first = gt_set_next(groups, 0);
+    return first >= 0 && (first != group || gt_set_next(groups, first + 1) >= 0);
+}
+
 /* Returns whether it stored anything more. */
 static bool decide(gt_draft *draft, gt_contact *value) {
     gt_set takers = {0};
     bool spared =
         (value->is_value || is_anchored(draft, value)) && find_takers(draft, value, &takers);
-    bool repeated = gt_set_next(&takers, 0) >= 0;
-    if (spared && !repeated && !value->visible)
+    if (spared && gt_set_next(&takers, 0) < 0 && !value->visible)
         return false;
+    find_takers_of_copies(draft, value, &takers);
+    bool repeated = has_other(&takers, draft->group_of[value->task]);
     making m = {0};
     spared = spared && value->view->count >= draft->lane->ctx->settings.large &&
              trace(draft, value, &m) &&
              (!repeated || (m.task_count <= MOST_REPEATED && !m.anchored)) &&
              (!value->visible || is_worth_postponing(draft, value, &m));
-    if (spared) {
-        find_takers_of_copies(draft, value, &takers);
-        if (is_cheaper_again(draft, value, &m, &takers))
-            return commit(draft, &m, value->visible);
-    }
+    if (spared && is_cheaper_again(draft, value, &m, &takers))
+        return commit(draft, &m, value->visible);
     return value->stored = true;
 }
 

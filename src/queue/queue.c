@@ -10,6 +10,7 @@
 #include "queue/recipes.h"
 #include "queue/room.h"
 #include "queue/segments.h"
+#include "queue/signs.h"
 
 enum {
     /* From so many tasks on, the queue is cut where that costs no fusion. The first segment is
@@ -66,21 +67,28 @@ void gt_queue_note_idle(gt_lane *lane) { lane->queue->start = (gt_start){STARTIN
 
 static gt_status end_segment(gt_lane *lane, bool may_postpone);
 
-/* After an element-wise task, no product still waits for its epilogue. */
-static bool is_between_layers(const gt_queue *queue) {
-    return queue->segment.count && queue->tasks[queue->segment.count - 1].kind == GT_OP_POINTWISE;
+/* After an element-wise task, no product still waits for its epilogue. But a 1x1 convolution to
+ * fewer channels gains much by taking that task as its prologue. */
+static bool is_between_layers(const gt_queue *queue, const gt_op *next) {
+    int count = queue->segment.count;
+    if (count == 0 || queue->tasks[count - 1].kind != GT_OP_POINTWISE)
+        return false;
+    bool one_by_one = (next->kind == GT_OP_CONV || next->kind == GT_OP_CONV_GRAD_INPUT) &&
+                      gt_window_is_one_by_one(next->n);
+    return !one_by_one || gt_tensor_count(next->arg[0]) >= queue->tasks[count - 1].arg[0].count;
 }
 
 /* A bias's gradient follows the input's, and is best summed in the pass before both. So where the
  * last convolution had a bias, a cut that can wait does so until after the next one's. */
-static bool loses_no_fusion(const gt_queue *queue, gt_op_kind next) {
-    bool convolves = next == GT_OP_CONV_GRAD_INPUT || next == GT_OP_CONV_GRAD_WEIGHT;
-    return convolves && queue->sums_biases ? next == GT_OP_CONV_GRAD_WEIGHT
-                                           : is_between_layers(queue);
+static bool loses_no_fusion(const gt_queue *queue, const gt_op *next) {
+    bool convolves = next->kind == GT_OP_CONV_GRAD_INPUT || next->kind == GT_OP_CONV_GRAD_WEIGHT;
+    return convolves && queue->sums_biases ? next->kind == GT_OP_CONV_GRAD_WEIGHT
+                                           : is_between_layers(queue, next);
 }
 
-gt_status gt_queue_consider_cut(gt_lane *lane, gt_op_kind kind) {
+gt_status gt_queue_consider_cut(gt_lane *lane, const gt_op *next) {
     gt_queue *queue = lane->queue;
+    gt_op_kind kind = next->kind;
     if (queue->flushing)
         return gt_fail(lane->ctx, GT_EINVAL, "a finalizer cannot use Cuda tensors during a launch");
     int queued = queue->segment.count, count = queue->ahead + queued;
@@ -88,7 +96,7 @@ gt_status gt_queue_consider_cut(gt_lane *lane, gt_op_kind kind) {
     bool heavy = gt_op_infos[kind].flags & GT_OP_HEAVY;
     if (kind == GT_OP_CONV_GRAD_WEIGHT && queued > 0)
         queue->sums_biases = queue->tasks[queued - 1].kind == GT_OP_CHANNEL_SUM;
-    bool good = heavy && loses_no_fusion(queue, kind);
+    bool good = heavy && loses_no_fusion(queue, next);
     bool holds = queue->allocated > HELD_BYTES && (heavy || queue->allocations >= HELD_BLOCKS);
     bool due = holds || count >= (good ? limit : heavy ? limit + PATIENCE : LAST_CUT);
     gt_start start = {GT_MAX(queue->start.tasks_left - queued, 0),
@@ -97,7 +105,7 @@ gt_status gt_queue_consider_cut(gt_lane *lane, gt_op_kind kind) {
     bool grown = 2 * queued >= STARTING_TASKS - queue->start.tasks_left;
     bool starves =
         heavy && start.tasks_left > 0 && start.lead <= 0 && grown &&
-        queue->touched >= (is_between_layers(queue) ? HEAD_START_BYTES : LAST_START_BYTES);
+        queue->touched >= (is_between_layers(queue, next) ? HEAD_START_BYTES : LAST_START_BYTES);
     if (!due && !starves)
         return GT_OK;
     start.lead = GT_MAX(start.lead, 0) + queue->touched;
@@ -142,6 +150,8 @@ gt_status gt_queue_append(gt_lane *lane, gt_task *task) {
     gt_queue_push(lane, task);
     for (int i = 0; i < count; i++)
         gt_block_release(stand_ins[i]);
+    if (task->kind == GT_OP_POINTWISE)
+        gt_signs_note(lane);
     return GT_OK;
 }
 

@@ -8,8 +8,8 @@
 gt_status gt_queue_create(gt_lane *lane);
 void gt_queue_destroy(gt_lane *lane);
 
-/* Launches the tasks so far, if the place before one of this kind is a good one for a cut. */
-gt_status gt_queue_consider_cut(gt_lane *lane, gt_op_kind kind);
+/* Launches the tasks so far, if the place before this op is a good one for a cut. */
+gt_status gt_queue_consider_cut(gt_lane *lane, const gt_op *next);
 
 /* Takes a copy of the task, and holds its memory. The recipes that it depends on must have been
  * revived since the last cut. It may change the task's inputs for others of the same values. */

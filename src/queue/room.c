@@ -23,6 +23,7 @@ void gt_room_take(gt_lane *lane, gt_block *block, const char *why) {
     block->life.why_taken = why;
     gt_block_unlist(block);
     gt_block_drop_previous(block);
+    gt_block_drop_signs(block);
     gt_recipes_prune(lane, block);
 }
 
@@ -39,6 +40,7 @@ void gt_room_bequeath(gt_lane *lane, gt_block *block, gt_block *heir) {
     heir->life.previous = block;
     block->life.held++;
     block->life.state = GT_REPLACED;
+    gt_block_drop_signs(block);
     gt_block_list(&lane->queue->spent, block);
     gt_recipes_prune(lane, block);
 }
