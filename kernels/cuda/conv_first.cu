@@ -31,8 +31,8 @@ template <int TALL> struct gt_tiles {
     }
 };
 
-/* One of THREADS feeders' share of the input that a tile sees. In shared memory a pixel has four
- * channels, and a row has room for the filter's in whole fours of pixels. */
+/* One of THREADS feeders' share of the input that a tile sees. In shared memory it is two planes,
+ * each with a pair of channels, and a row has room for the filter's in whole fours of pixels. */
 template <int C, int R, int S, int STEP, int TALL, int THREADS> struct gt_patch {
     static constexpr int QUADS = (S + 3) / 4;
     static constexpr int HIGH = (TALL - 1) * STEP + R, WIDE = (GT_TILE - 1) * STEP + 4 * QUADS;
@@ -57,12 +57,14 @@ template <int C, int R, int S, int STEP, int TALL, int THREADS> struct gt_patch 
         }
     }
 
-    GT_MEMBER void store(uint2 *patch, unsigned thread) const {
+    GT_MEMBER void store(unsigned *planes, unsigned thread) const {
         static_assert(EACH <= 32, "a bit for each");
         GT_UNROLL for (int i = 0; i < EACH; i++) {
-            uint2 pixel = {channels[i][0] | channels[i][1] << 16, channels[i][2]};
-            if (i * THREADS + thread < PIXELS)
-                patch[i * THREADS + thread] = inside >> i & 1 ? pixel : uint2{};
+            unsigned at = i * THREADS + thread;
+            if (at < PIXELS) {
+                planes[at] = inside >> i & 1 ? channels[i][0] | channels[i][1] << 16 : 0;
+                planes[PIXELS + at] = inside >> i & 1 ? channels[i][2] : 0;
+            }
         }
     }
 };
@@ -79,13 +81,13 @@ __global__ void __launch_bounds__(16 * TALL + 32 * FEEDERS, BLOCKS)
     constexpr int STEPS = R * Patch::QUADS, WORKERS = 16 * TALL, ALL = WORKERS + 32 * FEEDERS;
     extern __shared__ uint4 gt_operands[];
     uint4(*weights)[4][32] = (uint4(*)[4][32])gt_operands; /* for two products at once */
-    uint2 *patches = (uint2 *)(weights + STEPS);
+    unsigned *patches = (unsigned *)(weights + STEPS);
     const gt_tiles<TALL> tiles(p.g);
     if (threadIdx.x >= WORKERS) {
         Patch patch;
         patch.load(p, tiles.at(tiles.part), threadIdx.x - WORKERS);
         for (unsigned tile = tiles.part, buffer = 0; tile < tiles.count; buffer ^= 1) {
-            patch.store(patches + buffer * Patch::PIXELS, threadIdx.x - WORKERS);
+            patch.store(patches + buffer * 2 * Patch::PIXELS, threadIdx.x - WORKERS);
             if ((tile += tiles.parts) < tiles.count)
                 patch.load(p, tiles.at(tile), threadIdx.x - WORKERS);
             gt_meet<ALL>();
@@ -118,8 +120,8 @@ __global__ void __launch_bounds__(16 * TALL + 32 * FEEDERS, BLOCKS)
     for (unsigned tile = tiles.part, buffer = 0; tile < tiles.count;
          tile += tiles.parts, buffer ^= 1) {
         gt_meet<ALL>();
-        const uint2 *corner =
-            patches + buffer * Patch::PIXELS + (first_row * Patch::WIDE + g) * STEP + t;
+        const unsigned *corner =
+            patches + buffer * 2 * Patch::PIXELS + (first_row * Patch::WIDE + g) * STEP + t;
         float products[4][4][2][2];
         GT_UNROLL for (int i = 0; i < 64; i++) products[i / 16][i / 4 % 4][i / 2 % 2][i % 2] =
             gt_open(bias.at[i / 4 % 4 * 2 + i % 2]);
@@ -130,14 +132,16 @@ __global__ void __launch_bounds__(16 * TALL + 32 * FEEDERS, BLOCKS)
             uint4 b[2] = {weights[r * Patch::QUADS + quad][2 * half][lane],
                           weights[r * Patch::QUADS + quad][2 * half + 1][lane]};
             GT_UNROLL for (int row = 0; row < 4; row++) {
-                const uint2 *line = corner + (row * STEP + r) * Patch::WIDE + 4 * quad;
-                uint2 low = line[0], high = line[8 * STEP];
-                if (4 * quad + t >= S) /* a weight of zero would not cancel a neighbour's infinity */
-                    low = high = {};
-                unsigned left[2] = {low.x, high.x}, right[2] = {low.y, high.y};
+                const unsigned *line = corner + (row * STEP + r) * Patch::WIDE + 4 * quad;
+                unsigned a[2][2];
+                GT_UNROLL for (int i = 0; i < 4; i++) {
+                    unsigned pair = line[i / 2 * Patch::PIXELS + i % 2 * 8 * STEP];
+                    /* A weight of zero would not cancel a neighbour's infinity. */
+                    a[i / 2][i % 2] = 4 * quad + t < S ? pair : 0;
+                }
                 GT_UNROLL for (int j = 0; j < 2; j++) {
-                    gt_mma(T{}, products[row][2 * j], left, right, b[j].x, b[j].y);
-                    gt_mma(T{}, products[row][2 * j + 1], left, right, b[j].z, b[j].w);
+                    gt_mma(T{}, products[row][2 * j], a[0], a[1], b[j].x, b[j].y);
+                    gt_mma(T{}, products[row][2 * j + 1], a[0], a[1], b[j].z, b[j].w);
                 }
             }
         }
@@ -172,7 +176,7 @@ enum {
  * A thread stays with eight filters and one column of the tile, and takes every other row. */
 template <class Before, class Patch, int BATCH>
 GT_INLINE void gt_feed_gradients(const typename Before::Words &before, const gt_conv_arguments &p,
-                                 const gt_sums_arguments &totals, char *gradients, uint2 *patches) {
+                                 const gt_sums_arguments &totals, char *gradients, unsigned *patches) {
     const gt_tiles<GT_TILE> tiles(p.g);
     unsigned thread = threadIdx.x - 32 * GT_LEARNERS;
     int run = thread % 8, across = thread / 8 % GT_TILE, down = thread / 8 / GT_TILE;
@@ -187,12 +191,14 @@ GT_INLINE void gt_feed_gradients(const typename Before::Words &before, const gt_
         return (tile.image * p.g.out_h + min(tile.top + down + 2 * i, p.g.out_h - 1)) * p.g.out_w +
                min(tile.left + across, p.g.out_w - 1);
     };
+    Patch patch;
+    patch.load(p, tiles.at(tiles.part), thread);
     for (unsigned tile = tiles.part, buffer = 0; tile < tiles.count;
          tile += tiles.parts, buffer ^= 1) {
         auto place = tiles.at(tile), next = tiles.at(min(tile + tiles.parts, tiles.count - 1));
         char *own = gradients + buffer * GT_GRADIENT_BYTES + thread / 8 * GT_GRADIENT_PITCH;
-        Patch patch;
-        patch.load(p, place, thread);
+        patch.store(patches + buffer * 2 * Patch::PIXELS, thread);
+        patch.load(p, next, thread);
 #pragma unroll 1
         for (int first = 0; first < GT_TILE / 2; first += BATCH) {
             typename Before::template Values<8> values[BATCH];
@@ -212,7 +218,6 @@ GT_INLINE void gt_feed_gradients(const typename Before::Words &before, const gt_
                 ((uint4 *)(own + (first + i) * 2 * GT_TILE * GT_GRADIENT_PITCH))[run] = bits;
             }
         }
-        patch.store(patches + buffer * Patch::PIXELS, thread);
         gt_meet<64 * GT_LEARNERS>();
     }
     sums.template publish_warp<8>(totals, tiles.part * GT_LEARNERS + thread / 32, column, active);
@@ -234,7 +239,7 @@ __global__ void __launch_bounds__(64 * GT_LEARNERS, 1)
                   OWN = (EIGHTS + TEAMS - 1) / TEAMS;
     extern __shared__ uint4 gt_operands[];
     char *gradients = (char *)gt_operands;
-    uint2 *patches = (uint2 *)(gradients + 2 * GT_GRADIENT_BYTES);
+    unsigned *patches = (unsigned *)(gradients + 2 * GT_GRADIENT_BYTES);
     if (threadIdx.x >= 32 * GT_LEARNERS)
         return gt_feed_gradients<Before, Patch, BATCH>(before, p, totals, gradients, patches);
 
@@ -244,7 +249,7 @@ __global__ void __launch_bounds__(64 * GT_LEARNERS, 1)
     int offsets[OWN]; /* of this thread's taps in the patch; here a tap counts (r, s, c) */
     GT_UNROLL for (int j = 0; j < OWN; j++) {
         int tap = min((team * OWN + j) * 8 + g, TAPS - 1);
-        offsets[j] = (tap / C / S * Patch::WIDE + tap / C % S + 2 * t * STEP) * 4 + tap % C;
+        offsets[j] = (tap / C / S * Patch::WIDE + tap / C % S + 2 * t * STEP + tap % C / 2 * Patch::PIXELS) * 2 + tap % C % 2;
     }
     unsigned left = (unsigned)__cvta_generic_to_shared(gradients) +
                     (lane % 8 + lane / 16 * 8) * GT_GRADIENT_PITCH + lane / 8 % 2 * 16;
@@ -254,13 +259,13 @@ __global__ void __launch_bounds__(64 * GT_LEARNERS, 1)
         gt_meet<64 * GT_LEARNERS>();
 #pragma unroll 1
         for (int row = member; row < GT_TILE; row += GT_LEARNERS / TEAMS) {
-            const unsigned short *line = (const unsigned short *)(patches + buffer * Patch::PIXELS +
+            const unsigned short *line = (const unsigned short *)(patches + buffer * 2 * Patch::PIXELS +
                                                                   row * STEP * Patch::WIDE);
             uint2 b[OWN];
             GT_UNROLL for (int j = 0; j < OWN; j++) {
                 const unsigned short *x = line + offsets[j];
-                b[j] = {x[0] | (unsigned)x[4 * STEP] << 16,
-                        x[32 * STEP] | (unsigned)x[36 * STEP] << 16};
+                b[j] = {x[0] | (unsigned)x[2 * STEP] << 16,
+                        x[16 * STEP] | (unsigned)x[18 * STEP] << 16};
             }
             GT_UNROLL for (int i = 0; i < 4; i++) {
                 unsigned a[2][2];

@@ -130,11 +130,17 @@ template <class Program, int N> struct gt_sums {
     GT_MEMBER void add(const typename Program::template Values<N> &values,
                        const typename Program::template Row<N> &repeated,
                        const typename Program::template Line<1> &line = {}) {
+        /* Moments are taken around a value of the thread's own, which loses no digits. */
+        GT_UNROLL for (int t = 0; t < TAILS; t++) {
+            if (Program::sums(t) == GT_SUMS_MOMENTS && taken == 0) {
+                asm volatile(""); /* a branch, and not a choice for each element */
+                GT_UNROLL for (int j = 0; j < N; j++) origin[t][j] =
+                    Program::summed(&values, &repeated, line, t, 0, j);
+            }
+        }
         GT_UNROLL for (int t = 0; t < TAILS; t++) GT_UNROLL for (int j = 0; j < N; j++) {
             real x = Program::summed(&values, &repeated, line, t, 0, j);
-            /* Moments are taken around a value of the thread's own, which loses no digits. */
             if (Program::sums(t) == GT_SUMS_MOMENTS) {
-                origin[t][j] = taken ? origin[t][j] : x;
                 x -= origin[t][j];
                 second[t][j] += x * x;
             } else if (Program::sums(t) == GT_SUMS_GRADIENT) {

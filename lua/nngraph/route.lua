@@ -13,6 +13,7 @@ local concat, ipairs, setmetatable = table.concat, ipairs, setmetatable
 ---@field parts? integer how many elements its output must have
 ---@field readers integer[] the nodes that read its whole output, in the order of backward
 ---@field slots (integer|false)[] for each reader, which input this is; false if the only one
+---@field only? integer the one reader of its output, if there is nothing else to gather
 ---@field pickers? nngraph.Step[] the steps that read one element of its output
 
 ---@class nngraph.Route
@@ -61,6 +62,9 @@ local function trace(model)
         append(source.slots, step.arity > 1 and slot)
       end
     end
+  end
+  for _, step in ipairs(forward) do
+    step.only = #step.readers == 1 and not step.pickers and step.readers[1] or nil
   end
   return { forward = forward, backward = backward }
 end

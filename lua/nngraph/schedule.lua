@@ -12,6 +12,9 @@ local nn, torch = require("nn"), require("torch")
 
 local next, setmetatable, type = next, setmetatable, type
 local isTensor = torch.isTensor
+local backward, done, hold = liveness.backward, liveness.done, liveness.hold
+
+local NONE = {}
 
 local schedule = {}
 
@@ -120,11 +123,11 @@ end
 function schedule.forward(model, input, method)
   local plan = schedules[model.forwardnodes] or build(model)
   local steps, allData, outputs = plan.route.forward, plan.data, plan.outputs
-  local named = type(method) == "string"
+  local named, followed = type(method) == "string", method == liveness.forward
   plan.running = 1
   local value = enterGraph(allData[1], steps[1].arity, input)
   outputs[1] = value
-  if method == liveness.forward then
+  if followed then
     passOn(steps, 1, outputs, false)
   end
   for at = 2, #steps do
@@ -170,7 +173,7 @@ function schedule.forward(model, input, method)
       )
     end
     outputs[at] = value
-    if method == liveness.forward then
+    if followed then
       passOn(steps, at, outputs, module ~= nil)
     end
   end
@@ -309,26 +312,24 @@ local function bothPasses(module, input, gradOutput, scale)
   return gradInput
 end
 
----Runs a node in a whole backward. Its result is held, each part for the node that will take it.
----@param data nngraph.Data
+---Runs a node in a whole backward that liveness follows. Its result is held, each part for the node
+---that will take it.
+---@param module nn.Module?
 ---@param input any
----@param gradient any the one in data.gradOutput, or their sum
+---@param gradient any
+---@param parts any[]|false|nil what is held for this node, if that is not the gradient itself
 ---@param scale number
----@param owned boolean whether the parts of data.gradOutput are held for this node
 ---@return any gradInput
-local function retrace(data, input, gradient, scale, owned)
-  if not liveness.isOn() then
-    return data.module and bothPasses(data.module, input, gradient, scale)
-      or not data.module and gradient
+local function retrace(module, input, gradient, parts, scale)
+  if parts then
+    hold(gradient)
+    done(parts)
   end
-  local result = liveness.hold(gradient)
-  if owned then
-    liveness.done(data.gradOutput)
+  if not module then
+    return gradient
   end
-  if data.module then
-    result = liveness.backward(data.module, input, gradient, scale, bothPasses)
-    liveness.done(gradient)
-  end
+  local result = backward(module, input, gradient, scale, bothPasses)
+  done(gradient)
   return result
 end
 
@@ -339,7 +340,7 @@ end
 function schedule.backward(model, gradOutput, scale)
   local plan = schedules[model.forwardnodes] or build(model)
   local steps, allData, gradients = plan.route.backward, plan.data, plan.gradients
-  local gradient = gradOutput
+  local gradient, followed = gradOutput, scale and liveness.isOn()
   plan.running = steps[1].at
   checkGradOutput(allData[steps[1].at], steps[1].arity, gradOutput)
   for i = 1, #steps do
@@ -354,12 +355,20 @@ function schedule.backward(model, gradOutput, scale)
     end
     if i == 1 then
       list[1] = gradOutput
+    elseif step.only and list[2] == nil then -- as most nodes have, and so worth doing without a call
+      gradient = gradients[step.only] or nil
+      if gradient and step.slots[1] then
+        gradient = gradient[step.slots[1]] or nil
+      end
+      list[1] = gradient
     else
       gradient = gather(plan, step, list)
     end
     local input = arity == 1 and data.input[1] or data.input
-    if scale and gradient then
-      gradient = retrace(data, input, gradient, scale, i > 1) or nil
+    if followed and gradient then
+      gradient = retrace(module, input, gradient, i == 1 and NONE or list[2] and list, scale) or nil
+    elseif module and gradient and scale then
+      gradient = bothPasses(module, input, gradient, scale) or nil
     elseif module and gradient then
       gradient = module:updateGradInput(input, gradient)
     end

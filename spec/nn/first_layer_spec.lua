@@ -24,6 +24,12 @@ local function compare(target, model, input)
   return reference
 end
 
+-- As the cases below: ragged tiles, and a set of filters that is not full.
+local AMONG_OTHERS = {
+  Half = { { 3, 64, 7, 2, 3, 37, 66 }, { 1, 88, 5, 1, 0, 9, 23 } },
+  BFloat16 = { { 3, 32, 3, 2, 1, 35, 40 } },
+}
+
 describe("a first layer", function()
   for _, target in ipairs(support.targets()) do
     -- Channels, filters, their side, stride and padding; then the input's height and width.
@@ -44,7 +50,9 @@ describe("a first layer", function()
         local layer = nn.SpatialConvolution(channels, filters, side, side, stride, stride, pad, pad)
         compare(target, nn.Sequential():add(layer), torch.randn(3, channels, height, width))
       end)
+    end
 
+    for _, case in ipairs(target.cuda and AMONG_OTHERS[target.kind] or {}) do
       it(("of %s takes the passes around it on %s"):format(table.concat(case, ","), target.name), function()
         local channels, filters, side, stride, pad, height, width = table.unpack(case)
         local large = core.large(64)

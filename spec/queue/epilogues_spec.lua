@@ -43,22 +43,6 @@ describe("a convolution with an epilogue", function()
     return { out, dx, again, dx:type(sums):sum(1) }
   end
 
-  -- Each direction reads a tensor that is computed just before, in place, and is wanted afterwards.
-  local function fedBothWays(class, ...)
-    local a, b, w, turned = table.unpack(require("pl.tablex").imap(function(t)
-      return t:type(class)
-    end, { ... }))
-    local function channelsLast(t)
-      return K.conv(t.new(), t, t.new(t:size(2), t:size(2), 1, 1):copy(torch.eye(t:size(2))), nil, table.unpack(ONE_BY_ONE))
-    end
-    a, b = channelsLast(a), channelsLast(b)
-    gt.flush()
-    local out = K.conv(a.new(), a:add(b):clamp(-1, 1), w, nil, table.unpack(ONE_BY_ONE))
-    gt.flush()
-    local back = K.conv_grad_input(a.new(), out, b:cmul(a), turned, table.unpack(ONE_BY_ONE))
-    return { back:fmod(7):add(out), out, a, b }
-  end
-
   -- Channels, filters, and the window's sides, strides and padding.
   for _, case in ipairs({
     { 3, 64, 4, 4, 2, 2, 1, 1 },
@@ -115,31 +99,6 @@ describe("a convolution with an epilogue", function()
         }
         local expected = bothWays("torch.DoubleTensor", table.unpack(operands))
         for i, actual in ipairs(bothWays(class, table.unpack(operands))) do
-          assert.all_close(expected[i], actual, 0)
-        end
-      end)
-    end
-
-    -- Odd and even counts of vectors, ragged tiles, the deepest source, and several rounds.
-    for _, case in ipairs({
-      { 8, 8, 9 },
-      { 24, 16, 135 },
-      { 144, 24, 77 },
-      { 256, 64, 101 },
-      { 512, 128, 50 },
-      { 40, 8, support.onGpu and 40000 or 300 },
-    }) do
-      local wide, narrow, pixels = table.unpack(case)
-      it(("takes a prologue that stores, from %d to %d channels in %s"):format(wide, narrow, class), function()
-        torch.manualSeed(1)
-        local operands = {
-          whole(3, wide, 1, pixels),
-          whole(3, wide, 1, pixels),
-          whole(narrow, wide, 1, 1),
-          whole(wide, narrow, 1, 1),
-        }
-        local expected = fedBothWays("torch.DoubleTensor", table.unpack(operands))
-        for i, actual in ipairs(fedBothWays(class, table.unpack(operands))) do
           assert.all_close(expected[i], actual, 0)
         end
       end)

@@ -65,16 +65,19 @@ bool gt_contest_is_lost(gt_lane *lane, const gt_task *convolution, gt_entry entr
 
 /* ---- What the library's way costs at least ---- */
 
-static double seconds_to_move(const gt_cuda_lane *lane, int64_t bytes) {
-    int kilohertz = 0, bits = 0;
-    (void)cudaDeviceGetAttribute(&kilohertz, cudaDevAttrMemoryClockRate, lane->gpu->ordinal);
-    (void)cudaDeviceGetAttribute(&bits, cudaDevAttrGlobalMemoryBusWidth, lane->gpu->ordinal);
-    double peak = 2e3 * kilohertz * bits / 8;
+static double seconds_to_move(gt_cuda_lane *lane, int64_t bytes) {
+    if (lane->bandwidth == 0) {
+        int kilohertz = 0, bits = 0;
+        (void)cudaDeviceGetAttribute(&kilohertz, cudaDevAttrMemoryClockRate, lane->gpu->ordinal);
+        (void)cudaDeviceGetAttribute(&bits, cudaDevAttrGlobalMemoryBusWidth, lane->gpu->ordinal);
+        lane->bandwidth = 2e3 * kilohertz * bits / 8;
+    }
+    double peak = lane->bandwidth;
     return LAUNCH_SECONDS + (peak > 0 ? (double)bytes / (USABLE_BANDWIDTH * peak) : 0);
 }
 
 /* Of a prologue or an epilogue as a pass of its own, which meets the convolution in memory. */
-static double seconds_apart(const gt_cuda_lane *lane, const gt_program *program) {
+static double seconds_apart(gt_cuda_lane *lane, const gt_program *program) {
     int64_t bytes = 0;
     for (int v = 0; program && v < program->value_count; v++) {
         const gt_value *value = &program->values[v];

@@ -74,6 +74,7 @@ typedef struct {
     gt_block mailbox;
     gt_fault *fault; /* in host memory that kernels can write */
     gt_table kernels, products, dnn_plans, verdicts;
+    double bandwidth; /* the memory's peak in bytes a second, once a contest has asked */
     void *blas, *dnn; /* the libraries' handles, made on first use */
     struct {
         void *handle, *jacobi, *blas;

@@ -205,8 +205,17 @@ static void write_element_wise(FILE *out, const gt_schedule *schedule, int index
     if (info->flags & GT_NOISY)
         fprintf(out, "    const gt_noise noise = gt_philox(p.at[%d], p.at[%d], position);\n",
                 word + scalars, word + scalars + 1);
-    write_result(out, schedule, instruction->out,
-                 math == GT_I64 ? info->whole_source : info->real_source);
+    const char *formula = math == GT_I64 ? info->whole_source : info->real_source;
+    gt_text result = element_of(schedule, instruction->out);
+    gt_dtype type = schedule->values[instruction->out].view.type;
+    /* The compiler cannot see through conversions, so those that change nothing are left out. */
+    if (info->flags & GT_COMPARES && !gt_dtype_is_floating(type))
+        fprintf(out, "    %s = %s;\n", result.text, formula);
+    else if (instruction->task->n[0] == GT_PW_COPY &&
+             schedule->values[instruction->in[0]].view.type == type)
+        fprintf(out, "    %s = %s;\n", result.text, element_of(schedule, instruction->in[0]).text);
+    else
+        write_result(out, schedule, instruction->out, formula);
     fputs("  }\n", out);
 }
 

@@ -147,11 +147,10 @@ gt_status gt_queue_append(gt_lane *lane, gt_task *task) {
         GT_TRY(gt_queue_launch(lane, false));
     gt_block *stand_ins[GT_MAX_OPERANDS];
     int count = task->kind == GT_OP_POINTWISE ? gt_derivations_apply(lane, task, stand_ins) : 0;
-    gt_queue_push(lane, task);
+    if (task->kind != GT_OP_POINTWISE || !gt_signs_push(lane, task))
+        gt_queue_push(lane, task);
     for (int i = 0; i < count; i++)
         gt_block_release(stand_ins[i]);
-    if (task->kind == GT_OP_POINTWISE)
-        gt_signs_note(lane);
     return GT_OK;
 }
 

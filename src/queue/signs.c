@@ -32,28 +32,29 @@ static void attach(const gt_view *tensor, gt_block *signs) {
     life->signs = (gt_signs){signs, life->version, tensor->count};
 }
 
-void gt_signs_note(gt_lane *lane) {
-    const gt_task *relu = gt_queue_latest(lane, 0);
+bool gt_signs_push(gt_lane *lane, const gt_task *relu) {
     const gt_view *in = &relu->pointwise->a, *out = &relu->pointwise->out;
     if (relu->n[0] != GT_PW_RELU || out->count < lane->ctx->settings.large ||
         !may_have_signs(lane, in) || !may_have_signs(lane, out) || in->type != out->type ||
-        !gives_from_two_tensors(gt_queue_latest(lane, 1), in) ||
-        lane->queue->segment.count == GT_MAX_STEPS)
-        return;
+        !gives_from_two_tensors(gt_queue_latest(lane, 0), in) ||
+        lane->queue->segment.count + 2 > GT_MAX_STEPS)
+        return false;
     /* Whole words, for a kernel that must set its bits atomically. */
     int64_t bytes = GT_CEIL_DIV(out->bytes / VECTOR_BYTES, WORD_BYTES) * WORD_BYTES;
     gt_block *signs = gt_block_promise(lane->device, lane->stream_key, bytes);
     if (!signs)
-        return;
-    gt_view views[1 + GT_MAX_INPUTS] = {packed_view(signs, out), *out};
+        return false;
+    gt_view views[1 + GT_MAX_INPUTS] = {packed_view(signs, in), *in};
     gt_queue_push(lane, &(gt_task){GT_OP_POINTWISE,
                                    "signs",
                                    {views},
                                    .n = {GT_PW_LE_SCALAR, relu->n[1]},
                                    .scope = relu->scope});
+    gt_queue_push(lane, relu);
     attach(in, signs);
     attach(out, signs);
     gt_block_release(signs);
+    return true;
 }
 
 void gt_signs_apply(const gt_lane *lane, gt_task *task) {

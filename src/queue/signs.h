@@ -10,10 +10,10 @@
 
 #include "core/context.h"
 
-/* For an element-wise task that has just been queued. */
-void gt_signs_note(gt_lane *lane);
+/* Queues a ReLU together with its signs, if it is worth having them. Returns whether it did. */
+bool gt_signs_push(gt_lane *lane, const gt_task *task);
 
-/* For one that is about to be, before the recipes of its inputs are revived. May make it read
+/* For an element-wise task that is about to be queued, before the recipes of its inputs are revived. May make it read
  * signs. */
 void gt_signs_apply(const gt_lane *lane, gt_task *task);
 

@@ -58,6 +58,11 @@ function broadcast.accumulate(owner, gradient, terms, scale)
     kernels.bias_grad(gradient:view(-1), sum, scale or 1) -- one pass, in any layout
     return
   end
+  local count = gradient:nElement()
+  if own[#own] == count and count > 1 and gradient:getDevice() > 0 and gradient:isContiguous() then
+    kernels.bias_grad(gradient:view(-1), sum:view(-1, count, 1, 1), scale or 1) -- adds as it sums
+    return
+  end
   for d = #own, 1, -1 do
     if own[d] ~= full[d] then
       sum = scratch.like(owner, "sum" .. d, terms):sum(sum, d)

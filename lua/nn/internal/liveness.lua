@@ -138,10 +138,10 @@ local function isWhollyTrusted(module)
 end
 
 ---Some containers, such as nn.DontCast, call their children without coming through this file.
----@param module nn.Module
+---@param module nn.Module a container
 ---@return boolean followed whether any script's code that it runs is noticed here
 local function isFollowed(module)
-  if not module.modules or module.hidesLayers or module.callsChildrenOnce == module.backward then
+  if module.hidesLayers or module.callsChildrenOnce == module.backward then
     return isTrusted(module)
   end
   return isWhollyTrusted(module)
@@ -158,7 +158,7 @@ function liveness.backward(module, input, gradOutput, scale, method)
   method = method or module.backward
   if not reason then
     return method(module, input, gradOutput, scale)
-  elseif not isFollowed(module) then
+  elseif not (module.modules and isFollowed or isTrusted)(module) then
     return pin(method(module, input, pin(gradOutput), scale))
   end
   local result, buffers = hold(method(module, input, gradOutput, scale)), rawget(module, "_scratch")
