@@ -26,13 +26,9 @@ local function spread(result, values, stage)
   local size = grid.size(stage.choice)
   size[#size - 1], size[#size] = stage.height, stage.width
   grid.resize(result, values, size)
-  return kernels.pool_grad(
-    result,
-    result,
-    values:viewAs(stage.choice),
-    stage.choice,
-    unpack(stage.window)
-  )
+  values = values:viewAs(stage.choice)
+  kernels.pool_grad(result, result, values, stage.choice, unpack(stage.window))
+  return result
 end
 
 ---Gives a class its constructor and its methods.
