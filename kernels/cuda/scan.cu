@@ -36,6 +36,23 @@ template <class By, class Wide> GT_INLINE Wide gt_pass_warps(Wide &carry, Wide t
     return before;
 }
 
+/* Stores the first `count` elements of a warp's runs. They change hands in shared memory, so that
+ * each access of the warp fills whole sectors: parts of sectors take several times as long. */
+template <int PACK, class T, int RUN>
+GT_INLINE void gt_store_runs(T *out, const gt_pack<T, RUN> &run, gt_long count) {
+    using word = typename gt_word<sizeof(T) * PACK>::type;
+    __shared__ gt_pack<T, RUN> runs[GT_BLOCK];
+    int lane = threadIdx.x % 32;
+    gt_store(runs[threadIdx.x].at, run);
+    __syncwarp();
+    GT_UNROLL for (int i = 0; i < RUN; i += PACK) {
+        int at = 32 * i + lane * PACK;
+        if (at < count) /* the compiler would split a plain store into its elements */
+            __stwb((word *)(out + at), ((const word *)&runs[threadIdx.x - lane])[at / PACK]);
+    }
+    __syncwarp();
+}
+
 template <class T, class Wide, class By, int GROUP, int PACK, bool FIND>
 __global__ void __launch_bounds__(GT_BLOCK) gt_scan(gt_scan_arguments p) {
     GT_KERNEL_START
@@ -117,11 +134,15 @@ __global__ void __launch_bounds__(GT_BLOCK) gt_scan(gt_scan_arguments p) {
                 __syncwarp();
         } else {
             Wide before = LANES > 1 ? By::of(before_warp, ahead) : before_warp;
-            gt_pack<T, PACK> packs[RUN / PACK];
-            GT_UNROLL for (int i = 0; i < RUN; i++) packs[i / PACK].at[i % PACK] =
-                gt_as<T>(By::of(before, own[i]));
-            GT_UNROLL for (int i = 0; i < RUN; i += PACK) if (i < inside)
-                gt_store((T *)p.out + start + (first + member * RUN + i) * inner, packs[i / PACK]);
+            gt_pack<T, RUN> run;
+            GT_UNROLL for (int i = 0; i < RUN; i++) run.at[i] = gt_as<T>(By::of(before, own[i]));
+            gt_long from = first + (member - lane) * RUN;
+            T *out = (T *)p.out + start + from * inner;
+            if constexpr (LANES > 1)
+                gt_store_runs<PACK>(out, run, end - from);
+            else
+                GT_UNROLL for (int i = 0; i < RUN; i += PACK) if (i < inside)
+                    gt_store(out + i * inner, gt_load<PACK>(&run.at[i]));
         }
     }
     if (p.out)
