@@ -190,11 +190,12 @@ static bool time_candidates(const product *p, product_plan *plan,
     return best < 1e9;
 }
 
-/* An entry among the plans that is about several of them. NULL if there is no room for it. */
-static product_plan *note_for(const product *p, const char *key) {
+/* An entry among the plans that is about several of them. NULL if there is none, and it is not
+ * to be made or has no room. */
+static product_plan *note_for(const product *p, const char *key, bool make) {
     gt_table *table = &p->lane->products;
     product_plan *note = gt_table_get(table, key);
-    return note || gt_table_is_full(table) ? note : gt_table_add(table, key, sizeof *note);
+    return note || !make || gt_table_is_full(table) ? note : gt_table_add(table, key, sizeof *note);
 }
 
 /* What a layer's products have in common, whatever the size of the batch. A batch's rows are a's
@@ -208,29 +209,36 @@ static gt_text layer_of(const product *p) {
     return key;
 }
 
-/* Counts a new size of a layer's product, and says whether that layer has had many. Timing takes
- * some 4 ms a product, which a model whose batches change in length would pay on every step. */
-static bool keeps_changing(const product *p) {
+/* Counts a new size of a layer's product, and says whether that layer has had many, or now two that
+ * are `similar`. Timing takes some 10 ms a product, which a model whose batches change in length
+ * would pay on every step. */
+static bool keeps_changing(const product *p, bool similar) {
     enum { TIMED_SIZES = 3 };
-    product_plan *layer = note_for(p, layer_of(p).text);
-    return layer && ++layer->sizes > TIMED_SIZES;
+    product_plan *layer = note_for(p, layer_of(p).text, true);
+    return layer && (layer->sizes += similar ? TIMED_SIZES : 1) > TIMED_SIZES;
 }
 
-/* Holds a choice for the layer's products of about this size, which is to within half an octave.
- * Even one suggestion takes a millisecond, and several if its kernel has yet to be loaded. */
-static product_plan *similar_sizes(const product *p) {
+/* The note of a choice for the layer's products of about this size, or of one `apart` quarters of
+ * an octave larger. */
+static product_plan *note_for_size(const product *p, int apart, bool make) {
     const gt_view *c = &p->task->gemm->c, *a = &p->task->gemm->a;
-    double work = (double)c->count * (double)a->size[a->dim - 1];
+    int size = (int)(4 * log2((double)c->count * (double)a->size[a->dim - 1])) + apart;
     char key[sizeof(gt_text) + 96];
-    snprintf(key, sizeof key, "%s ~%d %d %d%d %u,%u,%u %d", layer_of(p).text, ilogb(work * work),
-             p->batches, p->tf32, p->overwrites + (p->residual != NULL), p->a.alignment,
-             p->b.alignment, p->c.alignment, (int)p->limit);
-    return note_for(p, key);
+    snprintf(key, sizeof key, "%s ~%d %d %d%d %u,%u,%u %d", layer_of(p).text, size, p->batches,
+             p->tf32, p->overwrites + (p->residual != NULL), p->a.alignment, p->b.alignment,
+             p->c.alignment, (int)p->limit);
+    return note_for(p, key, make);
 }
 
-static bool borrow_choice(const product *p, product_plan *plan, const product_plan *similar) {
+/* Takes the choice for a similar size, if there is one. A new one takes several milliseconds, as
+ * its kernel has to be loaded. */
+static bool borrow_choice(const product *p, product_plan *plan) {
+    static const int nearest_first[] = {0, -1, 1};
+    const product_plan *similar = NULL;
+    for (int i = 0; i < GT_COUNT(nearest_first) && !similar; i++)
+        similar = note_for_size(p, nearest_first[i], false);
     const cublasLtMatrixLayout_t *layouts = plan->layouts;
-    if (!similar || !similar->usable ||
+    if (!similar ||
         cublasLtMatmulAlgoCheck(p->lane->blas, plan->operation, layouts[0], layouts[1], layouts[2],
                                 layouts[2], &similar->choice.algo, &plan->choice))
         return false;
@@ -246,21 +254,18 @@ static void make_plan(const product *p, product_plan *plan, const char *key, boo
     if ((plan->usable = saved && size == sizeof plan->choice))
         memcpy(&plan->choice, saved, size);
     free(saved);
-    bool changing = tuned && keeps_changing(p);
-    product_plan *similar = tuned ? similar_sizes(p) : NULL;
-    plan->usable = plan->usable || (changing && borrow_choice(p, plan, similar));
+    bool borrowed = tuned && !plan->usable && borrow_choice(p, plan);
+    int wanted = tuned && !keeps_changing(p, borrowed) ? CANDIDATES : 1;
     cublasLtMatmulHeuristicResult_t results[CANDIDATES];
-    int count = plan->usable ? 0 : suggest(p, plan, tuned && !changing ? CANDIDATES : 1, results);
-    if (count > 0) {
-        plan->usable = true;
+    int count = plan->usable || borrowed ? 0 : suggest(p, plan, wanted, results);
+    plan->usable |= borrowed || count > 0;
+    if (count > 0)
         plan->choice = results[0];
-    }
     if (count > 1 && time_candidates(p, plan, results, count) && !plan->retry_room)
         gt_cache_write(key, &plan->choice, sizeof plan->choice);
-    if (similar && plan->usable) {
-        similar->usable = true;
-        similar->choice = plan->choice;
-    }
+    product_plan *note = tuned && plan->usable && !borrowed ? note_for_size(p, 0, true) : NULL;
+    if (note)
+        note->choice = plan->choice;
 }
 
 static gt_status run_within_limit(const product *p, bool *done) {
