@@ -174,10 +174,11 @@ enum {
 
 /* The feeders' work: each tile's patch, and the gradient of its pixels from the program `Before`.
  * A thread stays with eight filters and one column of the tile, and takes every other row. */
-template <class Before, class Patch, int BATCH>
+template <class Before, class Patch>
 GT_INLINE void gt_feed_gradients(const typename Before::Words &before, const gt_conv_arguments &p,
                                  const gt_sums_arguments &totals, char *gradients, unsigned *patches) {
     const gt_tiles<GT_TILE> tiles(p.g);
+    constexpr int BATCH = 4; /* rows that it loads at once */
     unsigned thread = threadIdx.x - 32 * GT_LEARNERS;
     int run = thread % 8, across = thread / 8 % GT_TILE, down = thread / 8 / GT_TILE;
     int column = tiles.first_filter + 8 * run;
@@ -226,7 +227,7 @@ GT_INLINE void gt_feed_gradients(const typename Before::Words &before, const gt_
 /* Filters are the rows of the product, taps its columns, and a row of the tile its inner dimension.
  * Warps form teams that share out the taps, and a team's warps share out the rows. Each block
  * leaves its part for gt_thin_conv_sum. */
-template <class Before, class T, int C, int R, int S, int STEP, int BATCH>
+template <class Before, class T, int C, int R, int S, int STEP>
 __global__ void __launch_bounds__(64 * GT_LEARNERS, 1)
     gt_first_conv_grad(const typename Before::Words before, const gt_conv_arguments p,
                        const gt_sums_arguments totals, float *partials) {
@@ -241,7 +242,7 @@ __global__ void __launch_bounds__(64 * GT_LEARNERS, 1)
     char *gradients = (char *)gt_operands;
     unsigned *patches = (unsigned *)(gradients + 2 * GT_GRADIENT_BYTES);
     if (threadIdx.x >= 32 * GT_LEARNERS)
-        return gt_feed_gradients<Before, Patch, BATCH>(before, p, totals, gradients, patches);
+        return gt_feed_gradients<Before, Patch>(before, p, totals, gradients, patches);
 
     const gt_tiles<GT_TILE> tiles(p.g);
     int lane = threadIdx.x % 32, g = lane / 4, t = lane % 4;

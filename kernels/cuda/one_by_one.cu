@@ -111,7 +111,7 @@ template <class T, int DEPTH, int ACROSS, int DOWN> struct gt_thin_product {
 
 /* The work of the warps that run a prologue, for the tiles from `top` down, `stride` pixels apart.
  * A thread stays with its channels, and loads a BATCH of pixels while it computes the one before. */
-template <class Before, class Product, int DEPTH, int FEEDERS, int BATCH, int AHEAD>
+template <class Before, class Product, int DEPTH, int FEEDERS, int BATCH>
 GT_INLINE void gt_feed(const typename Before::Words &before, const Product &product, int top,
                        int stride, int pixels) {
     constexpr int N = Product::N, RUNS = DEPTH / N, LANES = 32 * FEEDERS / RUNS;
@@ -139,8 +139,8 @@ GT_INLINE void gt_feed(const typename Before::Words &before, const Product &prod
                 source.load(before, next[h],
                             batch + 1 < BATCHES ? pixel_of(top, (batch + 1) * HELD + h)
                                                 : pixel_of(top < stride ? top : top - stride, h));
-                if (AHEAD && top >= AHEAD * stride)
-                    source.prefetch(before, pixel_of(top - AHEAD * stride, batch * HELD + h));
+                if (top >= stride)
+                    source.prefetch(before, pixel_of(top - stride, batch * HELD + h));
             }
             GT_UNROLL for (int h = 0; h < HELD; h++) {
                 int row = lane + (batch * HELD + h) * LANES;
@@ -160,7 +160,7 @@ GT_INLINE void gt_feed(const typename Before::Words &before, const Product &prod
 /* There are only as many blocks as the card holds. As in gt_rows they start from the last tile, so
  * that the next pass finds the first in the cache. */
 template <class Before, class After, class T, bool BACK, int DEPTH, int ACROSS, int DOWN,
-          int FEEDERS, int BATCH, int BLOCKS, int AHEAD>
+          int FEEDERS, int BATCH, int BLOCKS>
 __global__ void __launch_bounds__(32 * (ACROSS * DOWN + FEEDERS), BLOCKS)
     gt_one_by_one(const typename Before::Words before, const typename After::Words after,
                   const gt_one_by_one_arguments a) {
@@ -181,7 +181,7 @@ __global__ void __launch_bounds__(32 * (ACROSS * DOWN + FEEDERS), BLOCKS)
     if constexpr (FEEDERS == 0)
         product.fetch_tile(0, source, top, a.pixels);
     else if (threadIdx.x >= Product::THREADS)
-        return gt_feed<Before, Product, DEPTH, FEEDERS, BATCH, AHEAD>(before, product, top,
+        return gt_feed<Before, Product, DEPTH, FEEDERS, BATCH>(before, product, top,
                                                                parts * PIXELS, a.pixels);
     if constexpr (BACK)
         product.turn_strip((const T *)a.filters, first, columns);

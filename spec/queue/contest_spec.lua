@@ -12,7 +12,7 @@ describe("a convolution that is timed at its first use", function()
   end
 
   -- A size that no earlier run has left a verdict for.
-  local side = 56 + os.time() % 64
+  local side = 56 + os.time() % 32 * 2
 
   local function normed(to, inputs, outputs, window, groups)
     local pad = window // 2
@@ -26,8 +26,9 @@ describe("a convolution that is timed at its first use", function()
     local body = normed(nn.Sequential(), 128, 32, 1):add(nn.Tanh())
     normed(normed(body, 32, 32, 7, 32):add(nn.Tanh()), 32, 128, 1)
     model:add(nn.ConcatTable():add(body):add(nn.Identity())):add(nn.CAddTable(true))
-    normed(model:add(nn.ReLU(true)), 128, 16, 1)
-    local x, dy = torch.randn(16, 16, side, 64):cuda(), torch.randn(16, 16, side, 64):cuda()
+    normed(model:add(nn.ReLU(true)), 128, 64, 1)
+    model:add(nn.SpatialConvolution(64, 16, 4, 4, 2, 2, 1, 1))
+    local x, dy = torch.randn(16, 16, side, 64):cuda(), torch.randn(16, 16, side // 2, 32):cuda()
     local function trained(timed)
       cudnn.benchmark = timed
       local own = model:clone():cuda()

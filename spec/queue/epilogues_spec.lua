@@ -78,6 +78,18 @@ describe("a convolution with an epilogue", function()
     end)
   end
 
+  -- The window's sides and padding: each odd and even, as they start a GPU's phases differently.
+  for i, case in ipairs({ { 4, 4, 1, 1 }, { 2, 2, 0, 0 }, { 6, 4, 2, 3 }, { 4, 2, 3, 0 } }) do
+    it("is exact transposed at stride 2, as " .. table.concat(case, " "), function()
+      local height, width, top, left = table.unpack(case)
+      local layer = nn.SpatialFullConvolution(16, 24, width, height, 2, 2, left, top)
+      layer.weight:random(-1, 1)
+      layer.bias:random(-2, 2)
+      local x, class = whole(3, 16, 9, 11), CLASSES[1 + i % #CLASSES]
+      assert.all_close(layer:forward(x), layer:clone():type(class):forward(x:type(class)), 0)
+    end)
+  end
+
   for _, class in ipairs(CLASSES) do
     -- Channels in and out, and pixels: ragged tiles, each shape of block, and several rounds.
     for _, case in ipairs({

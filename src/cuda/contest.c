@@ -13,7 +13,7 @@ enum { KEY_BYTES = 128, ALIGNMENT = 256, FEWEST_ELEMENTS = 1 << 20 };
 
 #define LAUNCH_SECONDS 3e-6
 #define USABLE_BANDWIDTH 0.85 /* of the memory's peak, by a pass over it */
-#define CLEAR_MARGIN 1.05     /* a loss means planning and compiling again */
+#define CLEAR_MARGIN 1.05     /* for a fused step, whose loss means compiling others */
 
 typedef enum { OPEN, WON = 'w', LOST = 'l' } verdict;
 
@@ -157,13 +157,14 @@ static verdict judge(gt_cuda_lane *lane, const gt_step *step, gt_launcher *own,
     double ours = time_own(lane, step, own);
     double passes = seconds_apart(lane, step->prologue) + seconds_apart(lane, step->program);
     double best = seconds_to_move(lane, roles.input->bytes + roles.output->bytes);
+    double margin = passes > 0 ? CLEAR_MARGIN : 1;
     if (ours >= GT_FAILED_SECONDS)
         return OPEN;
-    if (ours > CLEAR_MARGIN * (best + passes) + 2 * LAUNCH_SECONDS)
+    if (ours > margin * (best + passes) + 2 * LAUNCH_SECONDS)
         best = time_library(lane, step, library);
     else
         best = ours;
-    return best >= GT_FAILED_SECONDS ? OPEN : ours > CLEAR_MARGIN * (best + passes) ? LOST : WON;
+    return best >= GT_FAILED_SECONDS ? OPEN : ours > margin * (best + passes) ? LOST : WON;
 }
 
 void gt_contest_hold(gt_cuda_lane *lane, const gt_step *step, gt_launcher *own,
@@ -177,7 +178,9 @@ void gt_contest_hold(gt_cuda_lane *lane, const gt_step *step, gt_launcher *own,
     if (!known || *known != OPEN)
         return;
     gt_cuda_start_setup(lane); /* its preview must see the steps as they are */
+    int64_t *needed = &lane->streams[lane->base.stream].workspace_bytes, before = *needed;
     char outcome = (char)judge(lane, step, own, library);
+    *needed = before; /* the loser's workspace is of no further use */
     *known = outcome == LOST ? LOST : WON;
     lane->base.revision += outcome == LOST;
     lane->short_of_memory = false;

@@ -1,6 +1,7 @@
 /* Timing a convolution kernel of our own against the library's, when a shape is first met.
  *
- * Ours save passes over memory, and the library's multiply faster. Which counts for more depends on
+ * Ours save passes over memory, and the library's multiply faster; a convolution in phases
+ * (phases.h) trades the other way. Which counts for more depends on
  * the shape and the card. A step that has been planned for our kernel always runs on it; if it
  * loses, later plans do without. Verdicts are kept on disk, like the library's plans. */
 #ifndef GT_CUDA_CONTEST_H

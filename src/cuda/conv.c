@@ -11,6 +11,7 @@
 #include "cuda/first_layer.h"
 #include "cuda/libraries.h"
 #include "cuda/one_by_one.h"
+#include "cuda/phases.h"
 #include "cuda/program.h"
 
 enum {
@@ -26,6 +27,7 @@ typedef struct {
     const gt_view *x, *w, *y, *bias; /* named as in the forward pass; no bias is NULL */
     bool add;                        /* into the weights' gradient */
     bool loose_filters;              /* they may have any strides and alignment */
+    bool phased;                     /* see phases.h */
     const gt_task *stats;            /* a NORM_STATS of y that is still to be done, or NULL */
 } convolution;
 
@@ -199,6 +201,13 @@ static staged stage(const convolution *c, const gt_view *view, bool pads, bool c
                     copies ? aligned(view->count / view->size[1] * channels * size) : 0};
 }
 
+/* Fills a copy that cuDNN is to read, or with `back` brings home one that it has written. */
+static gt_status restage(const convolution *c, const staged *tensor, char *copy, bool back) {
+    if (!c->phased)
+        return repack(c, tensor->view, copy, tensor->channels, back);
+    return (back ? gt_phases_join : gt_phases_split)(c->lane, &c->problem.geometry, tensor->view, copy);
+}
+
 /* Leaves *done false, with nothing lost, if cuDNN cannot do it this way. */
 static gt_status run_library(convolution *c, bool fused, int64_t limit, bool *done) {
     gt_cuda_lane *lane = c->lane;
@@ -210,14 +219,19 @@ static gt_status run_library(convolution *c, bool fused, int64_t limit, bool *do
     problem.sums &= fused;
     if (pads)
         problem.geometry.in_c = PADDED_CHANNELS;
+    if (c->phased)
+        problem.geometry = gt_phases_geometry(&c->problem.geometry);
     gt_dnn_plan *plan;
     GT_TRY(gt_dnn_convolution(lane, &problem, limit, &plan));
     if (!plan->handle)
         return GT_OK;
 
     staged tensors[] = {[GT_CONV_X] = stage(c, c->x, pads, false),
-                        [GT_CONV_W] = stage(c, c->w, pads, c->add || c->loose_filters),
+                        [GT_CONV_W] = stage(c, c->w, pads, c->add || c->loose_filters || c->phased),
                         [GT_CONV_Y] = stage(c, c->y, false, false)};
+    const gt_geometry *g = &problem.geometry;
+    if (c->phased)
+        tensors[GT_CONV_X].bytes = aligned(g->images * g->in_c * g->in_h * g->in_w * gt_dtype_size(problem.type));
     int result = problem.kind == GT_OP_CONV              ? GT_CONV_Y
                  : problem.kind == GT_OP_CONV_GRAD_INPUT ? GT_CONV_X
                                                          : GT_CONV_W;
@@ -238,7 +252,7 @@ static gt_status run_library(convolution *c, bool fused, int64_t limit, bool *do
         const staged *tensor = &tensors[id];
         pointers.at[id] = tensor->bytes ? scratch + used : tensor->view->data;
         if (tensor->bytes && id != result)
-            GT_TRY(repack(c, tensor->view, pointers.at[id], tensor->channels, false));
+            GT_TRY(restage(c, tensor, pointers.at[id], false));
     }
     *done = gt_dnn_run(lane, plan, &pointers, scratch ? scratch + own_bytes : NULL);
     if (!*done) /* a graph must not hold a way that patching would not retrace */
@@ -254,21 +268,25 @@ static gt_status run_library(convolution *c, bool fused, int64_t limit, bool *do
                                        (gt_channel_arguments){.sums = sums, .squares = squares});
     }
     if (tensors[result].bytes)
-        GT_TRY(
-            repack(c, tensors[result].view, pointers.at[result], tensors[result].channels, true));
+        GT_TRY(restage(c, &tensors[result], pointers.at[result], true));
     return fused || problem.kind != GT_OP_CONV
                ? GT_OK
                : gt_cuda_finish_rows(lane, c->y, c->bias, c->problem.relu);
 }
 
-/* Starts with a workspace in proportion to the card, and asks for less while memory is short. */
-static gt_status run_library_somehow(convolution *c, bool *done) {
-    bool fuses =
-        (c->bias || c->problem.relu || c->problem.sums) && library_type(c) == c->problem.type;
+/* In proportion to the card. */
+static int64_t largest_workspace(const convolution *c) {
     int64_t limit = LARGEST_WORKSPACE;
     while (limit > SMALLEST_WORKSPACE && limit > c->lane->gpu->pool.ceiling / 16)
         limit /= 2;
-    for (;; limit = limit > SMALLEST_WORKSPACE ? limit / 4 : 0) {
+    return limit;
+}
+
+/* Asks for ever less workspace while memory is short. */
+static gt_status run_library_somehow(convolution *c, bool *done) {
+    bool fuses =
+        (c->bias || c->problem.relu || c->problem.sums) && library_type(c) == c->problem.type;
+    for (int64_t limit = largest_workspace(c);; limit = limit > SMALLEST_WORKSPACE ? limit / 4 : 0) {
         if (fuses)
             GT_TRY(run_library(c, true, limit, done));
         if (!*done)
@@ -288,7 +306,11 @@ static gt_status run_somehow(convolution *c, const gt_task *task) {
         return run_plain(c);
     }
     bool done = false;
-    GT_TRY(run_library_somehow(c, &done));
+    if (c->phased)
+        GT_TRY(run_library(c, false, largest_workspace(c), &done));
+    c->phased = false;
+    if (!done)
+        GT_TRY(run_library_somehow(c, &done));
     if (done)
         return GT_OK;
     gt_cuda_warn_of_plain_kernel(c->lane, task, "cuDNN");
@@ -300,6 +322,21 @@ static gt_status run_library_alone(gt_cuda_lane *lane, const gt_step *step) {
     bool done = false;
     GT_TRY(run_library_somehow(&c, &done));
     return done ? GT_OK : GT_EDEVICE;
+}
+
+static gt_status run_in_phases(gt_cuda_lane *lane, const gt_step *step) {
+    convolution c = describe(lane, step->task, false);
+    bool done = false;
+    c.phased = true;
+    GT_TRY(run_library(&c, false, largest_workspace(&c), &done));
+    return done ? GT_OK : GT_EDEVICE;
+}
+
+static bool gains_by_phases(const convolution *c, const gt_step *step) {
+    if (!gt_phases_suit(&c->lane->base.ctx->settings, step->task) || library_type(c) != c->problem.type)
+        return false;
+    gt_contest_hold(c->lane, step, run_in_phases, run_library_alone);
+    return !gt_contest_is_lost(&c->lane->base, step->task, GT_FOR_ITSELF);
 }
 
 gt_status gt_cuda_conv(gt_cuda_lane *lane, const gt_step *step) {
@@ -319,6 +356,7 @@ gt_status gt_cuda_conv(gt_cuda_lane *lane, const gt_step *step) {
     }
     c.stats = epilogue && epilogue->tail_count ? epilogue->tails->task : NULL;
     c.problem.sums = c.stats != NULL;
+    c.phased = gains_by_phases(&c, step);
     GT_TRY(run_somehow(&c, step->task));
     return c.stats ? gt_cuda_run_tasks(lane, c.stats, 1) : GT_OK;
 }

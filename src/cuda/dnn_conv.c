@@ -6,7 +6,6 @@
 
 /* Below this many multiplications, every engine takes about as long as a launch. */
 #define WORTH_TUNING 0x1p24
-#define SMALL_PROBLEM 0x1p31
 
 enum { ID_RAW = GT_CONV_SQUARES + 1, ID_BIASED }; /* the virtual tensors */
 
@@ -113,15 +112,13 @@ static void describe(gt_dnn_builder *b, const void *data) {
         add_statistics(b, y, g->out_c);
 }
 
-/* How many of cuDNN's suggestions to time. They rank small problems worst, and those are quick. */
+/* How many of cuDNN's suggestions to time. The best is often far down their list. */
 static int candidates_for(const gt_cuda_lane *lane, const gt_conv_problem *problem) {
     const gt_geometry *g = &problem->geometry;
     const gt_settings *settings = &lane->base.ctx->settings;
     double work = (double)g->images * g->out_h * g->out_w * g->out_c * g->in_c * g->kernel_h *
                   g->kernel_w * GT_MAX(1, (double)problem->time.out * problem->time.kernel);
-    if (!settings->tune || settings->deterministic || work < WORTH_TUNING)
-        return 1;
-    return work < SMALL_PROBLEM ? GT_MAX_CANDIDATES : 6;
+    return !settings->tune || settings->deterministic || work < WORTH_TUNING ? 1 : GT_MAX_CANDIDATES;
 }
 
 gt_status gt_dnn_convolution(gt_cuda_lane *lane, const gt_conv_problem *problem, int64_t limit,

@@ -35,6 +35,7 @@ bool gt_first_layer_takes(const gt_task *task, int capability) {
 bool gt_first_layer_fuses(gt_lane *lane, const gt_task *anchor, const gt_program *program) {
     const gt_card *card = gt_cuda_card(lane);
     return gt_first_layer_takes(anchor, card ? card->capability : 80) &&
+ gt_task_conv_roles(anchor).output->count >= lane->ctx->settings.large &&
            (!program || (gt_program_loads(program, false) <= MOST_TENSORS &&
                          gt_program_loads(program, true) <= MOST_ROWS && program->tail_count <= 1));
 }
@@ -53,7 +54,6 @@ static int64_t count_parts(const gt_cuda_lane *lane, const gt_geometry *g, int t
 
 static gt_status convolve(gt_cuda_lane *lane, const gt_step *step, const gt_conv_arguments *p) {
     const gt_geometry *g = &p->g;
-    int tall = TALL, feeders = FEEDERS, blocks = BLOCKS;
     gt_program plain;
     gt_schedule after;
     gt_schedule_output(&after, step, GT_PLACE(conv, output), WIDTH, &plain);
@@ -61,13 +61,13 @@ static gt_status convolve(gt_cuda_lane *lane, const gt_step *step, const gt_conv
     GT_TRY(gt_cuda_fused_kernel(lane, &kernel, "conv_first.cu", NULL, &after,
                                 "gt_first_conv<After, %s, %d, %d, %d, %d, %d, %d, %d>",
                                 gt_c_type(&step->task->conv->input), g->in_c, g->kernel_h,
-                                g->kernel_w, g->stride_h, tall, feeders, blocks));
-    int64_t parts = count_parts(lane, g, tall, blocks);
+                                g->kernel_w, g->stride_h, TALL, FEEDERS, BLOCKS));
+    int64_t parts = count_parts(lane, g, TALL, BLOCKS);
     int weight_bytes = g->kernel_h * GT_CEIL_DIV(g->kernel_w, 4) * 32 * FILTERS;
-    gt_grid grid = {parts * GT_CEIL_DIV(g->out_c, FILTERS), 16 * tall + 32 * feeders,
-                    weight_bytes + 2 * patch_bytes(g, tall)};
+    gt_grid grid = {parts * GT_CEIL_DIV(g->out_c, FILTERS), 16 * TALL + 32 * FEEDERS,
+                    weight_bytes + 2 * patch_bytes(g, TALL)};
     gt_sums_arguments sums;
-    GT_TRY(gt_cuda_begin_sums(lane, &after, parts * tall / 4, &sums));
+    GT_TRY(gt_cuda_begin_sums(lane, &after, parts * TALL / 4, &sums));
     GT_TRY(GT_CUDA_RUN(lane, kernel, grid, after.words, p, &sums));
     return gt_cuda_finish_sums(lane, &after, &sums);
 }
@@ -80,9 +80,8 @@ static gt_status learn(gt_cuda_lane *lane, const gt_step *step, const gt_conv_ar
     gt_schedule_input(&before, step, GT_PLACE(conv_grad_weight, grad_output), WIDTH, &plain);
     const gt_kernel *kernel;
     GT_TRY(gt_cuda_fused_kernel(lane, &kernel, "conv_first.cu", &before, NULL,
-                                "gt_first_conv_grad<Before, %s, %d, %d, %d, %d, %d>",
-                                gt_c_type(filters), g->in_c, g->kernel_h, g->kernel_w, g->stride_h,
-                                4));
+                                "gt_first_conv_grad<Before, %s, %d, %d, %d, %d>",
+ gt_c_type(filters), g->in_c, g->kernel_h, g->kernel_w, g->stride_h));
     int parts = (int)count_parts(lane, g, TILE, 1);
     gt_grid grid = {(int64_t)parts * GT_CEIL_DIV(g->out_c, FILTERS), 64 * LEARNERS,
                     2 * (GRADIENT_BYTES + patch_bytes(g, TILE))};

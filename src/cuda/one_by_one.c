@@ -70,7 +70,7 @@ static bool suits(const gt_lane *lane, const gt_task *task, int before, int afte
            depth * columns * size <= HIGHEST_INTENSITY * (before * depth + after * columns) &&
            t.result->count >= settings->large &&
            GT_MAX(t.source->count, t.result->count) < 1 << 30 && is_in_vectors(t.source, depth) &&
-           is_in_vectors(t.filters, columns) && (!t.bias || is_in_vectors(t.bias, columns));
+           is_in_vectors(t.filters, columns) && (!t.bias || !t.bias->data || is_in_vectors(t.bias, columns));
 }
 
 /* A prologue takes a block's worth of registers, so it must have the larger side of the traffic.
@@ -113,8 +113,8 @@ gt_status gt_cuda_one_by_one(gt_cuda_lane *lane, const gt_step *step) {
     const gt_kernel *kernel;
     GT_TRY(gt_cuda_fused_kernel(
         lane, &kernel, "one_by_one.cu", &before, &after,
-        "gt_one_by_one<Before, After, %s, %s, %d, %d, %d, %d, %d, %d, %d>", gt_c_type(t.result),
-        t.bias ? "false" : "true", (int)t.source->size[1], t.across, t.down, feeders, batch, blocks, 1));
+        "gt_one_by_one<Before, After, %s, %s, %d, %d, %d, %d, %d, %d>", gt_c_type(t.result),
+        t.bias ? "false" : "true", (int)t.source->size[1], t.across, t.down, feeders, batch, blocks));
     gt_one_by_one_arguments arguments = {
         feeders ? NULL : t.source->data, t.filters->data, t.bias ? t.bias->data : NULL,
         .pixels = (int)(t.result->count / t.result->size[1]), .strips = t.strips};

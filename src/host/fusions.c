@@ -15,10 +15,11 @@ static bool is_large_one_by_one(const gt_lane *lane, const gt_task *anchor) {
 }
 
 static bool is_first_layer(gt_lane *lane, const gt_task *anchor, const gt_program *program) {
-    (void)lane, (void)program;
+    (void)program;
     const gt_view *input = gt_task_conv_roles(anchor).input;
     return anchor->kind != GT_OP_CONV_GRAD_INPUT && input->size[1] < GT_FEW_CHANNELS &&
-           anchor->n[GT_GROUPS] == 1 && gt_dtype_is_half(input->type);
+           anchor->n[GT_GROUPS] == 1 && gt_dtype_is_half(input->type) &&
+ gt_task_conv_roles(anchor).output->count >= lane->ctx->settings.large;
 }
 
 static bool takes_any_epilogue(gt_lane *lane, const gt_task *anchor, const gt_program *program) {
