@@ -189,6 +189,18 @@ describe("the plan", function()
     end
   end
 
+  it("writes a gradient over the rectified sum that masks it", function()
+    local a, b, dy = table.unpack(torch.Tensor(3, 8192):random(-2, 2):cuda():split(1))
+    for _ = 1, 3 do
+      local sum = torch.add(a, b)
+      local waiting = torch.mul(core.nn.relu(sum, sum), 2) -- a recipe, so the sum's block is replaced
+      gt.flush()
+      core.nn.threshold_grad(sum, dy, sum, 0)
+      assert.all_close(dy:float():maskedFill((a + b):float():le(0), 0), sum, 0)
+      assert.all_close((a + b):clamp(0, 4):mul(2), waiting, 0)
+    end
+  end)
+
   it("holds the same memory on each turn of a loop with passing tensors", function()
     local model =
       nn.Sequential():add(nn.SpatialConvolution(3, 64, 4, 4, 2, 2, 1, 1)):add(nn.ReLU(true))

@@ -164,8 +164,6 @@ static bool reads_block(const gt_task *task, int count, const gt_block *block) {
 static gt_status enqueue(const gt_passage *passage, gt_task *task) {
     gt_lane *lane = passage->lane;
     bool at_once = !passage->ctx->settings.queue;
-    if (task->kind == GT_OP_POINTWISE)
-        gt_signs_apply(lane, task);
     for (int i = 0; i < passage->count; i++) {
         const gt_tensor *t = passage->arg[i];
         if (!t)
@@ -213,8 +211,12 @@ static gt_status dispatch(gt_passage *passage, bool plain) {
             passage->ctx->wrote_large |=
                 lane->queue && views[i].count >= passage->ctx->settings.large;
         }
-    if (lane->queue)
-        return enqueue(passage, &task);
+    if (lane->queue) {
+        gt_block *signs = task.kind == GT_OP_POINTWISE ? gt_signs_apply(lane, &task) : NULL;
+        gt_status status = enqueue(passage, &task);
+        gt_block_release(signs);
+        return status;
+    }
     gt_step step = {&task, 1, true};
     return passage->ctx->profile ? gt_profile_launch(lane, &step)
                                  : lane->device->backend->launch(lane, &step);

@@ -57,15 +57,17 @@ bool gt_signs_push(gt_lane *lane, const gt_task *relu) {
     return true;
 }
 
-void gt_signs_apply(const gt_lane *lane, gt_task *task) {
+gt_block *gt_signs_apply(const gt_lane *lane, gt_task *task) {
     gt_view *mask = &task->pointwise->b;
     if (task->n[0] != GT_PW_THRESHOLD_GRAD || task->k[0].value != 0 || !may_have_signs(lane, mask))
-        return;
+        return NULL;
     const gt_signs *signs = &mask->block->life.signs;
     if (!signs->block || signs->version != mask->block->life.version ||
         signs->count != mask->count || signs->block->life.state != GT_LIVE)
-        return;
+        return NULL;
     *mask = packed_view(signs->block, mask);
     task->n[0] = GT_PW_WHERE_SCALAR;
     task->k[0] = (gt_scalar){0};
+    gt_block_retain(signs->block);
+    return signs->block;
 }

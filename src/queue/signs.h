@@ -13,8 +13,9 @@
 /* Queues a ReLU together with its signs, if it is worth having them. Returns whether it did. */
 bool gt_signs_push(gt_lane *lane, const gt_task *task);
 
-/* For an element-wise task that is about to be queued, before the recipes of its inputs are revived. May make it read
- * signs. */
-void gt_signs_apply(const gt_lane *lane, gt_task *task);
+/* For an element-wise task that is about to be queued, before the recipes of its inputs are
+ * revived. If it makes the task read signs, it returns their block, and else NULL. The caller
+ * releases that once the task is queued, as their tensor may let go of them before. */
+gt_block *gt_signs_apply(const gt_lane *lane, gt_task *task);
 
 #endif
