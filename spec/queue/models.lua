@@ -80,6 +80,22 @@ function models.make(draw, depth)
         wide
       )
     end,
+    function() -- a residual block, whose passes all lead into 1x1 convolutions
+      local branch = chain(conv(C, 1):noBias(), nn.SpatialBatchNormalization(C))
+      local shortcut = either() and nn.Identity() or conv(C, 1)
+      local sum = chain(nn.ConcatTable():add(branch):add(shortcut), nn.CAddTable())
+      return chain(sum, nn.ReLU(either()), conv(C, 1), nn.SpatialBatchNormalization(C))
+    end,
+    function() -- a first layer of three channels
+      local first = conv(3, either() and 1 or 3)
+      return chain(
+        nn.Narrow(2, 1, 3),
+        nn.Contiguous(),
+        either() and first or first:noBias(),
+        either() and nn.SpatialBatchNormalization(C) or chain(),
+        activation()
+      )
+    end,
     function()
       return chain(nn.Sigmoid(), nn.MulConstant(2), nn.AddConstant(-1))
     end,

@@ -8,6 +8,7 @@ local models = require("spec.queue.models")
 local plain = require("spec.cases.plain")
 local support = require("spec.support")
 require("cudnn").benchmark = false
+cutorch.reserveStreams(1)
 
 local TURNS, TAKEN = 5, "was taken back"
 local COUNT = tonumber(os.getenv("GT_SPEC_SEEDS")) or support.onGpu and 2 or 10
@@ -29,7 +30,9 @@ local function run(seed, how)
   switch(how ~= "plain")
   torch.manualSeed(seed)
   cutorch.manualSeed(seed)
-  local model, log = models.make(plain.generator(seed), 2):cuda(), {}
+  -- A GPU's sums in other orders would soon show in half.
+  local class = seed % 2 == 0 and not support.onGpu and torch.CudaHalfTensor or torch.CudaTensor
+  local model, log = models.make(plain.generator(seed), 2):type(class.__typename), {}
   local weights, gradients = model:getParameters()
   gt.shareBuffers(model, how == "shared")
   local layers, draw = model:listModules(), plain.generator(seed + 1)
@@ -59,6 +62,11 @@ local function run(seed, how)
     if draw(1, 4) == 1 and how == "short" then
       runShort()
     end
+    if seed % 3 == 0 and draw(1, 4) == 1 then
+      local here = cutorch.getStream()
+      cutorch.streamWaitFor(1 - here, { here })
+      cutorch.setStream(1 - here)
+    end
   end
   local watched = layers[draw(1, #layers)] -- the script also looks on in the middle of a pass
   local forward = watched.updateOutput
@@ -67,7 +75,7 @@ local function run(seed, how)
     return forward(self, input)
   end
 
-  local input, gradOutput = torch.CudaTensor(), torch.CudaTensor()
+  local input, gradOutput = class(), class()
   for turn = 1, TURNS do
     local size =
       torch.LongStorage({ turn == 4 and 2 or 3, models.CHANNELS, models.SIDE, models.SIDE })
@@ -78,6 +86,9 @@ local function run(seed, how)
     meddle("after forward")
     local gradInput = model:backward(input, gradOutput)
     meddle("after backward")
+    if draw(1, 4) == 1 then
+      gradInput = model:backward(input, gradOutput:neg())
+    end
     weights:add(-0.01 / (1 + gradients:norm()), gradients)
     meddle("after the step")
     read(gradInput, "gradInput")
@@ -92,6 +103,8 @@ local function run(seed, how)
       )
     end
   end
+  cutorch.synchronize()
+  cutorch.setStream(0)
   return log
 end
 

@@ -55,6 +55,21 @@ step("a residual sum", 2, function(m)
   m:wrote(ops.relu(branch, branch:add(shortcut)), true)
 end)
 
+-- Whatever comes between the two may change what the signs of src/queue/signs.h stand for.
+step("a rectified sum, and the gradient of an earlier one", 2, function(m)
+  m:tidy()
+  local earlier = m.rectified
+  if earlier then
+    local gradient = m:partner(earlier)
+    local result = m:pick({ gradient, earlier, m:result(sizeOf(gradient)) })
+    m:wrote(ops.threshold_grad(result, gradient, earlier, m:chance(0.9) and 0 or 1))
+  end
+  local a = m:any()
+  local half = torch.fmod(m.class(), a, 3) -- so that the sum is small, and is not tidied
+  local sum = m:wrote(half:add(torch.fmod(m.class(), m:partner(a), 3)))
+  m.rectified = m:pick({ sum, m:wrote(ops.relu(m:pick({ sum, m.class() }), sum)) })
+end)
+
 step("a bias by channel", 1, function(m)
   m:tidy()
   local t = m:tensor({ m.batch, 8, 4, 4 })
@@ -107,7 +122,7 @@ step("a trip through another type, device or the host", 2, function(m)
   m:wrote(m:result(sizeOf(t)):copy(held))
 end)
 
-local CONVOLUTIONS = { { 8, 3, 3, 3 }, { 8, 8, 3, 3 }, { 3, 8, 1, 1 } }
+local CONVOLUTIONS = { { 8, 3, 3, 3 }, { 8, 8, 3, 3 }, { 3, 8, 1, 1 }, { 8, 8, 1, 1 } }
 
 local function convolution(m)
   m:tidy()
