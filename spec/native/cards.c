@@ -105,6 +105,7 @@ static struct {
     gt_backend backend;
     const gt_backend *real;
     int waiting, most; /* segments that have been prepared and not launched */
+    bool starves;
 } lag;
 
 static bool never_ready(gt_lane *lane, const gt_step *steps, int count) {
@@ -118,10 +119,26 @@ static bool never_ready(gt_lane *lane, const gt_step *steps, int count) {
  */
 static gt_status allocate_in_pool(gt_lane *lane, int64_t bytes, bool pinned, gt_block *block) {
     bool late = block->late;
+    if (lag.starves && lane->behind && late)
+        return GT_ENOMEM;
     block->late = !pinned;
     gt_status status = lag.real->allocate(lane, bytes, pinned, block);
     block->late = late;
     return status;
+}
+
+static gt_status launch_or_starve(gt_lane *lane, const gt_step *step) {
+    if (!lag.starves || !lane->behind)
+        return lag.real->launch(lane, step);
+    lag.starves = false;
+    return gt_fail(lane->ctx, GT_ENOMEM, "a step has no scratch memory");
+}
+
+/* starve(): once there is a backlog, the next segment finds no memory, and nor does one launch. */
+static int l_starve(lua_State *L) {
+    (void)L;
+    lag.starves = true;
+    return 0;
 }
 
 /* lag() -> the most segments that have been in a backlog since the last call. From the first call
@@ -134,6 +151,7 @@ static int l_lag(lua_State *L) {
         lag.backend = *lag.real;
         lag.backend.prepare = never_ready;
         lag.backend.allocate = allocate_in_pool;
+        lag.backend.launch = launch_or_starve;
         ctx->devices[1]->backend = &lag.backend;
     }
     lua_pushinteger(L, lag.most);
@@ -168,6 +186,7 @@ int luaopen_spec_cards(lua_State *L) {
                                          {"trusts_attention", l_trusts_attention},
                                          {"convolves_in", l_convolves_in},
                                          {"lag", l_lag},
+                                         {"starve", l_starve},
                                          {0}};
     luaL_newlib(L, functions);
     return 1;

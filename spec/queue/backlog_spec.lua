@@ -49,6 +49,25 @@ describe("a backlog", function()
     assert.equal(1, cards.lag())
   end)
 
+  it("reports a step that fails while the next segment is looking for memory", function()
+    local large = core.large(16)
+    finally(function()
+      core.large(large)
+    end)
+    local x, w = inputs(7)
+    x, w = x:cuda(), w:cuda()
+    cards.starve()
+    assert.error_matches(function()
+      for _ = 1, 200 do
+        local product = torch.mm(x, w)
+        core.spend(x) -- so its next write gets memory only with its segment
+        x:tanh(product)
+        core.spend(product, 0) -- and there is room to be made
+      end
+      core.flush()
+    end, "a step has no scratch memory")
+  end)
+
   it("leaves the first step of a deep model as it would be, and later ones to graphs", function()
     local model = nn.Sequential()
     for _ = 1, 40 do

@@ -79,5 +79,5 @@ gt_status gt_backlog_launch(gt_lane *lane) {
     lane->behind = false;
     if (backend->foresee)
         backend->foresee(lane, NULL, 0);
-    return first == GT_OK ? GT_OK : gt_fail(ctx, first, "%s", message);
+    return first == GT_OK ? GT_OK : gt_fail(ctx, GT_EDEVICE, "%s", message);
 }

@@ -23,7 +23,8 @@ bool gt_backlog_take(gt_lane *lane, const gt_plan *plan, bool is_new);
 /* Whether it may be left to grow. */
 bool gt_backlog_may_wait(const gt_lane *lane);
 
-/* If a step fails the others still run, and the first failure is reported. */
+/* If a step fails the others still run, and the first failure is reported. That is never as
+ * GT_ENOMEM: this may run for an allocation, whose caller would make room and hide the loss. */
 gt_status gt_backlog_launch(gt_lane *lane);
 
 #endif
