@@ -62,6 +62,7 @@ function torch.setdefaulttensortype(name)
       tostring(name)
     )
   end
+  core.trail.leave() -- gt.grad compares the default only when a call starts
   core.set_default_type(class.new())
   torch.Tensor = torch.getconstructortable(name)
   torch.Storage = torch.getconstructortable((name:gsub("Tensor$", "Storage")))

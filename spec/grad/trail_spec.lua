@@ -165,6 +165,57 @@ describe("a call that repeats", function()
     end
   end)
 
+  it("notices a default tensor type that is set inside the function", function()
+    local class
+    local function f(w)
+      torch.setdefaulttensortype(class)
+      local signs = gt.where(w:gt(0.5), 1, -1)
+      torch.setdefaulttensortype("torch.DoubleTensor")
+      return w:sum(), signs
+    end
+    local gradient = gt.grad(f)
+    for turn = 1, 6 do
+      class = turn < 6 and "torch.DoubleTensor" or "torch.FloatTensor"
+      assert.equal(class, select(3, gradient(torch.rand(3))):type())
+    end
+  end)
+
+  -- stylua: ignore
+  for name, layer in pairs({
+    ["a bias of attention"] = function(x, p)
+      x = x:view(1, -1, 1, 1)
+      return gt.attention(x, x, x, { bias = p.bias })
+    end,
+    ["overlapping windows"] = function(x)
+      return x:view(-1):unfold(1, 128, 1):mean(2):narrow(1, 1, 128):repeatTensor(2, 1)
+    end,
+  }) do
+    it("does not pile up the scratch memory of the gradient of " .. name, function()
+      local large = core.large(64)
+      finally(function()
+        core.large(large)
+      end)
+      local function peak(depth)
+        local gradient, followed = watched(function(p)
+          local x = p.x
+          for _ = 1, depth do
+            x = layer(x, p)
+          end
+          return x:sum()
+        end)
+        local p, before = { x = torch.rand(256), bias = torch.rand(256) }, 0
+        for _ = 1, 5 do
+          collectgarbage()
+          before = gt.memory(0, true)
+          gradient(p)
+        end
+        assert.is_true(followed())
+        return select(2, gt.memory(0)) - before
+      end
+      assert.is_true(peak(12) < 2 * peak(2))
+    end)
+  end
+
   it("leaves its trail for a module that has a tape of its own", function()
     local module, input, runs = gt.nn.Function(torch.sin), torch.rand(3), false
     local function f(w)

@@ -216,9 +216,9 @@ end
 ---@param beside torch.Tensor
 ---@param first integer
 ---@param last integer
----@return torch.Tensor indices a plain vector of longs, up or down from first to last
+---@return torch.Tensor indices longs, up or down from first to last; a `tape.temporary`
 function ops.range(beside, first, last)
-  local indices = ops.ofKind(beside, "Long").new()
+  local indices = tape.temporary(beside, ops.ofKind(beside, "Long"))
   kernels.resize_beside(indices, beside, math.abs(last - first) + 1)
   return indices:range(first, last, last < first and -1 or 1)
 end

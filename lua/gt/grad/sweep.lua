@@ -170,7 +170,7 @@ function Sweep:add(version, view, g)
     self:set(version, g)
   elseif native.overlaps(view) then -- as after unfold
     local count = base:nElement()
-    local places = place(view, base, ops.range(g, 1, count)):clone():view(-1)
+    local places = ops.copy(place(view, base, ops.range(g, 1, count))):view(-1)
     local shadow = self:writable(version, g):view(count)
     apply(rules.indexAdd, shadow, shadow, 1, places, ops.reshape(g, #places), 1)
   else

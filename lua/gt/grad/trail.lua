@@ -3,6 +3,9 @@
 -- For the rest of the tape it comes to two rules. From a traced function, reach the tape only by
 -- `trail.stage`; `native.paused` is right too, but leaves the trail. And in a stage, call
 -- `trail.leave` before doing anything that its arguments and its bindings' results do not decide.
+--
+-- A trail holds every storage that it meets until the call ends. So what a stage needs only for a
+-- moment should be a `tape.temporary`, or be spent.
 
 ---@class gt.grad.trails
 ---@field new fun(): userdata

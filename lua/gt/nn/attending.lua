@@ -6,6 +6,7 @@ local fields = require("gtrun.base.fields")
 local kernels = require("gtrun.base.kernels")
 local rules = require("gt.nn.options")
 local scratch = require("nn.internal.scratch")
+local spend = require("gtrun.core").spend
 local torch = require("torch")
 
 local attending = {}
@@ -183,12 +184,16 @@ function attending.backward(
   end
   local sizes, total = saved.biasSize, scratch.wide({}, "slopes", query)
   retrace(kernels.attention_bias_grad, saved, query, key, value, output, gradOutput, total)
+  -- These are large, and a trail of gt.grad would keep them from the collector until its call ends.
   for dim = 1, 4 do
     if (sizes[dim - 4 + #sizes] or 1) < total:size(dim) then
-      total = total:sum(dim)
+      local terms = total
+      total = terms:sum(dim)
+      spend(terms)
     end
   end
   gradBias:resize(torch.LongStorage(sizes)):copy(total)
+  spend(total)
 end
 
 return attending
