@@ -138,7 +138,12 @@ describe("a random model", function()
   end
   for seed = 1, COUNT do
     it("gives one answer for seed " .. seed, function()
-      local expected = run(seed, "plain")
+      local ok, expected = pcall(run, seed, "plain")
+      if not ok then -- a gt.nn layer refuses a backward once the script has overwritten its input
+        cutorch.synchronize()
+        cutorch.setStream(0)
+        return assert.matches("filled again since", expected)
+      end
       for _, how in ipairs({ "planned", "shared", "short" }) do
         taken[how] = taken[how] + compare(expected, run(seed, how), how)
       end
