@@ -70,8 +70,9 @@ template <int C, int R, int S, int STEP, int TALL, int THREADS> struct gt_patch 
 };
 
 /* Pixels are the rows of the product and filters its columns. One step of its inner dimension is
- * four pixels of a filter's row, each thread of a quad holding one. A warp has four rows of the tile
- * and 32 filters, dealt out so that a thread ends with eight neighbours for the program `After`. */
+ * four pixels of a filter's row, each thread of a quad holding one. A warp has four rows of the
+ * tile and 32 filters, dealt out so that a thread ends with eight neighbours for the program
+ * `After`. */
 template <class After, class T, int C, int R, int S, int STEP, int TALL, int FEEDERS, int BLOCKS>
 __global__ void __launch_bounds__(16 * TALL + 32 * FEEDERS, BLOCKS)
     gt_first_conv(const typename After::Words after, const gt_conv_arguments p,
@@ -168,7 +169,8 @@ __global__ void __launch_bounds__(16 * TALL + 32 * FEEDERS, BLOCKS)
 
 enum {
     GT_LEARNERS = 8, /* warps that multiply, and as many that feed */
-    GT_GRADIENT_PITCH = 2 * GT_FILTERS + 16, /* of a pixel; the spare bytes spread them over banks */
+    GT_GRADIENT_PITCH =
+        2 * GT_FILTERS + 16, /* of a pixel; the spare bytes spread them over banks */
     GT_GRADIENT_BYTES = GT_TILE * GT_TILE * GT_GRADIENT_PITCH,
 };
 
@@ -176,7 +178,8 @@ enum {
  * A thread stays with eight filters and one column of the tile, and takes every other row. */
 template <class Before, class Patch>
 GT_INLINE void gt_feed_gradients(const typename Before::Words &before, const gt_conv_arguments &p,
-                                 const gt_sums_arguments &totals, char *gradients, unsigned *patches) {
+                                 const gt_sums_arguments &totals, char *gradients,
+                                 unsigned *patches) {
     const gt_tiles<GT_TILE> tiles(p.g);
     constexpr int BATCH = 4; /* rows that it loads at once */
     unsigned thread = threadIdx.x - 32 * GT_LEARNERS;
@@ -188,9 +191,12 @@ GT_INLINE void gt_feed_gradients(const typename Before::Words &before, const gt_
     gt_sums<Before, 8> sums;
     source.start(before, column, p.g.out_c);
     sums.start(totals, column, true);
-    auto pixel_of = [&](gt_tiles<GT_TILE>::place tile, int i) { /* or the nearest that there is */
-        return (tile.image * p.g.out_h + min(tile.top + down + 2 * i, p.g.out_h - 1)) * p.g.out_w +
-               min(tile.left + across, p.g.out_w - 1);
+    auto pixel_of = [&](gt_tiles<GT_TILE>::place tile,
+                        int i) { /* or the nearest that there is */
+                                 return (tile.image * p.g.out_h +
+                                         min(tile.top + down + 2 * i, p.g.out_h - 1)) *
+                                            p.g.out_w +
+                                        min(tile.left + across, p.g.out_w - 1);
     };
     Patch patch;
     patch.load(p, tiles.at(tiles.part), thread);
@@ -250,7 +256,10 @@ __global__ void __launch_bounds__(64 * GT_LEARNERS, 1)
     int offsets[OWN]; /* of this thread's taps in the patch; here a tap counts (r, s, c) */
     GT_UNROLL for (int j = 0; j < OWN; j++) {
         int tap = min((team * OWN + j) * 8 + g, TAPS - 1);
-        offsets[j] = (tap / C / S * Patch::WIDE + tap / C % S + 2 * t * STEP + tap % C / 2 * Patch::PIXELS) * 2 + tap % C % 2;
+        offsets[j] =
+            (tap / C / S * Patch::WIDE + tap / C % S + 2 * t * STEP + tap % C / 2 * Patch::PIXELS) *
+                2 +
+            tap % C % 2;
     }
     unsigned left = (unsigned)__cvta_generic_to_shared(gradients) +
                     (lane % 8 + lane / 16 * 8) * GT_GRADIENT_PITCH + lane / 8 % 2 * 16;
@@ -260,8 +269,9 @@ __global__ void __launch_bounds__(64 * GT_LEARNERS, 1)
         gt_meet<64 * GT_LEARNERS>();
 #pragma unroll 1
         for (int row = member; row < GT_TILE; row += GT_LEARNERS / TEAMS) {
-            const unsigned short *line = (const unsigned short *)(patches + buffer * 2 * Patch::PIXELS +
-                                                                  row * STEP * Patch::WIDE);
+            const unsigned short *line =
+                (const unsigned short *)(patches + buffer * 2 * Patch::PIXELS +
+                                         row * STEP * Patch::WIDE);
             uint2 b[OWN];
             GT_UNROLL for (int j = 0; j < OWN; j++) {
                 const unsigned short *x = line + offsets[j];

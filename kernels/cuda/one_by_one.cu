@@ -110,7 +110,8 @@ template <class T, int DEPTH, int ACROSS, int DOWN> struct gt_thin_product {
 };
 
 /* The work of the warps that run a prologue, for the tiles from `top` down, `stride` pixels apart.
- * A thread stays with its channels, and loads a BATCH of pixels while it computes the one before. */
+ * A thread stays with its channels, and loads a BATCH of pixels while it computes the one before.
+ */
 template <class Before, class Product, int DEPTH, int FEEDERS, int BATCH>
 GT_INLINE void gt_feed(const typename Before::Words &before, const Product &product, int top,
                        int stride, int pixels) {
@@ -181,8 +182,8 @@ __global__ void __launch_bounds__(32 * (ACROSS * DOWN + FEEDERS), BLOCKS)
     if constexpr (FEEDERS == 0)
         product.fetch_tile(0, source, top, a.pixels);
     else if (threadIdx.x >= Product::THREADS)
-        return gt_feed<Before, Product, DEPTH, FEEDERS, BATCH>(before, product, top,
-                                                               parts * PIXELS, a.pixels);
+        return gt_feed<Before, Product, DEPTH, FEEDERS, BATCH>(before, product, top, parts * PIXELS,
+                                                               a.pixels);
     if constexpr (BACK)
         product.turn_strip((const T *)a.filters, first, columns);
     else

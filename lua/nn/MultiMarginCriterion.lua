@@ -61,7 +61,12 @@ local function weigh(self, terms, labels)
       scratch.like(self, "weights", terms):index(self.weights:typeAs(terms), 1, labels:view(-1))
     terms:cmul(rows.spread(chosen, terms))
   end
-  return terms:div(terms:size(2)):scatter(2, labels, 0)
+  -- Unlike a scatter, a mask joins the pass before it and the sum after it.
+  local classes = scratch.longs(self, "classes", terms):resizeAs(terms[1])
+  classes = classes:range(1, terms:size(2)):view(1, -1)
+  local isRight =
+    scratch.mask(self, "isRight", terms):eq(classes:expandAs(terms), labels:expandAs(terms))
+  return terms:div(terms:size(2)):maskedFill(isRight, 0)
 end
 
 ---@param input torch.Tensor

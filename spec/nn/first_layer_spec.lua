@@ -53,20 +53,25 @@ describe("a first layer", function()
     end
 
     for _, case in ipairs(target.cuda and AMONG_OTHERS[target.kind] or {}) do
-      it(("of %s takes the passes around it on %s"):format(table.concat(case, ","), target.name), function()
-        local channels, filters, side, stride, pad, height, width = table.unpack(case)
-        local large = core.large(64)
-        finally(function()
-          core.large(large)
-        end)
-        torch.manualSeed(1)
-        local layer = nn.SpatialConvolution(channels, filters, side, side, stride, stride, pad, pad)
-        local input = torch.randn(3, channels, height, width)
-        compare(target, nn.Sequential():add(layer:clone()):add(nn.Tanh()), input)
-        local normed = nn.Sequential():add(layer:noBias()):add(nn.SpatialBatchNormalization(filters))
-        local reference = compare(target, normed, input)
-        assert.all_close(reference:get(2).running_var, normed:get(2).running_var, 1e-2)
-      end)
+      it(
+        ("of %s takes the passes around it on %s"):format(table.concat(case, ","), target.name),
+        function()
+          local channels, filters, side, stride, pad, height, width = table.unpack(case)
+          local large = core.large(64)
+          finally(function()
+            core.large(large)
+          end)
+          torch.manualSeed(1)
+          local layer =
+            nn.SpatialConvolution(channels, filters, side, side, stride, stride, pad, pad)
+          local input = torch.randn(3, channels, height, width)
+          compare(target, nn.Sequential():add(layer:clone()):add(nn.Tanh()), input)
+          local normed =
+            nn.Sequential():add(layer:noBias()):add(nn.SpatialBatchNormalization(filters))
+          local reference = compare(target, normed, input)
+          assert.all_close(reference:get(2).running_var, normed:get(2).running_var, 1e-2)
+        end
+      )
     end
 
     if target.cuda and target.kind == "Half" then

@@ -16,7 +16,9 @@ describe("a convolution that is timed at its first use", function()
 
   local function normed(to, inputs, outputs, window, groups)
     local pad = window // 2
-    to:add(cudnn.SpatialConvolution(inputs, outputs, window, window, 1, 1, pad, pad, groups):noBias())
+    to:add(
+      cudnn.SpatialConvolution(inputs, outputs, window, window, 1, 1, pad, pad, groups):noBias()
+    )
     return to:add(nn.SpatialBatchNormalization(outputs))
   end
 

@@ -195,7 +195,8 @@ static inline bool gt_view_is_flat(const gt_view *view) {
 /* How many elements share a byte of a *packed* view, from its lowest bit up; or 0 for any other.
  * Such a view is flat and of bytes, its elements are 0 or 1, and only programs can reach them. */
 static inline int gt_view_packing(const gt_view *view) {
-    return view->bytes < view->count && gt_view_is_flat(view) ? (int)(view->count / view->bytes) : 0;
+    return view->bytes < view->count && gt_view_is_flat(view) ? (int)(view->count / view->bytes)
+                                                              : 0;
 }
 
 /* Merges the dimensions that continue one another, keeping the order of the elements. */

@@ -67,7 +67,8 @@ static inline bool gt_view_is_row(const gt_view *view, int64_t columns) {
            view->size[1] == columns;
 }
 
-/* How many rows that repeat it loads, or else how many tensors. Packed ones are too small to count. */
+/* How many rows that repeat it loads, or else how many tensors. Packed ones are too small to count.
+ */
 int gt_program_loads(const gt_program *program, bool rows);
 
 /* Whether nothing would come of running it, as other steps and recipes do all of its work. */

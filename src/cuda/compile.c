@@ -85,8 +85,8 @@ gt_status gt_compile(gt_context *ctx, int capability, const char *source, const 
     bool cubin = choose_target(capability, target, sizeof target);
     int major = 0, minor = 0;
     nvrtcVersion(&major, &minor);
-    if (asprintf(&key, "nvrtc %d.%d %s %" PRIx64 " %s\n%s", major, minor, target, gt_kernels_digest(),
-                 expression, source) < 0)
+    if (asprintf(&key, "nvrtc %d.%d %s %" PRIx64 " %s\n%s", major, minor, target,
+                 gt_kernels_digest(), expression, source) < 0)
         return gt_fail(ctx, GT_ENOMEM, "out of host memory");
     size_t size = 0;
     gt_status status = GT_OK;

@@ -57,9 +57,8 @@ static verdict *verdict_of(gt_cuda_lane *lane, const gt_task *task, gt_entry ent
 
 bool gt_contest_is_lost(gt_lane *lane, const gt_task *convolution, gt_entry entry) {
     char key[KEY_BYTES];
-    const verdict *known = gt_cuda_card(lane)
-                               ? verdict_of((gt_cuda_lane *)lane, convolution, entry, key)
-                               : NULL;
+    const verdict *known =
+        gt_cuda_card(lane) ? verdict_of((gt_cuda_lane *)lane, convolution, entry, key) : NULL;
     return known && *known == LOST;
 }
 

@@ -1,6 +1,7 @@
 /* Convolution on a GPU. In order of preference: our kernels for depthwise and 1x1 ones, where they
- * have not lost their contest; ours for a first layer's few channels; cuDNN, with bias and ReLU fused where it can; cuDNN with ever less workspace; a plain kernel that
- * takes anything. So a convolution fails only if its own tensors do not fit. */
+ * have not lost their contest; ours for a first layer's few channels; cuDNN, with bias and ReLU
+ * fused where it can; cuDNN with ever less workspace; a plain kernel that takes anything. So a
+ * convolution fails only if its own tensors do not fit. */
 #include "cuda/conv.h"
 
 #include <math.h>
@@ -43,7 +44,7 @@ static convolution describe(gt_cuda_lane *lane, const gt_task *task, bool relu) 
                          roles.output,
                          bias,
                          learns && !task->fresh,
- gt_is_depthwise(task)};
+                         gt_is_depthwise(task)};
 }
 
 /* Then x and w come with any strides (gt_cuda_any_strides). */
@@ -93,7 +94,7 @@ unsigned gt_cuda_conv_frozen(gt_cuda_lane *lane, const gt_step *step) {
     convolution c = describe(lane, task, false);
     if (!is_first_layer(&c))
         return ~GT_FROZEN_SCALARS;
-    return is_thin(&c) ? 0
+    return is_thin(&c)                ? 0
            : task->kind == GT_OP_CONV ? GT_BIT(conv, output) | GT_BIT(conv, bias) | GT_FROZEN_FUSED
                                       : GT_BIT(conv_grad_weight, grad_output);
 }
@@ -123,7 +124,8 @@ gt_status gt_cuda_add_up_filters(gt_cuda_lane *lane, const gt_view *filters,
                                  const gt_conv_arguments *arguments, const char *shares,
                                  int parts) {
     const gt_kernel *kernel;
-    GT_TRY(gt_cuda_kernel(lane, &kernel, "conv_thin.cu", "gt_thin_conv_sum<%s>", gt_c_type(filters)));
+    GT_TRY(
+        gt_cuda_kernel(lane, &kernel, "conv_thin.cu", "gt_thin_conv_sum<%s>", gt_c_type(filters)));
     return GT_CUDA_RUN(lane, kernel, gt_grid_for(filters->count * 32), arguments, &shares, &parts);
 }
 
@@ -205,7 +207,8 @@ static staged stage(const convolution *c, const gt_view *view, bool pads, bool c
 static gt_status restage(const convolution *c, const staged *tensor, char *copy, bool back) {
     if (!c->phased)
         return repack(c, tensor->view, copy, tensor->channels, back);
-    return (back ? gt_phases_join : gt_phases_split)(c->lane, &c->problem.geometry, tensor->view, copy);
+    return (back ? gt_phases_join : gt_phases_split)(c->lane, &c->problem.geometry, tensor->view,
+                                                     copy);
 }
 
 /* Leaves *done false, with nothing lost, if cuDNN cannot do it this way. */
@@ -231,7 +234,8 @@ static gt_status run_library(convolution *c, bool fused, int64_t limit, bool *do
                         [GT_CONV_Y] = stage(c, c->y, false, false)};
     const gt_geometry *g = &problem.geometry;
     if (c->phased)
-        tensors[GT_CONV_X].bytes = aligned(g->images * g->in_c * g->in_h * g->in_w * gt_dtype_size(problem.type));
+        tensors[GT_CONV_X].bytes =
+            aligned(g->images * g->in_c * g->in_h * g->in_w * gt_dtype_size(problem.type));
     int result = problem.kind == GT_OP_CONV              ? GT_CONV_Y
                  : problem.kind == GT_OP_CONV_GRAD_INPUT ? GT_CONV_X
                                                          : GT_CONV_W;
@@ -286,7 +290,8 @@ static int64_t largest_workspace(const convolution *c) {
 static gt_status run_library_somehow(convolution *c, bool *done) {
     bool fuses =
         (c->bias || c->problem.relu || c->problem.sums) && library_type(c) == c->problem.type;
-    for (int64_t limit = largest_workspace(c);; limit = limit > SMALLEST_WORKSPACE ? limit / 4 : 0) {
+    for (int64_t limit = largest_workspace(c);;
+         limit = limit > SMALLEST_WORKSPACE ? limit / 4 : 0) {
         if (fuses)
             GT_TRY(run_library(c, true, limit, done));
         if (!*done)
@@ -333,7 +338,8 @@ static gt_status run_in_phases(gt_cuda_lane *lane, const gt_step *step) {
 }
 
 static bool gains_by_phases(const convolution *c, const gt_step *step) {
-    if (!gt_phases_suit(&c->lane->base.ctx->settings, step->task) || library_type(c) != c->problem.type)
+    if (!gt_phases_suit(&c->lane->base.ctx->settings, step->task) ||
+        library_type(c) != c->problem.type)
         return false;
     gt_contest_hold(c->lane, step, run_in_phases, run_library_alone);
     return !gt_contest_is_lost(&c->lane->base, step->task, GT_FOR_ITSELF);

@@ -6,7 +6,8 @@
 
 gt_conv_arguments gt_conv_arguments_of(const gt_task *task);
 
-/* Ends a first layer's gradient of its filters, of which each of `parts` blocks has left a share. */
+/* Ends a first layer's gradient of its filters, of which each of `parts` blocks has left a share.
+ */
 gt_status gt_cuda_add_up_filters(gt_cuda_lane *lane, const gt_view *filters,
                                  const gt_conv_arguments *arguments, const char *shares, int parts);
 

@@ -118,7 +118,8 @@ static int candidates_for(const gt_cuda_lane *lane, const gt_conv_problem *probl
     const gt_settings *settings = &lane->base.ctx->settings;
     double work = (double)g->images * g->out_h * g->out_w * g->out_c * g->in_c * g->kernel_h *
                   g->kernel_w * GT_MAX(1, (double)problem->time.out * problem->time.kernel);
-    return !settings->tune || settings->deterministic || work < WORTH_TUNING ? 1 : GT_MAX_CANDIDATES;
+    return !settings->tune || settings->deterministic || work < WORTH_TUNING ? 1
+                                                                             : GT_MAX_CANDIDATES;
 }
 
 gt_status gt_dnn_convolution(gt_cuda_lane *lane, const gt_conv_problem *problem, int64_t limit,

@@ -4,7 +4,6 @@
 #include "cuda/conv.h"
 #include "cuda/program.h"
 
-
 enum {
     TILE = 16,
     FILTERS = 64, /* of a block */
@@ -35,7 +34,7 @@ bool gt_first_layer_takes(const gt_task *task, int capability) {
 bool gt_first_layer_fuses(gt_lane *lane, const gt_task *anchor, const gt_program *program) {
     const gt_card *card = gt_cuda_card(lane);
     return gt_first_layer_takes(anchor, card ? card->capability : 80) &&
- gt_task_conv_roles(anchor).output->count >= lane->ctx->settings.large &&
+           gt_task_conv_roles(anchor).output->count >= lane->ctx->settings.large &&
            (!program || (gt_program_loads(program, false) <= MOST_TENSORS &&
                          gt_program_loads(program, true) <= MOST_ROWS && program->tail_count <= 1));
 }
@@ -81,14 +80,16 @@ static gt_status learn(gt_cuda_lane *lane, const gt_step *step, const gt_conv_ar
     const gt_kernel *kernel;
     GT_TRY(gt_cuda_fused_kernel(lane, &kernel, "conv_first.cu", &before, NULL,
                                 "gt_first_conv_grad<Before, %s, %d, %d, %d, %d>",
- gt_c_type(filters), g->in_c, g->kernel_h, g->kernel_w, g->stride_h));
+                                gt_c_type(filters), g->in_c, g->kernel_h, g->kernel_w,
+                                g->stride_h));
     int parts = (int)count_parts(lane, g, TILE, 1);
     gt_grid grid = {(int64_t)parts * GT_CEIL_DIV(g->out_c, FILTERS), 64 * LEARNERS,
                     2 * (GRADIENT_BYTES + patch_bytes(g, TILE))};
     gt_sums_arguments sums;
     char *partials;
     GT_TRY(gt_cuda_begin_sums(lane, &before, (int64_t)parts * LEARNERS, &sums));
-    GT_TRY(gt_cuda_workspace_after_sums(lane, &before, &sums, parts * filters->count * 4, &partials));
+    GT_TRY(
+        gt_cuda_workspace_after_sums(lane, &before, &sums, parts * filters->count * 4, &partials));
     GT_TRY(GT_CUDA_RUN(lane, kernel, grid, before.words, p, &sums, &partials));
     GT_TRY(gt_cuda_add_up_filters(lane, filters, p, partials, parts));
     return gt_cuda_finish_sums(lane, &before, &sums);

@@ -3,7 +3,6 @@
 
 #include "cuda/program.h"
 
-
 enum {
     VECTOR_BYTES = 16,
     WARP_BYTES = 4 * VECTOR_BYTES, /* of a pixel's results */
@@ -51,8 +50,8 @@ static bool is_in_vectors(const gt_view *view, int64_t channels) {
 }
 
 static bool fits_registers(const gt_program *program) {
-    return gt_program_loads(program, false) <= MOST_TENSORS && gt_program_loads(program, true) <= MOST_ROWS &&
-           program->tail_count <= MOST_TAILS;
+    return gt_program_loads(program, false) <= MOST_TENSORS &&
+           gt_program_loads(program, true) <= MOST_ROWS && program->tail_count <= MOST_TAILS;
 }
 
 /* `before` and `after` count the tensors that pass through memory on either side of the product. */
@@ -70,7 +69,8 @@ static bool suits(const gt_lane *lane, const gt_task *task, int before, int afte
            depth * columns * size <= HIGHEST_INTENSITY * (before * depth + after * columns) &&
            t.result->count >= settings->large &&
            GT_MAX(t.source->count, t.result->count) < 1 << 30 && is_in_vectors(t.source, depth) &&
-           is_in_vectors(t.filters, columns) && (!t.bias || !t.bias->data || is_in_vectors(t.bias, columns));
+           is_in_vectors(t.filters, columns) &&
+           (!t.bias || !t.bias->data || is_in_vectors(t.bias, columns));
 }
 
 /* A prologue takes a block's worth of registers, so it must have the larger side of the traffic.
@@ -92,8 +92,8 @@ bool gt_one_by_one_takes_epilogue(gt_lane *lane, const gt_task *anchor, const gt
 
 /* How many blocks a multiprocessor is to hold, which limits their threads' registers. */
 static int count_blocks(const gt_card *card, const tiling *t, const gt_program *program) {
-    int needs =
-        2 * gt_program_loads(program, false) + gt_program_loads(program, true) + 3 * program->tail_count;
+    int needs = 2 * gt_program_loads(program, false) + gt_program_loads(program, true) +
+                3 * program->tail_count;
     int warps = needs <= 3 ? 16 : needs <= 10 ? 12 : 8;
     int room = (card->shared_bytes + SYSTEM_SHARED_BYTES) / (t->shared_bytes + SYSTEM_SHARED_BYTES);
     return GT_MAX(1, GT_MIN(warps / (t->across * t->down), room));
@@ -111,10 +111,10 @@ gt_status gt_cuda_one_by_one(gt_cuda_lane *lane, const gt_step *step) {
     int blocks = feeders ? 1 : count_blocks(card, &t, after.program);
     int batch = LOADS_IN_FLIGHT / GT_MAX(1, gt_program_loads(before.program, false));
     const gt_kernel *kernel;
-    GT_TRY(gt_cuda_fused_kernel(
-        lane, &kernel, "one_by_one.cu", &before, &after,
-        "gt_one_by_one<Before, After, %s, %s, %d, %d, %d, %d, %d, %d>", gt_c_type(t.result),
-        t.bias ? "false" : "true", (int)t.source->size[1], t.across, t.down, feeders, batch, blocks));
+    GT_TRY(gt_cuda_fused_kernel(lane, &kernel, "one_by_one.cu", &before, &after,
+                                "gt_one_by_one<Before, After, %s, %s, %d, %d, %d, %d, %d, %d>",
+                                gt_c_type(t.result), t.bias ? "false" : "true",
+                                (int)t.source->size[1], t.across, t.down, feeders, batch, blocks));
     gt_one_by_one_arguments arguments = {
         feeders ? NULL : t.source->data, t.filters->data, t.bias ? t.bias->data : NULL,
         .pixels = (int)(t.result->count / t.result->size[1]), .strips = t.strips};

@@ -1,6 +1,6 @@
-/* 1x1 convolutions that are bound by memory, in a kernel of our own. It is used only with a prologue
- * or an epilogue, since its gain is the passes that these save: a normalisation, a residual add, a
- * mask and batch normalisation's sums all meet the product in registers. */
+/* 1x1 convolutions that are bound by memory, in a kernel of our own. It is used only with a
+ * prologue or an epilogue, since its gain is the passes that these save: a normalisation, a
+ * residual add, a mask and batch normalisation's sums all meet the product in registers. */
 #ifndef GT_CUDA_ONE_BY_ONE_H
 #define GT_CUDA_ONE_BY_ONE_H
 

@@ -22,7 +22,7 @@ typedef enum {
     GT_REACH_SHIFTED = 's', /* read from the two aligned vectors that they straddle */
     GT_REACH_EACH = 'e',    /* one element at a time */
     GT_REACH_SAME = 'o',    /* they are all one element */
-    GT_REACH_PACKED = 'p', /* they are bits; see gt_view_packing */
+    GT_REACH_PACKED = 'p',  /* they are bits; see gt_view_packing */
 } gt_reach;
 
 /* How an element's address is found. */

@@ -207,6 +207,13 @@ static void share_lines(gt_schedule *schedule, int streams) {
     schedule->turns = (int)GT_CEIL_DIV(vectors, schedule->group);
 }
 
+/* Such a thread spends long on the generator's keys, which all its elements share. */
+static bool draws_only(const gt_program *program, int streams) {
+    return streams == 0 && program->instruction_count == 1 &&
+           program->instructions->task->kind == GT_OP_POINTWISE &&
+           gt_formula_of(program->instructions->task->n)->flags & GT_NOISY;
+}
+
 void gt_schedule_alone(gt_schedule *schedule, const gt_program *program, const gt_task *pooling) {
     start(schedule, program, pooling);
     if (!schedule->columns)
@@ -219,7 +226,8 @@ void gt_schedule_alone(gt_schedule *schedule, const gt_program *program, const g
     for (int v = 0; v < program->value_count; v++) {
         const gt_value *value = &program->values[v];
         const gt_view *view = &schedule->values[v].view;
-        if (value->per_row || gt_view_packing(view) || (!is_in_memory(value) && value->origin != GT_ANCHORED) ||
+        if (value->per_row || gt_view_packing(view) ||
+            (!is_in_memory(value) && value->origin != GT_ANCHORED) ||
             (!flat && gt_view_is_row(view, schedule->columns)) ||
             (view->stride[view->dim - 1] == 0 && view->count > 1))
             continue;
@@ -236,9 +244,11 @@ void gt_schedule_alone(gt_schedule *schedule, const gt_program *program, const g
         share_lines(schedule, streams);
     else if (program->count >= 1 << 19 ||
              program->tail_count) /* else too little to fill the card */
-        schedule->turns = in_flight <= 16 && (program->tail_count || !flat || width == 1) ? 4
-                          : in_flight <= (flat ? 16 : 48)                                 ? 2
-                                                                                          : 1;
+        schedule->turns = in_flight <= 16 && (program->tail_count || !flat || width == 1 ||
+                                              draws_only(program, streams))
+                              ? 4
+                          : in_flight <= (flat ? 16 : 48) ? 2
+                                                          : 1;
     finish(schedule);
 }
 

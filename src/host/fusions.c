@@ -19,14 +19,16 @@ static bool is_first_layer(gt_lane *lane, const gt_task *anchor, const gt_progra
     const gt_view *input = gt_task_conv_roles(anchor).input;
     return anchor->kind != GT_OP_CONV_GRAD_INPUT && input->size[1] < GT_FEW_CHANNELS &&
            anchor->n[GT_GROUPS] == 1 && gt_dtype_is_half(input->type) &&
- gt_task_conv_roles(anchor).output->count >= lane->ctx->settings.large;
+           gt_task_conv_roles(anchor).output->count >= lane->ctx->settings.large;
 }
 
 static bool takes_any_epilogue(gt_lane *lane, const gt_task *anchor, const gt_program *program) {
-    return is_depthwise(lane, anchor, program) || is_large_one_by_one(lane, anchor) || is_first_layer(lane, anchor, program);
+    return is_depthwise(lane, anchor, program) || is_large_one_by_one(lane, anchor) ||
+           is_first_layer(lane, anchor, program);
 }
 
-static bool takes_prologue_without_sums(gt_lane *lane, const gt_task *anchor, const gt_program *program) {
+static bool takes_prologue_without_sums(gt_lane *lane, const gt_task *anchor,
+                                        const gt_program *program) {
     return is_large_one_by_one(lane, anchor) && !(program && program->tail_count);
 }
 

@@ -54,8 +54,8 @@ static void try_feeding(gt_draft *draft, gt_group *group, const gt_contact *inpu
     gt_group *feeder = &draft->groups[draft->group_of[input->source->task]];
     gt_program program;
     if (feeder->anchor >= 0 || feeder->by_rows || feeder->count != input->view->count ||
- (feeder->columns && feeder->columns != input->view->size[1]) || gt_group_has_total(draft, feeder) ||
-        gt_group_is_between(draft, feeder, group) ||
+        (feeder->columns && feeder->columns != input->view->size[1]) ||
+        gt_group_has_total(draft, feeder) || gt_group_is_between(draft, feeder, group) ||
         !gt_plan_prologue(draft, input, &feeder->members, &program) ||
         !is_clear_of(draft, &program, input))
         return;

@@ -122,8 +122,9 @@ static bool try_merge(gt_draft *draft, gt_group *a, gt_group *b, const gt_fusion
     join_sets(&merged, b);
     gt_program program;
     if (!agree_on_shape(a, b, &merged) || (row && merged.by_rows) ||
-        (gt_group_has_total(draft, &merged) && (merged.columns || row)) || gt_group_is_between(draft, a, b) ||
-        gt_group_is_between(draft, b, a) || !gt_plan_program(draft, &merged, true, &program))
+        (gt_group_has_total(draft, &merged) && (merged.columns || row)) ||
+        gt_group_is_between(draft, a, b) || gt_group_is_between(draft, b, a) ||
+        !gt_plan_program(draft, &merged, true, &program))
         return false;
     *a = merged;
     gt_group_absorb(draft, a, b);

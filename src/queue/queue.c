@@ -27,7 +27,6 @@ enum {
     TASK_BYTES = 16 << 20,       /* what a device gets through while the script queues a task */
     HEAD_START_BYTES = 64 << 20, /* worth a launch at a good place */
     LAST_START_BYTES = 1 << 30,  /* and at any other */
-    TURN_BYTES = 2 << 20, /* what it could get through in one time step of a recurrence */
     STARTING_TASKS = FIRST_CUT + LATER_CUT,
 };
 
@@ -68,19 +67,18 @@ void gt_queue_note_idle(gt_lane *lane) { lane->queue->start = (gt_start){STARTIN
 
 static gt_status end_segment(gt_lane *lane, bool may_postpone);
 
-static bool is_recurrence(const gt_task *task) {
-    return task->kind == GT_OP_RECUR || task->kind == GT_OP_RECUR_GRAD;
-}
-
-/* After an element-wise task or a recurrence, no product still waits for its epilogue. But a 1x1 convolution to
- * fewer channels gains much by taking that task as its prologue. */
+/* After an element-wise task, no product still waits for its epilogue. But a 1x1 convolution to
+ * fewer channels gains much by taking that task as its prologue. And a task that writes the next
+ * one's result, as when that has just grown, may well be dead. */
 static bool is_between_layers(const gt_queue *queue, const gt_op *next) {
     int count = queue->segment.count;
     if (count == 0 || queue->tasks[count - 1].kind != GT_OP_POINTWISE)
-        return count > 0 && is_recurrence(&queue->tasks[count - 1]);
+        return false;
+    const gt_view *written = &queue->tasks[count - 1].pointwise->out;
     bool one_by_one = (next->kind == GT_OP_CONV || next->kind == GT_OP_CONV_GRAD_INPUT) &&
                       gt_window_is_one_by_one(next->n);
-    return !one_by_one || gt_tensor_count(next->arg[0]) >= queue->tasks[count - 1].arg[0].count;
+    return written->block != next->arg[0]->storage->block &&
+           (!one_by_one || gt_tensor_count(next->arg[0]) >= written->count);
 }
 
 /* A bias's gradient follows the input's, and is best summed in the pass before both. So where the
@@ -129,8 +127,6 @@ void gt_queue_push(gt_lane *lane, const gt_task *task) {
     *kept = *task;
     kept->arg = &queue->views[queue->view_count];
     kept->sequence = task->revived ? task->sequence : ++queue->sequence;
-    if (is_recurrence(task)) /* its time goes by its length, however small it is */
-        queue->touched += task->recur->gates.size[0] / task->recur->hidden.size[0] * TURN_BYTES;
     for (int i = 0; i < gt_op_infos[task->kind].operand_count; i++) {
         gt_view *view = &queue->views[queue->view_count++];
         view->data = NULL;

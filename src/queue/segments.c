@@ -52,7 +52,7 @@ static uint64_t *write_view(uint64_t *word, const gt_view *view, const gt_block_
               (uint64_t)(view->block->life.uses != NULL) << 24 |
               (uint64_t)gt_block_is_managed(view->block) << 25 | (uint64_t)wide << 26 |
               (uint64_t)(view->offset != slot->first_offset) << 27 |
- (uint64_t)gt_view_packing(view) << 28 | (uint64_t)slot->number << 32;
+              (uint64_t)gt_view_packing(view) << 28 | (uint64_t)slot->number << 32;
     if (view->offset != slot->first_offset)
         *word++ = (uint64_t)(view->offset - slot->first_offset);
     for (int d = 0; d < view->dim; d++) {
@@ -95,7 +95,8 @@ gt_status gt_segments_plan(gt_lane *lane, const gt_known_plan **out) {
     uint64_t *word = queue->key;
     *word++ = (uint64_t)settings->fusion | (uint64_t)settings->tf32 << 1 |
               (uint64_t)settings->deterministic << 2 | (uint64_t)settings->tune << 3 |
-              (uint64_t)queue->segment.may_postpone << 4 | (uint64_t)settings->tf32_layers << 5 | lane->revision << 8;
+              (uint64_t)queue->segment.may_postpone << 4 | (uint64_t)settings->tf32_layers << 5 |
+              lane->revision << 8;
     *word++ = (uint64_t)settings->large;
     queue->stamp++;
     queue->segment.block_count = 0;

@@ -22,7 +22,8 @@ static bool gives_from_two_tensors(const gt_task *task, const gt_view *result) {
     if (!task || task->kind != GT_OP_POINTWISE || task->pointwise->out.block != result->block)
         return false;
     const gt_view *a = &task->pointwise->a, *b = &task->pointwise->b;
-    return a->data && b->data && (a->block != b->block || a->offset != b->offset) && gt_view_is_flat(a) && gt_view_is_flat(b);
+    return a->data && b->data && (a->block != b->block || a->offset != b->offset) &&
+           gt_view_is_flat(a) && gt_view_is_flat(b);
 }
 
 static void attach(const gt_view *tensor, gt_block *signs) {

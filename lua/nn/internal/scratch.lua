@@ -51,6 +51,15 @@ end
 
 ---@param owner table
 ---@param key string
+---@param like torch.Tensor
+---@return torch.Tensor buffer for a mask of `like`
+function scratch.mask(owner, key, like)
+  local cuda = torch.type(like):find("Cuda", 1, true)
+  return find(owner, key, torch.getmetatable(cuda and "torch.CudaByteTensor" or "torch.ByteTensor"))
+end
+
+---@param owner table
+---@param key string
 ---@param source torch.Tensor
 ---@return torch.Tensor copy with at least the precision of floats
 function scratch.widen(owner, key, source)
