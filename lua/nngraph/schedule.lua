@@ -340,7 +340,7 @@ end
 function schedule.backward(model, gradOutput, scale)
   local plan = schedules[model.forwardnodes] or build(model)
   local steps, allData, gradients = plan.route.backward, plan.data, plan.gradients
-  local gradient, followed = gradOutput, scale and liveness.isOn()
+  local gradient, followed = gradOutput, liveness.isOn()
   plan.running = steps[1].at
   checkGradOutput(allData[steps[1].at], steps[1].arity, gradOutput)
   for i = 1, #steps do
@@ -365,7 +365,7 @@ function schedule.backward(model, gradOutput, scale)
       gradient = gather(plan, step, list)
     end
     local input = arity == 1 and data.input[1] or data.input
-    if followed and gradient then
+    if scale and followed and gradient then
       gradient = retrace(module, input, gradient, i == 1 and NONE or list[2] and list, scale) or nil
     elseif module and gradient and scale then
       gradient = bothPasses(module, input, gradient, scale) or nil

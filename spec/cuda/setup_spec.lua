@@ -35,6 +35,49 @@ describe("with an empty disk cache", function()
     assert.equal("true\n", runCold(code))
   end)
 
+  -- The timed steps work in place, and add to running statistics and to gradients.
+  it("timing our convolutions against the library's leaves no trace", function()
+    local code = [[
+      require("cudnn")
+      local function normed(to, inputs, outputs, side, groups)
+        local pad = side // 2
+        to:add(cudnn.SpatialConvolution(inputs, outputs, side, side, 1, 1, pad, pad, groups):noBias())
+        return to:add(nn.SpatialBatchNormalization(outputs))
+      end
+      torch.manualSeed(1)
+      local model = normed(nn.Sequential(), 16, 128, 1)
+      local body = normed(nn.Sequential(), 128, 32, 1):add(nn.Tanh())
+      normed(normed(body, 32, 32, 7, 32):add(nn.Tanh()), 32, 128, 1)
+      model:add(nn.ConcatTable():add(body):add(nn.Identity())):add(nn.CAddTable(true))
+      normed(model:add(nn.ReLU(true)), 128, 64, 1)
+      model:add(nn.SpatialConvolution(64, 16, 4, 4, 2, 2, 1, 1))
+      local x, dy = torch.randn(16, 16, 80, 64):cuda(), torch.randn(16, 16, 40, 32):cuda()
+      local function trained(timed)
+        cudnn.benchmark = timed
+        local own = model:clone():cuda()
+        local _, gradients = own:getParameters()
+        gradients:zero()
+        for _ = 1, 4 do
+          own:forward(x)
+          own:backward(x, dy)
+        end
+        local results = { own.output, own.gradInput, gradients }
+        for _, norm in ipairs(own:findModules("nn.SpatialBatchNormalization")) do
+          results[#results + 1] = norm.running_var
+        end
+        local verdicts = io.popen('grep -ral "contest [0-9a-f]* [012] " "$XDG_CACHE_HOME"'):read("a")
+        print(verdicts ~= "")
+        return results
+      end
+      local expected = trained(false)
+      for i, actual in ipairs(trained(true)) do
+        local gap = expected[i]:dist(actual) / expected[i]:norm()
+        assert(gap < (i > 3 and 2e-3 or 0.05), ("result %d is off by %g"):format(i, gap))
+      end
+    ]]
+    assert.equal("false\ntrue\n", runCold(code))
+  end)
+
   it("the first step is right, and no row of its profile includes compiling or tuning", function()
     local code = [[
       local gt = require("gt")

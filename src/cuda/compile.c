@@ -39,7 +39,8 @@ uint64_t gt_kernels_digest(void) {
     uint64_t digest = known;
     for (int i = digest ? gt_embedded_count : 0; i < gt_embedded_count; i++)
         digest = gt_hash_bytes(digest, gt_embedded_texts[i], strlen(gt_embedded_texts[i]));
-    return known = digest;
+    known = digest;
+    return digest;
 }
 
 static size_t image_offset(const char *symbol) { return (strlen(symbol) + 16) / 16 * 16; }

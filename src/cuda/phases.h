@@ -13,11 +13,11 @@ bool gt_phases_suit(const gt_settings *settings, const gt_task *task);
 /* That one convolution. */
 gt_geometry gt_phases_geometry(const gt_geometry *strided);
 
-/* To its filters, and from its result. All are dense and channels-last, and `strided` is the
+/* To its filters, and from its result. All are dense and channels-last, and `g` is the
  * task's geometry. */
-gt_status gt_phases_split(gt_cuda_lane *lane, const gt_geometry *strided, const gt_view *filters,
+gt_status gt_phases_split(gt_cuda_lane *lane, const gt_geometry *g, const gt_view *filters,
                           char *to);
-gt_status gt_phases_join(gt_cuda_lane *lane, const gt_geometry *strided, const gt_view *result,
+gt_status gt_phases_join(gt_cuda_lane *lane, const gt_geometry *g, const gt_view *result,
                          char *from);
 
 #endif

@@ -20,14 +20,12 @@ static void free_registers(machine *m) {
         free(m->registers[v]);
 }
 
-static void unpack(char *elements, const gt_view *packed) {
-    int each = gt_view_packing(packed);
+static void unpack(char *elements, const gt_view *packed, int each) {
     for (int64_t i = 0; i < packed->count; i++)
         elements[i] = (char)((unsigned char)packed->data[i / each] >> i % each & 1);
 }
 
-static void pack(const gt_view *packed, const char *elements) {
-    int each = gt_view_packing(packed);
+static void pack(const gt_view *packed, const char *elements, int each) {
     memset(packed->data, 0, (size_t)packed->bytes);
     for (int64_t i = 0; i < packed->count; i++)
         ((unsigned char *)packed->data)[i / each] |= (unsigned char)(elements[i] << i % each);
@@ -37,11 +35,12 @@ static gt_status make_registers(machine *m) {
     for (int v = 0; m->program && v < m->program->value_count; v++) {
         const gt_view *view = m->program->values[v].view;
         bool loaded = m->program->values[v].origin == GT_LOADED;
-        if (!loaded || gt_view_packing(view))
+        int packing = gt_view_packing(view);
+        if (!loaded || packing)
             GT_TRY(
                 gt_cpu_scratch(m->ctx, view->count * gt_dtype_size(view->type), &m->registers[v]));
-        if (loaded && gt_view_packing(view))
-            unpack(m->registers[v], view);
+        if (loaded && packing)
+            unpack(m->registers[v], view, packing);
     }
     return GT_OK;
 }
@@ -128,8 +127,9 @@ static void store(const machine *m) {
         if (!m->program->values[v].stored)
             continue;
         gt_view to = gt_value_view(&m->program->values[v]), from = register_view(m, v);
-        if (gt_view_packing(&to))
-            pack(&to, from.data);
+        int packing = gt_view_packing(&to);
+        if (packing)
+            pack(&to, from.data, packing);
         else
             gt_cpu_copy(&to, &from);
     }
