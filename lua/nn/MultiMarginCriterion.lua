@@ -75,7 +75,8 @@ end
 function MultiMarginCriterion:updateOutput(input, target)
   check.tensor("input", input)
   local terms, labels = hinges(self, input, target)
-  return loss.total(self, weigh(self, terms:pow(self.p), labels), terms:size(1))
+  terms = weigh(self, self.p == 2 and terms:cmul(terms) or terms, labels)
+  return loss.total(self, scratch.like(self, "sums", terms):sum(terms, 2), terms:size(1))
 end
 
 ---@param input torch.Tensor
