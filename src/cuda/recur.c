@@ -1,4 +1,6 @@
 /* Launching the recurrence of a recurrent layer, and deciding how a block holds its weights. */
+#include <string.h>
+
 #include "cuda/kernel.h"
 #include "kernels/cell.h"
 
@@ -42,8 +44,8 @@ static tiling tile(int rows, int columns, int units, int bytes, int across, int 
     return (tiling){across, slices, held, threads, shared, cycles};
 }
 
-static tiling best_tiling(const gt_card *card, gt_dtype type, int64_t units, int gates,
-                          bool backward) {
+static tiling search_tilings(const gt_card *card, gt_dtype type, int64_t units, int gates,
+                             bool backward) {
     tiling best = {0};
     if (units > (int64_t)MAX_WARPS * WARP)
         return best;
@@ -58,6 +60,21 @@ static tiling best_tiling(const gt_card *card, gt_dtype type, int64_t units, int
         }
     }
     return best;
+}
+
+/* Every call of a layer asks, while the device waits; and a net's layers are mostly alike. */
+static tiling best_tiling(const gt_card *card, gt_dtype type, int64_t units, int gates,
+                          bool backward) {
+    static _Thread_local struct {
+        int64_t question[4];
+        tiling answer;
+    } last[2];
+    const int64_t question[] = {card->shared_bytes, type, units, gates};
+    if (memcmp(question, last[backward].question, sizeof question) != 0) {
+        memcpy(last[backward].question, question, sizeof question);
+        last[backward].answer = search_tilings(card, type, units, gates, backward);
+    }
+    return last[backward].answer;
 }
 
 bool gt_cuda_takes_sequence(gt_lane *lane, gt_dtype type, int64_t batch, int64_t units, int gates) {

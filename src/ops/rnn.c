@@ -55,11 +55,12 @@ static gt_tensor carve(const gt_rnn *net, layer_buffers *b, int arena, int64_t r
 
 static void find_buffers(const layout *plan, int64_t layer, layer_buffers *b) {
     const gt_rnn *net = plan->net;
-    *b = (layer_buffers){0};
+    b->y.dim = b->mask.dim = b->dy.dim = 0; /* and no more, as the struct is large */
     for (int arena = 0; arena < ARENAS; arena++)
         b->end[arena] = layer * plan->per_layer[arena];
     for (int d = 0; d < net->directions; d++) {
         gt_recurrence_buffers *own = &b->direction[d];
+        own->kept.dim = own->drecurrent.dim = 0;
         own->gates = carve(net, b, RESERVE, plan->rows, plan->width);
         own->previous = carve(net, b, RESERVE, plan->rows, net->units);
         own->product = carve(net, b, RESERVE, net->batch, plan->width);
