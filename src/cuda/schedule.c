@@ -207,13 +207,6 @@ static void share_lines(gt_schedule *schedule, int streams) {
     schedule->turns = (int)GT_CEIL_DIV(vectors, schedule->group);
 }
 
-/* Such a thread spends long on the generator's keys, which all its elements share. */
-static bool draws_only(const gt_program *program, int streams) {
-    return streams == 0 && program->instruction_count == 1 &&
-           program->instructions->task->kind == GT_OP_POINTWISE &&
-           gt_formula_of(program->instructions->task->n)->flags & GT_NOISY;
-}
-
 void gt_schedule_alone(gt_schedule *schedule, const gt_program *program, const gt_task *pooling) {
     start(schedule, program, pooling);
     if (!schedule->columns)
@@ -244,11 +237,9 @@ void gt_schedule_alone(gt_schedule *schedule, const gt_program *program, const g
         share_lines(schedule, streams);
     else if (program->count >= 1 << 19 ||
              program->tail_count) /* else too little to fill the card */
-        schedule->turns = in_flight <= 16 && (program->tail_count || !flat || width == 1 ||
-                                              draws_only(program, streams))
-                              ? 4
-                          : in_flight <= (flat ? 16 : 48) ? 2
-                                                          : 1;
+        schedule->turns = in_flight <= 16 && (program->tail_count || !flat || width == 1) ? 4
+                          : in_flight <= (flat ? 16 : 48)                                 ? 2
+                                                                                          : 1;
     finish(schedule);
 }
 
