@@ -65,7 +65,7 @@ function RULE.joint(wanted, gradients, ...)
     local trace = require("gt.grad.call").trace
     results = { tape.run(nil, trace, call.backward, gradOutput, output, unpack(args, 1, args.n)) }
   end
-  local _, given = tree.list(call.args, results)
+  local given = tree.twins(call.args, results)
   for i = 1, call.inputs do
     given[i] = wanted[i] and given[i] and fitted(call, operands[i], given[i]) or nil
   end
@@ -79,7 +79,7 @@ end
 ---@return any ... the results of `forward`, traced
 local function run(forward, backward, sparse, ...)
   local args = pack(...)
-  local operands = tree.list(args) --[[@as table]]
+  local operands = tree.tensors(args) --[[@as table]]
   local results = pack(tape.run(nil, forward, unpack(tree.map(args, tape.lend), 1, args.n)))
   for i = 1, results.n do
     if type(results[i]) == "number" and operands[1] then -- it could not carry the gradient
@@ -93,7 +93,7 @@ local function run(forward, backward, sparse, ...)
   local call =
     { backward = backward, sparse = sparse, args = args, inputs = #operands, output = output }
   local floating = {}
-  for _, tensor in ipairs(tree.list(output)) do
+  for _, tensor in ipairs(tree.tensors(output)) do
     operands[#operands + 1], floating[#floating + 1] =
       tensor, ops.isFloating(tensor) and tensor or nil
   end

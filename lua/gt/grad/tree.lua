@@ -33,25 +33,24 @@ function tree.mapParameters(value, visit, onlyTensors)
 end
 
 ---@param value any
----@param twin? any
----@return torch.Tensor[] tensors in the order of `map`
----@return any[] twins of each
-function tree.list(value, twin)
-  local tensors, twins = {}, {}
+---@param twin any
+---@return any[] twins what `twin` has in the place of each of the value's tensors, which may be nil
+function tree.twins(value, twin)
+  local twins, count = {}, 0
   tree.map(value, function(tensor, other)
-    tensors[#tensors + 1] = tensor
-    twins[#tensors] = other
+    count = count + 1
+    twins[count] = other
     return tensor
   end, twin)
-  return tensors, twins
+  return twins
 end
 
----The tensors alone; for parameters, in the order of `mapParameters`.
+---The tensors, in the order of `map`; for parameters, in that of `mapParameters`.
 ---@type fun(value: any, parameters: true?): torch.Tensor[]
 tree.tensors = core.list_tree
 
 ---@param value any
----@param tensors any[] one for each that `list` gives
+---@param tensors any[] one for each that `tree.tensors` gives
 ---@param first? integer where they start, 1 by default
 ---@return any tree with those in their places
 function tree.fill(value, tensors, first)

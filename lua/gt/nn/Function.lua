@@ -247,7 +247,7 @@ local function differentiate(self, input, gradOutput, scale)
   lastForward.check(self, input)
   pass.tape.slots = pass.tape.forwardSlots
   pass.tape.scale, pass.tape.deferred = scale, not scale and {} or nil
-  local sweep = tape.run(pass.tape, sweepBack, pass, select(2, tree.list(self.output, gradOutput)))
+  local sweep = tape.run(pass.tape, sweepBack, pass, tree.twins(self.output, gradOutput))
   pass.pending = { sweep = sweep, gradOutput = gradOutput }
   return pass
 end

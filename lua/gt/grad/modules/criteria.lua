@@ -38,7 +38,7 @@ end
 ---@param target any
 ---@return torch.Tensor loss a stand-in for a number
 local function runAsNode(forward, criterion, input, target)
-  local operands = tree.list(input)
+  local operands = tree.tensors(input)
   input, target = tree.map(input, tape.lend), tree.map(target, tape.lend)
   local loss = tape.run(nil, forward, criterion, input, target)
   if not torch.isTensor(loss) then
@@ -49,7 +49,7 @@ local function runAsNode(forward, criterion, input, target)
     return loss
   end
   -- At once, since the criterion's next forward may change what it has kept.
-  local _, slopes = tree.list(input, tape.run(nil, criterion.backward, criterion, input, target))
+  local slopes = tree.twins(input, tape.run(nil, criterion.backward, criterion, input, target))
   local args = { n = 2 * #operands }
   for i, operand in ipairs(operands) do
     local wanted = tape.hasGradient(operand)

@@ -36,7 +36,7 @@ tape.endCalls = modules.endForward
 local function runModule(forward, module, input)
   local running = tape.running --[[@as gt.grad.Tape]]
   local twice = running.level > 1
-    and common.levelsOf(tree.list(input)) & (2 * running.level - 1) > 1
+    and common.levelsOf(tree.tensors(input)) & (2 * running.level - 1) > 1
   local output = (twice and through or node).run(running, forward, module, input)
   if rawget(module, "inplace") and tape.isTraced(input) and not tape.isArgument(input) then
     return ops.calls[":copy"](input, output)

@@ -183,7 +183,7 @@ local function backward(wanted, gradients, ...)
   else
     gradInput = tape.run(nil, runner.backward, runner, call.input, gradOutput, running.scale or 1)
   end
-  local _, gradInputs = tree.list(call.input, gradInput)
+  local gradInputs = tree.twins(call.input, gradInput)
   for i, operand in ipairs(operands) do
     if not wanted[i] then
       gradInputs[i] = nil
@@ -260,7 +260,7 @@ end
 ---@param input any
 ---@return any output traced
 function node.run(running, forward, module, input)
-  local call, operands = chooseCall(running, module), tree.list(input) --[[@as table]]
+  local call, operands = chooseCall(running, module), tree.tensors(input) --[[@as table]]
   for i, operand in ipairs(operands) do
     buffer(call.inputs, i, operand):copy(tape.lend(operand))
   end
