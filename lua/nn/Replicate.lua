@@ -1,6 +1,7 @@
 -- Views its input as repeated along a new dimension.
 
 local check = require("nn.internal.check")
+local grid = require("nn.internal.grid")
 local nn, torch = require("nn"), require("torch")
 local utils = require("nn.utils")
 
@@ -34,10 +35,8 @@ function Replicate:updateOutput(input)
   check.tensor("input", input)
   local dim = position(self, input)
   local view = utils.addSingletonDimension(input, dim)
-  local sizes = {}
-  for d = 1, view:dim() do
-    sizes[d] = d == dim and self.nfeatures or view:size(d)
-  end
+  local sizes = grid.size(view)
+  sizes[dim] = self.nfeatures
   self.output = view:expand(view, table.unpack(sizes))
   return self.output
 end

@@ -2,6 +2,7 @@
 -- drops, and each is made again if it has the wrong class.
 
 local check = require("nn.internal.check")
+local classBeside = require("nn.internal.grid").classBeside
 local precision = require("gtrun.base.precision")
 local torch = require("torch")
 
@@ -45,8 +46,7 @@ end
 ---@param like torch.Tensor
 ---@return torch.Tensor buffer for indices into `like`
 function scratch.longs(owner, key, like)
-  local cuda = torch.type(like):find("Cuda", 1, true)
-  return find(owner, key, torch.getmetatable(cuda and "torch.CudaLongTensor" or "torch.LongTensor"))
+  return find(owner, key, classBeside(like, "Long"))
 end
 
 ---@param owner table
@@ -54,8 +54,7 @@ end
 ---@param like torch.Tensor
 ---@return torch.Tensor buffer for a mask of `like`
 function scratch.mask(owner, key, like)
-  local cuda = torch.type(like):find("Cuda", 1, true)
-  return find(owner, key, torch.getmetatable(cuda and "torch.CudaByteTensor" or "torch.ByteTensor"))
+  return find(owner, key, classBeside(like, "Byte"))
 end
 
 ---@param owner table
