@@ -1,5 +1,6 @@
 -- The convolutions that take whole programs as their prologue or epilogue: 1x1 and depthwise.
 
+local convolutions = require("spec.queue.convolutions")
 local core = require("gtrun.core")
 local counted = require("spec.support.counted")
 local gt = require("gt")
@@ -8,27 +9,15 @@ require("cudnn").benchmark = false
 
 local K = core.nn
 local CLASSES = { "torch.CudaHalfTensor", "torch.CudaBFloat16Tensor", "torch.CudaTensor" }
-local ONE_BY_ONE = { 1, 1, 1, 1, 0, 0, 1, 1, 1 }
-
--- Sums of their products stay exact in every type.
-local function whole(...)
-  return torch.Tensor(...):random(-1, 1)
-end
+local ONE_BY_ONE, whole = convolutions.ONE_BY_ONE, convolutions.whole
 
 local function distance(expected, actual)
   return (expected:double() - actual:double()):norm() / expected:double():norm()
 end
 
 describe("a convolution with an epilogue", function()
-  local large = core.large()
-  setup(function()
-    core.large(64)
-    gt.setPrecision("default")
-  end)
-  teardown(function()
-    core.large(large)
-    gt.setPrecision("float")
-  end)
+  setup(convolutions.fuseSmallOnes)
+  teardown(convolutions.restore)
 
   -- Returns the results of both directions, each with a tensor added, and their sums by channel.
   local function bothWays(class, ...)

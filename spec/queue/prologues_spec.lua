@@ -1,5 +1,6 @@
 -- 1x1 convolutions that run the pass before them, and store its result too.
 
+local convolutions = require("spec.queue.convolutions")
 local core = require("gtrun.core")
 local counted = require("spec.support.counted")
 local gt = require("gt")
@@ -7,12 +8,7 @@ local support = require("spec.support")
 require("cudnn").benchmark = false
 
 local K = core.nn
-local ONE_BY_ONE = { 1, 1, 1, 1, 0, 0, 1, 1, 1 }
-
--- Sums of their products stay exact in every type.
-local function whole(...)
-  return torch.Tensor(...):random(-1, 1)
-end
+local ONE_BY_ONE, whole = convolutions.ONE_BY_ONE, convolutions.whole
 
 -- A convolution's result is held as the next one wants it.
 local function channelsLast(images)
@@ -39,15 +35,8 @@ local function bothWays(class, a, b, filters, turned)
 end
 
 describe("a 1x1 convolution with a prologue", function()
-  local large = core.large()
-  setup(function()
-    core.large(64)
-    gt.setPrecision("default")
-  end)
-  teardown(function()
-    core.large(large)
-    gt.setPrecision("float")
-  end)
+  setup(convolutions.fuseSmallOnes)
+  teardown(convolutions.restore)
 
   -- Odd and even counts of vectors, ragged tiles, deep sources, and several rounds.
   for _, case in ipairs({
